@@ -1,0 +1,101 @@
+#if defined(__linux__)
+#define _DEFAULT_SOURCE
+#include <sys/mman.h>
+#endif
+
+#include "base/context.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { ALIGNMENT = 64, PAGE = 4096, HUGE_BLOCK = 1 << 22 };
+
+/* At most a few hundredths of a second, even where each operation misses the cache. */
+static const double WORK_BETWEEN_POLLS = 2e7;
+
+/* Sits just before the memory that it describes. */
+struct sp_block {
+    struct sp_block *previous, *next;
+    void *allocation;
+    size_t bytes;
+};
+
+static struct sp_block *block_of(void *memory) { return (struct sp_block *)memory - 1; }
+
+/* Faulting in small pages costs more than a pass over the same memory. */
+static void prefer_huge_pages(char *memory, size_t bytes) {
+#if defined(MADV_HUGEPAGE)
+    size_t to_page = PAGE - (uintptr_t)memory % PAGE;
+    if (bytes >= HUGE_BLOCK) madvise(memory + to_page, bytes - to_page, MADV_HUGEPAGE);
+#else
+    (void)memory;
+    (void)bytes;
+#endif
+}
+
+void *sp_alloc(sp_context *ctx, sp_index count, size_t size) {
+    if (ctx->status != SP_OK) return NULL;
+    bool fits = count >= 0 && (uint64_t)count <= (SIZE_MAX / 2) / size;
+    size_t bytes = fits ? (size_t)count * size : 0;
+    char *allocation = fits ? calloc(1, bytes + sizeof(struct sp_block) + ALIGNMENT) : NULL;
+    if (!allocation) {
+        ctx->status = SP_NO_MEMORY;
+        return NULL;
+    }
+    char *memory = allocation + sizeof(struct sp_block);
+    memory += ALIGNMENT - (uintptr_t)memory % ALIGNMENT;
+    prefer_huge_pages(memory, bytes);
+
+    struct sp_block *block = block_of(memory);
+    *block = (struct sp_block){NULL, ctx->blocks, allocation, bytes};
+    if (ctx->blocks) ctx->blocks->previous = block;
+    ctx->blocks = block;
+    return memory;
+}
+
+void *sp_grow(sp_context *ctx, void *memory, sp_index count, size_t size) {
+    void *larger = sp_alloc(ctx, count, size);
+    if (!larger) return memory;
+    if (memory) memcpy(larger, memory, SP_MIN(block_of(memory)->bytes, block_of(larger)->bytes));
+    sp_free(ctx, memory);
+    return larger;
+}
+
+void *sp_reserve(sp_context *ctx, void *memory, sp_index count, size_t size) {
+    if (memory && (uint64_t)count <= block_of(memory)->bytes / size) return memory;
+    return sp_grow(ctx, memory, 2 * count, size);
+}
+
+void sp_free(sp_context *ctx, void *memory) {
+    if (!memory) return;
+    struct sp_block *block = block_of(memory);
+    if (block->next) block->next->previous = block->previous;
+    if (block->previous) {
+        block->previous->next = block->next;
+    } else {
+        ctx->blocks = block->next;
+    }
+    free(block->allocation);
+}
+
+void sp_free_all(sp_context *ctx) {
+    while (ctx->blocks) sp_free(ctx, ctx->blocks + 1);
+}
+
+static bool listen(sp_context *ctx, int finished) {
+    ctx->work_at_last_poll = ctx->work;
+    if (ctx->status == SP_OK && ctx->listen && ctx->listen(ctx->listener, finished)) {
+        ctx->status = SP_INTERRUPTED;
+    }
+    return ctx->status != SP_OK;
+}
+
+bool sp_poll(sp_context *ctx, double work) {
+    ctx->work += work;
+    if (ctx->work - ctx->work_at_last_poll >= WORK_BETWEEN_POLLS) return listen(ctx, 0);
+    return ctx->status != SP_OK;
+}
+
+bool sp_report_progress(sp_context *ctx) {
+    return ctx->wants_progress ? listen(ctx, 1) : ctx->status != SP_OK;
+}

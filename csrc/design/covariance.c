@@ -1,0 +1,76 @@
+/* Each panel of rows is centred on its own mean before it is multiplied, and merged by Chan's
+ * update: the merge term is one more row of the panel. Nothing is formed by subtraction. */
+#include <string.h>
+
+#include "design/summary.h"
+#include "linalg/blas.h"
+
+typedef struct {
+    sp_tiler tiler;
+    sp_summary summary;
+    sp_index first; /* its place among the columns of [X Y] */
+} source;
+
+static void mirror_lower_triangle(double *a, sp_index width) {
+    enum { BLOCK = 16 };
+    for (sp_index first = 0; first < width; first += BLOCK) {
+        for (sp_index i = first; i < width; i++) {
+            for (sp_index j = first; j < SP_MIN(first + BLOCK, i); j++) a[j * width + i] = a[i * width + j];
+        }
+    }
+}
+
+/* Writes √wᵢ(xᵢ − panel mean) for each row, and then the merge row. */
+static void centre_panel(sp_context *ctx, source *from, sp_selection rows, const double *weights,
+                         const double *probes, double weight_before, double weight, double *panel,
+                         sp_index stride) {
+    sp_index width = from->tiler.matrix->n_columns;
+    sp_summary s = from->summary;
+    sp_tile tile = sp_tiler_read(&from->tiler, rows, sp_range(0, width));
+    double *out = panel + from->first, *mean = out + rows.count * stride;
+    memset(mean, 0, (size_t)width * sizeof *mean);
+    ctx->simd->tile_sums(tile, weights, probes, sp_summary_sums(s, mean));
+    for (sp_index j = 0; j < width; j++) mean[j] /= weight;
+    for (sp_index i = 0; i < rows.count; i++) {
+        ctx->simd->centre(width, sqrt(weights[i]), tile.rows[i], s.shift, mean, out + i * stride);
+    }
+    double share = weight / (weight_before + weight), merge = sqrt(weight_before * share);
+    for (sp_index j = 0; j < width; j++) {
+        double difference = mean[j] - s.mean[j];
+        s.mean[j] += share * difference;
+        mean[j] = merge * difference;
+    }
+}
+
+void sp_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y, sp_selection rows,
+                   const double *weights, sp_summary summary, double *covariance) {
+    enum { MOST_ROWS = 255 };
+    sp_index width = x->n_columns + y->n_columns, stride = width;
+    /* A very wide panel is kept shallow, so that an interrupt never waits long for BLAS. */
+    sp_index depth = SP_MIN(rows.count, width > 8000 ? MOST_ROWS / 4 : MOST_ROWS);
+    double *panel = SP_NEW(ctx, double, (depth + 1) * stride), probes[MOST_ROWS];
+    source sources[2] = {
+        {sp_tiler_new(ctx, x, depth, x->n_columns), summary, 0},
+        {sp_tiler_new(ctx, y, depth, y->n_columns), sp_summary_from(summary, x->n_columns), x->n_columns},
+    };
+    if (ctx->status) return;
+    sp_summary_start(x, rows, weights, sources[0].summary);
+    sp_summary_start(y, rows, weights, sources[1].summary);
+
+    double weight_before = 0;
+    for (sp_index first = 0; first < rows.count && !ctx->status; first += depth) {
+        sp_selection part = sp_part(rows, first, depth);
+        double weight = 0;
+        for (sp_index i = 0; i < part.count; i++) {
+            weight += weights[first + i];
+            probes[i] = sp_row_probe(sp_selected(part, i));
+        }
+        for (int s = 0; s < 2; s++) {
+            centre_panel(ctx, &sources[s], part, weights + first, probes, weight_before, weight,
+                         panel, stride);
+        }
+        sp_add_outer_products(ctx, 1, panel, part.count + 1, width, stride, covariance);
+        weight_before += weight;
+    }
+    mirror_lower_triangle(covariance, width);
+}

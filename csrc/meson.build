@@ -1,0 +1,60 @@
+# SciPy 1.18 may be built on a BLAS with 64-bit integers.
+blas_int = run_command(py, '-c', '''
+import pathlib, scipy
+header = pathlib.Path(scipy.__file__).with_name("linalg") / "cython_blas.pxd"
+lines = [line for line in header.read_text().splitlines() if line.endswith(" blas_int")]
+print("int" if lines in ([], ["ctypedef int blas_int"]) else "int64_t")
+''', check: true).stdout().strip()
+
+# Fused multiply-adds appear only where the source asks for them.
+kernel_args = ['-DSP_BLAS_INT=' + blas_int] + cc.get_supported_arguments('-ffp-contract=off')
+kernel_include = include_directories('.')
+
+simd_sources = files(
+  'simd/products.c',
+  'simd/screening.c',
+  'simd/table.c',
+  'simd/tiles.c',
+)
+
+variants = {'portable': []}
+if host_machine.cpu_family() == 'x86_64'
+  flags = cc.get_argument_syntax() == 'msvc' ? ['/arch:AVX2'] : ['-mavx2', '-mfma']
+  variants += {'avx2': flags + ['-DSP_USE_AVX2']}
+elif host_machine.cpu_family() == 'aarch64'
+  variants += {'neon': ['-DSP_USE_NEON']}
+endif
+
+simd_libraries = []
+dispatch_args = []
+foreach variant, flags : variants
+  simd_libraries += static_library(
+    'simd_' + variant,
+    simd_sources,
+    c_args: kernel_args + flags + ['-DSP_VARIANT=' + variant],
+    gnu_symbol_visibility: 'hidden',
+  )
+  dispatch_args += '-DSP_HAVE_' + variant.to_upper()
+endforeach
+
+kernel_sources = files(
+  'base/context.c',
+  'design/covariance.c',
+  'design/matrix.c',
+  'design/sketch.c',
+  'design/survey.c',
+  'simd/dispatch.c',
+)
+
+kernels = declare_dependency(
+  link_with: static_library(
+    'kernels',
+    kernel_sources,
+    c_args: kernel_args + dispatch_args,
+    link_with: simd_libraries,
+    gnu_symbol_visibility: 'hidden',
+  ),
+  compile_args: kernel_args,
+  include_directories: kernel_include,
+  dependencies: cc.find_library('m', required: false),
+)

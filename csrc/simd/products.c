@@ -1,0 +1,116 @@
+/* Products of long vectors. They take lists of pointers, so that a working set or a packed
+ * triangle never has to be copied into a matrix first. */
+#include "simd/vector.h"
+
+double KERNEL(dot)(sp_index n, const double *x, const double *y) {
+    vec sum[4] = {vec_all(0), vec_all(0), vec_all(0), vec_all(0)};
+    for (; n >= 4 * LANES; n -= 4 * LANES, x += 4 * LANES, y += 4 * LANES) {
+        for (int u = 0; u < 4; u++) {
+            sum[u] = vec_fma(vec_load(x + u * LANES), vec_load(y + u * LANES), sum[u]);
+        }
+    }
+    FOR_LANES(i, lanes, n, sum[0] = vec_fma(vec_get(x + i, lanes), vec_get(y + i, lanes), sum[0]););
+    return vec_sum(vec_add(vec_add(sum[0], sum[1]), vec_add(sum[2], sum[3])));
+}
+
+/* Four by three sums and their operands fill the sixteen AVX registers. */
+INLINE void cross_block(sp_index first, sp_index n, sp_vectors x, sp_vectors y, const int y_count,
+                        double *out, sp_index stride) {
+    const double *x0 = x[0] + first, *x1 = x[1] + first, *x2 = x[2] + first, *x3 = x[3] + first;
+    const double *y0 = y[0] + first, *y1 = y[y_count > 1] + first, *y2 = y[y_count - 1] + first;
+    vec sum[3][4];
+    for (int j = 0; j < 3; j++) {
+        for (int c = 0; c < 4; c++) sum[j][c] = vec_all(0);
+    }
+#define ACCUMULATE(c, xc)                                              \
+    {                                                                  \
+        vec value = vec_get(xc + i, lanes);                            \
+        sum[0][c] = vec_fma(value, a, sum[0][c]);                      \
+        if (y_count > 1) sum[1][c] = vec_fma(value, b, sum[1][c]);     \
+        if (y_count > 2) sum[2][c] = vec_fma(value, d, sum[2][c]);     \
+    }
+    FOR_LANES(i, lanes, n, {
+        vec a = vec_get(y0 + i, lanes), b = vec_get(y1 + i, lanes), d = vec_get(y2 + i, lanes);
+        ACCUMULATE(0, x0) ACCUMULATE(1, x1) ACCUMULATE(2, x2) ACCUMULATE(3, x3)
+    });
+#undef ACCUMULATE
+    for (int j = 0; j < y_count; j++) vec_add_four_sums(sum[j], out + j * stride);
+}
+
+void KERNEL(dots)(sp_index n, sp_vectors x, sp_index count, const double *v, double *out) {
+    sp_index c = 0;
+    for (; c + 4 <= count; c += 4) {
+        memset(out + c, 0, 4 * sizeof *out);
+        cross_block(0, n, x + c, &v, 1, out + c, 0);
+    }
+    for (; c < count; c++) out[c] = KERNEL(dot)(n, x[c], v);
+}
+
+void KERNEL(cross)(sp_index n, sp_vectors x, sp_index x_count, sp_vectors y, sp_index y_count,
+                   double *out, sp_index stride) {
+    /* Pieces of y stay in the second-level cache while x streams past. */
+    enum { PIECE = 1024, Y_BLOCK = 24 };
+    for (sp_index first = 0; first < n; first += PIECE) {
+        sp_index length = SP_MIN(PIECE, n - first);
+        for (sp_index start = 0; start < y_count; start += Y_BLOCK) {
+            sp_index end = SP_MIN(start + Y_BLOCK, y_count), c = 0;
+            for (; c + 4 <= x_count; c += 4) {
+                sp_index j = start;
+                for (; j + 3 <= end; j += 3) {
+                    cross_block(first, length, x + c, y + j, 3, out + j * stride + c, stride);
+                }
+                double *rest = out + j * stride + c;
+                if (end - j == 2) cross_block(first, length, x + c, y + j, 2, rest, stride);
+                if (end - j == 1) cross_block(first, length, x + c, y + j, 1, rest, stride);
+            }
+            for (; c < x_count; c++) {
+                for (sp_index j = start; j < end; j++) {
+                    out[j * stride + c] += KERNEL(dot)(length, x[c] + first, y[j] + first);
+                }
+            }
+        }
+    }
+}
+
+INLINE void combine_block(sp_index n, sp_vectors x, const int count, const double *weight,
+                          double *v) {
+    const double *from[4];
+    vec w[4];
+    for (int c = 0; c < count; c++) from[c] = x[c], w[c] = vec_all(weight[c]);
+    FOR_LANES(i, lanes, n, {
+        vec sum = vec_get(v + i, lanes);
+        for (int c = 0; c < count; c++) sum = vec_fma(w[c], vec_get(from[c] + i, lanes), sum);
+        vec_put(v + i, sum, lanes);
+    });
+}
+
+void KERNEL(combine)(sp_index n, sp_vectors x, sp_index count, const double *weight, double *v) {
+    sp_index c = 0;
+    for (; c + 4 <= count; c += 4) combine_block(n, x + c, 4, weight + c, v);
+    for (; c < count; c++) combine_block(n, x + c, 1, weight + c, v);
+}
+
+void KERNEL(dots_and_combine)(sp_index n, sp_vectors x, const double *u, double *out,
+                              const double *weight, double *v) {
+    const double *from[4];
+    vec w[4], sum[4];
+    for (int c = 0; c < 4; c++) from[c] = x[c], w[c] = vec_all(weight[c]), sum[c] = vec_all(0);
+    FOR_LANES(i, lanes, n, {
+        vec factor = vec_get(u + i, lanes), total = vec_get(v + i, lanes);
+        for (int c = 0; c < 4; c++) {
+            vec value = vec_get(from[c] + i, lanes);
+            sum[c] = vec_fma(value, factor, sum[c]);
+            total = vec_fma(value, w[c], total);
+        }
+        vec_put(v + i, total, lanes);
+    });
+    memset(out, 0, 4 * sizeof *out);
+    vec_add_four_sums(sum, out);
+}
+
+void KERNEL(add_weighted)(sp_index n, double a, const double *w, const double *x, double *v) {
+    FOR_LANES(i, lanes, n, {
+        vec factor = vec_mul(vec_all(a), vec_get(w + i, lanes));
+        vec_put(v + i, vec_fma(factor, vec_get(x + i, lanes), vec_get(v + i, lanes)), lanes);
+    });
+}

@@ -1,0 +1,77 @@
+/* The innermost loops. They are compiled once per instruction set, and chosen at run time. */
+#ifndef SP_SIMD_SIMD_H
+#define SP_SIMD_SIMD_H
+
+#include "base/context.h"
+
+typedef const double *const *sp_vectors;
+
+/* `depth` rows of `width` contiguous numbers. */
+typedef struct {
+    sp_vectors rows;
+    sp_index depth, width;
+} sp_tile;
+
+/* Running statistics of each column of a tile. */
+typedef struct {
+    const double *shift;
+    double *sum;         /* Σ wᵢ(xᵢ − shift) */
+    double *fingerprint; /* Σ uᵢxᵢ, in row order whatever the tiling */
+    double *low, *high;
+} sp_column_sums;
+
+/* A sketch stores panels of 16 columns. A panel is a run of groups, each holding 8 rows of one
+ * column after another, one byte per entry. */
+enum { SP_PANEL_WIDTH = 16, SP_GROUP_DEPTH = 8, SP_GROUP_BYTES = 128, SP_TOP_LEVEL = 254 };
+
+/* Coordinate j is flagged if |g| + error·a + spread·b > now·weight, which means that it is not
+ * proved optimal, or if |g + slope·(g − previous)| > next·weight. */
+typedef struct {
+    const double *gradient, *previous, *error, *spread, *weight;
+    double a, b, slope, now, next;
+} sp_flag_rule;
+
+/* clang-format off */
+#define SP_KERNELS(K) \
+    K(double, dot, (sp_index n, const double *x, const double *y)) \
+    /* out[c] = x[c]·v */ \
+    K(void, dots, (sp_index n, sp_vectors x, sp_index count, const double *v, double *out)) \
+    /* v += Σ weight[c]·x[c] */ \
+    K(void, combine, (sp_index n, sp_vectors x, sp_index count, const double *weight, double *v)) \
+    /* Both in one pass over four vectors: out[c] = x[c]·u, and v += Σ weight[c]·x[c] */ \
+    K(void, dots_and_combine, (sp_index n, sp_vectors x, const double *u, double *out, \
+                               const double *weight, double *v)) \
+    /* out[j·stride + i] += x[i]·y[j] */ \
+    K(void, cross, (sp_index n, sp_vectors x, sp_index x_count, sp_vectors y, sp_index y_count, \
+                    double *out, sp_index stride)) \
+    /* v += a·w∘x */ \
+    K(void, add_weighted, (sp_index n, double a, const double *w, const double *x, double *v)) \
+    /* out = a·((x − shift) − mean) */ \
+    K(void, centre, (sp_index n, double a, const double *x, const double *shift, \
+                     const double *mean, double *out)) \
+    K(void, tile_sums, (sp_tile tile, const double *w, const double *u, sp_column_sums sums)) \
+    /* products += Σ rᵢ(xᵢ − centre), and squares += Σ wᵢ(xᵢ − centre)² unless w is NULL */ \
+    K(void, tile_products, (sp_tile tile, const double *centre, const double *r, \
+                            double *products, const double *w, double *squares)) \
+    /* One group of each panel: level = round((x − low)·gain), with its squared error summed */ \
+    K(void, tile_quantize, (sp_tile tile, const double *low, const double *gain, uint8_t *group, \
+                            sp_index panel_bytes, double *squared_error)) \
+    /* out[j] = Σ levelᵢⱼ·vᵢ exactly. Each group of v holds its even rows, then its odd ones. */ \
+    K(void, level_products, (const uint8_t *levels, sp_index n_panels, sp_index n_groups, \
+                             const int16_t *v, double *out)) \
+    /* out = a·x∘out + b·y + c·z */ \
+    K(void, blend, (sp_index n, double a, const double *x, double b, const double *y, double c, \
+                    const double *z, double *out)) \
+    K(sp_index, flag, (sp_index n, const sp_flag_rule *rule, sp_index *flagged))
+/* clang-format on */
+
+#define SP_KERNEL_FIELD(result, name, arguments) result(*name) arguments;
+typedef struct sp_simd {
+    const char *name;
+    SP_KERNELS(SP_KERNEL_FIELD)
+} sp_simd;
+
+/* The variants that this processor can run, fastest first; NULL past the last. */
+const sp_simd *sp_simd_variant(int rank);
+
+#endif

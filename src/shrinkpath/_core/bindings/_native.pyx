@@ -1,0 +1,10 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
+# cython: auto_pickle=False
+"""The one extension module. Each included file binds one subject."""
+
+from libc.stdint cimport int32_t, int64_t
+
+import numpy as np
+
+include "context.pxi"
+include "matrix.pxi"

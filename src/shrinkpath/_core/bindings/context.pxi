@@ -1,0 +1,117 @@
+# One kernel call: its memory, its errors, and Ctrl-C.
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.string cimport memcpy
+from scipy.linalg cimport cython_blas
+
+import contextvars
+import os
+
+cdef extern from "base/context.h" nogil:
+    ctypedef int64_t sp_index
+
+cdef extern from "linalg/blas.h" nogil:
+    ctypedef struct sp_blas:
+        void *dsyrk
+
+cdef extern from "simd/simd.h" nogil:
+    ctypedef struct sp_simd:
+        const char *name
+    const sp_simd *sp_simd_variant(int rank)
+
+cdef extern from "base/context.h" nogil:
+    ctypedef enum sp_status:
+        SP_OK
+        SP_NO_MEMORY
+        SP_INTERRUPTED
+    ctypedef struct sp_context:
+        const sp_blas *blas
+        const sp_simd *simd
+        int (*listen)(void *listener, int finished) noexcept nogil
+        void *listener
+        bint wants_progress
+        sp_status status
+    void sp_free_all(sp_context *ctx)
+
+
+cdef sp_blas blas
+blas.dsyrk = <void *>cython_blas.dsyrk
+
+
+def simd_variants():
+    names = []
+    while sp_simd_variant(len(names)):
+        names.append(sp_simd_variant(len(names)).name.decode())
+    return names
+
+
+SIMD_VARIANT = os.environ.get("SHRINKPATH_SIMD") or simd_variants()[0]
+if SIMD_VARIANT not in simd_variants():
+    raise ImportError(
+        f"SHRINKPATH_SIMD is {SIMD_VARIANT!r}, but this machine runs {', '.join(simd_variants())}"
+    )
+cdef const sp_simd *simd = sp_simd_variant(simd_variants().index(SIMD_VARIANT))
+
+# Only the main thread sees Ctrl-C, so each worker thread is given an event to watch.
+cancellation = contextvars.ContextVar("cancellation", default=None)
+
+
+cdef class Call:
+    """Owns a context. Run kernels on `&call.ctx` without the GIL, then `call.check()`."""
+
+    cdef sp_context ctx
+    cdef object tick, error
+
+    def __cinit__(self, tick=None):
+        self.tick = tick
+        self.ctx.blas = &blas
+        self.ctx.simd = simd
+        self.ctx.listen = listen
+        self.ctx.listener = <void *>self
+        self.ctx.wants_progress = tick is not None
+
+    def __dealloc__(self):
+        sp_free_all(&self.ctx)
+
+    cdef check(self):
+        if self.ctx.status == SP_OK:
+            return
+        sp_free_all(&self.ctx)
+        error, self.error = self.error, None
+        if self.ctx.status == SP_NO_MEMORY:
+            raise MemoryError("not enough memory for this fit")
+        raise error
+
+
+cdef int listen(void *listener, int finished) noexcept nogil:
+    with gil:
+        try:
+            PyErr_CheckSignals()
+            cancelled = cancellation.get()
+            if cancelled is not None and cancelled.is_set():
+                raise KeyboardInterrupt
+            if finished:
+                (<Call>listener).tick()
+        except BaseException as error:
+            (<Call>listener).error = error
+            return 1
+    return 0
+
+
+# Pointers into arrays that the caller keeps alive. None gives NULL.
+
+cdef double *floats(const double[::1] array) except? NULL:
+    return NULL if array is None else <double *>&array[0]
+
+
+cdef sp_index *indices(const sp_index[::1] array) except? NULL:
+    return NULL if array is None else <sp_index *>&array[0]
+
+
+cdef copy_out(const void *memory, sp_index count, dtype):
+    """A NumPy copy of memory that a context owns."""
+    array = np.empty(count, dtype)
+    cdef unsigned char[::1] raw = array.view(np.uint8)
+    if count > 0:
+        memcpy(&raw[0], memory, raw.shape[0])
+    return array

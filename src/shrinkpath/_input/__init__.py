@@ -1,0 +1,1 @@
+"""The one place where user data becomes checked arrays."""

@@ -1,0 +1,94 @@
+"""Checks of array arguments. Each error names the argument, and the position of a bad value."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkpath._types import BoolArray, FloatArray
+
+
+def as_array(name: str, value: Any) -> NDArray[Any]:
+    """An array of any dtype, not copied if it is one already."""
+    if value is None:
+        raise TypeError(f"{name} must be an array, not None")
+    if isinstance(value, np.ma.MaskedArray):
+        reject(name, value.data, np.ma.getmaskarray(value), "must have no masked values")
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a rectangular array: {error}") from None
+
+
+def as_numeric(name: str, value: Any) -> NDArray[Any]:
+    """An array of real numbers, in its own dtype where that is numeric."""
+    array = as_array(name, value)
+    if array.dtype.kind in "fiub":
+        return array
+    if array.dtype.kind != "O":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must hold real numbers: {error}") from None
+
+
+def as_floats(name: str, value: Any) -> FloatArray:
+    """Our own C-ordered float64 copy, which later edits by the caller cannot reach."""
+    return np.array(as_numeric(name, value), dtype=np.float64, order="C")
+
+
+def describe_position(position: tuple[int, ...], unit: str = "row") -> str:
+    if len(position) == 1:
+        return f"{unit} {position[0]}"
+    if len(position) == 2:
+        return f"row {position[0]}, column {position[1]}"
+    return f"position {position}"
+
+
+def reject(name: str, array: NDArray[Any], bad: BoolArray, rule: str, unit: str = "row") -> None:
+    """Raise at the first position where `bad` holds, if any, and show the value there."""
+    if bad.any():
+        position = tuple(int(i) for i in np.unravel_index(np.argmax(bad), bad.shape))
+        shown = str(array[position]).replace("nan", "NaN").replace("inf", "infinity")
+        place = f" at {describe_position(position, unit)}" if position else ""
+        raise ValueError(f"{name} {rule}, but has {shown}{place}")
+
+
+def check_finite(name: str, array: NDArray[Any], unit: str = "row") -> None:
+    reject(name, array, ~np.isfinite(array), "must be finite", unit)
+
+
+def check_length(name: str, array: NDArray[Any], length: int, unit: str = "row") -> None:
+    if array.ndim == 0 or len(array) != length:
+        raise ValueError(
+            f"{name} must have one value per {unit} ({length}), but has shape {array.shape}"
+        )
+
+
+def flatten_column(name: str, array: NDArray[Any], length: int, unit: str = "row") -> NDArray[Any]:
+    """A vector of the given length, from a vector or a single column."""
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be one-dimensional, but has shape {array.shape}")
+    check_length(name, array, length, unit)
+    return array
+
+
+def as_vector(name: str, value: Any, length: int, unit: str = "row") -> FloatArray:
+    """`length` finite numbers."""
+    vector = flatten_column(name, as_floats(name, value), length, unit)
+    check_finite(name, vector, unit)
+    return vector
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> FloatArray | None:
+    """Non-negative weights with a positive sum, or None for equal ones."""
+    if sample_weight is None:
+        return None
+    weights = as_vector("sample_weight", sample_weight, n_rows)
+    reject("sample_weight", weights, weights < 0, "must not be negative")
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row")
+    return weights

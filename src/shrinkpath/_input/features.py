@@ -1,0 +1,134 @@
+"""The feature matrix: a checked reference to the user's X, and what a result remembers of it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from shrinkpath._core import _native
+from shrinkpath._input.arrays import as_numeric
+from shrinkpath._types import FloatArray, IndexArray
+
+MAX_DIMENSION = 2**31 - 1
+_BLOCK_ELEMENTS = 2**18
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns that a model was fitted on."""
+
+    n_features: int
+    names: tuple[str, ...] | None = None
+
+    def read(self, X: Any) -> "Features":
+        """New data in the model's columns, known to be finite."""
+        features = as_features(X)
+        if features.n_features != self.n_features:
+            raise ValueError(
+                f"X has {features.n_features} columns, but the model has {self.n_features}"
+            )
+        features.verify()
+        return features
+
+
+class Features:
+    """X as the kernels read it: a strided array in its own dtype, or a canonical CSC matrix.
+
+    Values are not checked on construction, because a solver's first pass over X does that for
+    free. It hands its fingerprint to `accept`; any other user calls `verify`.
+    """
+
+    def __init__(self, values: Any, schema: Schema) -> None:
+        self.values = values
+        self.schema = schema
+        self.n_rows: int = values.shape[0]
+        self.n_features: int = values.shape[1]
+        self.is_sparse = not isinstance(values, np.ndarray)
+        self._fingerprint: FloatArray | None = None
+        self.native = _native.Matrix(values)
+
+    @property
+    def is_known(self) -> bool:
+        """Whether X has been checked once, and has a fingerprint to compare with."""
+        return self._fingerprint is not None
+
+    def verify(self) -> None:
+        """Raise if X is not finite, or has changed since it was first read."""
+        self.accept(self.native.fingerprint())
+
+    def accept(self, fingerprint: FloatArray) -> None:
+        """Do what `verify` does, given Xᵀu for the kernels' fixed pseudo-random vector u."""
+        if self._fingerprint is None:
+            finite = np.isfinite(fingerprint)
+            if not finite.all():
+                self._reject_column(int(np.argmin(finite)))
+            self._fingerprint = fingerprint.copy()
+        elif not np.array_equal(fingerprint, self._fingerprint):
+            raise ValueError("X has changed since this path was fitted; fit the path again")
+
+    def _reject_column(self, j: int) -> None:
+        column = self.values[:, [j]].toarray()[:, 0] if self.is_sparse else self.values[:, j]
+        name = f"{j} ({self.schema.names[j]!r})" if self.schema.names else f"{j}"
+        bad = np.flatnonzero(~np.isfinite(column))
+        if bad.size == 0:
+            raise ValueError(f"X has values too large for float64 arithmetic in column {name}")
+        what = "NaN" if np.isnan(column[bad[0]]) else "infinity"
+        raise ValueError(f"X must be finite, but has {what} at row {bad[0]}, column {name}")
+
+    def multiply(
+        self, coef: FloatArray, rows: IndexArray | None = None, columns: IndexArray | None = None
+    ) -> FloatArray:
+        """X[rows][:, columns] @ coef in float64, through blocks of bounded size."""
+        if self.is_sparse:
+            part = self.values if columns is None else self.values[:, columns]
+            return (part if rows is None else part[rows]) @ coef
+        if rows is None and columns is None and self.values.dtype == np.float64:
+            return self.values @ coef
+        if rows is None:
+            rows = np.arange(self.n_rows)
+        product = np.empty((len(rows), *coef.shape[1:]))
+        step = max(_BLOCK_ELEMENTS // max(len(coef), 1), 64)
+        for start in range(0, len(rows), step):
+            block = self.native.pack(rows[start : start + step], columns)
+            np.matmul(block, coef, out=product[start : start + step])
+        return product
+
+
+def as_features(X: Any) -> Features:
+    """Refer to X without copying it, unless the kernels cannot read its dtype or format."""
+    values = X if sparse.issparse(X) else as_numeric("X", X)
+    if values.ndim != 2:
+        raise ValueError(
+            f"X must be two-dimensional (rows, features), but has shape {values.shape}"
+        )
+    if 0 in values.shape:
+        raise ValueError(f"X is empty: it has shape {values.shape}")
+    if max(values.shape) > MAX_DIMENSION:
+        raise ValueError(f"X may have at most {MAX_DIMENSION} rows or columns, not {values.shape}")
+    values = _readable(values) if isinstance(values, np.ndarray) else _canonical_csc(values)
+    columns = getattr(X, "columns", None)
+    names = None if columns is None else tuple(str(column) for column in columns)
+    return Features(values, Schema(values.shape[1], names))
+
+
+def _readable(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype in _native.ELEMENT_TYPES and array.flags.aligned:
+        return array
+    return array.astype(np.float64)
+
+
+def _canonical_csc(matrix: Any) -> Any:
+    if matrix.dtype.kind not in "fiub":
+        raise TypeError(f"X must hold real numbers, not {matrix.dtype}")
+    # Sums of duplicate entries must not wrap around, so the dtype changes first.
+    csc = sparse.csc_array(matrix.astype(np.float64, copy=False))
+    try:
+        csc.check_format()
+    except ValueError as error:
+        raise ValueError(f"X is not a valid sparse matrix: {error}") from None
+    if not csc.has_canonical_format:
+        csc = csc.copy()
+        csc.sum_duplicates()
+    return csc

@@ -1,0 +1,152 @@
+"""Weighted means, variances and cross-products of the columns, over any subset of the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkpath._core import _native
+from shrinkpath._input.features import Features
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
+
+# Squares of values beyond these overflow, or vanish.
+LARGEST_VALUE = 1e140
+SMALLEST_RANGE = 1e-140
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows with positive weight, as the kernels take them."""
+
+    rows: IndexArray | None  # None is every row, in order
+    shares: FloatArray  # their weights, scaled to sum to one
+    total_weight: float
+
+    @classmethod
+    def of(
+        cls, n_rows: int, weights: FloatArray | None, rows: IndexArray | None = None
+    ) -> "Sample":
+        """All rows or the given ones; a row that is listed twice has twice its weight."""
+        if rows is not None:
+            counts = np.bincount(rows, minlength=n_rows).astype(np.float64)
+            weights = counts if weights is None else counts * weights
+        if weights is None:
+            return cls(None, np.full(n_rows, 1 / n_rows), float(n_rows))
+        largest = weights.max()
+        shares = weights / largest
+        total = shares.sum()
+        shares /= total
+        kept = None if shares.all() else np.flatnonzero(shares)
+        return cls(kept, shares if kept is None else shares[kept], float(total) * float(largest))
+
+    def __len__(self) -> int:
+        return len(self.shares)
+
+    def pick(self, values: FloatArray) -> FloatArray:
+        return values if self.rows is None else values[self.rows]
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnMoments:
+    """One value per column. The mean is kept in two parts, so that merging loses no digits."""
+
+    shift: FloatArray
+    shifted_mean: FloatArray
+    fingerprint: FloatArray
+    low: FloatArray
+    high: FloatArray
+    variance: FloatArray  # about the mean, with divisor Σw
+
+    @property
+    def mean(self) -> FloatArray:
+        return self.shift + self.shifted_mean
+
+    @property
+    def constant(self) -> BoolArray:
+        return self.low == self.high
+
+    @property
+    def sd(self) -> FloatArray:
+        """The standard deviation, taken as 1 for a constant column."""
+        return np.sqrt(np.where(self.constant | (self.variance == 0), 1.0, self.variance))
+
+    def first(self, count: int) -> "ColumnMoments":
+        return ColumnMoments(*(values[:count] for values in vars(self).values()))
+
+
+@dataclass(frozen=True, eq=False)
+class CrossMoments:
+    """The moments of [X Y], with their covariance matrix (divisor Σw)."""
+
+    columns: ColumnMoments
+    covariance: FloatArray
+    total_weight: float
+
+    @classmethod
+    def merge(cls, parts: Sequence["CrossMoments"]) -> "CrossMoments":
+        """The moments of disjoint sets of rows together, by Chan's update: sums only."""
+        weights = np.array([part.total_weight for part in parts])
+        shares = weights / weights.sum()
+        columns = [part.columns for part in parts]
+        shift = columns[int(np.argmax(shares))].shift
+        means = np.array([(part.shift - shift) + part.shifted_mean for part in columns])
+        mean = (shares[:, None] * means).sum(axis=0)
+        between = np.sqrt(shares)[:, None] * (means - mean)
+        covariance = between.T @ between
+        for share, part in zip(shares, parts, strict=True):
+            covariance += share * part.covariance
+        merged = ColumnMoments(
+            shift,
+            mean,
+            np.sum([part.fingerprint for part in columns], axis=0),
+            np.min([part.low for part in columns], axis=0),
+            np.max([part.high for part in columns], axis=0),
+            covariance.diagonal().copy(),
+        )
+        return cls(merged, covariance, float(weights.sum()))
+
+
+def survey(
+    features: Features, sample: Sample, r: FloatArray | None = None, with_sketch: bool = False
+) -> tuple[ColumnMoments, FloatArray, _native.Sketch | None]:
+    """One pass for the moments, Σ rᵢ(xᵢ − mean) and, if all rows are in the sample, a sketch."""
+    summary, variance, products, sketch = features.native.survey(
+        sample.rows, sample.shares, sample.shares if r is None else r, with_sketch
+    )
+    moments = _column_moments(summary, variance)
+    _check(features, sample, moments)
+    return moments, products, sketch
+
+
+def cross_moments(features: Features, targets: FloatArray, sample: Sample) -> CrossMoments:
+    """One pass over a dense X, and `targets` of shape (n,) or (n, K)."""
+    y = _native.Matrix(targets.reshape(len(targets), -1))
+    summary, covariance = features.native.covariance(y, sample.rows, sample.shares)
+    moments = _column_moments(summary, covariance.diagonal().copy())
+    _check(features, sample, moments.first(features.n_features))
+    return CrossMoments(moments, covariance, sample.total_weight)
+
+
+def _column_moments(summary: FloatArray, variance: FloatArray) -> ColumnMoments:
+    shift, shifted_mean, fingerprint, low, high = summary
+    return ColumnMoments(shift, shifted_mean, fingerprint, low, high, variance)
+
+
+def _check(features: Features, sample: Sample, moments: ColumnMoments) -> None:
+    if sample.rows is None:
+        features.accept(moments.fingerprint)
+    elif not features.is_known:
+        features.verify()
+    check_magnitude("X", moments.low, moments.high)
+
+
+def check_magnitude(name: str, low: FloatArray, high: FloatArray) -> None:
+    """Refuse columns whose squares float64 cannot hold."""
+    if max(high.max(), -low.min()) > LARGEST_VALUE:
+        bad, problem = np.maximum(high, -low) > LARGEST_VALUE, f"exceed {LARGEST_VALUE:g}"
+    else:
+        bad = (high - low < SMALLEST_RANGE) & (high > low)
+        problem = f"differ by less than {SMALLEST_RANGE:g}"
+    if bad.any():
+        place = f" in column {np.argmax(bad)}" if bad.size > 1 else ""
+        raise ValueError(f"{name} has values that {problem}{place}; rescale it")

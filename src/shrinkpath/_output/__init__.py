@@ -1,0 +1,1 @@
+"""Plots, tables and text, as functions of plain arrays."""

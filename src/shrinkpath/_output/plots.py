@@ -1,0 +1,130 @@
+"""Plots. Each draws on the given axes, or on new ones, and returns them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._output.text import feature_label
+from shrinkpath._types import FloatArray
+
+_AXIS_LABELS = {
+    "lambda": "λ",
+    "step": "step",
+    "l1_norm": "ℓ1 norm of the coefficients",
+    "fraction": "fraction of the largest ℓ1 norm on the path",
+    "df": "degrees of freedom",
+}
+_NAMED_CURVES = 10
+_BARS = 25
+
+
+def get_axes(ax: Any) -> Any:
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError:
+        raise ImportError("plots need matplotlib: pip install matplotlib") from None
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def _set_path_axis(ax: Any, name: str, positions: FloatArray) -> None:
+    """Models grow from left to right, whatever the axis measures."""
+    ax.set_xlabel(_AXIS_LABELS[name])
+    if name == "lambda":
+        positive = positions[positions > 0]
+        if len(positive) == len(positions):
+            ax.set_xscale("log")
+        elif positive.size:
+            ax.set_xscale("symlog", linthresh=positive.min(), linscale=0.3)
+        ax.xaxis.set_inverted(True)
+
+
+def _coefficient_label(scale: FloatArray) -> str:
+    return "coefficient" if (scale == 1).all() else "standardized coefficient"
+
+
+def _output_label(names: Sequence[str] | None, position: int, n_outputs: int) -> str:
+    feature, output = divmod(position, n_outputs)
+    return feature_label(names, feature) + (f" [{output}]" if n_outputs > 1 else "")
+
+
+def coefficient_curves(
+    x_name: str,
+    x: FloatArray,
+    coef: Any,
+    scale: FloatArray,
+    names: Sequence[str] | None,
+    ax: Any,
+) -> Any:
+    """One curve per column of the CSR array `coef` that is ever nonzero; the largest are named."""
+    ax = get_axes(ax)
+    from matplotlib.collections import LineCollection
+
+    n_outputs = coef.shape[1] // len(scale)
+    used = np.unique(coef.indices)
+    curves = coef[:, used].toarray().T * scale[used // n_outputs, None]
+    order = np.argsort(-np.abs(curves).max(axis=1), kind="stable")
+    named, others = order[:_NAMED_CURVES], order[_NAMED_CURVES:]
+
+    _set_path_axis(ax, x_name, x)
+    ax.axhline(0, color="black", linewidth=0.6)
+    lines = [
+        ax.plot(x, curves[i], marker="o" if len(x) == 1 else None, linewidth=1.4)[0] for i in named
+    ]
+    if others.size:
+        segments = np.stack(np.broadcast_arrays(x, curves[others]), axis=2)
+        ax.add_collection(LineCollection(list(segments), colors="0.75", linewidths=0.6, zorder=1))
+    ax.set_ylabel(_coefficient_label(scale))
+    if named.size:
+        top_down = np.argsort(-curves[named, -1], kind="stable")
+        legend = ax.legend(
+            [lines[i] for i in top_down],
+            [_output_label(names, used[named[i]], n_outputs) for i in top_down],
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+            frameon=False,
+            fontsize="small",
+        )
+        for label in legend.get_texts():
+            label.set_parse_math(False)
+    return ax
+
+
+def coefficient_bars(
+    coef: FloatArray, scale: FloatArray, names: Sequence[str] | None, ax: Any
+) -> Any:
+    """A bar for each of the largest nonzero coefficients."""
+    ax = get_axes(ax)
+    values = (coef.T * scale).T.ravel()
+    n_nonzero = np.count_nonzero(values)
+    shown = np.argsort(-np.abs(values), kind="stable")[: min(n_nonzero, _BARS)][::-1]
+    labels = [_output_label(names, j, len(values) // len(scale)) for j in shown]
+    ax.barh(np.arange(len(shown)), values[shown])
+    ax.set_yticks(np.arange(len(shown)), labels, parse_math=False, fontsize="small")
+    ax.axvline(0, color="black", linewidth=0.6)
+    ax.set_xlabel(_coefficient_label(scale))
+    ax.set_ylabel("feature" if n_nonzero <= _BARS else f"largest {_BARS} of {n_nonzero} nonzero")
+    return ax
+
+
+def tuning_curve(
+    x_name: str,
+    x: FloatArray,
+    criterion: str,
+    score: FloatArray,
+    se: FloatArray,
+    chosen: Mapping[str, int],
+    ax: Any,
+) -> Any:
+    """The score with bars of one standard error, and a line at each chosen point."""
+    ax = get_axes(ax)
+    _set_path_axis(ax, x_name, x)
+    ax.errorbar(x, score, se, fmt="o", markersize=3, color="C3", ecolor="0.7", elinewidth=0.8)
+    for (name, i), style in zip(chosen.items(), ("--", ":"), strict=True):
+        label = f"{name}: {_AXIS_LABELS[x_name]} = {x[i]:.3g}"
+        ax.axvline(x[i], color="black", linestyle=style, linewidth=1, label=label)
+    ax.set_ylabel(criterion, parse_math=False)
+    ax.legend(fontsize="small")
+    return ax

@@ -1,0 +1,1 @@
+"""Immutable results, and the protocol through which they re-solve."""

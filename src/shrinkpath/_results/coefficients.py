@@ -1,0 +1,126 @@
+"""Ways to store the L coefficient vectors of a path."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from shrinkpath._input.features import Features
+from shrinkpath._types import FloatArray, IndexArray
+
+
+class Coefficients(ABC):
+    """Stands for an array (L, p) or (L, p, K).
+
+    A store defines `shape` and `row`, and overrides whatever else it can do faster. Its fields
+    are plain arrays, and hold no training rows.
+    """
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]: ...
+
+    @abstractmethod
+    def row(self, i: int) -> FloatArray:
+        """The coefficients at point i."""
+
+    def to_dense(self) -> FloatArray:
+        dense = np.empty(self.shape)
+        for i in range(len(dense)):
+            dense[i] = self.row(i)
+        return dense
+
+    def to_sparse(self) -> Any:
+        """A CSR array (L, p·K)."""
+        return sparse.csr_array(self.to_dense().reshape(self.shape[0], -1))
+
+    def n_nonzero(self) -> IndexArray:
+        """How many features have a nonzero coefficient, at each point."""
+        rows = (self.row(i).reshape(self.shape[1], -1) for i in range(self.shape[0]))
+        return np.array([np.count_nonzero(row.any(axis=1)) for row in rows])
+
+    def norm(self, order: int, scale: FloatArray) -> FloatArray:
+        """The ℓ1 or ℓ2 norm at each point, with feature j multiplied by scale[j]."""
+        rows = (self.row(i).T * scale for i in range(self.shape[0]))
+        return np.array([np.linalg.norm(row.ravel(), order) for row in rows])
+
+    def apply(self, features: Features, rows: IndexArray | None = None) -> FloatArray:
+        """X[rows] β at each point, shape (n, L[, K])."""
+        return _apply(features, self.to_dense(), rows, None)
+
+
+def _apply(
+    features: Features, coef: FloatArray, rows: IndexArray | None, columns: IndexArray | None
+) -> FloatArray:
+    outputs = (len(coef), *coef.shape[2:])
+    by_feature = np.moveaxis(coef, 1, 0).reshape(coef.shape[1], prod(outputs))
+    return features.multiply(by_feature, rows, columns).reshape(-1, *outputs)
+
+
+@dataclass(frozen=True, eq=False)
+class DenseCoefficients(Coefficients):
+    values: FloatArray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    def row(self, i: int) -> FloatArray:
+        return self.values[i]
+
+    def to_dense(self) -> FloatArray:
+        return self.values
+
+
+@dataclass(frozen=True, eq=False)
+class SparseCoefficients(Coefficients):
+    """Compressed rows: point i has values[starts[i]:starts[i + 1]], in any order.
+
+    `positions` index the flattened `point_shape`, which is (p,) or (p, K).
+    """
+
+    starts: IndexArray
+    positions: IndexArray
+    values: FloatArray
+    point_shape: tuple[int, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.starts) - 1, *self.point_shape)
+
+    def row(self, i: int) -> FloatArray:
+        stored = slice(self.starts[i], self.starts[i + 1])
+        row = np.zeros(prod(self.point_shape))
+        row[self.positions[stored]] = self.values[stored]
+        return row.reshape(self.point_shape)
+
+    def to_sparse(self) -> Any:
+        shape = (self.shape[0], prod(self.point_shape))
+        matrix = sparse.csr_array((self.values, self.positions, self.starts), shape, copy=True)
+        matrix.sort_indices()
+        return matrix
+
+    def n_nonzero(self) -> IndexArray:
+        if len(self.point_shape) > 1:
+            return super().n_nonzero()
+        return np.diff(self.starts)
+
+    def norm(self, order: int, scale: FloatArray) -> FloatArray:
+        terms = np.abs(self.values * scale[self._features()]) ** order
+        return np.bincount(self._points(), terms, self.shape[0]) ** (1 / order)
+
+    def apply(self, features: Features, rows: IndexArray | None = None) -> FloatArray:
+        used, place = np.unique(self._features(), return_inverse=True)
+        width = prod(self.point_shape[1:])
+        coef = np.zeros((self.shape[0], len(used), width))
+        coef[self._points(), place, self.positions % width] = self.values
+        return _apply(features, coef.reshape(*coef.shape[:2], *self.point_shape[1:]), rows, used)
+
+    def _points(self) -> IndexArray:
+        return np.repeat(np.arange(self.shape[0]), np.diff(self.starts))
+
+    def _features(self) -> IndexArray:
+        return self.positions // prod(self.point_shape[1:])

@@ -1,0 +1,118 @@
+"""One solution."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._input.observations import as_observations
+from shrinkpath._input.scores import as_score
+from shrinkpath._output import plots, text
+from shrinkpath._results.solutions import Model, Solutions
+from shrinkpath._types import FloatArray, IndexArray, read_only
+
+
+def _single(values: FloatArray) -> Any:
+    """The only point's value: a float, or one per target."""
+    return float(values[0]) if values.ndim == 1 else values[0]
+
+
+def check_df_known(df: FloatArray) -> FloatArray:
+    if np.isnan(df).any():
+        raise ValueError("df is not computed for a support this large; use n_nonzero instead")
+    return df
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """One solution, in the user's units. It is immutable and holds no training rows."""
+
+    _model: Model
+    _solution: Solutions
+
+    @property
+    def lam(self) -> Any:
+        """λ, or None for a method that is indexed by step."""
+        return None if self._model.by_step else _single(self._solution.index)
+
+    @cached_property
+    def coef(self) -> FloatArray:
+        """Shape (p,), or (p, K) for K targets or classes."""
+        return read_only(self._solution.coefficients.row(0))
+
+    @property
+    def intercept(self) -> Any:
+        """A float, or shape (K,)."""
+        return _single(self._solution.intercept)
+
+    @property
+    def df(self) -> Any:
+        """Degrees of freedom, without the intercept."""
+        assert self._solution.df is not None
+        return _single(check_df_known(self._solution.df))
+
+    @cached_property
+    def support(self) -> IndexArray:
+        """Indices of the features with a nonzero coefficient."""
+        by_feature = self._solution.coefficients.row(0).reshape(self._model.schema.n_features, -1)
+        return read_only(np.flatnonzero(by_feature.any(axis=1)))
+
+    @property
+    def n_nonzero(self) -> int:
+        return len(self.support)
+
+    @property
+    def l1_norm(self) -> float:
+        """Σ|βⱼ| over the penalized coefficients, on the scale on which they are penalized."""
+        return float(self._solution.coefficients.norm(1, self._model.norm_scale)[0])
+
+    @property
+    def deviance_ratio(self) -> Any:
+        """1 − deviance / null deviance, which is R² for squared error."""
+        return _single(self._solution.deviance_ratio)
+
+    @property
+    def kkt(self) -> float:
+        """The certificate: the largest relative violation of the optimality conditions."""
+        return float(self._solution.kkt[0])
+
+    @property
+    def converged(self) -> bool:
+        """Whether `kkt` is within `tol`, or as small as rounding allows."""
+        return bool(self._solution.converged[0])
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The column names, if X had any."""
+        return self._model.schema.names
+
+    def predict(self, X: Any, *, kind: str = "response", offset: Any = None) -> Any:
+        """The mean (`kind="response"`) or the linear predictor (`"link"`) for each row."""
+        return self._model.predict(self._solution, X, kind, offset)[:, 0]
+
+    def score(
+        self, X: Any, y: Any, score: Any = None, *, sample_weight: Any = None, offset: Any = None
+    ) -> float:
+        """A score as in `cross_validate`, on these rows. The default is the mean deviance."""
+        family = self._model.family
+        scorer = as_score(score, family)
+        eta = self._model.predict(self._solution, X, "link", offset)
+        return float(scorer.evaluate(as_observations(family, y, len(eta), sample_weight), eta)[0])
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw the largest coefficients, on the scale on which they are penalized."""
+        return plots.coefficient_bars(self.coef, self._model.scale, self.feature_names, ax)
+
+    def __repr__(self) -> str:
+        solution = self._solution
+        return text.describe_fit(
+            self._model.title,
+            self._model.index_name,
+            solution.index[0],
+            solution.intercept[0],
+            self.coef,
+            self._model.schema.names,
+            self.kkt,
+            self.converged,
+        )

@@ -1,0 +1,274 @@
+"""A sequence of solutions, from the most to the least penalized."""
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._input.options import as_choice, as_count, as_number
+from shrinkpath._output import plots, text
+from shrinkpath._results.coefficients import DenseCoefficients
+from shrinkpath._results.fit import Fit, check_df_known
+from shrinkpath._results.locate import locate
+from shrinkpath._results.problem import Problem
+from shrinkpath._results.solutions import Model, Solutions, report_unconverged
+from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path:
+    """L solutions in the user's units, from the most to the least penalized.
+
+    It is immutable. It refers to its training data without copying it, so that `at` and
+    `cross_validate` can solve again; a pickled path holds no data and cannot.
+    """
+
+    _model: Model
+    _solutions: Solutions
+    _problem: Problem | None
+
+    @property
+    def index(self) -> FloatArray:
+        """λ at each point, or the step for a method that has no λ."""
+        return self._solutions.index
+
+    @property
+    def lambdas(self) -> FloatArray | None:
+        """The decreasing λ, or None for a method that is indexed by step."""
+        return None if self._model.by_step else self.index
+
+    @cached_property
+    def coef(self) -> FloatArray:
+        """Shape (L, p), or (L, p, K) for K targets or classes."""
+        return read_only(self._solutions.coefficients.to_dense())
+
+    @property
+    def coef_sparse(self) -> Any:
+        """`coef` as a SciPy CSR array (L, p), or (L, p·K)."""
+        return self._solutions.coefficients.to_sparse()
+
+    @property
+    def intercept(self) -> FloatArray:
+        """Shape (L,), or (L, K)."""
+        return self._solutions.intercept
+
+    @property
+    def df(self) -> FloatArray:
+        """Degrees of freedom, without the intercept."""
+        return check_df_known(self._df)
+
+    @cached_property
+    def n_nonzero(self) -> IndexArray:
+        """The number of features with a nonzero coefficient."""
+        return read_only(self._solutions.coefficients.n_nonzero())
+
+    @cached_property
+    def l1_norm(self) -> FloatArray:
+        """Σ|βⱼ| over the penalized coefficients, on the scale on which they are penalized."""
+        return read_only(self._measure("l1_norm", self._solutions))
+
+    @property
+    def deviance_ratio(self) -> FloatArray:
+        """1 − deviance / null deviance, which is R² for squared error."""
+        return self._solutions.deviance_ratio
+
+    @property
+    def kkt(self) -> FloatArray:
+        """The certificate: the largest relative violation of the optimality conditions."""
+        return self._solutions.kkt
+
+    @property
+    def converged(self) -> BoolArray:
+        """Whether `kkt` is within `tol`, or as small as rounding allows."""
+        return self._solutions.converged
+
+    @property
+    def stop_reason(self) -> str | None:
+        """Why an automatic grid ended early, or None if it did not."""
+        return self._solutions.stop_reason
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The column names, if X had any."""
+        return self._model.schema.names
+
+    def __len__(self) -> int:
+        return len(self._solutions)
+
+    def __getitem__(self, i: int) -> Fit:
+        i = operator.index(i)
+        if not -len(self) <= i < len(self):
+            raise IndexError(f"point {i} is not on a path of {len(self)} points")
+        point = self._solutions.point(i % len(self))
+        if "_df" in vars(self):
+            point = replace(point, df=self._df[[i]])
+        return self._make_fit(self._with_df(point))
+
+    def __iter__(self) -> Iterator[Fit]:
+        return (self[i] for i in range(len(self)))
+
+    def at(
+        self,
+        lam: float | None = None,
+        *,
+        l1_norm: float | None = None,
+        l2_norm: float | None = None,
+        fraction: float | None = None,
+        df: float | None = None,
+        n_nonzero: int | None = None,
+    ) -> Fit:
+        """The true solution at one place, on or off the grid. Give exactly one argument.
+
+        `l1_norm` is the bound t of the constrained form, and `fraction` is t over the norm of
+        the unpenalized fit. Where a value is reached more than once, the first from large λ
+        counts. A value that is never reached is an error.
+        """
+        places = {
+            "lam": lam,
+            "l1_norm": l1_norm,
+            "l2_norm": l2_norm,
+            "fraction": fraction,
+            "df": df,
+            "n_nonzero": n_nonzero,
+        }
+        given = [(name, value) for name, value in places.items() if value is not None]
+        if len(given) != 1:
+            raise TypeError(f"at() takes exactly one of {', '.join(places)}")
+        name, value = given[0]
+        if name == "n_nonzero":
+            target = float(as_count(name, value, low=0))
+        else:
+            target = as_number(name, value, high=1.0 if name == "fraction" else np.inf)
+        point = self._find(name, target)
+        report_unconverged(point.index, point.converged)
+        return self._make_fit(self._with_df(point))
+
+    def predict(self, X: Any, *, kind: str = "response", offset: Any = None) -> Any:
+        """Predictions as in `Fit.predict`, at every point: shape (n, L), or (n, L, K)."""
+        return self._model.predict(self._solutions, X, kind, offset)
+
+    def plot(self, x: str | None = None, *, ax: Any = None) -> Any:
+        """Draw the coefficients against `x`: "lambda", "l1_norm", "fraction" or "df".
+
+        They are on the scale on which they are penalized. Returns the matplotlib axes.
+        """
+        x, positions = self._plot_axis(x)
+        return plots.coefficient_curves(
+            x, positions, self.coef_sparse, self._model.scale, self.feature_names, ax
+        )
+
+    def __repr__(self) -> str:
+        return text.describe_path(
+            self._model.title,
+            self._model.schema.n_features,
+            {
+                self._model.index_name: self.index,
+                "n_nonzero": self.n_nonzero,
+                "deviance_ratio": self.deviance_ratio,
+                "kkt": self.kkt,
+            },
+            self.converged,
+            self.stop_reason,
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return state | {"_solutions": replace(self._solutions, df=self._df), "_problem": None}
+
+    def _make_fit(self, point: Solutions) -> Fit:
+        """A subclass returns its own kind of fit."""
+        return Fit(self._model, point)
+
+    def _verified_problem(self) -> Problem:
+        """The way to the training data, for anything that must solve again."""
+        if self._problem is None:
+            raise ValueError(
+                "this needs the training data, which a saved or pickled path does not hold; "
+                "fit the path again, or use one of its own points"
+            )
+        self._problem.verify()
+        return self._problem
+
+    @cached_property
+    def _df(self) -> FloatArray:
+        df = self._with_df(self._solutions).df
+        assert df is not None
+        return df
+
+    def _with_df(self, solutions: Solutions) -> Solutions:
+        if solutions.df is not None:
+            return solutions
+        return replace(solutions, df=self._verified_problem().degrees_of_freedom(solutions))
+
+    def _measure(self, name: str, solutions: Solutions) -> FloatArray:
+        if name == "n_nonzero":
+            return solutions.coefficients.n_nonzero().astype(np.float64)
+        if name == "df":
+            df = self._df if solutions is self._solutions else self._with_df(solutions).df
+            assert df is not None
+            return check_df_known(df)
+        return solutions.coefficients.norm(1 if name == "l1_norm" else 2, self._model.norm_scale)
+
+    def _find(self, name: str, target: float) -> Solutions:
+        solve = self._solver()
+        if name == "lam":
+            return solve(target)
+        if name == "fraction":
+            unpenalized = solve(0.0)
+            if not unpenalized.converged[0]:
+                raise ValueError("fraction is undefined, because no unpenalized fit was found")
+            if target == 1:
+                return unpenalized
+            name, target = "l1_norm", target * self._measure("l1_norm", unpenalized)[0]
+        values = self._measure(name, self._solutions)
+        return solve(
+            locate(name, target, self.index, values, lambda x: self._measure(name, solve(x))[0])
+        )
+
+    def _solver(self) -> Callable[[float], Solutions]:
+        """The solution as a function of λ. It checks the data once, and only if it needs it."""
+        problem = cache(self._verified_problem)
+
+        @cache
+        def solve(lam: float) -> Solutions:
+            below = int(np.searchsorted(-self.index, -lam))
+            if below < len(self) and self.index[below] == lam:
+                return self._solutions.point(below)
+            if self._model.piecewise_linear and 0 < below < len(self):
+                return self._interpolate(below, lam)
+            return problem().solve(np.array([lam]), self._solutions.point(max(below - 1, 0)))
+
+        return solve
+
+    def _interpolate(self, below: int, lam: float) -> Solutions:
+        """The point at λ on the straight piece that ends at point `below`."""
+        upper, lower = self._solutions.point(below - 1), self._solutions.point(below)
+        t = (upper.index[0] - lam) / (upper.index[0] - lower.index[0])
+        # The residual sum of squares of a lasso-type path is linear in λ² on each piece.
+        t_squared = t * (upper.index[0] + lam) / (upper.index[0] + lower.index[0])
+
+        def blend(start: FloatArray, end: FloatArray, share: float) -> FloatArray:
+            return start + share * (end - start)
+
+        coef = blend(upper.coefficients.to_dense(), lower.coefficients.to_dense(), t)
+        return Solutions(
+            np.array([lam]),
+            DenseCoefficients(coef),
+            blend(upper.intercept, lower.intercept, t),
+            blend(upper.deviance_ratio, lower.deviance_ratio, t_squared),
+            np.maximum(upper.kkt, lower.kkt),
+            upper.converged & lower.converged,
+            np.maximum(self._df[[below - 1]], self._df[[below]]),
+        )
+
+    def _plot_axis(self, x: str | None) -> tuple[str, FloatArray]:
+        index_name = self._model.index_name
+        x = as_choice(
+            "x", index_name if x is None else x, (index_name, "l1_norm", "fraction", "df")
+        )
+        if x == "fraction":
+            return x, self.l1_norm / (self.l1_norm.max() or 1.0)
+        return x, self.index if x == index_name else getattr(self, x)

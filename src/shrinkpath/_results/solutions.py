@@ -1,0 +1,117 @@
+"""What a method hands to the results: one `Model`, and its `Solutions` along a grid."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._input.features import Features, Schema
+from shrinkpath._input.options import as_choice
+from shrinkpath._results.coefficients import Coefficients, DenseCoefficients
+from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
+from shrinkpath._warnings import ConvergenceWarning, warn
+from shrinkpath.families import Family
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What every point of a path shares. It holds no training rows."""
+
+    method: str  # as shown to users, such as "lasso"
+    schema: Schema
+    family: Family
+    has_intercept: bool
+    scale: FloatArray  # coefficients times this are penalized: the columns' sd, or ones
+    column_sd: FloatArray | None = None  # whether or not the fit was standardized
+    penalty_factor: FloatArray | None = None
+    has_offset: bool = False
+    by_step: bool = False  # indexed by increasing step, not by decreasing λ
+    piecewise_linear: bool = False  # exactly linear between neighbouring points
+
+    @property
+    def title(self) -> str:
+        return (
+            self.method if self.family.name == "gaussian" else f"{self.family.name} {self.method}"
+        )
+
+    @property
+    def index_name(self) -> str:
+        return "step" if self.by_step else "lambda"
+
+    @property
+    def norm_scale(self) -> FloatArray:
+        """`scale`, with zeros for the unpenalized features, which norms leave out."""
+        return self.scale if self.penalty_factor is None else self.scale * (self.penalty_factor > 0)
+
+    def read_offset(self, offset: Any, n_rows: int) -> FloatArray | None:
+        if offset is not None:
+            return self.family.encode_offset(offset, n_rows)
+        if self.has_offset:
+            raise ValueError("offset is required, because the model was fitted with one")
+        return None
+
+    def predict(self, solutions: "Solutions", X: Any, kind: str, offset: Any) -> Any:
+        """Predictions (n, L[, K]) of the given kind."""
+        as_choice("kind", kind, ("response", "link"))
+        features = self.schema.read(X)
+        eta = solutions.linear_predictor(features, None, self.read_offset(offset, features.n_rows))
+        return eta if kind == "link" else self.family.mean(eta)
+
+
+@dataclass(frozen=True, eq=False)
+class Solutions:
+    """L solutions in the user's units. `df` is None until someone has paid for it."""
+
+    index: FloatArray  # λ, or the step
+    coefficients: Coefficients
+    intercept: FloatArray
+    deviance_ratio: FloatArray
+    kkt: FloatArray
+    converged: BoolArray
+    df: FloatArray | None
+    stop_reason: str | None = None
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                read_only(value)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def point(self, i: int) -> "Solutions":
+        """Point i alone, sharing no memory with the others."""
+        return Solutions(
+            self.index[[i]],
+            DenseCoefficients(self.coefficients.row(i)[None].copy()),
+            self.intercept[[i]],
+            self.deviance_ratio[[i]],
+            self.kkt[[i]],
+            self.converged[[i]],
+            None if self.df is None else self.df[[i]],
+        )
+
+    def linear_predictor(
+        self, features: Features, rows: IndexArray | None, offset: FloatArray | None
+    ) -> FloatArray:
+        """offset + b₀ + X β on the given rows (all if None), shape (n, L[, K])."""
+        eta = self.coefficients.apply(features, rows)
+        eta += self.intercept
+        if offset is not None:
+            eta += (offset if rows is None else offset[rows])[:, None]
+        return eta
+
+
+def report_unconverged(
+    index: FloatArray,
+    converged: BoolArray,
+    advice: str = "The problem is very ill-conditioned there: use a larger λ or a larger tol.",
+) -> None:
+    """The one warning of a call, if any of its points lacks a certificate."""
+    if not converged.all():
+        failed = index[~converged]
+        warn(
+            f"{len(failed)} of {len(index)} points did not converge, the first at "
+            f"{failed[0]:.4g} (see `converged` and `kkt`). {advice}",
+            ConvergenceWarning,
+        )

@@ -1,0 +1,1 @@
+"""Choosing a point on any path, whichever method made it."""

@@ -1,0 +1,146 @@
+"""K-fold cross-validation."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._core.threads import blas_threads, default_thread_count, run_jobs
+from shrinkpath._input.observations import Observations
+from shrinkpath._input.options import as_flag, as_thread_count
+from shrinkpath._input.scores import Score, as_score
+from shrinkpath._output.progress import progress_bar
+from shrinkpath._results.problem import Fold, FoldFit, Problem
+from shrinkpath._results.solutions import report_unconverged
+from shrinkpath._results.tuning import Tuning
+from shrinkpath._tuning.folds import make_folds
+from shrinkpath._tuning.selection import Curve, as_paths, choose
+from shrinkpath._types import BoolArray, FloatArray
+
+_Outcome = tuple[FloatArray, BoolArray, FloatArray | None]  # score, converged, predictions
+
+
+def cross_validate(
+    path_or_paths: Any,
+    *,
+    folds: Any = 10,
+    score: Any = None,
+    groups: Any = None,
+    seed: int | None = 0,
+    keep_predictions: bool = False,
+    n_threads: int | None = None,
+    progress: bool = False,
+) -> Tuning:
+    """Choose a point on a path by refitting it without each fold.
+
+    Centring and scaling are redone inside each fold, and λ is passed to the folds unchanged.
+    With sₖ the score of fold k and Wₖ its held-out weight, `score` is s̄ = Σ Wₖsₖ / Σ Wₖ and
+    `se` is √(Σ Wₖ(sₖ − s̄)² / Σ Wₖ / (K − 1)).
+
+    Parameters
+    ----------
+    path_or_paths
+        A path, or several on the same rows. They share the folds, and the best of all wins.
+    folds
+        A count, one label per row, a scikit-learn splitter, or (train, test) pairs.
+    score
+        "deviance" (the default), "mse", "mae", or a function `score(y, prediction)` to minimize.
+        The function also gets `sample_weight=` if the path has weights.
+    groups
+        One label per row. Rows with the same label stay in the same fold.
+    seed
+        Seeds the shuffle when `folds` is a count.
+    keep_predictions
+        Keep each row's held-out prediction (NaN for a row that is never held out).
+    n_threads
+        The default is as many as BLAS would use.
+    progress
+        Show a progress bar.
+    """
+    paths = as_paths("path_or_paths", path_or_paths)
+    keep_predictions = as_flag("keep_predictions", keep_predictions)
+    progress = as_flag("progress", progress)
+    n_threads = as_thread_count(n_threads) or default_thread_count()
+    problems = [path._verified_problem() for path in paths]
+    _check_comparable(problems)
+    rows = problems[0].observations
+    scorer = as_score(score, rows.family)
+    made = make_folds(problems[0], folds, groups, seed)
+    fold_weights = np.array([rows.take(fold.test).total_weight for fold in made])
+
+    curves, converged = [], []
+    with blas_threads(n_threads), progress_bar(progress, len(paths) * len(made), "fold") as tick:
+        for path, problem in zip(paths, problems, strict=True):
+            assess = partial(_assess_fold, problem.observations, scorer, keep_predictions, tick)
+            jobs = problem.solve_folds(made, path.index, n_threads)
+            outcomes = run_jobs(
+                [partial(assess, k, made[k], job) for k, job in enumerate(jobs)], n_threads
+            )
+            scores, certified, predictions = zip(*outcomes, strict=True)
+            fold_scores = np.array(scores)
+            gathered = _gather(len(rows), made, predictions) if keep_predictions else None
+            curves.append(Curve(path, *summarize(fold_scores, fold_weights), fold_scores, gathered))
+            converged.append(np.all(certified, axis=0))
+    report_unconverged(
+        np.concatenate([path.index for path in paths]),
+        np.concatenate(converged),
+        "This was in the folds, so the score is approximate there: use a larger λ or tol.",
+    )
+    return choose(curves, f"{len(made)}-fold {scorer.name}", scorer.maximize)
+
+
+def summarize(fold_scores: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The weighted mean of the fold scores, and its standard error (0 for a single fold)."""
+    shares = weights / weights.sum()
+    with np.errstate(invalid="ignore", over="ignore"):
+        mean = np.tensordot(shares, fold_scores, 1)
+        variance = np.tensordot(shares, (fold_scores - mean) ** 2, 1)
+    return mean, np.sqrt(np.where(np.isnan(variance), np.inf, variance) / max(len(weights) - 1, 1))
+
+
+def _check_comparable(problems: list[Problem]) -> None:
+    first = problems[0].observations
+    for problem in problems[1:]:
+        other = problem.observations
+        if not (
+            other.family.name == first.family.name
+            and np.array_equal(other.y, first.y)
+            and np.array_equal(other.weights, first.weights)  # type: ignore[arg-type]
+        ):
+            raise ValueError("path_or_paths: all paths must have the same y, weights and family")
+
+
+def _assess_fold(
+    rows: Observations,
+    scorer: Score,
+    keep_predictions: bool,
+    tick: Callable[[], object] | None,
+    number: int,
+    fold: Fold,
+    job: Callable[[], FoldFit],
+) -> _Outcome:
+    try:
+        fit = job()
+        predictions = None
+        if scorer.is_squared_error and fit.squared_error is not None and not keep_predictions:
+            score = fit.squared_error
+        else:
+            eta = fit.predict(fold.test)
+            score = scorer.evaluate(rows.take(fold.test), eta)
+            predictions = rows.family.mean(eta) if keep_predictions else None
+    except ValueError as error:
+        raise ValueError(f"in fold {number}: {error}") from error
+    if tick is not None:
+        tick()
+    return score, fit.converged, predictions
+
+
+def _gather(n_rows: int, folds: list[Fold], predictions: Any) -> FloatArray:
+    """One prediction per row: the mean over the folds that hold it out."""
+    total = np.zeros((n_rows, *predictions[0].shape[1:]))
+    counts = np.zeros(n_rows)
+    for fold, predicted in zip(folds, predictions, strict=True):
+        total[fold.test] += predicted
+        counts[fold.test] += 1
+    return (total.T / np.where(counts > 0, counts, np.nan)).T

@@ -1,0 +1,131 @@
+"""Every form of `folds`, turned into (train, test) row numbers."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._input.arrays import as_array, flatten_column, reject
+from shrinkpath._input.observations import Observations
+from shrinkpath._input.options import as_count
+from shrinkpath._results.problem import Fold, Problem
+from shrinkpath._types import IndexArray
+
+
+def make_folds(problem: Problem, folds: Any, groups: Any, seed: Any) -> list[Fold]:
+    """The folds whose held-out rows have some weight."""
+    rows = problem.observations
+    n_rows = len(rows)
+    codes = None if groups is None else label_codes("groups", groups, n_rows)
+    if isinstance(folds, Integral):
+        made = _from_labels(_deal(problem, as_count("folds", folds, low=2), codes, seed))
+    elif isinstance(folds, str | float) or not (hasattr(folds, "split") or np.iterable(folds)):
+        raise TypeError(
+            "folds must be a count, one label per row, a splitter or (train, test) pairs, "
+            f"not {folds!r}"
+        )
+    elif hasattr(folds, "split"):
+        strata = rows.family.fold_strata(rows.y)
+        splits = folds.split(np.empty((n_rows, 1)), rows.y if strata is None else strata, codes)
+        made = _from_pairs(splits, n_rows)
+    else:
+        listed = folds if hasattr(folds, "shape") else list(folds)
+        first = next(iter(listed), None)
+        if isinstance(first, tuple | list | np.ndarray) and len(first) == 2:
+            made = _from_pairs(listed, n_rows)
+        else:
+            made = _from_labels(label_codes("folds", listed, n_rows))
+    if codes is not None:
+        _check_groups_intact(made, codes)
+    return _with_weight(made, rows)
+
+
+def label_codes(name: str, labels: Any, n_rows: int) -> IndexArray:
+    """One label of any type per row, as 0, 1, ... in sorted order."""
+    array = flatten_column(name, as_array(name, labels), n_rows)
+    try:
+        reject(name, array, array != array, "must have no missing labels")
+        return np.unique(array, return_inverse=True)[1].astype(np.int64)
+    except TypeError:
+        raise TypeError(f"{name} must hold labels of one type, with none missing") from None
+
+
+def _deal(problem: Problem, count: int, groups: IndexArray | None, seed: Any) -> IndexArray:
+    """A fold label per row: shuffled and dealt in turn, stratum by stratum, or whole groups."""
+    rows = problem.observations
+    rng = np.random.default_rng(None if seed is None else as_count("seed", seed, low=0))
+    if groups is not None:
+        return _deal_groups(groups, count, rng)
+    weighted = np.arange(len(rows)) if rows.weights is None else np.flatnonzero(rows.weights)
+    if count > len(weighted):
+        raise ValueError(f"folds={count} is more than the {len(weighted)} rows that have weight")
+    own = problem.fold_labels(count)
+    if own is not None:
+        return own
+    order = rng.permutation(weighted)
+    strata = rows.family.fold_strata(rows.y)
+    if strata is not None:
+        order = order[np.argsort(strata[order], kind="stable")]
+    labels = np.arange(len(rows)) % count
+    labels[order] = np.arange(len(order)) % count
+    return labels
+
+
+def _deal_groups(groups: IndexArray, count: int, rng: np.random.Generator) -> IndexArray:
+    """Largest groups first, back and forth over the folds, which evens out their sizes."""
+    sizes = np.bincount(groups)
+    if count > len(sizes):
+        raise ValueError(f"folds={count} is more than the {len(sizes)} distinct groups")
+    order = rng.permutation(len(sizes))
+    order = order[np.argsort(-sizes[order], kind="stable")]
+    turn = np.arange(len(sizes)) % (2 * count)
+    fold_of_group = np.empty(len(sizes), dtype=np.int64)
+    fold_of_group[order] = np.minimum(turn, 2 * count - 1 - turn)
+    return fold_of_group[groups]
+
+
+def _from_labels(labels: IndexArray) -> list[Fold]:
+    return [
+        Fold(np.flatnonzero(labels != label), np.flatnonzero(labels == label))
+        for label in range(labels.max() + 1)
+    ]
+
+
+def _from_pairs(pairs: Iterable[Any], n_rows: int) -> list[Fold]:
+    folds = []
+    for number, pair in enumerate(pairs):
+        if not hasattr(pair, "__len__") or len(pair) != 2:
+            raise ValueError(f"folds: fold {number} is not a (train, test) pair")
+        folds.append(Fold(*(_row_numbers(side, n_rows, number) for side in pair)))
+    return folds
+
+
+def _row_numbers(side: Any, n_rows: int, number: int) -> IndexArray:
+    rows = as_array("folds", side)
+    if rows.dtype == np.bool_ and rows.shape == (n_rows,):
+        rows = np.flatnonzero(rows)
+    if rows.size == 0:
+        raise ValueError(f"folds: fold {number} has an empty side")
+    if rows.ndim != 1 or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_rows:
+        raise ValueError(f"folds: fold {number} must hold row numbers from 0 to {n_rows - 1}")
+    return np.sort(rows).astype(np.int64)
+
+
+def _check_groups_intact(folds: list[Fold], groups: IndexArray) -> None:
+    for number, fold in enumerate(folds):
+        if np.isin(groups[fold.test], groups[fold.train]).any():
+            raise ValueError(f"folds: fold {number} splits one of the groups")
+
+
+def _with_weight(folds: list[Fold], rows: Observations) -> list[Fold]:
+    def has_weight(side: IndexArray) -> bool:
+        return side.size > 0 and (rows.weights is None or bool(rows.weights[side].any()))
+
+    for number, fold in enumerate(folds):
+        if not has_weight(fold.train):
+            raise ValueError(f"folds: fold {number} leaves no weighted rows to train on")
+    kept = [fold for fold in folds if has_weight(fold.test)]
+    if not kept:
+        raise ValueError("folds holds out no rows that have weight")
+    return kept

@@ -1,0 +1,18 @@
+"""Array types shared by every layer."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+FloatArray = NDArray[np.float64]
+IndexArray = NDArray[np.int64]
+BoolArray = NDArray[np.bool_]
+
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def read_only(array: _Array) -> _Array:
+    """Lock an array that we own, so that a result cannot be edited through it."""
+    array.setflags(write=False)
+    return array
