@@ -43,6 +43,8 @@ kernel_sources = files(
   'design/matrix.c',
   'design/sketch.c',
   'design/survey.c',
+  'linalg/cholesky.c',
+  'linalg/triangle.c',
   'simd/dispatch.c',
 )
 

@@ -15,7 +15,8 @@ static void mirror_lower_triangle(double *a, sp_index width) {
     enum { BLOCK = 16 };
     for (sp_index first = 0; first < width; first += BLOCK) {
         for (sp_index i = first; i < width; i++) {
-            for (sp_index j = first; j < SP_MIN(first + BLOCK, i); j++) a[j * width + i] = a[i * width + j];
+            for (sp_index j = first; j < SP_MIN(first + BLOCK, i); j++)
+                a[j * width + i] = a[i * width + j];
         }
     }
 }
@@ -51,7 +52,8 @@ void sp_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y, sp_s
     double *panel = SP_NEW(ctx, double, (depth + 1) * stride), probes[MOST_ROWS];
     source sources[2] = {
         {sp_tiler_new(ctx, x, depth, x->n_columns), summary, 0},
-        {sp_tiler_new(ctx, y, depth, y->n_columns), sp_summary_from(summary, x->n_columns), x->n_columns},
+        {sp_tiler_new(ctx, y, depth, y->n_columns), sp_summary_from(summary, x->n_columns),
+         x->n_columns},
     };
     if (ctx->status) return;
     sp_summary_start(x, rows, weights, sources[0].summary);

@@ -2,15 +2,15 @@
 
 #include <stdlib.h>
 
-#define FOR_ELEMENT_TYPE(x, DO)                 \
-    switch ((x)->element) {                     \
-    case SP_FLOAT64: DO(double); break;         \
-    case SP_FLOAT32: DO(float); break;          \
-    case SP_INT64: DO(int64_t); break;          \
-    case SP_INT32: DO(int32_t); break;          \
-    case SP_INT16: DO(int16_t); break;          \
-    case SP_INT8: DO(int8_t); break;            \
-    case SP_UINT8: DO(uint8_t); break;          \
+#define FOR_ELEMENT_TYPE(x, DO)         \
+    switch ((x)->element) {             \
+    case SP_FLOAT64: DO(double); break; \
+    case SP_FLOAT32: DO(float); break;  \
+    case SP_INT64: DO(int64_t); break;  \
+    case SP_INT32: DO(int32_t); break;  \
+    case SP_INT16: DO(int16_t); break;  \
+    case SP_INT8: DO(int8_t); break;    \
+    case SP_UINT8: DO(uint8_t); break;  \
     }
 
 static bool is_row_major(const sp_matrix *x) {
@@ -18,18 +18,18 @@ static bool is_row_major(const sp_matrix *x) {
 }
 
 static void pack_row(const sp_matrix *x, sp_index row, sp_selection columns, double *out) {
-#define COPY(type)                                                                     \
-    {                                                                                  \
-        const type *from = (const type *)x->values + row * x->row_stride;              \
-        if (!columns.list && x->column_stride == 1) {                                  \
-            for (sp_index j = 0; j < columns.count; j++) {                             \
-                out[j] = (double)from[columns.first + j];                              \
-            }                                                                          \
-        } else {                                                                       \
-            for (sp_index j = 0; j < columns.count; j++) {                             \
-                out[j] = (double)from[sp_selected(columns, j) * x->column_stride];     \
-            }                                                                          \
-        }                                                                              \
+#define COPY(type)                                                                 \
+    {                                                                              \
+        const type *from = (const type *)x->values + row * x->row_stride;          \
+        if (!columns.list && x->column_stride == 1) {                              \
+            for (sp_index j = 0; j < columns.count; j++) {                         \
+                out[j] = (double)from[columns.first + j];                          \
+            }                                                                      \
+        } else {                                                                   \
+            for (sp_index j = 0; j < columns.count; j++) {                         \
+                out[j] = (double)from[sp_selected(columns, j) * x->column_stride]; \
+            }                                                                      \
+        }                                                                          \
     }
     FOR_ELEMENT_TYPE(x, COPY)
 #undef COPY
@@ -40,16 +40,16 @@ enum { LINE = 8 };
 
 static void pack_line_of_columns(const sp_matrix *x, sp_selection rows, sp_selection columns,
                                  double *out, sp_index stride) {
-#define COPY(type)                                                                         \
-    {                                                                                      \
-        const type *from[LINE];                                                            \
-        for (int j = 0; j < LINE; j++) {                                                   \
+#define COPY(type)                                                                          \
+    {                                                                                       \
+        const type *from[LINE];                                                             \
+        for (int j = 0; j < LINE; j++) {                                                    \
             from[j] = (const type *)x->values + sp_selected(columns, j) * x->column_stride; \
-        }                                                                                  \
-        for (sp_index i = 0; i < rows.count; i++) {                                        \
-            sp_index at = sp_selected(rows, i) * x->row_stride;                            \
-            for (int j = 0; j < LINE; j++) out[i * stride + j] = (double)from[j][at];      \
-        }                                                                                  \
+        }                                                                                   \
+        for (sp_index i = 0; i < rows.count; i++) {                                         \
+            sp_index at = sp_selected(rows, i) * x->row_stride;                             \
+            for (int j = 0; j < LINE; j++) out[i * stride + j] = (double)from[j][at];       \
+        }                                                                                   \
     }
     FOR_ELEMENT_TYPE(x, COPY)
 #undef COPY
@@ -93,7 +93,7 @@ sp_tiler sp_tiler_new(sp_context *ctx, const sp_matrix *x, sp_index depth, sp_in
     /* An odd number of cache lines per row keeps a column from falling in one cache set. */
     sp_index stride = width < LINE ? width : ((width + LINE - 1) / LINE | 1) * LINE;
     sp_tiler tiler = {x, SP_NEW(ctx, const double *, depth), NULL, stride};
-    if (!tiles_in_place(x)) tiler.buffer = SP_NEW(ctx, double, depth * stride);
+    if (!tiles_in_place(x)) tiler.buffer = SP_NEW(ctx, double, depth *stride);
     return tiler;
 }
 

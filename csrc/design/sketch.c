@@ -8,7 +8,7 @@ sp_sketch sp_sketch_new(sp_context *ctx, sp_index n_rows, sp_index n_columns) {
     sp_sketch sketch = {.n_rows = n_rows, .n_columns = n_columns};
     sketch.n_groups = (n_rows + SP_GROUP_DEPTH - 1) / SP_GROUP_DEPTH;
     sketch.n_panels = (n_columns + SP_PANEL_WIDTH - 1) / SP_PANEL_WIDTH;
-    sketch.levels = SP_NEW(ctx, uint8_t, sketch.n_panels * sketch.n_groups * SP_GROUP_BYTES);
+    sketch.levels = SP_NEW(ctx, uint8_t, sketch.n_panels *sketch.n_groups *SP_GROUP_BYTES);
     sketch.low = SP_NEW(ctx, double, n_columns);
     sketch.step = SP_NEW(ctx, double, n_columns);
     sketch.squared_error = SP_NEW(ctx, double, n_columns);
@@ -28,8 +28,9 @@ void sp_sketch_fill(sp_context *ctx, sp_sketch *sketch, sp_tile tile, sp_index r
     uint8_t *panel = sketch->levels + column / SP_PANEL_WIDTH * panel_bytes;
     for (sp_index i = 0; i < tile.depth; i += SP_GROUP_DEPTH) {
         sp_tile group = {tile.rows + i, SP_MIN(SP_GROUP_DEPTH, tile.depth - i), tile.width};
-        ctx->simd->tile_quantize(group, low, gain, panel + (row + i) / SP_GROUP_DEPTH * SP_GROUP_BYTES,
-                                 panel_bytes, sketch->squared_error + column);
+        ctx->simd->tile_quantize(group, low, gain,
+                                 panel + (row + i) / SP_GROUP_DEPTH * SP_GROUP_BYTES, panel_bytes,
+                                 sketch->squared_error + column);
     }
 }
 

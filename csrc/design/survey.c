@@ -2,14 +2,16 @@
 
 static double *new_probes(sp_context *ctx, sp_selection rows) {
     double *probes = SP_NEW(ctx, double, rows.count);
-    for (sp_index i = 0; probes && i < rows.count; i++) probes[i] = sp_row_probe(sp_selected(rows, i));
+    for (sp_index i = 0; probes && i < rows.count; i++)
+        probes[i] = sp_row_probe(sp_selected(rows, i));
     return probes;
 }
 
 static double sparse_fingerprint(const sp_matrix *x, sp_index j, const double *probes) {
     const double *values = x->values;
     double sum = 0;
-    for (int64_t e = x->starts[j]; e < x->starts[j + 1]; e++) sum += probes[x->entry_rows[e]] * values[e];
+    for (int64_t e = x->starts[j]; e < x->starts[j + 1]; e++)
+        sum += probes[x->entry_rows[e]] * values[e];
     return sum;
 }
 
@@ -18,7 +20,8 @@ void sp_fingerprint(sp_context *ctx, const sp_matrix *x, double *fingerprint) {
     sp_selection rows = sp_range(0, x->n_rows), columns = sp_range(0, p);
     double *probes = new_probes(ctx, rows);
     if (x->starts) {
-        for (sp_index j = 0; probes && j < p; j++) fingerprint[j] = sparse_fingerprint(x, j, probes);
+        for (sp_index j = 0; probes && j < p; j++)
+            fingerprint[j] = sparse_fingerprint(x, j, probes);
         return;
     }
     sp_index depth = SP_MIN(rows.count, SP_TILE_DEPTH), width = SP_MIN(p, sp_tile_width(x, depth));
@@ -30,7 +33,8 @@ void sp_fingerprint(sp_context *ctx, const sp_matrix *x, double *fingerprint) {
         sp_column_sums sums = {unused, unused + width, fingerprint + j, unused + 2 * width,
                                unused + 3 * width};
         for (sp_index i = 0; i < rows.count; i += depth) {
-            sp_tile tile = sp_tiler_read(&tiler, sp_part(rows, i, depth), sp_part(columns, j, width));
+            sp_tile tile =
+                sp_tiler_read(&tiler, sp_part(rows, i, depth), sp_part(columns, j, width));
             ctx->simd->tile_sums(tile, probes + i, probes + i, sums);
             if (sp_poll(ctx, (double)(depth * width))) return;
         }
@@ -49,7 +53,8 @@ static void survey_sparse(sp_context *ctx, const sp_matrix *x, sp_selection rows
 
     for (sp_index j = 0; j < x->n_columns; j++) {
         double shift = 0, low = INFINITY, high = -INFINITY;
-        for (int64_t e = x->starts[j]; e < x->starts[j + 1]; e++) shift += w[x->entry_rows[e]] * values[e];
+        for (int64_t e = x->starts[j]; e < x->starts[j + 1]; e++)
+            shift += w[x->entry_rows[e]] * values[e];
         double mean = 0, squares = 0, product = 0, zeros_weight = 1, zeros_r = r_sum;
         sp_index n_zeros = rows.count;
         for (int64_t e = x->starts[j]; e < x->starts[j + 1]; e++) {

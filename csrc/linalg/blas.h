@@ -7,8 +7,8 @@
 typedef SP_BLAS_INT sp_blas_int;
 
 typedef struct sp_blas {
-    void (*dsyrk)(char *uplo, char *trans, sp_blas_int *n, sp_blas_int *k, double *alpha,
-                  double *a, sp_blas_int *lda, double *beta, double *c, sp_blas_int *ldc);
+    void (*dsyrk)(char *uplo, char *trans, sp_blas_int *n, sp_blas_int *k, double *alpha, double *a,
+                  sp_blas_int *lda, double *beta, double *c, sp_blas_int *ldc);
 } sp_blas;
 
 /* Adds alpha·PᵀP to the lower triangle of the row-major `sum` (width × width), where the

@@ -22,12 +22,12 @@ INLINE void cross_block(sp_index first, sp_index n, sp_vectors x, sp_vectors y, 
     for (int j = 0; j < 3; j++) {
         for (int c = 0; c < 4; c++) sum[j][c] = vec_all(0);
     }
-#define ACCUMULATE(c, xc)                                              \
-    {                                                                  \
-        vec value = vec_get(xc + i, lanes);                            \
-        sum[0][c] = vec_fma(value, a, sum[0][c]);                      \
-        if (y_count > 1) sum[1][c] = vec_fma(value, b, sum[1][c]);     \
-        if (y_count > 2) sum[2][c] = vec_fma(value, d, sum[2][c]);     \
+#define ACCUMULATE(c, xc)                                          \
+    {                                                              \
+        vec value = vec_get(xc + i, lanes);                        \
+        sum[0][c] = vec_fma(value, a, sum[0][c]);                  \
+        if (y_count > 1) sum[1][c] = vec_fma(value, b, sum[1][c]); \
+        if (y_count > 2) sum[2][c] = vec_fma(value, d, sum[2][c]); \
     }
     FOR_LANES(i, lanes, n, {
         vec a = vec_get(y0 + i, lanes), b = vec_get(y1 + i, lanes), d = vec_get(y2 + i, lanes);

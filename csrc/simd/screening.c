@@ -1,9 +1,9 @@
 /* The one-byte copy of X, and the tests that run over every feature at every λ. */
 #include "simd/vector.h"
 
-INLINE void quantize_group(sp_vectors rows, const sp_index depth, sp_index width,
-                           const double *low, const double *gain, uint8_t *group,
-                           sp_index panel_bytes, double *squared_error) {
+INLINE void quantize_group(sp_vectors rows, const sp_index depth, sp_index width, const double *low,
+                           const double *gain, uint8_t *group, sp_index panel_bytes,
+                           double *squared_error) {
     /* Adding 2^52 rounds to an integer and leaves it in the lowest bits. */
     const vec rounder = vec_all(4503599627370496.0);
     FOR_LANES(j, lanes, width, {
@@ -53,7 +53,8 @@ INLINE void add_groups(const uint8_t *levels, sp_index n_groups, const int16_t *
         }
     }
     for (int c = 0; c < 4; c++) {
-        __m256i apart = _mm256_permutevar8x32_epi32(sum[c], _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7));
+        __m256i apart =
+            _mm256_permutevar8x32_epi32(sum[c], _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7));
         vec total = vec_add(_mm256_cvtepi32_pd(_mm256_castsi256_si128(apart)),
                             _mm256_cvtepi32_pd(_mm256_extracti128_si256(apart, 1)));
         vec_store(out + 4 * c, vec_add(total, vec_load(out + 4 * c)));
@@ -69,7 +70,8 @@ INLINE void add_groups(const uint8_t *levels, sp_index n_groups, const int16_t *
         int16x4_t even = vld1_s16(v), odd = vld1_s16(v + 4);
         int16x8_t rows = vcombine_s16(vzip1_s16(even, odd), vzip2_s16(even, odd));
         for (int j = 0; j < SP_PANEL_WIDTH; j++) {
-            int16x8_t column = vreinterpretq_s16_u16(vmovl_u8(vld1_u8(levels + SP_GROUP_DEPTH * j)));
+            int16x8_t column =
+                vreinterpretq_s16_u16(vmovl_u8(vld1_u8(levels + SP_GROUP_DEPTH * j)));
             sum[j] = vmlal_s16(sum[j], vget_low_s16(column), vget_low_s16(rows));
             sum[j] = vmlal_high_s16(sum[j], column, rows);
         }

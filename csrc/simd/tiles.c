@@ -32,8 +32,8 @@ void KERNEL(tile_sums)(sp_tile tile, const double *w, const double *u, sp_column
 }
 
 INLINE void strip_products(sp_vectors rows, const sp_index depth, sp_index width,
-                           const double *centre, const double *r, double *products,
-                           const double *w, double *squares) {
+                           const double *centre, const double *r, double *products, const double *w,
+                           double *squares) {
     FOR_LANES(j, lanes, width, {
         vec middle = vec_get(centre + j, lanes), product = vec_all(0), square = vec_all(0);
         for (sp_index i = 0; i < depth; i++) {

@@ -150,17 +150,17 @@ INLINE void vec_add_four_sums(const vec a[4], double *out) {
 }
 
 /* Runs the statements over [0, n), with `lanes` elements starting at `i` each time. */
-#define FOR_LANES(i, lanes, n, ...)                     \
-    do {                                                \
-        sp_index i = 0;                                 \
-        for (; i + LANES <= (n); i += LANES) {          \
-            const sp_index lanes = LANES;               \
-            __VA_ARGS__                                 \
-        }                                               \
-        if (i < (n)) {                                  \
-            const sp_index lanes = ((n) - i) % LANES;   \
-            __VA_ARGS__                                 \
-        }                                               \
+#define FOR_LANES(i, lanes, n, ...)                   \
+    do {                                              \
+        sp_index i = 0;                               \
+        for (; i + LANES <= (n); i += LANES) {        \
+            const sp_index lanes = LANES;             \
+            __VA_ARGS__                               \
+        }                                             \
+        if (i < (n)) {                                \
+            const sp_index lanes = ((n) - i) % LANES; \
+            __VA_ARGS__                               \
+        }                                             \
     } while (0)
 
 #define DECLARE_KERNEL(result, name, arguments) result KERNEL(name) arguments;

@@ -98,7 +98,7 @@ class Features:
 
 def as_features(X: Any) -> Features:
     """Refer to X without copying it, unless the kernels cannot read its dtype or format."""
-    values = X if sparse.issparse(X) else as_numeric("X", X)
+    values: Any = X if sparse.issparse(X) else as_numeric("X", X)
     if values.ndim != 2:
         raise ValueError(
             f"X must be two-dimensional (rows, features), but has shape {values.shape}"

@@ -99,8 +99,8 @@ class CrossMoments:
             shift,
             mean,
             np.sum([part.fingerprint for part in columns], axis=0),
-            np.min([part.low for part in columns], axis=0),
-            np.max([part.high for part in columns], axis=0),
+            np.array([part.low for part in columns]).min(axis=0),
+            np.array([part.high for part in columns]).max(axis=0),
             covariance.diagonal().copy(),
         )
         return cls(merged, covariance, float(weights.sum()))

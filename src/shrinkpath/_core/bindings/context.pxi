@@ -108,7 +108,7 @@ cdef sp_index *indices(const sp_index[::1] array) except? NULL:
     return NULL if array is None else <sp_index *>&array[0]
 
 
-cdef copy_out(const void *memory, sp_index count, dtype):
+cdef inline copy_out(const void *memory, sp_index count, dtype):
     """A NumPy copy of memory that a context owns."""
     array = np.empty(count, dtype)
     cdef unsigned char[::1] raw = array.view(np.uint8)

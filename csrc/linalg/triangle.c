@@ -1,0 +1,32 @@
+#include "linalg/triangle.h"
+
+void sp_symmetric_multiply(sp_context *ctx, const double *packed, sp_index n, const double *x,
+                           double *out) {
+    for (sp_index i = 0; i < n;) {
+        const double *rows[4];
+        int count = n - i >= 4 ? 4 : 1;
+        if (count == 4) {
+            sp_triangle_four_rows(packed, i, rows);
+            ctx->simd->dots_and_combine(i, rows, x, out + i, x + i, out);
+        } else {
+            rows[0] = packed + sp_triangle_size(i);
+            out[i] = ctx->simd->dot(i, rows[0], x);
+            ctx->simd->combine(i, rows, 1, x + i, out);
+        }
+        for (int r = 0; r < count; r++) {
+            for (int c = 0; c < count; c++) {
+                out[i + r] += rows[SP_MAX(r, c)][i + SP_MIN(r, c)] * x[i + c];
+            }
+        }
+        i += count;
+    }
+    sp_poll(ctx, 0.5 * (double)n * (double)n);
+}
+
+void sp_symmetric_keep(double *packed, const sp_index *kept, sp_index count) {
+    for (sp_index i = 0; i < count; i++) {
+        const double *from = sp_triangle_row(packed, kept[i]);
+        double *to = sp_triangle_row(packed, i);
+        for (sp_index j = 0; from != to && j <= i; j++) to[j] = from[kept[j]];
+    }
+}
