@@ -1,0 +1,1 @@
+"""Benchmarks: `python -m benchmarks.race` against the peers, and `asv run` over commits."""

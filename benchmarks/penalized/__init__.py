@@ -1,0 +1,1 @@
+"""The tasks, contestants and optimality check that the lasso-type subjects share."""
