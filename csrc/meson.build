@@ -11,6 +11,7 @@ kernel_args = ['-DSP_BLAS_INT=' + blas_int] + cc.get_supported_arguments('-ffp-c
 kernel_include = include_directories('.')
 
 simd_sources = files(
+  'simd/elementary.c',
   'simd/products.c',
   'simd/screening.c',
   'simd/table.c',
@@ -39,12 +40,29 @@ endforeach
 
 kernel_sources = files(
   'base/context.c',
+  'descent/active_set.c',
+  'descent/certificate.c',
+  'descent/coordinate.c',
+  'descent/dual_face.c',
+  'descent/face.c',
+  'descent/model.c',
+  'descent/newton.c',
+  'descent/path.c',
+  'descent/screen.c',
+  'descent/strategy.c',
+  'descent/working_set.c',
+  'design/columns.c',
   'design/covariance.c',
   'design/matrix.c',
+  'design/scan.c',
   'design/sketch.c',
   'design/survey.c',
+  'linalg/anderson.c',
   'linalg/cholesky.c',
   'linalg/triangle.c',
+  'loss/cox.c',
+  'loss/loss.c',
+  'loss/multinomial.c',
   'simd/dispatch.c',
 )
 

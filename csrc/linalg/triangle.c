@@ -1,15 +1,16 @@
 #include "linalg/triangle.h"
 
-void sp_symmetric_multiply(sp_context *ctx, const double *packed, sp_index n, const double *x,
-                           double *out) {
+void sp_symmetric_multiply(sp_context *ctx, const double *lower, sp_index stride, sp_index n,
+                           const double *x, double *out) {
     for (sp_index i = 0; i < n;) {
         const double *rows[4];
         int count = n - i >= 4 ? 4 : 1;
+        for (int r = 0; r < count; r++) {
+            rows[r] = lower + (stride ? (i + r) * stride : sp_triangle_size(i + r));
+        }
         if (count == 4) {
-            sp_triangle_four_rows(packed, i, rows);
             ctx->simd->dots_and_combine(i, rows, x, out + i, x + i, out);
         } else {
-            rows[0] = packed + sp_triangle_size(i);
             out[i] = ctx->simd->dot(i, rows[0], x);
             ctx->simd->combine(i, rows, 1, x + i, out);
         }

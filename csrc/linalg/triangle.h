@@ -20,9 +20,9 @@ static inline void sp_triangle_four_rows(const double *packed, sp_index i, const
     for (int r = 1; r < 4; r++) rows[r] = rows[r - 1] + i + r;
 }
 
-/* out = A·x for the symmetric A of order n. */
-void sp_symmetric_multiply(sp_context *ctx, const double *packed, sp_index n, const double *x,
-                           double *out);
+/* out = A·x for the symmetric A of order n. Its lower rows are `stride` apart, or packed if 0. */
+void sp_symmetric_multiply(sp_context *ctx, const double *lower, sp_index stride, sp_index n,
+                           const double *x, double *out);
 
 /* Keeps the rows and columns in the increasing list `kept`. */
 void sp_symmetric_keep(double *packed, const sp_index *kept, sp_index count);

@@ -31,6 +31,9 @@ typedef struct {
     double a, b, slope, now, next;
 } sp_flag_rule;
 
+/* Squares of exp stay finite and normal, so sums of them neither overflow nor slow down. */
+enum { SP_EXP_LIMIT = 340 };
+
 /* clang-format off */
 #define SP_KERNELS(K) \
     K(double, dot, (sp_index n, const double *x, const double *y)) \
@@ -62,7 +65,14 @@ typedef struct {
     /* out = a·x∘out + b·y + c·z */ \
     K(void, blend, (sp_index n, double a, const double *x, double b, const double *y, double c, \
                     const double *z, double *out)) \
-    K(sp_index, flag, (sp_index n, const sp_flag_rule *rule, sp_index *flagged))
+    K(sp_index, flag, (sp_index n, const sp_flag_rule *rule, sp_index *flagged)) \
+    /* x is clipped to ±SP_EXP_LIMIT */ \
+    K(void, exp, (sp_index n, const double *x, double *out)) \
+    /* x is positive and far from the ends of the float64 range */ \
+    K(void, log, (sp_index n, const double *x, double *out)) \
+    /* Σ wᵢ(log(1 + exp ηᵢ) − yᵢηᵢ), with its negative first and its second derivatives */ \
+    K(double, logistic, (sp_index n, const double *eta, const double *y, const double *w, \
+                         double *residual, double *curvature))
 /* clang-format on */
 
 #define SP_KERNEL_FIELD(result, name, arguments) result(*name) arguments;

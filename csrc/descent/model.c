@@ -1,0 +1,160 @@
+/* The loss on the working set, and its quadratic model about the base point. The model's Hessian
+ * is ZᵀHZ for the H that was last frozen; for squared error the model is the loss itself. */
+#include <string.h>
+
+#include "descent/solver.h"
+
+static void clear(double *v, sp_index count) { memset(v, 0, (size_t)count * sizeof *v); }
+
+/* Rows go in blocks that stay in cache between Zβ and Zᵀr. */
+static sp_index block_depth(const sp_solver *s) {
+    enum { CACHED_ELEMENTS = 1 << 18, LEAST_DEPTH = 1024 };
+    if (!s->loss.by_rows || s->problem.design.matrix->starts) return s->n_rows;
+    return SP_MAX(CACHED_ELEMENTS / (s->set.size + 1) / 8 * 8, LEAST_DEPTH);
+}
+
+static void evaluate_from_gram(sp_solver *s) {
+    const sp_working_set *set = &s->set;
+    sp_index p = s->problem.design.n_features;
+    double explained = s->ctx->simd->dot(set->size, set->beta, set->base_gradient) +
+                       s->ctx->simd->dot(set->size, set->beta, set->gradient);
+    s->value = (sp_gram_row(&s->problem.design, p)[p] - explained) / 2;
+}
+
+/* Makes the present point the base point, with the real residual and gradient. With only a Gram
+ * matrix the base point stays at zero, so the model's gradient Zᵀy − ZᵀZβ is the real one. */
+void sp_evaluate(sp_solver *s) {
+    sp_working_set *set = &s->set;
+    if (!s->n_rows) {
+        evaluate_from_gram(s);
+        return;
+    }
+    sp_index n = s->n_rows, depth = block_depth(s);
+    const double *offset = s->problem.response.offset;
+    clear(set->gradient, set->size);
+    s->value = 0;
+    for (sp_index first = 0; first < n; first += depth) {
+        sp_index count = SP_MIN(depth, n - first);
+        for (sp_index k = 0; k < s->n_outputs; k++) {
+            double *eta = s->eta + k * n;
+            for (sp_index i = first; i < first + count; i++)
+                eta[i] = offset ? offset[k * n + i] : 0;
+            sp_set_combine(s, k, first, count, set->beta, eta);
+        }
+        s->value += s->loss.evaluate(s->ctx, &s->loss, first, count, s->eta, s->residual);
+        sp_set_dots(s, first, count, s->residual, set->gradient);
+    }
+    memcpy(set->base_beta, set->beta, (size_t)set->size * sizeof *set->beta);
+    memcpy(set->base_gradient, set->gradient, (size_t)set->size * sizeof *set->beta);
+    s->hessian_is_fresh = s->is_quadratic;
+    sp_poll(s->ctx, 16.0 * (double)(n * s->n_outputs));
+}
+
+/* Freezes the Hessian at the base point, and forgets all that came from the old one. */
+void sp_model_renew(sp_solver *s) {
+    s->loss.freeze(&s->loss);
+    double total = 0;
+    for (sp_index i = 0; i < s->n_rows * s->n_outputs; i++) total += s->loss.diagonal[i];
+    s->mean_curvature = total / (double)s->n_outputs;
+    s->set.n_hessian = s->set.n_curvatures = 0;
+    s->hessian_is_fresh = true, s->stale_hessian_work = 0;
+    sp_face_clear(s);
+}
+
+/* out += a·H·change, for a change in one output's η. */
+void sp_model_add_output_curvature(sp_solver *s, double a, sp_index output, const double *change,
+                                   double *out) {
+    if (s->loss.add_product) {
+        s->loss.add_product(&s->loss, a, output, change, out);
+    } else {
+        s->ctx->simd->add_weighted(s->n_rows, a, s->loss.diagonal, change, out);
+    }
+}
+
+/* out += a·H·Z·change. It leaves Z·change in the first row scratch. */
+void sp_model_add_curvature(sp_solver *s, double a, const double *change, double *out) {
+    for (sp_index k = 0; k < s->n_outputs; k++) {
+        double *eta_change = s->row_scratch[0] + k * s->n_rows;
+        clear(eta_change, s->n_rows);
+        sp_set_combine(s, k, 0, s->n_rows, change, eta_change);
+        sp_model_add_output_curvature(s, a, k, eta_change, out);
+    }
+}
+
+static void hessian_rows_from_gram(sp_solver *s, sp_index first, sp_index count) {
+    const sp_variable *variables = s->set.variables;
+    for (sp_index i = 0; i < first + count; i++) s->slots[i] = variables[i].feature;
+    for (sp_index i = first; i < first + count; i++) {
+        double *row = sp_triangle_row(s->set.hessian, i);
+        for (sp_index j = 0; j <= i; j++)
+            row[j] = sp_gram_entry(&s->problem.design, s->slots[i], s->slots[j]);
+        sp_poll(s->ctx, 4.0 * (double)i);
+    }
+}
+
+static void hessian_rows(sp_solver *s, sp_index first, sp_index count) {
+    sp_working_set *set = &s->set;
+    sp_index n = s->n_rows, length = (n * s->n_outputs / 8 | 1) * 8 + 16;
+    SP_RESERVE(s->ctx, s->block, count * (length + set->size));
+    if (s->ctx->status) return;
+    double *products = s->block + count * length, one = 1;
+    clear(s->block, count * length);
+    for (sp_index r = 0; r < count; r++) {
+        const sp_variable *v = &set->variables[first + r];
+        const double *dense = v->column.values;
+        if (v->column.rows) {
+            clear(s->row_scratch[0], n);
+            sp_columns_combine(s->ctx, &v->column, 1, 0, n, &one, s->row_scratch[0]);
+            dense = s->row_scratch[0];
+        }
+        sp_model_add_output_curvature(s, 1, v->output, dense, s->block + r * length);
+    }
+    for (sp_index k = 0; k < s->n_outputs; k++) {
+        const sp_index start = set->output_start[k], *slots = set->slot_at + start;
+        sp_index size = 0;
+        while (start + size < set->output_start[k + 1] && slots[size] < first + count) size++;
+        const double *weighted[SP_MAX_CROSS];
+        for (sp_index r = 0; r < count; r++) weighted[r] = s->block + r * length + k * n;
+        sp_columns_cross(s->ctx, set->column_at + start, size, n, weighted, count, products);
+        for (sp_index r = 0; r < count; r++) {
+            double *row = sp_triangle_row(set->hessian, first + r);
+            for (sp_index c = 0; c < size && slots[c] <= first + r; c++)
+                row[slots[c]] = products[r * size + c];
+        }
+    }
+}
+
+/* Computes the rows of the explicit Hessian that are missing. */
+void sp_model_extend_hessian(sp_solver *s) {
+    enum { MOST_BLOCK_ELEMENTS = 1 << 23 };
+    sp_working_set *set = &s->set;
+    SP_RESERVE(s->ctx, set->hessian, sp_triangle_size(set->size));
+    while (set->n_hessian < set->size && !s->ctx->status) {
+        sp_index count = set->size - set->n_hessian;
+        if (s->n_rows) {
+            sp_index fitting = 3 + MOST_BLOCK_ELEMENTS / (s->n_rows * s->n_outputs);
+            count = SP_MIN(count, SP_MIN(fitting, SP_MAX_CROSS));
+            hessian_rows(s, set->n_hessian, count);
+        } else {
+            hessian_rows_from_gram(s, set->n_hessian, count);
+        }
+        set->n_hessian += count;
+    }
+}
+
+/* The model's gradient at the present point, always afresh from the base point. */
+void sp_model_gradient(sp_solver *s) {
+    sp_working_set *set = &s->set;
+    bool moved = false;
+    for (sp_index i = 0; i < set->size; i++)
+        moved |= (set->step[i] = set->base_beta[i] - set->beta[i]) != 0;
+    clear(set->gradient, set->size);
+    if (moved && set->n_hessian == set->size) {
+        sp_symmetric_multiply(s->ctx, set->hessian, 0, set->size, set->step, set->gradient);
+    } else if (moved) {
+        clear(s->row_scratch[1], s->n_rows * s->n_outputs);
+        sp_model_add_curvature(s, 1, set->step, s->row_scratch[1]);
+        sp_set_dots(s, 0, s->n_rows, s->row_scratch[1], set->gradient);
+    }
+    for (sp_index i = 0; i < set->size; i++) set->gradient[i] += set->base_gradient[i];
+}

@@ -1,0 +1,204 @@
+/* Solving on the working set: minimize the model, evaluate the loss there, repeat.
+ *
+ * For squared error the repeats only refine. For other losses this is a proximal Newton method that
+ * keeps its Hessian, helped by Anderson extrapolation, until the extra passes would have paid for a
+ * new one. */
+#include <string.h>
+
+#include "descent/solver.h"
+
+enum { MOST_ITERATIONS = 200, MOST_STALLS = 3, MOST_HALVINGS = 60 };
+
+static void solve_quadratic(sp_solver *s) {
+    double best = INFINITY;
+    for (int iteration = 0, stalls = 0; iteration < MOST_ITERATIONS && stalls < MOST_STALLS;
+         iteration++) {
+        /* Descent stops by the violations met during a sweep, so it aims a little lower. */
+        for (sp_index i = 0; s->method == SP_BY_DESCENT && i < s->set.size; i++)
+            s->set.variables[i].slack *= 0.7;
+        sp_minimize_model(s);
+        if (s->ctx->status) return;
+        sp_evaluate(s);
+        sp_set_price(s);
+        double excess = sp_worst_excess(s);
+        if (excess <= 1) return;
+        stalls += !(excess < best / 2);
+        best = SP_MIN(best, excess);
+    }
+}
+
+/* The gradient can be at rounding level while an ill-conditioned least-squares fit is still far
+ * off. Corrections from the real residual bring it to about the accuracy of a QR solve. */
+static void refine_least_squares(sp_solver *s) {
+    sp_working_set *set = &s->set;
+    for (int iteration = 0; iteration < 3 && !s->face.is_singular && !s->ctx->status; iteration++) {
+        for (sp_index f = 0; f < s->face.size; f++) set->step[f] = set->gradient[s->face.slots[f]];
+        sp_cholesky_solve(s->ctx, &s->face.factor, set->step);
+        for (sp_index f = 0; f < s->face.size; f++) {
+            double *beta = &set->beta[s->face.slots[f]];
+            if (!sp_is_interior(&set->variables[s->face.slots[f]], *beta + set->step[f])) return;
+        }
+        for (sp_index f = 0; f < s->face.size; f++) set->beta[s->face.slots[f]] += set->step[f];
+        sp_evaluate(s);
+    }
+}
+
+/* A point that the search can return to. */
+typedef struct {
+    double *beta, *gradient, *target, value;
+} origin;
+
+static void remember_base(const sp_solver *s, origin *from) {
+    memcpy(from->beta, s->set.base_beta, (size_t)s->set.size * sizeof(double));
+    memcpy(from->gradient, s->set.base_gradient, (size_t)s->set.size * sizeof(double));
+    from->value = s->value;
+}
+
+/* Evaluates the loss at the present point, and says whether the objective has not risen. */
+static bool evaluate_improves(sp_solver *s, const origin *from) {
+    const sp_working_set *set = &s->set;
+    sp_evaluate(s);
+    double penalty = 0, trapezoid = 0, distance = 0, change = s->value - from->value;
+    for (sp_index i = 0; i < set->size; i++) {
+        double step = set->beta[i] - from->beta[i];
+        penalty += sp_penalty_change(&set->variables[i], from->beta[i], set->beta[i]);
+        trapezoid -= step * (set->gradient[i] + from->gradient[i]) / 2;
+        distance += fabs(step);
+    }
+    if (!isfinite(change + trapezoid)) return false;
+    /* A difference of values is noise near the optimum, where the gradients still tell. */
+    if (fabs(change + penalty) > 1e-11 * (fabs(from->value) + s->problem.response_size))
+        return change + penalty < 0;
+    return trapezoid + penalty <=
+           distance * SP_MIN(sp_rounding_noise(s), 1e-10 * s->problem.response_size);
+}
+
+static void move_to(sp_solver *s, const origin *from, double length) {
+    for (sp_index i = 0; i < s->set.size; i++) {
+        const sp_variable *v = &s->set.variables[i];
+        double beta = from->beta[i] + length * (from->target[i] - from->beta[i]);
+        s->set.beta[i] = SP_MIN(SP_MAX(beta, v->lower), v->upper);
+    }
+}
+
+static void return_to(sp_solver *s, const origin *from) {
+    memcpy(s->set.beta, from->beta, (size_t)s->set.size * sizeof(double));
+    sp_evaluate(s);
+}
+
+static bool backtrack(sp_solver *s, const origin *from) {
+    double length = 1;
+    for (int halving = 0; halving < MOST_HALVINGS && !s->ctx->status; halving++) {
+        move_to(s, from, length /= halving < 4 ? 2 : 8);
+        if (evaluate_improves(s, from)) return true;
+    }
+    return_to(s, from);
+    return false;
+}
+
+/* Old steps say little about a model whose support has changed. */
+static void accelerate(sp_solver *s, const origin *from) {
+    sp_working_set *set = &s->set;
+    bool same_support = true;
+    for (sp_index i = 0; i < set->size; i++)
+        same_support &= (set->beta[i] == 0) == (from->beta[i] == 0);
+    if (!same_support) s->outer.count = 0;
+    sp_anderson_record(s->ctx, &s->outer, from->beta, set->beta);
+    if (!sp_anderson_extrapolate(s->ctx, &s->outer, set->step)) return;
+    for (sp_index i = 0; i < set->size; i++)
+        set->beta[i] = sp_confine(&set->variables[i], set->beta[i], set->step[i]);
+}
+
+/* One step from the base point; returns its length, or −1 if no step helps. */
+static double newton_step(sp_solver *s, origin *from, double excess) {
+    sp_working_set *set = &s->set;
+    bool was_fresh = s->hessian_is_fresh;
+    remember_base(s, from);
+    /* The model is worth solving only about as well as it matches the loss. */
+    double loosening = SP_MAX(excess * (s->method == SP_BY_DESCENT ? 0.01
+                                        : s->accuracy > 0          ? 1e-3
+                                                                   : 0),
+                              0.5);
+    for (sp_index i = 0; i < set->size; i++) set->variables[i].slack *= loosening;
+    sp_minimize_model(s);
+    if (s->ctx->status) return -1;
+    memcpy(from->target, set->beta, (size_t)set->size * sizeof(double));
+    if (was_fresh) s->outer.count = 0;
+    accelerate(s, from);
+
+    if (!evaluate_improves(s, from)) {
+        bool recovered = backtrack(s, from);
+        if (!recovered && was_fresh) return -1;
+        sp_model_renew(s);
+    }
+    double length = 0;
+    for (sp_index i = 0; i < set->size; i++)
+        length = SP_MAX(length, fabs(set->beta[i] - from->beta[i]));
+    return length;
+}
+
+static bool should_renew(sp_solver *s, int iteration, double excess, double last_excess) {
+    double size = (double)s->set.size;
+    double pass =
+        2 * s->set.pass_cost + 16.0 * (double)(s->n_rows * s->n_outputs) + 2 * size * size;
+    double renewal = sp_renewal_cost(s);
+    if (iteration < 2) return s->stale_hessian_work + pass > renewal;
+    s->stale_hessian_work += pass;
+    double passes_left = excess < last_excess ? log(excess) / log(last_excess / excess) : 10;
+    return s->stale_hessian_work > renewal + 2 * pass || (passes_left - 2) * pass > renewal;
+}
+
+/* Without a penalty there may be no minimum. Newton's steps shrink quadratically towards one, but
+ * keep their length while the gradient fades along a direction that separates the data. */
+static void solve_smooth(sp_solver *s, bool may_diverge) {
+    sp_working_set *set = &s->set;
+    double *memory = SP_NEW(s->ctx, double, 3 * set->size);
+    sp_anderson_reset(s->ctx, &s->outer, set->size);
+    if (s->ctx->status) return;
+    origin from = {memory, memory + set->size, memory + 2 * set->size, 0};
+    if (memcmp(set->beta, set->base_beta, (size_t)set->size * sizeof(double))) {
+        remember_base(s, &from);
+        if (!evaluate_improves(s, &from)) return_to(s, &from);
+    }
+
+    double last_excess = INFINITY, best = INFINITY, length = 0, last_length = 0;
+    for (int iteration = 0, stalls = 0; !s->ctx->status; iteration++) {
+        sp_set_price(s);
+        double excess = sp_worst_excess(s);
+        stalls = excess < best ? 0 : stalls + (excess < 16);
+        best = SP_MIN(best, excess);
+        if (excess <= 1 || stalls == MOST_STALLS || iteration == MOST_ITERATIONS) break;
+        if (!s->hessian_is_fresh &&
+            (may_diverge || should_renew(s, iteration, excess, last_excess)))
+            sp_model_renew(s);
+        double new_length = newton_step(s, &from, excess);
+        if (new_length < 0) break;
+        last_length = length, length = new_length, last_excess = excess;
+    }
+    s->separated |= may_diverge && length > 1e-3 && length > last_length / 4 && last_length > 0;
+    sp_free(s->ctx, memory);
+}
+
+/* Solves to `accuracy` or, where that is affordable and `accuracy` is the tolerance, to rounding
+ * level. The present point is the starting guess. */
+void sp_solve_working_set(sp_solver *s, double accuracy) {
+    s->accuracy = accuracy;
+    sp_set_price(s);
+    bool is_affordable = sp_choose_method(s), is_unpenalized = s->lambda == 0 || isinf(s->lambda);
+    if (is_affordable && (s->is_quadratic || is_unpenalized) && accuracy <= s->problem.tol)
+        s->accuracy = 0;
+    if (!is_affordable && accuracy == 0) s->accuracy = s->problem.tol / 2;
+    sp_set_price(s);
+
+    double work_before = s->ctx->work;
+    if (s->is_quadratic) {
+        solve_quadratic(s);
+        if (s->lambda == 0 && s->n_rows && s->method == SP_BY_FACTOR) refine_least_squares(s);
+    } else {
+        solve_smooth(s, is_unpenalized && !s->separated);
+    }
+    if (s->method == SP_BY_DESCENT) {
+        double sweeps = (s->ctx->work - work_before) / (2 * s->set.pass_cost);
+        s->sweeps_per_solve += (sweeps - s->sweeps_per_solve) / 3;
+    }
+}

@@ -1,0 +1,65 @@
+/* The elastic-net path: minimize loss(offset + b₀ + Zβ) + λ·Σⱼ (ρ·aⱼ|βⱼ| + (1 − ρ)·bⱼβⱼ²/2)
+ * within bounds, for each λ in turn. */
+#ifndef SP_DESCENT_PATH_H
+#define SP_DESCENT_PATH_H
+
+#include "design/design.h"
+#include "loss/loss.h"
+
+/* One value per feature, in the units of Z. */
+typedef struct {
+    double l1_ratio;
+    const double *l1_factor;     /* aⱼ; infinite for a feature that is left out */
+    const double *l2_factor;     /* bⱼ */
+    const double *lower, *upper; /* both NULL if there are none */
+    const double *spread;        /* the column's sd, for the certificate */
+} sp_penalty;
+
+typedef struct {
+    sp_design design;
+    sp_response response; /* unused if the design has only a Gram matrix */
+    sp_penalty penalty;
+    /* One starting value per output, or NULL for no intercept. With several outputs the last
+     * intercept stays 0. A Gram matrix is centred beforehand instead. */
+    const double *intercept;
+    const double *null_products; /* Σ rᵢ(xᵢⱼ − centreⱼ) at the intercept-only fit, if known */
+    double saturated_loss;
+    double response_size; /* the size of the numbers that a residual is the difference of */
+    double tol;
+} sp_problem;
+
+typedef enum { SP_NOT_CONVERGED, SP_CONVERGED, SP_SEPARATED } sp_outcome;
+
+typedef struct {
+    double kkt, deviance_ratio;
+    sp_index outcome;
+    sp_index independent; /* whether the nonzero columns are known to have full rank */
+    sp_index end;         /* of its coefficients */
+} sp_point;
+
+typedef enum { SP_GRID_SOLVED, SP_TOO_MANY_NONZERO, SP_DEVIANCE_EXPLAINED } sp_stop;
+
+/* A coefficient's position is feature·n_outputs + output. */
+typedef struct {
+    sp_index n_points;
+    sp_point *points;
+    sp_index *positions;
+    double *values, *intercepts;
+    sp_stop stop;
+} sp_path;
+
+typedef struct sp_solver sp_solver;
+
+/* Fits the unpenalized part. `largest_lambda` gets the smallest λρ at which the rest is zero. */
+sp_solver *sp_path_begin(sp_context *ctx, const sp_problem *problem, double *largest_lambda);
+
+/* Continues from a known solution at `lambda` instead. */
+void sp_path_jump(sp_solver *solver, double lambda, const sp_index *positions, const double *values,
+                  sp_index count, const double *intercepts);
+
+/* Solves at each λ. It stops before a point with more than `max_nonzero` features, or after one
+ * that reaches `max_deviance_ratio`. */
+sp_path sp_path_solve(sp_solver *solver, const double *lambdas, sp_index n_lambdas,
+                      sp_index max_nonzero, double max_deviance_ratio);
+
+#endif

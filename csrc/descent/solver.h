@@ -1,0 +1,148 @@
+/* The state that the parts of the path solver share.
+ *
+ * At each λ: `screen` picks a working set; `newton` solves on it, by minimizing quadratic models
+ * with `active_set` or `coordinate`; `screen` then checks every other feature. */
+#ifndef SP_DESCENT_SOLVER_H
+#define SP_DESCENT_SOLVER_H
+
+#include "descent/path.h"
+#include "descent/variable.h"
+#include "design/scan.h"
+#include "linalg/anderson.h"
+#include "linalg/cholesky.h"
+
+/* Vectors over the working set are indexed by slot, in order of admission. */
+typedef struct {
+    sp_index size;
+    sp_variable *variables;
+    double *beta, *gradient;           /* the present point, and the model's gradient there */
+    double *base_beta, *base_gradient; /* the point where the loss was last evaluated */
+    double *step, *scratch;
+    /* The slots by output: output k has places [output_start[k], output_start[k + 1]). */
+    sp_index *slot_at, *output_start;
+    sp_column *column_at;
+    double pass_cost; /* of one product with all its columns */
+    double *hessian;  /* a packed triangle, known for the first n_hessian slots */
+    sp_index n_hessian, n_curvatures;
+} sp_working_set;
+
+/* The variables that are free to move, and the means to solve their linear system. */
+typedef struct {
+    sp_index size, *slots;
+    sp_cholesky factor;
+    double ridge;      /* the λ(1 − ρ) that the factor was made for */
+    double stale_work; /* spent because the factor is out of date */
+    bool is_singular;  /* a pivot has been floored */
+    double *kernel;    /* rows × rows, for the dual form */
+    bool kernel_changed;
+    double *vectors;
+} sp_face;
+
+typedef struct {
+    double urgency;
+    sp_index position; /* feature·n_outputs + output */
+    sp_index slot;
+} sp_candidate;
+
+typedef struct {
+    sp_scan *scans;    /* one per output */
+    double *threshold; /* by output and feature: l1_factor, or infinity in the working set */
+    sp_index *flagged;
+    sp_candidate *candidates;
+    sp_index n_expected; /* candidates that are expected to enter at the next λ */
+    double *doubt_work;  /* by output: spent on features that the sketch could not clear */
+    bool is_current;     /* the scans are already those of the present point */
+    double kkt;          /* of the features outside the working set */
+} sp_screen;
+
+typedef enum { SP_BY_FACTOR, SP_BY_DUAL_FACTOR, SP_BY_DESCENT } sp_method;
+
+struct sp_solver {
+    sp_context *ctx;
+    sp_problem problem;
+    sp_index n_rows, n_outputs; /* no rows if there is only a Gram matrix */
+    sp_loss loss;
+    bool is_quadratic;
+    sp_column_cache columns;
+    sp_working_set set;
+    sp_face face;
+    sp_screen screen;
+
+    double *eta, *residual, value; /* at the base point */
+    double *row_scratch[2], *block;
+    sp_candidate *candidates;
+    sp_index *slots;
+    sp_anderson outer, inner;
+
+    double lambda, l1, l2; /* λ, λρ and λ(1 − ρ) */
+    double past_lambda[SP_HISTORY];
+    int n_past;
+    double sigma, null_value, mean_curvature;
+    double accuracy; /* aimed for, relative to the certificate's scale; 0 is rounding level */
+
+    sp_method method;
+    double sweeps_per_solve, descent_excess;
+    bool hessian_is_fresh;
+    double stale_hessian_work;
+    int rounds; /* of the active-set method, at this λ */
+    bool separated;
+};
+
+/* working_set.c */
+void sp_set_admit(sp_solver *s, const sp_index *positions, sp_index count);
+void sp_set_admit_intercepts(sp_solver *s);
+void sp_set_evict(sp_solver *s);
+/* Outputs × rows: out += Z·coefficients, or out[slot] += zᵀv, on rows [first, first + count). */
+void sp_set_combine(sp_solver *s, sp_index output, sp_index first, sp_index count,
+                    const double *coefficients, double *out);
+void sp_set_dots(sp_solver *s, sp_index first, sp_index count, const double *v, double *out);
+
+/* certificate.c */
+double sp_rounding_noise(const sp_solver *s);
+void sp_variable_price(const sp_solver *s, sp_variable *v, double noise);
+void sp_set_price(sp_solver *s);
+double sp_certificate_scale(const sp_solver *s, const sp_variable *v);
+sp_variable sp_variable_new(const sp_solver *s, sp_index feature, sp_index output);
+double sp_worst_excess(const sp_solver *s);
+sp_point sp_certify(const sp_solver *s);
+void sp_sort_candidates(sp_candidate *candidates, sp_index count);
+
+/* model.c */
+void sp_evaluate(sp_solver *s);
+void sp_model_renew(sp_solver *s);
+void sp_model_extend_hessian(sp_solver *s);
+void sp_model_gradient(sp_solver *s);
+void sp_model_add_curvature(sp_solver *s, double a, const double *change, double *out);
+void sp_model_add_output_curvature(sp_solver *s, double a, sp_index output, const double *change,
+                                   double *out);
+
+/* face.c and dual_face.c */
+void sp_face_clear(sp_solver *s);
+bool sp_face_is_worn(const sp_solver *s);
+void sp_face_prepare(sp_solver *s);
+sp_index sp_face_add(sp_solver *s, const sp_index *slots, sp_index count, bool force);
+void sp_face_drop_marked(sp_solver *s);
+void sp_face_solve(sp_solver *s, double *x, double tolerance);
+void sp_face_iterate(sp_solver *s, double *x, double tolerance);
+void sp_dual_update(sp_solver *s, const sp_index *slots, sp_index count, double direction);
+void sp_dual_solve(sp_solver *s, double *x, double tolerance);
+
+/* Each minimizes the model until no violation exceeds its slack, or returns false. */
+bool sp_active_set_minimize(sp_solver *s);
+bool sp_coordinate_minimize(sp_solver *s, double budget);
+
+/* strategy.c */
+bool sp_choose_method(sp_solver *s);
+void sp_minimize_model(sp_solver *s);
+double sp_renewal_cost(const sp_solver *s);
+
+/* newton.c */
+void sp_solve_working_set(sp_solver *s, double accuracy);
+
+/* screen.c */
+void sp_screen_init(sp_solver *s);
+double sp_screen_largest_lambda(sp_solver *s, const double *known_products);
+bool sp_screen_check(sp_solver *s, double next_lambda);
+void sp_screen_advance(sp_solver *s);
+
+#endif

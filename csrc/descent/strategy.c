@@ -1,0 +1,103 @@
+/* Which method minimizes the model. The choice rests on counted work alone, so that the same input
+ * always gives the same answer. */
+#include "descent/solver.h"
+
+/* Up to this order a factor is always affordable. Beyond the other it would need over 2 GB. */
+enum { SMALL_ORDER = 256, LARGEST_ORDER = 12000 };
+
+/* A block product runs about this much faster than a pass that is bound by memory. */
+static const double BLOCK_SPEED = 3;
+
+static double support_size(const sp_solver *s) {
+    sp_index count = 0;
+    for (sp_index i = 0; i < s->set.size; i++) {
+        count += s->set.beta[i] != 0 || fabs(s->set.gradient[i]) > s->set.variables[i].l1;
+    }
+    return (double)count;
+}
+
+/* The better kind of factor, or descent if neither fits in memory. */
+static sp_method factor_kind(const sp_solver *s, double support) {
+    if (!s->n_rows) return SP_BY_FACTOR;
+    double n = (double)s->n_rows;
+    bool dual_works =
+        s->l2 > 1e-9 * s->mean_curvature && !s->loss.add_product && n <= LARGEST_ORDER;
+    double crossover = s->method == SP_BY_DUAL_FACTOR ? 1.2 : 1.6;
+    if (dual_works && support > crossover * n + 16) return SP_BY_DUAL_FACTOR;
+    return s->set.size <= LARGEST_ORDER ? SP_BY_FACTOR : SP_BY_DESCENT;
+}
+
+static double building_cost(const sp_solver *s, sp_method kind, double support) {
+    double n = (double)s->n_rows, size = (double)s->set.size;
+    if (kind == SP_BY_DUAL_FACTOR) return n * n * (support / 2 + n / 6) / BLOCK_SPEED;
+    double speed = s->problem.design.matrix->starts ? 1 : BLOCK_SPEED;
+    return size * (s->set.pass_cost / 2 / speed + 2 * n * (double)s->n_outputs) +
+           support * support * (support / 6 / BLOCK_SPEED + 4);
+}
+
+/* Of one λ on a usual grid, where a twentieth of the support is new. */
+static double factor_cost(const sp_solver *s, sp_method kind, double support) {
+    double n = (double)s->n_rows,
+           upkeep = building_cost(s, kind, support) * (s->is_quadratic ? 0.1 : 0.4);
+    double rounds = s->is_quadratic ? 3 : 6;
+    if (kind == SP_BY_DUAL_FACTOR) return upkeep + rounds * (4 * s->set.pass_cost + 6 * n * n);
+    return upkeep + rounds * support * support * (s->l2 > 0 ? 3.5 : 1.5);
+}
+
+double sp_renewal_cost(const sp_solver *s) {
+    return s->method == SP_BY_DESCENT ? 0 : building_cost(s, s->method, (double)s->face.size);
+}
+
+static void switch_to(sp_solver *s, sp_method method) {
+    if (method == s->method) return;
+    sp_face_clear(s);
+    if (method != SP_BY_FACTOR) {
+        sp_free(s->ctx, s->set.hessian);
+        s->set.hessian = NULL, s->set.n_hessian = 0;
+    }
+    s->method = method, s->descent_excess = 0;
+}
+
+/* Sets the method for one solve, and says whether it is cheap enough to run to rounding level. */
+bool sp_choose_method(sp_solver *s) {
+    double support = support_size(s);
+    sp_method kind = factor_kind(s, support);
+    bool is_small = (kind == SP_BY_DUAL_FACTOR ? (double)s->n_rows : support) <= SMALL_ORDER;
+    if (s->n_rows && kind != SP_BY_DESCENT && !is_small) {
+        double descent = s->sweeps_per_solve * 2 * s->set.pass_cost,
+               factor = factor_cost(s, kind, support);
+        /* Descent goes on until what it has wasted would have paid for building the factor. */
+        if (s->method == SP_BY_DESCENT)
+            s->descent_excess = SP_MAX(s->descent_excess + descent - factor, 0);
+        if (s->method == SP_BY_DESCENT ? s->descent_excess < building_cost(s, kind, support)
+                                       : factor > 1.3 * descent) {
+            kind = SP_BY_DESCENT;
+        }
+    }
+    switch_to(s, kind);
+    return kind != SP_BY_DESCENT && (is_small || (kind == SP_BY_FACTOR && s->l2 == 0));
+}
+
+static bool try_descent(sp_solver *s) {
+    double support = support_size(s);
+    sp_method kind = factor_kind(s, support);
+    double budget = kind == SP_BY_DESCENT
+                        ? INFINITY
+                        : building_cost(s, kind, support) + factor_cost(s, kind, support);
+    if (sp_coordinate_minimize(s, budget) || kind == SP_BY_DESCENT) return true;
+    s->sweeps_per_solve = SP_MAX(s->sweeps_per_solve, budget / s->set.pass_cost);
+    switch_to(s, kind);
+    return false;
+}
+
+void sp_minimize_model(sp_solver *s) {
+    if (s->method == SP_BY_DESCENT && try_descent(s)) return;
+    if (s->ctx->status || sp_active_set_minimize(s) || s->ctx->status) return;
+    /* The face was far off. Descent brings it close, and the factor gets a second chance. */
+    double size = (double)s->set.size;
+    sp_coordinate_minimize(s, 400 * (s->n_rows ? s->set.pass_cost : 4 * size * size));
+    sp_face_clear(s);
+    if (s->method == SP_BY_DUAL_FACTOR && s->set.size <= LARGEST_ORDER / 4)
+        switch_to(s, SP_BY_FACTOR);
+    if (!s->ctx->status && !sp_active_set_minimize(s) && !s->ctx->status) sp_model_gradient(s);
+}

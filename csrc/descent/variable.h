@@ -1,0 +1,58 @@
+/* One coefficient of the working set, and its optimality conditions. */
+#ifndef SP_DESCENT_VARIABLE_H
+#define SP_DESCENT_VARIABLE_H
+
+#include <math.h>
+
+#include "design/columns.h"
+
+enum { SP_INTERCEPT = -1, SP_HISTORY = 3 };
+
+typedef struct {
+    double l1, l2; /* its penalty at the present λ */
+    double lower, upper;
+    double slack; /* a violation that is not worth mending */
+    double sign;  /* the side of zero that it keeps to while it is in the face */
+    bool in_face, blocked;
+    double l1_factor, l2_factor, spread;
+    sp_index feature, output;
+    sp_column column;
+    double past[SP_HISTORY];   /* its value at the last few λ, latest first */
+    double curvature, overlap; /* zᵀDz and zᵀD1 for coordinate descent */
+} sp_variable;
+
+/* How fast the objective falls when β moves the better way, signed by that way; 0 at an optimum.
+ * Here and below, `gradient` is minus the derivative of the loss. */
+static inline double sp_violation(const sp_variable *v, double beta, double gradient) {
+    gradient -= v->l2 * beta;
+    double up = gradient - (beta >= 0 ? v->l1 : -v->l1);
+    if (up > 0) return beta < v->upper ? up : 0;
+    double down = gradient + (beta <= 0 ? v->l1 : -v->l1);
+    return down < 0 && beta > v->lower ? down : 0;
+}
+
+/* The ends of the interval on which the objective is smooth, on the given side of zero. */
+static inline double sp_low_end(const sp_variable *v, double side) {
+    return side > 0 && v->l1 > 0 ? 0 : v->lower;
+}
+
+static inline double sp_high_end(const sp_variable *v, double side) {
+    return side < 0 && v->l1 > 0 ? 0 : v->upper;
+}
+
+static inline bool sp_is_interior(const sp_variable *v, double beta) {
+    return beta != 0 && beta > v->lower && beta < v->upper;
+}
+
+/* A guess near `beta`, kept on its smooth interval. At a kink or a bound it does not move. */
+static inline double sp_confine(const sp_variable *v, double beta, double guess) {
+    if (!sp_is_interior(v, beta)) return beta;
+    return SP_MIN(SP_MAX(guess, sp_low_end(v, beta)), sp_high_end(v, beta));
+}
+
+/* The change in its penalty, without cancellation. */
+static inline double sp_penalty_change(const sp_variable *v, double from, double to) {
+    return v->l1 * (fabs(to) - fabs(from)) + v->l2 * (to - from) * (to + from) / 2;
+}
+
+#endif
