@@ -1,6 +1,7 @@
 """Shrinkage and penalized regression: the certified optimum, fast."""
 
 from shrinkpath import families
+from shrinkpath._methods.lasso import lasso, lasso_path
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.tuning import Tuning
@@ -18,5 +19,7 @@ __all__ = [
     "Tuning",
     "cross_validate",
     "families",
+    "lasso",
+    "lasso_path",
     "validate",
 ]

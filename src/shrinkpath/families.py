@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from shrinkpath._input.arrays import as_floats, as_vector, check_finite, check_length
+from shrinkpath._input.options import as_choice
 from shrinkpath._types import FloatArray, IndexArray
 
 __all__ = ["Family", "Gaussian"]
@@ -64,3 +65,11 @@ class Gaussian(Family):
         squares = eta - y[:, None]
         squares *= squares
         return squares if squares.ndim == 2 else squares.mean(axis=2)
+
+
+def as_family(family: Any) -> Family:
+    """A family object, from itself or its name."""
+    if isinstance(family, Family):
+        return family
+    by_name = {"gaussian": Gaussian}
+    return by_name[as_choice("family", family, list(by_name))]()

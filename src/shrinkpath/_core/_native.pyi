@@ -1,8 +1,10 @@
 import threading
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkpath._types import FloatArray, IndexArray
 
@@ -33,3 +35,56 @@ class Matrix:
         self, y: Matrix, rows: IndexArray | None, weights: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
         """The summary and the covariance matrix of the dense [X Y]."""
+
+# design.pxi and descent.pxi. The arguments are the fields of the C structs of the same names.
+
+class Design:
+    def __init__(
+        self,
+        centre: FloatArray,
+        gain: FloatArray,
+        matrix: Matrix | None = None,
+        rows: IndexArray | None = None,
+        sketch: Sketch | None = None,
+        gram: FloatArray | None = None,
+    ) -> None: ...
+
+class Response:
+    def __init__(
+        self,
+        family: str,
+        y: FloatArray,
+        weights: FloatArray,
+        offset: FloatArray | None = None,
+        order: IndexArray | None = None,
+        opens: IndexArray | None = None,
+        ties: IndexArray | None = None,
+    ) -> None: ...
+
+class PathSolver:
+    largest_lambda: float
+    def __init__(
+        self,
+        design: Design,
+        response: Response | None,
+        *,
+        l1_ratio: float,
+        l1_factor: FloatArray,
+        l2_factor: FloatArray,
+        lower: FloatArray | None,
+        upper: FloatArray | None,
+        spread: FloatArray,
+        intercept: FloatArray | None,
+        null_products: FloatArray | None,
+        saturated_loss: float,
+        response_size: float,
+        tol: float,
+        tick: Callable[[], object] | None,
+    ) -> None: ...
+    def jump(
+        self, lam: float, positions: IndexArray, values: FloatArray, intercepts: FloatArray
+    ) -> None: ...
+    def solve(
+        self, lambdas: FloatArray, max_nonzero: int, max_deviance_ratio: float
+    ) -> tuple[NDArray[Any], IndexArray, FloatArray, FloatArray, int]:
+        """The points, the coefficients (positions, values), the intercepts and the stop."""

@@ -109,18 +109,20 @@ class SparseCoefficients(Coefficients):
         return np.diff(self.starts)
 
     def norm(self, order: int, scale: FloatArray) -> FloatArray:
-        terms = np.abs(self.values * scale[self._features()]) ** order
-        return np.bincount(self._points(), terms, self.shape[0]) ** (1 / order)
+        terms = np.abs(self.values * scale[self.features()]) ** order
+        return np.bincount(self.points(), terms, self.shape[0]) ** (1 / order)
 
     def apply(self, features: Features, rows: IndexArray | None = None) -> FloatArray:
-        used, place = np.unique(self._features(), return_inverse=True)
+        used, place = np.unique(self.features(), return_inverse=True)
         width = prod(self.point_shape[1:])
         coef = np.zeros((self.shape[0], len(used), width))
-        coef[self._points(), place, self.positions % width] = self.values
+        coef[self.points(), place, self.positions % width] = self.values
         return _apply(features, coef.reshape(*coef.shape[:2], *self.point_shape[1:]), rows, used)
 
-    def _points(self) -> IndexArray:
+    def points(self) -> IndexArray:
+        """The point that each stored value belongs to."""
         return np.repeat(np.arange(self.shape[0]), np.diff(self.starts))
 
-    def _features(self) -> IndexArray:
+    def features(self) -> IndexArray:
+        """The feature that each stored value belongs to."""
         return self.positions // prod(self.point_shape[1:])

@@ -8,3 +8,5 @@ import numpy as np
 
 include "context.pxi"
 include "matrix.pxi"
+include "design.pxi"
+include "descent.pxi"

@@ -1,0 +1,132 @@
+# The elastic-net path solver, and the losses that it minimizes.
+
+cdef extern from "descent/path.h" nogil:
+    ctypedef enum sp_family:
+        SP_GAUSSIAN
+        SP_BINOMIAL
+        SP_POISSON
+        SP_GAMMA
+        SP_MULTINOMIAL
+        SP_COX
+    ctypedef struct sp_response:
+        sp_family family
+        sp_index n_rows, n_outputs
+        const double *y
+        const double *weights
+        const double *offset
+        const sp_index *order
+        const sp_index *opens
+        const sp_index *ties
+    ctypedef struct sp_penalty:
+        double l1_ratio
+        const double *l1_factor
+        const double *l2_factor
+        const double *lower
+        const double *upper
+        const double *spread
+    ctypedef struct sp_problem:
+        sp_design design
+        sp_response response
+        sp_penalty penalty
+        const double *intercept
+        const double *null_products
+        double saturated_loss, response_size, tol
+    ctypedef struct sp_path:
+        sp_index n_points
+        void *points
+        sp_index *positions
+        double *values
+        double *intercepts
+        int stop
+    ctypedef struct sp_solver:
+        pass
+
+    sp_solver *sp_path_begin(sp_context *, const sp_problem *, double *largest_lambda)
+    void sp_path_jump(sp_solver *, double lam, const sp_index *positions, const double *values,
+                      sp_index count, const double *intercepts)
+    sp_path sp_path_solve(sp_solver *, const double *lambdas, sp_index n_lambdas,
+                          sp_index max_nonzero, double max_deviance_ratio)
+
+
+cdef dict FAMILIES = {
+    "gaussian": SP_GAUSSIAN,
+    "binomial": SP_BINOMIAL,
+    "poisson": SP_POISSON,
+    "gamma": SP_GAMMA,
+    "multinomial": SP_MULTINOMIAL,
+    "cox": SP_COX,
+}
+
+# The fields of sp_point.
+cdef object POINT = np.dtype(
+    [("kkt", "f8"), ("deviance_ratio", "f8"), ("outcome", "i8"), ("independent", "i8"), ("end", "i8")]
+)
+
+
+cdef class Response:
+    cdef sp_response response
+    cdef object keep_alive
+
+    def __cinit__(self, str family, y, weights, offset=None, order=None, opens=None, ties=None):
+        self.keep_alive = (y, weights, offset, order, opens, ties)
+        self.response = sp_response(
+            FAMILIES[family], len(weights), len(y) // len(weights), floats(y), floats(weights),
+            floats(offset), indices(order), indices(opens), indices(ties),
+        )
+
+
+cdef class PathSolver:
+    cdef Call call
+    cdef sp_solver *solver
+    cdef sp_index n_outputs
+    cdef object keep_alive
+    cdef readonly double largest_lambda
+
+    def __cinit__(
+        self, Design design not None, Response response, *, double l1_ratio, l1_factor, l2_factor,
+        lower, upper, spread, intercept, null_products, double saturated_loss,
+        double response_size, double tol, tick,
+    ):
+        self.keep_alive = (design, response, l1_factor, l2_factor, lower, upper, spread, intercept)
+        cdef sp_problem problem
+        problem.design = design.design
+        self.n_outputs = 1
+        if response is not None:
+            problem.response = response.response
+            self.n_outputs = response.response.n_outputs
+        problem.penalty = sp_penalty(
+            l1_ratio, floats(l1_factor), floats(l2_factor), floats(lower), floats(upper),
+            floats(spread),
+        )
+        problem.intercept = floats(intercept)
+        problem.null_products = floats(null_products)
+        problem.saturated_loss = saturated_loss
+        problem.response_size = response_size
+        problem.tol = tol
+        self.call = Call(tick)
+        with nogil:
+            self.solver = sp_path_begin(&self.call.ctx, &problem, &self.largest_lambda)
+        self.call.check()
+
+    def jump(self, double lam, const sp_index[::1] positions, const double[::1] values,
+             const double[::1] intercepts):
+        with nogil:
+            sp_path_jump(self.solver, lam, &positions[0], &values[0], values.shape[0], &intercepts[0])
+        self.call.check()
+
+    def solve(self, const double[::1] lambdas, sp_index max_nonzero, double max_deviance_ratio):
+        cdef sp_path path
+        with nogil:
+            path = sp_path_solve(
+                self.solver, &lambdas[0], lambdas.shape[0], max_nonzero, max_deviance_ratio
+            )
+        self.call.check()
+        points = copy_out(path.points, path.n_points, POINT)
+        cdef sp_index count = points["end"][path.n_points - 1]
+        return (
+            points,
+            copy_out(path.positions, count, np.int64),
+            copy_out(path.values, count, np.float64),
+            copy_out(path.intercepts, path.n_points * self.n_outputs, np.float64),
+            path.stop,
+        )

@@ -1,0 +1,115 @@
+"""The columns as the path solvers see them: zⱼ = (xⱼ − centreⱼ)·gainⱼ, with mean square 1.
+
+Solvers always work on this scale. Whether the user asked for standardization changes only the
+penalty, so a fit's conditioning does not depend on the units of X.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkpath._core import _native
+from shrinkpath._input.features import Features
+from shrinkpath._input.moments import ColumnMoments, CrossMoments, Sample, survey
+from shrinkpath._results.coefficients import SparseCoefficients
+from shrinkpath._types import FloatArray, IndexArray
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """It refers either to rows of X, or only to the Gram matrix of [X − centre, y − its centre]."""
+
+    moments: ColumnMoments
+    sd: FloatArray
+    centre: FloatArray
+    gain: FloatArray  # 0 for a column that adds nothing to the intercept, or is all zero
+    features: Features | None = None
+    sample: Sample | None = None
+    sketch: _native.Sketch | None = None
+    products: FloatArray | None = None  # Σ rᵢ(xᵢ − centre), for the r that was surveyed
+    gram: FloatArray | None = None
+
+    @classmethod
+    def of_rows(
+        cls,
+        features: Features,
+        sample: Sample,
+        centred: bool,
+        r: FloatArray | None = None,
+        sketch: _native.Sketch | bool = True,
+    ) -> "Design":
+        """One pass over X. `sketch` is a sketch to share, or whether to make one."""
+        wanted = sketch is True and not features.is_sparse
+        moments, products, made = survey(features, sample, r, wanted and sample.rows is None)
+        if wanted and made is None:
+            made = make_sketch(features)
+        mean = moments.mean
+        centre = mean if centred else np.zeros_like(mean)
+        if centred and features.is_sparse:
+            # A mostly empty column is nearly centred as it is; the intercept takes up the rest.
+            centre = np.where(3 * mean**2 > moments.variance, mean, 0.0)
+        if r is not None and centre is not mean:
+            products += (mean - centre) * r.sum()
+        return replace(
+            cls._scaled(moments, centre, centred),
+            features=features,
+            sample=sample,
+            sketch=made if isinstance(sketch, bool) else sketch,
+            products=None if r is None else products,
+        )
+
+    @classmethod
+    def of_gram(cls, cross: CrossMoments, centred: bool) -> "Design":
+        """From the moments of [X y]."""
+        mean = cross.columns.mean
+        moments = cross.columns.first(len(mean) - 1)
+        gram = cross.covariance if centred else cross.covariance + np.outer(mean, mean)
+        centre = mean[:-1] if centred else np.zeros(len(mean) - 1)
+        return replace(cls._scaled(moments, centre, centred), gram=gram)
+
+    @classmethod
+    def _scaled(cls, moments: ColumnMoments, centre: FloatArray, centred: bool) -> "Design":
+        size = np.sqrt(moments.variance + (moments.mean - centre) ** 2)
+        size[moments.constant & centred | (size == 0)] = np.inf
+        return cls(moments, moments.sd, centre, 1 / size)
+
+    def native(self) -> _native.Design:
+        if self.features is None or self.sample is None:
+            return _native.Design(self.centre, self.gain, gram=self.gram)
+        matrix = self.features.native
+        return _native.Design(self.centre, self.gain, matrix, self.sample.rows, self.sketch)
+
+    def penalty_scale(self, standardize: bool) -> FloatArray:
+        """A coefficient in the user's units times this is what the penalty sees."""
+        return self.sd if standardize else np.ones_like(self.sd)
+
+    def to_user_units(
+        self, coefficients: SparseCoefficients, intercept: FloatArray
+    ) -> tuple[SparseCoefficients, FloatArray]:
+        """Coefficients and intercepts for X, from those for Z."""
+        n_outputs = intercept[0].size
+        features, outputs = np.divmod(coefficients.positions, n_outputs)
+        values = coefficients.values * self.gain[features]
+        cells = coefficients.points() * n_outputs + outputs
+        shift = np.bincount(cells, values * self.centre[features], intercept.size)
+        return replace(coefficients, values=values), intercept - shift.reshape(intercept.shape)
+
+    def later_twins(self, *keys: FloatArray) -> IndexArray:
+        """The columns that equal an earlier one and agree with it on every key."""
+        moments = self.moments
+        ordered = np.sort(moments.fingerprint)
+        repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+        if repeated.size == 0:
+            return np.empty(0, dtype=np.int64)
+        suspects = np.flatnonzero(np.isin(moments.fingerprint, repeated))
+        traits = (moments.fingerprint, moments.shifted_mean, moments.low, moments.high, *keys)
+        table = np.array([trait[suspects] for trait in traits])
+        order = np.lexsort(table)
+        return suspects[order[1:]][(table[:, order[1:]] == table[:, order[:-1]]).all(axis=0)]
+
+
+def make_sketch(features: Features) -> _native.Sketch | None:
+    """The one-byte copy of all rows of a dense X, which every subset of them can use."""
+    if features.is_sparse:
+        return None
+    return survey(features, Sample.of(features.n_rows, None), with_sketch=True)[2]

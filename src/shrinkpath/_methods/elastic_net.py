@@ -1,0 +1,138 @@
+"""One elastic-net path on one design: state the penalty, call the solver, convert the answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkpath._core import _native
+from shrinkpath._methods.design import Design
+from shrinkpath._methods.response import Response
+from shrinkpath._results.coefficients import SparseCoefficients
+from shrinkpath._results.solutions import Solutions
+from shrinkpath._types import FloatArray, IndexArray
+
+_CONVERGED, _SEPARATED = 1, 2
+_NO_LIMIT = 2**62
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """The checked options that define the objective and its certificate."""
+
+    l1_ratio: float
+    standardize: bool
+    fit_intercept: bool
+    penalty_factor: FloatArray | None
+    bounds: tuple[FloatArray, FloatArray] | None
+    tol: float
+
+
+class ElasticNetSolver:
+    """Construction fits the unpenalized part, which tells where an automatic grid starts."""
+
+    def __init__(
+        self,
+        design: Design,
+        response: Response,
+        settings: Settings,
+        tick: Callable[[], object] | None = None,
+    ) -> None:
+        self.design, self.response, self.settings = design, response, settings
+        self.separated = False
+        left_out = design.gain == 0
+        self._gain = np.where(left_out, 1.0, design.gain)
+        spread = design.sd * self._gain
+        unit = spread if settings.standardize else self._gain
+        l1_factor = unit if settings.penalty_factor is None else unit * settings.penalty_factor
+        l1_factor = np.where(left_out, np.inf, l1_factor)
+        self.l2_factor = l1_factor * unit
+        lower = upper = None
+        if settings.bounds is not None:
+            lower, upper = (bound / self._gain for bound in settings.bounds)
+        l1_factor[self._redundant_twins()] = np.inf
+        self._native = _native.PathSolver(
+            design.native(),
+            response.native,
+            l1_ratio=settings.l1_ratio,
+            l1_factor=l1_factor,
+            l2_factor=self.l2_factor,
+            lower=lower,
+            upper=upper,
+            spread=spread,
+            intercept=response.intercept,
+            null_products=design.products,
+            saturated_loss=response.saturated_loss,
+            response_size=response.size,
+            tol=settings.tol,
+            tick=tick,
+        )
+
+    @property
+    def largest_lambda(self) -> float:
+        """The smallest λρ at which every penalized coefficient is zero."""
+        return self._native.largest_lambda
+
+    def start_from(self, start: Solutions) -> None:
+        """Skip the path down to one known solution."""
+        if not start.converged[0]:
+            return
+        coef = start.coefficients.row(0).reshape(len(self._gain), -1)
+        intercept = start.intercept[0] - self.response.shift + self.design.centre @ coef
+        if len(intercept) > 1:
+            intercept -= intercept[-1]
+        scaled = (coef / self._gain[:, None]).ravel()
+        positions = np.flatnonzero(scaled)
+        self._native.jump(start.index[0], positions, scaled[positions], intercept)
+
+    def solve(
+        self, grid: FloatArray, max_nonzero: int | None = None, max_deviance_ratio: float = np.inf
+    ) -> Solutions:
+        points, positions, values, intercept, stop = self._native.solve(
+            grid, _NO_LIMIT if max_nonzero is None else max_nonzero, max_deviance_ratio
+        )
+        starts = np.concatenate(([0], points["end"]))
+        outputs = self.response.output_shape
+        coefficients, intercept = self.design.to_user_units(
+            SparseCoefficients(starts, positions, values, (len(self._gain), *outputs)),
+            intercept.reshape(len(points), *outputs) + self.response.shift,
+        )
+        if self.settings.bounds is not None:
+            self._snap_to_bounds(coefficients, values, *self.settings.bounds)
+        self.separated = bool((points["outcome"] == _SEPARATED).any())
+        is_count = self.settings.l1_ratio == 1 and not outputs and points["independent"].all()
+        reasons = (
+            None,
+            f"the next λ has more than max_nonzero={max_nonzero} features",
+            f"the fit explains {max_deviance_ratio:.1%} of the deviance",
+        )
+        return Solutions(
+            index=grid[: len(points)].copy(),
+            coefficients=coefficients,
+            intercept=intercept,
+            deviance_ratio=points["deviance_ratio"].copy(),
+            kkt=points["kkt"].copy(),
+            converged=points["outcome"] == _CONVERGED,
+            df=np.diff(starts).astype(np.float64) if is_count else None,
+            stop_reason=reasons[stop],
+        )
+
+    def _snap_to_bounds(
+        self, coefficients: SparseCoefficients, scaled: FloatArray, *bounds: FloatArray
+    ) -> None:
+        """A coefficient at its bound equals it exactly, despite the change of units."""
+        features = coefficients.features()
+        lower, upper = (bound[features] for bound in bounds)
+        np.clip(coefficients.values, lower, upper, out=coefficients.values)
+        for bound in (lower, upper):
+            np.copyto(coefficients.values, bound, where=scaled == bound / self._gain[features])
+
+    def _redundant_twins(self) -> IndexArray:
+        """Copies of an earlier column, unless a ridge term or a finite bound gives them a share."""
+        factor, bounds = self.settings.penalty_factor, self.settings.bounds
+        if self.settings.l1_ratio < 1:
+            return np.empty(0, dtype=np.int64)
+        twins = self.design.later_twins(*([] if factor is None else [factor]), *(bounds or ()))
+        for bound in bounds or ():
+            twins = twins[(bound[twins] == 0) | np.isinf(bound[twins])]
+        return twins

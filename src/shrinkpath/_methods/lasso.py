@@ -1,0 +1,160 @@
+"""The lasso and the elastic net."""
+
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._core.threads import blas_threads
+from shrinkpath._input.features import as_features
+from shrinkpath._input.moments import check_magnitude
+from shrinkpath._input.observations import as_observations
+from shrinkpath._input.options import as_count, as_flag, as_number, as_thread_count
+from shrinkpath._input.penalty import as_bounds, as_lambdas, as_penalty_factor, relative_grid
+from shrinkpath._methods.elastic_net import ElasticNetSolver, Settings
+from shrinkpath._methods.lasso_problem import LassoProblem, prepare
+from shrinkpath._output.progress import progress_bar
+from shrinkpath._results.fit import Fit
+from shrinkpath._results.path import Path
+from shrinkpath._results.solutions import Model, report_unconverged
+from shrinkpath._types import FloatArray
+from shrinkpath._warnings import GridWarning, warn
+from shrinkpath.families import as_family
+
+_LEAST_L1_RATIO = 1e-3
+
+
+def lasso_path(
+    X: Any,
+    y: Any,
+    *,
+    family: Any = "gaussian",
+    l1_ratio: float = 1.0,
+    lambdas: Any = None,
+    n_lambdas: int = 100,
+    lambda_min_ratio: float | None = None,
+    standardize: bool = True,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+    offset: Any = None,
+    penalty_factor: Any = None,
+    bounds: Any = None,
+    max_nonzero: int | None = None,
+    tol: float = 1e-6,
+    n_threads: int | None = None,
+    progress: bool = False,
+) -> Path:
+    """The lasso or elastic net at each λ of a grid, each solution certified.
+
+    Minimizes
+
+        Σ wᵢ ℓ(yᵢ, oᵢ + b₀ + xᵢᵀβ) / Σ wᵢ + λ Σ fⱼ(ρ|βⱼ| + (1 − ρ)βⱼ²/2),
+
+    where ℓ is half the unit deviance: (y − η)²/2 for the Gaussian family.
+
+    Parameters
+    ----------
+    X
+        Shape (n, p), of any real dtype and memory order. It is never changed, and the path refers
+        to it without a copy.
+    y
+        The response.
+    family
+        The loss.
+    l1_ratio
+        ρ, from 1 (the lasso) to 0 (ridge).
+    lambdas
+        A grid of λ, which is sorted and solved in full. 0 gives the unpenalized fit.
+    n_lambdas, lambda_min_ratio
+        The automatic grid falls geometrically from the smallest λ at which every penalized
+        coefficient is zero to that λ times the ratio: 1e-4, or 0.01 if n < p.
+    standardize
+        Penalize the coefficients of columns scaled to weighted variance 1. Results are always in
+        the units of X.
+    fit_intercept
+        Fit an unpenalized b₀.
+    sample_weight, offset
+        w and o, one per row.
+    penalty_factor
+        f, one per feature, used as given: 0 is unpenalized and `inf` is left out.
+    bounds
+        (lower, upper) for β, as scalars or one per feature. They must contain 0.
+    max_nonzero
+        End an automatic grid before the first λ with more features than this.
+    tol
+        The largest relative violation of the optimality conditions that counts as converged.
+    n_threads
+        The most threads that BLAS may use.
+    progress
+        Show a progress bar.
+    """
+    features = as_features(X)
+    n, p = features.n_rows, features.n_features
+    rows = as_observations(as_family(family).bind(y), y, n, sample_weight, offset)
+    check_magnitude("y", rows.y.min(keepdims=True), rows.y.max(keepdims=True))
+    settings = Settings(
+        l1_ratio=as_number("l1_ratio", l1_ratio, 0.0, 1.0),
+        standardize=as_flag("standardize", standardize),
+        fit_intercept=as_flag("fit_intercept", fit_intercept),
+        penalty_factor=as_penalty_factor(penalty_factor, p),
+        bounds=as_bounds(bounds, p),
+        tol=as_number("tol", tol, 0.0, 1.0, strict=True),
+    )
+    default_ratio = (
+        0.01 if (n if rows.weights is None else np.count_nonzero(rows.weights)) < p else 1e-4
+    )
+    grid = relative_grid(n_lambdas, lambda_min_ratio, default_ratio)
+    if max_nonzero is not None:
+        max_nonzero = as_count("max_nonzero", max_nonzero, low=0)
+    if lambdas is not None:
+        grid = as_lambdas(lambdas)
+        if max_nonzero is not None:
+            warn(
+                "max_nonzero is ignored, because a grid that you pass is solved in full",
+                GridWarning,
+            )
+            max_nonzero = None
+
+    with (
+        blas_threads(as_thread_count(n_threads)),
+        progress_bar(as_flag("progress", progress), len(grid), "λ") as tick,
+    ):
+        design, response = prepare(features, rows, settings, grid, lambdas is None, max_nonzero)
+        solver = ElasticNetSolver(design, response, settings, tick)
+        if lambdas is None:
+            grid = _automatic_grid(solver, grid, may_stretch=lambda_min_ratio is None)
+        solutions = solver.solve(grid, max_nonzero)
+    report_unconverged(solutions.index, solutions.converged)
+    model = Model(
+        method="lasso" if settings.l1_ratio == 1 else f"elastic net (l1_ratio {l1_ratio:g})",
+        schema=features.schema,
+        family=rows.family,
+        has_intercept=settings.fit_intercept,
+        scale=design.penalty_scale(settings.standardize),
+        column_sd=design.sd,
+        penalty_factor=settings.penalty_factor,
+        has_offset=rows.offset is not None,
+    )
+    return Path(model, solutions, LassoProblem(features, rows, settings, design, response))
+
+
+def lasso(X: Any, y: Any, lam: float, **options: Any) -> Fit:
+    """The lasso or elastic net at one λ, with the options of `lasso_path`, less the grid."""
+    for name in ("lambdas", "n_lambdas", "lambda_min_ratio", "max_nonzero"):
+        if name in options:
+            raise TypeError(f"lasso() solves at lam alone; {name} is an option of lasso_path()")
+    return lasso_path(X, y, lambdas=[as_number("lam", lam)], **options)[0]
+
+
+def _automatic_grid(
+    solver: ElasticNetSolver, relative: FloatArray, may_stretch: bool
+) -> FloatArray:
+    l1_ratio = solver.settings.l1_ratio
+    # If nothing can enter, every λ gives the same fit.
+    start = solver.largest_lambda / max(l1_ratio, _LEAST_L1_RATIO) or 1.0
+    factors = solver.l2_factor[np.isfinite(solver.l2_factor) & (solver.l2_factor > 0)]
+    if may_stretch and l1_ratio < 0.01 and factors.size and len(relative) > 1:
+        # That start scales with y, but a ridge's effect does not: go on until the ridge is slight.
+        slight = 10 * relative[-1] / np.median(factors)
+        if slight < start * relative[-1]:
+            return np.geomspace(start, slight, len(relative))
+    return start * relative

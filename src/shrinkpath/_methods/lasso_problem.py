@@ -1,0 +1,136 @@
+"""A lasso path's training data, and the cheapest way to solve on any part of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from shrinkpath._core import _native
+from shrinkpath._input.features import Features
+from shrinkpath._input.moments import CrossMoments, Sample, cross_moments
+from shrinkpath._input.observations import Observations
+from shrinkpath._methods.degrees_of_freedom import active_df
+from shrinkpath._methods.design import Design, make_sketch
+from shrinkpath._methods.elastic_net import ElasticNetSolver, Settings
+from shrinkpath._methods.gram_folds import FoldMoments, fold_moments, squared_error
+from shrinkpath._methods.response import (
+    Response,
+    gaussian_target,
+    response_of_moments,
+    response_of_rows,
+)
+from shrinkpath._results.problem import Fold, FoldFit, Problem
+from shrinkpath._results.solutions import Solutions
+from shrinkpath._types import FloatArray
+from shrinkpath.families import Gaussian
+
+_LARGEST_GRAM = 16_000
+
+
+def _from_moments(cross: CrossMoments, settings: Settings) -> tuple[Design, Response]:
+    fit_intercept = settings.fit_intercept
+    return Design.of_gram(cross, fit_intercept), response_of_moments(cross, fit_intercept)
+
+
+def _from_rows(
+    features: Features,
+    rows: Observations,
+    sample: Sample,
+    settings: Settings,
+    sketch: _native.Sketch | bool,
+) -> tuple[Design, Response]:
+    response = response_of_rows(rows, sample, settings.fit_intercept)
+    design = Design.of_rows(
+        features, sample, settings.fit_intercept, response.null_residual, sketch
+    )
+    return design, response
+
+
+def prepare(
+    features: Features,
+    rows: Observations,
+    settings: Settings,
+    grid: FloatArray,
+    is_relative: bool,
+    max_nonzero: int | None,
+) -> tuple[Design, Response]:
+    """The design for this grid: one Gram matrix if the path will use much of it, else the rows."""
+    sample = Sample.of(features.n_rows, rows.weights)
+    n, p = len(sample), features.n_features
+    can_use_gram = isinstance(rows.family, Gaussian) and not features.is_sparse
+    # Least squares is refined from real residuals, which the Gram matrix cannot give.
+    if not can_use_gram or p > min(n, _LARGEST_GRAM) or (grid[-1] == 0 and n * p * p < 1e9):
+        return _from_rows(features, rows, sample, settings, True)
+
+    is_cheap = p <= 150 + 2 * len(grid)
+    goes_deep = grid[-1] <= 2e-3 * grid[0] and (max_nonzero is None or 3 * max_nonzero > p)
+    if not (is_cheap or goes_deep):
+        design, response = _from_rows(features, rows, sample, settings, True)
+        assert design.products is not None
+        marginal = np.abs(design.products) / design.penalty_scale(settings.standardize)
+        threshold = grid[-1] * (marginal.max() if is_relative else settings.l1_ratio)
+        if 2 * min(int((marginal > threshold).sum()), max_nonzero or p) < p:
+            return design, response
+    return _from_moments(cross_moments(features, gaussian_target(rows), sample), settings)
+
+
+@dataclass(eq=False)
+class LassoProblem(Problem):
+    features: Features
+    observations: Observations
+    settings: Settings
+    design: Design
+    response: Response
+
+    def __post_init__(self) -> None:
+        # The sketch is an eighth of X, and of no use to the few passes of a warm start.
+        self.design = replace(self.design, sketch=None)
+
+    def verify(self) -> None:
+        self.features.verify()
+
+    def solve(self, grid: FloatArray, start: Solutions | None = None) -> Solutions:
+        design = self.design
+        is_far = start is None or grid[-1] < start.index[0] / 3
+        if is_far and design.gram is None:
+            design = replace(design, sketch=make_sketch(self.features))
+        solver = ElasticNetSolver(design, self.response, self.settings)
+        if start is not None and start.index[0] * self.settings.l1_ratio < solver.largest_lambda:
+            solver.start_from(start)
+        return solver.solve(grid)
+
+    def solve_folds(
+        self, folds: Sequence[Fold], grid: FloatArray, n_threads: int
+    ) -> Sequence[Callable[[], FoldFit]]:
+        features, rows, settings = self.features, self.observations, self.settings
+
+        def by_moments(fold: Fold, job: Callable[[], FoldMoments]) -> FoldFit:
+            train, test = job()
+            solutions = ElasticNetSolver(*_from_moments(train, settings), settings).solve(grid)
+            error = squared_error(solutions, test, len(fold.test))
+            return FoldFit.of(solutions, features, rows.offset, error)
+
+        def by_rows(fold: Fold, sketch: _native.Sketch | bool) -> FoldFit:
+            sample = Sample.of(features.n_rows, rows.weights, fold.train)
+            solver = ElasticNetSolver(
+                *_from_rows(features, rows, sample, settings, sketch), settings
+            )
+            return FoldFit.of(solver.solve(grid), features, rows.offset)
+
+        if self.design.gram is None:
+            sketch = make_sketch(features) or False
+            return [partial(by_rows, fold, sketch) for fold in folds]
+        jobs = fold_moments(features, gaussian_target(rows), rows.weights, folds, n_threads)
+        return [partial(by_moments, fold, job) for fold, job in zip(folds, jobs, strict=True)]
+
+    def degrees_of_freedom(self, solutions: Solutions) -> FloatArray:
+        settings, design = self.settings, self.design
+        unit = design.penalty_scale(settings.standardize) * design.gain
+        df = np.empty(len(solutions))
+        for i, lam in enumerate(solutions.index):
+            support = np.flatnonzero(solutions.coefficients.row(i))
+            factor = 1.0 if settings.penalty_factor is None else settings.penalty_factor[support]
+            ridge = lam * (1 - settings.l1_ratio) * factor * unit[support] ** 2
+            df[i] = active_df(design, support, ridge, settings.fit_intercept)
+        return df
