@@ -142,6 +142,7 @@ def sklearn_lars(task: Task) -> Trial:
 
     def read(result) -> Answer:
         knots, _, coef = result
+        coef[np.abs(coef) < 1e-14 * np.abs(coef).max()] = 0  # A dropped one keeps its rounding.
         return _gaussian_answer(task, np.array([np.interp(-lambdas, -knots, c) for c in coef]).T)
 
     options = {"method": "lasso", "alpha_min": lambdas[-1], "max_iter": 100_000, "Gram": gram}
