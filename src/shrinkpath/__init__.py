@@ -1,11 +1,15 @@
 """Shrinkage and penalized regression: the certified optimum, fast."""
 
 from shrinkpath import families
+from shrinkpath._methods.james_stein import james_stein
 from shrinkpath._methods.lasso import lasso, lasso_path
+from shrinkpath._methods.ridge import ridge, ridge_path
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.tuning import Tuning
+from shrinkpath._tuning.criteria import gcv, information_criterion
 from shrinkpath._tuning.cross_validation import cross_validate
+from shrinkpath._tuning.leave_out import loo
 from shrinkpath._tuning.validation import validate
 from shrinkpath._warnings import ConvergenceWarning, GridWarning
 
@@ -19,7 +23,13 @@ __all__ = [
     "Tuning",
     "cross_validate",
     "families",
+    "gcv",
+    "information_criterion",
+    "james_stein",
     "lasso",
     "lasso_path",
+    "loo",
+    "ridge",
+    "ridge_path",
     "validate",
 ]

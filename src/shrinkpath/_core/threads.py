@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -90,3 +90,28 @@ def run_jobs(jobs: Sequence[Callable[[], _Result]], n_threads: int) -> list[_Res
         finally:
             cancelled.set()
             pool.shutdown(cancel_futures=True)
+
+
+def interruptible(job: Callable[[], _Result], is_long: bool) -> _Result:
+    """Run a library call that never polls. Ctrl-C abandons a long one, which ends on its own."""
+    if not is_long:
+        return job()
+    outcome: Future[_Result] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(job())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    while not wait([outcome], timeout=0.2).done:
+        check_cancelled()
+    return outcome.result()
+
+
+def check_cancelled() -> None:
+    """Let Ctrl-C through to a loop that runs as one of `run_jobs`' jobs."""
+    cancelled = cancellation.get()
+    if cancelled is not None and cancelled.is_set():
+        raise KeyboardInterrupt

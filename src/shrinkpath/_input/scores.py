@@ -1,7 +1,7 @@
 """Scores of predictions on held-out rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -24,6 +24,11 @@ class Score:
     row_losses: _Scorer | None = None  # shape (n, L), if the score is their weighted mean
     maximize: bool = False
     is_squared_error: bool = False
+
+    def evaluate_per_target(self, rows: Observations, eta: FloatArray) -> FloatArray:
+        """Shape (L, K), for K Gaussian targets."""
+        targets = (replace(rows, family=Gaussian(), y=y) for y in rows.y.T)
+        return np.column_stack([self.evaluate(one, eta[..., k]) for k, one in enumerate(targets)])
 
 
 def _mean_of(name: str, losses: _Scorer, is_squared_error: bool = False) -> Score:

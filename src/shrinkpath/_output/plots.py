@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._output.text import feature_label
-from shrinkpath._types import FloatArray
+from shrinkpath._types import FloatArray, IndexArray
 
 _AXIS_LABELS = {
     "lambda": "λ",
@@ -17,6 +17,7 @@ _AXIS_LABELS = {
 }
 _NAMED_CURVES = 10
 _BARS = 25
+_TARGET_CURVES = 200
 
 
 def get_axes(ax: Any) -> Any:
@@ -127,4 +128,30 @@ def tuning_curve(
         ax.axvline(x[i], color="black", linestyle=style, linewidth=1, label=label)
     ax.set_ylabel(criterion, parse_math=False)
     ax.legend(fontsize="small")
+    return ax
+
+
+def target_curves(
+    lambdas: FloatArray, criterion: str, score: FloatArray, best: IndexArray, ax: Any
+) -> Any:
+    """Each target's score over its own at the largest λ, with a dot at its best point."""
+    ax = get_axes(ax)
+    shown = np.arange(0, len(best), -(-len(best) // _TARGET_CURVES))
+    relative = score / np.where(score[0] > 0, score[0], 1.0)
+    _set_path_axis(ax, "lambda", lambdas)
+    ax.plot(lambdas, relative[:, shown], color="0.7", linewidth=0.6)
+    least = relative[best, np.arange(len(best))]
+    ax.plot(lambdas[best], least, "o", markersize=3, color="C3", label="each target's best")
+    ax.set_ylim(top=min(ax.get_ylim()[1], 1.5))
+    ax.set_ylabel(f"{criterion}, relative to the largest λ", parse_math=False)
+    ax.legend(fontsize="small")
+    return ax
+
+
+def shrinkage_lines(observed: FloatArray, estimate: FloatArray, ax: Any) -> Any:
+    """A line from each observed value down to its estimate."""
+    ax = get_axes(ax)
+    ax.plot([observed, estimate], [1, 0], "o-", markersize=3, color="C0", linewidth=0.8)
+    ax.set_yticks([0, 1], ["estimate", "observed"])
+    ax.set_xlabel("value")
     return ax

@@ -47,6 +47,10 @@ class Coefficients(ABC):
         rows = (self.row(i).T * scale for i in range(self.shape[0]))
         return np.array([np.linalg.norm(row.ravel(), order) for row in rows])
 
+    def dot(self, rows: FloatArray) -> FloatArray:
+        """The product of a few dense rows with β at each point, shape (n, L[, K])."""
+        return np.tensordot(rows, self.to_dense(), (1, 1))
+
     def apply(self, features: Features, rows: IndexArray | None = None) -> FloatArray:
         """X[rows] β at each point, shape (n, L[, K])."""
         return _apply(features, self.to_dense(), rows, None)

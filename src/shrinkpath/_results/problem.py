@@ -1,12 +1,16 @@
 """The protocol through which results and tuning re-solve, without knowing the method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
+
+import numpy as np
 
 from shrinkpath._input.features import Features
 from shrinkpath._input.observations import Observations
+from shrinkpath._input.scores import as_score
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
@@ -25,7 +29,7 @@ class FoldFit:
 
     predict: Callable[[IndexArray], FloatArray]  # η (n, L[, K]) on these rows, offset included
     converged: BoolArray
-    squared_error: FloatArray | None = None  # the held-out mean, if known without predicting
+    squared_error: FloatArray | None = None  # the held-out mean (L[, K]), if known without η
 
     @classmethod
     def of(
@@ -43,6 +47,7 @@ class Problem(ABC):
     """A method together with its training data and options."""
 
     observations: Observations
+    features: Features | None  # None for a signal, whose coefficients are its fit
 
     @abstractmethod
     def verify(self) -> None:
@@ -65,3 +70,48 @@ class Problem(ABC):
     def fold_labels(self, count: int) -> IndexArray | None:
         """The method's own assignment of rows to `count` folds (−1 always trains), if any."""
         return None
+
+    def training_deviance(self, solutions: Solutions) -> FloatArray:
+        """The weighted mean deviance on the training rows: shape (L,), or (L, K) per target."""
+        rows = self.observations
+        evaluate = as_score("deviance", rows.family).evaluate
+        if self.features is not None:
+            return evaluate(rows, solutions.linear_predictor(self.features, None, rows.offset))
+        fits = (solutions.coefficients.row(i).reshape(-1, 1) for i in range(len(solutions)))
+        return np.concatenate([evaluate(rows, fit) for fit in fits])
+
+
+class HeldOut(NamedTuple):
+    """The errors y − ŷ of some groups of equal size, each from the fit that left it out."""
+
+    rows: IndexArray  # (groups, size)
+    points: slice  # of the grid
+    errors: FloatArray  # (groups, size, points, K), for the receiver to overwrite
+
+
+class Smoother(Problem):
+    """A problem whose fit is Hy for each target, with a hat matrix H that depends on λ alone."""
+
+    @abstractmethod
+    def residual_df(self, grid: FloatArray) -> FloatArray:
+        """The trace of I − H over the rows that have weight."""
+
+    @abstractmethod
+    def held_out(
+        self, groups: IndexArray | None, grid: FloatArray, every_row: bool
+    ) -> Iterator[HeldOut]:
+        """Leave out each group, or each row. Rows without weight come only with `every_row`."""
+
+    @abstractmethod
+    def solve_per_target(self, lambdas: FloatArray) -> Solutions:
+        """One point, at which each target has its own λ."""
+
+    @abstractmethod
+    def leverage(self, lam: float) -> FloatArray:
+        """The diagonal of H."""
+
+    @abstractmethod
+    def standard_errors(self, lam: float, variance: float | None) -> FloatArray: ...
+
+    @abstractmethod
+    def posterior_covariance(self, lam: float, variance: float | None) -> FloatArray: ...

@@ -33,6 +33,9 @@ class Tuning:
         Whether the best point is at an end of the grid beyond which a better one may lie.
     criterion
         What was measured, in words.
+
+    Tuned per target, the scores have a last axis over the K targets, the positions have shape
+    (K,), and `best` and `one_se` give each target the coefficients for its own λ.
     """
 
     path: Path
@@ -58,7 +61,14 @@ class Tuning:
         return self.path.lambdas
 
     def plot(self, *, ax: Any = None) -> Any:
-        """Draw the score with error bars, and mark the two chosen points."""
+        """Draw the score with error bars, and mark the two chosen points.
+
+        Tuned per target, it draws each target's curve and marks its best point.
+        """
+        if self.score.ndim == 2:
+            return plots.target_curves(
+                self.path.index, self.criterion, self.score, self.best_index, ax
+            )
         return plots.tuning_curve(
             self.path._model.index_name,
             self.path.index,
@@ -70,20 +80,27 @@ class Tuning:
         )
 
     def __repr__(self) -> str:
+        columns = self._by_choice() if self.score.ndim == 1 else self._by_target()
+        return text.describe_tuning(
+            self.path._model.title, self.criterion, columns, self.at_grid_end
+        )
+
+    def _by_choice(self) -> dict[str, Any]:
         chosen = self._chosen()
         rows = list(chosen.values())
-        return text.describe_tuning(
-            self.path._model.title,
-            self.criterion,
-            {
-                "": list(chosen),
-                self.path._model.index_name: self.path.index[rows],
-                "score": self.score[rows],
-                "se": self.se[rows],
-                "n_nonzero": [self.best.n_nonzero, self.one_se.n_nonzero],
-            },
-            self.at_grid_end,
-        )
+        return {
+            "": list(chosen),
+            self.path._model.index_name: self.path.index[rows],
+            "score": self.score[rows],
+            "se": self.se[rows],
+            "n_nonzero": [self.best.n_nonzero, self.one_se.n_nonzero],
+        }
+
+    def _by_target(self) -> dict[str, Any]:
+        values = {"best lambda": self.best.lam, "df": self.best.df, "score": self.score.min(axis=0)}
+        return {f"{self.score.shape[1]} targets": ["least", "median", "largest"]} | {
+            name: np.quantile(by_target, [0, 0.5, 1]) for name, by_target in values.items()
+        }
 
     def _chosen(self) -> dict[str, int]:
         return {"best": self.best_index, "one_se": self.one_se_index}

@@ -15,7 +15,7 @@ from shrinkpath._results.problem import Fold, FoldFit, Problem
 from shrinkpath._results.solutions import report_unconverged
 from shrinkpath._results.tuning import Tuning
 from shrinkpath._tuning.folds import make_folds
-from shrinkpath._tuning.selection import Curve, as_paths, choose
+from shrinkpath._tuning.selection import Curve, as_paths, choose, tunes_per_target
 from shrinkpath._types import BoolArray, FloatArray
 
 _Outcome = tuple[FloatArray, BoolArray, FloatArray | None]  # score, converged, predictions
@@ -28,6 +28,7 @@ def cross_validate(
     score: Any = None,
     groups: Any = None,
     seed: int | None = 0,
+    per_target: bool = False,
     keep_predictions: bool = False,
     n_threads: int | None = None,
     progress: bool = False,
@@ -51,6 +52,8 @@ def cross_validate(
         One label per row. Rows with the same label stay in the same fold.
     seed
         Seeds the shuffle when `folds` is a count.
+    per_target
+        Give each target of a ridge path its own λ.
     keep_predictions
         Keep each row's held-out prediction (NaN for a row that is never held out).
     n_threads
@@ -59,6 +62,7 @@ def cross_validate(
         Show a progress bar.
     """
     paths = as_paths("path_or_paths", path_or_paths)
+    per_target = tunes_per_target(per_target, *paths)
     keep_predictions = as_flag("keep_predictions", keep_predictions)
     progress = as_flag("progress", progress)
     n_threads = as_thread_count(n_threads) or default_thread_count()
@@ -72,7 +76,9 @@ def cross_validate(
     curves, converged = [], []
     with blas_threads(n_threads), progress_bar(progress, len(paths) * len(made), "fold") as tick:
         for path, problem in zip(paths, problems, strict=True):
-            assess = partial(_assess_fold, problem.observations, scorer, keep_predictions, tick)
+            assess = partial(
+                _assess_fold, problem.observations, scorer, per_target, keep_predictions, tick
+            )
             jobs = problem.solve_folds(made, path.index, n_threads)
             outcomes = run_jobs(
                 [partial(assess, k, made[k], job) for k, job in enumerate(jobs)], n_threads
@@ -114,6 +120,7 @@ def _check_comparable(problems: list[Problem]) -> None:
 def _assess_fold(
     rows: Observations,
     scorer: Score,
+    per_target: bool,
     keep_predictions: bool,
     tick: Callable[[], object] | None,
     number: int,
@@ -125,9 +132,11 @@ def _assess_fold(
         predictions = None
         if scorer.is_squared_error and fit.squared_error is not None and not keep_predictions:
             score = fit.squared_error
+            score = score if per_target or score.ndim == 1 else score.mean(axis=1)
         else:
             eta = fit.predict(fold.test)
-            score = scorer.evaluate(rows.take(fold.test), eta)
+            evaluate = scorer.evaluate_per_target if per_target else scorer.evaluate
+            score = evaluate(rows.take(fold.test), eta)
             predictions = rows.family.mean(eta) if keep_predictions else None
     except ValueError as error:
         raise ValueError(f"in fold {number}: {error}") from error

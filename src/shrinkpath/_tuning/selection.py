@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from shrinkpath._input.options import as_flag
+from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
+from shrinkpath._results.problem import Smoother
 from shrinkpath._results.tuning import Tuning
-from shrinkpath._types import FloatArray
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
 from shrinkpath._warnings import GridWarning, warn
 
 _TIE = 1e-13  # scores this close differ by rounding alone
@@ -33,27 +36,43 @@ def as_paths(name: str, value: Any) -> list[Path]:
     return paths
 
 
+def as_path(value: Any) -> Path:
+    if not isinstance(value, Path):
+        raise TypeError(
+            f"path must be a Path, such as ridge_path returns, not {type(value).__name__}"
+        )
+    return value
+
+
+def tunes_per_target(per_target: Any, *paths: Path) -> bool:
+    """Whether scores are to be kept apart by target, which a single target never needs."""
+    if not as_flag("per_target", per_target) or paths[0].intercept.ndim == 1:
+        return False
+    if len(paths) > 1 or not isinstance(paths[0]._problem, Smoother | None):
+        raise ValueError("per_target needs a single ridge path, whose targets are fitted apart")
+    return True
+
+
 def choose(curves: Sequence[Curve], criterion: str, maximize: bool = False) -> Tuning:
-    """The best point of all curves. Ties go to the larger λ, then to the earlier path."""
+    """The best point of all curves. Ties go to the larger λ, then to the earlier path.
+
+    A score of shape (L, K) picks a point for each target.
+    """
     sign = -1.0 if maximize else 1.0
     losses = [np.where(np.isnan(curve.score), np.inf, sign * curve.score) for curve in curves]
     winner = int(np.argmin([loss.min() for loss in losses]))
     curve, loss = curves[winner], losses[winner]
-    if loss.min() == np.inf:
+    least = loss.min(axis=0)
+    if (least == np.inf).any():
         raise ValueError(f"score: the {criterion} is not finite at any point of the path")
     se = np.zeros_like(loss) if curve.se is None else curve.se
-    best = _first_within(loss, loss.min())
-    one_se = _first_within(loss, loss[best] + se[best])
+    best = _first_within(loss, least)
+    one_se = _first_within(loss, np.take_along_axis(loss + se, best[None], axis=0)[0])
 
     at_end = _is_open_end(curve.path, best)
-    if at_end and np.partition(loss, 1)[1] - loss[best] > _FLAT * abs(loss[best]):
-        side = "more" if best == 0 else "less"
-        warn(
-            f"the best {criterion} is at the end of the grid; "
-            f"a path that reaches {side} penalized fits may do better",
-            GridWarning,
-        )
-    best_fit = curve.path[best]
+    if at_end.any():
+        _warn_if_still_gaining(loss, best, at_end, criterion)
+    best_fit = _fit_at(curve.path, best)
     return Tuning(
         path=curve.path,
         score=curve.score,
@@ -61,22 +80,46 @@ def choose(curves: Sequence[Curve], criterion: str, maximize: bool = False) -> T
         fold_scores=curve.fold_scores,
         predictions=curve.predictions,
         best=best_fit,
-        one_se=best_fit if one_se == best else curve.path[one_se],
-        best_index=best,
-        one_se_index=one_se,
-        at_grid_end=at_end,
+        one_se=best_fit if (one_se == best).all() else _fit_at(curve.path, one_se),
+        best_index=best if best.ndim else int(best),
+        one_se_index=one_se if one_se.ndim else int(one_se),
+        at_grid_end=bool(at_end.any()),
         criterion=criterion,
     )
 
 
-def _first_within(loss: FloatArray, limit: float) -> int:
-    return int(np.argmax(loss <= limit + _TIE * abs(limit)))
+def _first_within(loss: FloatArray, limit: FloatArray) -> IndexArray:
+    return np.asarray(np.argmax(loss <= limit + _TIE * abs(limit), axis=0))
 
 
-def _is_open_end(path: Path, i: int) -> bool:
+def _fit_at(path: Path, i: IndexArray) -> Fit:
+    if i.ndim == 0:
+        return path[int(i)]
+    assert isinstance(path._problem, Smoother)
+    return path._make_fit(path._problem.solve_per_target(path.index[i]))
+
+
+def _is_open_end(path: Path, i: IndexArray) -> BoolArray:
     """Whether there are other solutions beyond point i, which the grid does not reach."""
+    first, last = i == 0, i == len(path) - 1
     if len(path) == 1:
-        return False
-    if i == 0:
-        return bool(path._measure("l1_norm", path._solutions.point(0))[0] > 0)
-    return i == len(path) - 1 and path.index[i] > 0
+        return first & False
+    if first.any():
+        first &= path._measure("l1_norm", path._solutions.point(0))[0] > 0
+    return first | (last & (path.index[-1] > 0))
+
+
+def _warn_if_still_gaining(
+    loss: FloatArray, best: IndexArray, at_end: BoolArray, criterion: str
+) -> None:
+    least, second = np.partition(loss, 1, axis=0)[:2]
+    gaining = at_end & (second - least > _FLAT * abs(least))
+    if gaining.any():
+        ends = {"more": gaining & (best == 0), "less": gaining & (best > 0)}
+        side = " or ".join(name for name, there in ends.items() if there.any())
+        which = f" for {gaining.sum()} of {gaining.size} targets" if gaining.ndim else ""
+        warn(
+            f"the best {criterion} is at the end of the grid{which}; "
+            f"a path that reaches {side} penalized fits may do better",
+            GridWarning,
+        )

@@ -1,0 +1,233 @@
+"""The design in which ridge is plain: Z = √w (X − mean) / divisor, under the penalty λ‖β‖².
+
+Weights are shares that sum to one. Z is never formed whole, unless it is asked for as a block.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg.blas import dsyrk
+
+from shrinkpath._core.threads import check_cancelled
+from shrinkpath._input.features import Features
+from shrinkpath._input.moments import ColumnMoments, Sample
+from shrinkpath._types import FloatArray, IndexArray
+
+BLOCK_ELEMENTS = 2**18
+ALL = slice(None)
+Selection = slice | IndexArray
+
+_LEAST_DEPTH = 256  # of a block, for BLAS to run at full speed
+_SPARSE_PRODUCT_DENSITY = 0.05  # above this, BLAS on dense blocks beats a sparse product
+
+
+def slices(count: int, width: int, least: int = 1) -> Iterator[slice]:
+    """Pieces of range(count) that, at `width` numbers per item, make blocks of bounded size."""
+    step = max(BLOCK_ELEMENTS // max(width, 1), least)
+    for start in range(0, count, step):
+        check_cancelled()
+        yield slice(start, min(start + step, count))
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The user's options that decide what Z is."""
+
+    standardize: bool
+    has_intercept: bool
+    penalty_factor: FloatArray | None
+    fixed_scale: FloatArray | None = None  # in place of these rows' own
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The columns of Z: first the free (unpenalized) ones, then the penalized ones."""
+
+    has_intercept: bool
+    sd: FloatArray  # this and `scale` have one value per column of X
+    scale: FloatArray
+    used: IndexArray
+    n_free: int
+    shift: FloatArray  # the centre is shift + remainder, which keeps a large mean's digits
+    remainder: FloatArray
+    divisor: FloatArray
+    norm: FloatArray
+    magnitude: FloatArray  # the norm before centring, on which the data's own rounding depends
+
+    @classmethod
+    def of(cls, moments: ColumnMoments, scaling: Scaling) -> "Columns":
+        sd, centred = moments.sd, scaling.has_intercept
+        scale = sd if scaling.standardize else np.ones_like(sd)
+        scale = scale if scaling.fixed_scale is None else scaling.fixed_scale
+        factor = np.ones_like(sd) if scaling.penalty_factor is None else scaling.penalty_factor
+        spread = np.where(moments.constant, 0.0, np.sqrt(moments.variance))
+        magnitude = np.hypot(spread, moments.mean)
+        norm = spread if centred else magnitude
+        counts = (norm > 0) & (factor < np.inf)
+        free = np.flatnonzero(counts & (factor == 0))
+        used = np.concatenate([free, np.flatnonzero(counts & (factor > 0))])
+        divisor = (scale * np.sqrt(np.where(factor > 0, factor, 1.0)))[used]
+        return cls(
+            centred,
+            sd,
+            scale,
+            used,
+            len(free),
+            moments.shift[used] * centred,
+            moments.shifted_mean[used] * centred,
+            divisor,
+            norm[used] / divisor,
+            magnitude[used] / divisor,
+        )
+
+    @property
+    def free(self) -> slice:
+        return slice(0, self.n_free)
+
+    @property
+    def penalized(self) -> slice:
+        return slice(self.n_free, len(self.used))
+
+    @property
+    def n_penalized(self) -> int:
+        return len(self.used) - self.n_free
+
+    def to_user_units(self, coef: FloatArray) -> FloatArray:
+        """Coefficients of X's columns, from those of Z's."""
+        user = np.zeros((len(self.sd), coef.shape[1]))
+        user[self.used] = coef / self.divisor[:, None]
+        return user
+
+
+class Design(ABC):
+    """Products with Z. Its rows are those of the sample."""
+
+    def __init__(self, sample: Sample, columns: Columns) -> None:
+        self.sample = sample
+        self.columns = columns
+        self.roots = np.sqrt(sample.shares)
+        self.n_rows = len(sample)
+        self.width = len(columns.used)
+
+    @abstractmethod
+    def block(self, rows: Selection, columns: slice) -> FloatArray:
+        """A dense part of Z."""
+
+    def row_blocks(self) -> Iterator[tuple[slice, FloatArray]]:
+        for rows in slices(self.n_rows, self.width, _LEAST_DEPTH):
+            yield rows, self.block(rows, ALL)
+
+    def column_blocks(self, first: int) -> Iterator[tuple[slice, FloatArray]]:
+        """The columns from `first` on, with their places counted from there."""
+        for part in slices(self.width - first, self.n_rows, _LEAST_DEPTH):
+            yield part, self.block(ALL, slice(first + part.start, first + part.stop))
+
+    def times(self, matrix: FloatArray, rows: Selection) -> FloatArray:
+        """Z[rows] @ matrix."""
+        return self.block(rows, ALL) @ matrix
+
+    def transposed_times(self, matrix: FloatArray) -> FloatArray:
+        """Zᵀ @ matrix."""
+        product = np.zeros((self.width, matrix.shape[1]))
+        if self.n_rows > self.width:
+            for rows, block in self.row_blocks():
+                product += block.T @ matrix[rows]
+        else:
+            for part, block in self.column_blocks(0):
+                np.matmul(block.T, matrix, out=product[part])
+        return product
+
+    def gram(self) -> FloatArray:
+        """ZᵀZ."""
+        return _sum_of_squares((block for _, block in self.row_blocks()), self.width, 0)
+
+    def kernel(self) -> FloatArray:
+        """ZZᵀ over the penalized columns."""
+        blocks = (block for _, block in self.column_blocks(self.columns.n_free))
+        return _sum_of_squares(blocks, self.n_rows, 1)
+
+
+def _sum_of_squares(blocks: Iterator[FloatArray], size: int, axis: int) -> FloatArray:
+    """The sum of the blocks' products with themselves along `axis`."""
+    upper = np.zeros((size, size), order="F")
+    for block in blocks if size else ():
+        upper = dsyrk(1.0, block.T, 1.0, upper, trans=axis, overwrite_c=True)
+    total = upper + upper.T
+    np.fill_diagonal(total, upper.diagonal())
+    return total
+
+
+class _DenseDesign(Design):
+    def __init__(self, features: Features, sample: Sample, columns: Columns) -> None:
+        super().__init__(sample, columns)
+        self._matrix = features.native
+        self._rows = np.arange(self.n_rows) if sample.rows is None else sample.rows
+
+    def block(self, rows: Selection, columns: slice) -> FloatArray:
+        of = self.columns
+        block = self._matrix.pack(self._rows[rows], of.used[columns])
+        block -= of.shift[columns]
+        block -= of.remainder[columns]
+        block *= 1 / of.divisor[columns]
+        block *= self.roots[rows, None]
+        return block
+
+
+class _SparseDesign(Design):
+    """Z = S − √w centreᵀ, with S as sparse as X."""
+
+    def __init__(self, features: Features, sample: Sample, columns: Columns) -> None:
+        super().__init__(sample, columns)
+        values = features.values[:, columns.used]
+        values = values if sample.rows is None else values[sample.rows]
+        # A column far from zero is dense already, and centring it later would cancel its digits.
+        shift = np.where(columns.magnitude > 10 * columns.norm, columns.shift, 0.0)
+        if shift.any():
+            values = values - sparse.csc_array(np.ones((self.n_rows, 1))) @ sparse.csc_array(
+                [shift]
+            )
+        self._centre = ((columns.shift - shift) + columns.remainder) / columns.divisor
+        scaled = values.multiply(self.roots[:, None]).multiply(1 / columns.divisor)
+        self._values: Any = scaled.tocsr() if self.n_rows > self.width else scaled.tocsc()
+        self._is_thin = values.nnz < _SPARSE_PRODUCT_DENSITY * self.n_rows * self.width
+
+    def block(self, rows: Selection, columns: slice) -> FloatArray:
+        block = self._values[rows, columns].toarray(order="C")
+        block -= np.outer(self.roots[rows], self._centre[columns])
+        return block
+
+    def times(self, matrix: FloatArray, rows: Selection) -> FloatArray:
+        return self._values[rows] @ matrix - np.outer(self.roots[rows], self._centre @ matrix)
+
+    def transposed_times(self, matrix: FloatArray) -> FloatArray:
+        return self._values.T @ matrix - np.outer(self._centre, self.roots @ matrix)
+
+    def gram(self) -> FloatArray:
+        if not self._is_thin:
+            return super().gram()
+        return _centred_square(self._values.T, self._centre, self.roots)
+
+    def kernel(self) -> FloatArray:
+        if not self._is_thin:
+            return super().kernel()
+        penalized = self.columns.penalized
+        return _centred_square(self._values[:, penalized], self.roots, self._centre[penalized])
+
+
+def _centred_square(matrix: Any, left: FloatArray, right: FloatArray) -> FloatArray:
+    """AAᵀ for A = matrix − left rightᵀ."""
+    by_row, transposed = matrix.tocsr(), matrix.T.tocsr()
+    half = by_row @ right - (right @ right / 2) * left
+    square = np.empty((len(left), len(left)))
+    for rows in slices(len(left), len(left)):
+        square[rows] = (by_row[rows] @ transposed).toarray()
+        square[rows] -= np.outer(half[rows], left) + np.outer(left[rows], half)
+    return square
+
+
+def make_design(features: Features, sample: Sample, columns: Columns) -> Design:
+    return (_SparseDesign if features.is_sparse else _DenseDesign)(features, sample, columns)

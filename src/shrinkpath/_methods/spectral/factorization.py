@@ -1,0 +1,125 @@
+"""Choosing the route to the spectrum: squares where they are safe, an SVD where they are not."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkpath._input.features import Features
+from shrinkpath._input.moments import CrossMoments, Sample, cross_moments, survey
+from shrinkpath._methods.spectral.design import Columns, Design, Scaling, make_design, slices
+from shrinkpath._methods.spectral.dual import Dual, RowSpace
+from shrinkpath._methods.spectral.linalg import EPS
+from shrinkpath._methods.spectral.primal import Doubts, Products, from_products, from_qr
+from shrinkpath._methods.spectral.spectrum import Response, Spectrum
+from shrinkpath._types import FloatArray, IndexArray
+
+MAX_ORDER = 20_000  # The eigendecomposition holds about five matrices of this order.
+_SMALL_ELEMENTS = 10**6  # Up to here an SVD is cheap, so squares must be nearly as accurate.
+_CONDITION_IF_SMALL, _CONDITION_IF_LARGE = 1e5, 1e8
+_FEW_TARGETS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Factorization:
+    """The spectrum, with what it takes to go back to the rows."""
+
+    spectrum: Spectrum
+    design: Design
+    y: FloatArray
+    row_space: RowSpace | None = None  # Only the wide route has one.
+
+    def targets(self, rows: IndexArray) -> FloatArray:
+        """√w (y − centre) on these rows of the sample."""
+        sample = self.design.sample
+        values = self.y[rows if sample.rows is None else sample.rows[rows]].reshape(len(rows), -1)
+        return (values - self.spectrum.response.centre) * self.design.roots[rows, None]
+
+
+def uses_moments(features: Features, y: FloatArray, n_rows: int) -> bool:
+    """Whether one pass for the moments of [X Y] is the fastest start."""
+    is_tall = n_rows > features.n_features + 1 and features.n_features <= MAX_ORDER
+    return is_tall and not features.is_sparse and y[0].size <= _FEW_TARGETS
+
+
+def factorize(
+    features: Features,
+    y: FloatArray,
+    sample: Sample,
+    scaling: Scaling,
+    moments: CrossMoments | None = None,
+) -> Factorization:
+    """Factor the smaller of ZᵀZ and ZZᵀ. `moments` are the sample's, if they are at hand."""
+    response, targets = _centre(y, sample, scaling.has_intercept)
+    if uses_moments(features, y, len(sample)):
+        products = Products.of(moments or cross_moments(features, y, sample), response, scaling)
+        design = make_design(features, sample, products.columns)
+        return Factorization(_tall(design, products, targets), design, y)
+
+    columns = Columns.of(survey(features, sample)[0], scaling)
+    if min(len(sample), len(columns.used)) > MAX_ORDER:
+        raise ValueError(
+            f"X is too large for ridge: with {len(sample)} rows and {len(columns.used)} columns, "
+            f"both exceed {MAX_ORDER}. lasso_path(l1_ratio=0) needs no factorization"
+        )
+    design = make_design(features, sample, columns)
+    if design.n_rows > design.width + 1:
+        products = Products(columns, response, design.gram(), design.transposed_times(targets))
+        return Factorization(_tall(design, products, targets), design, y)
+    spectrum, row_space = _wide(Dual(design, response, targets))
+    return Factorization(spectrum, design, y, row_space)
+
+
+def _centre(y: FloatArray, sample: Sample, has_intercept: bool) -> tuple[Response, FloatArray]:
+    values = sample.pick(y).reshape(len(sample), -1)
+    # Starting from one row's value leaves a constant target exactly zero.
+    centre = values[np.argmax(sample.shares)] * has_intercept
+    targets = values - centre
+    if has_intercept:
+        remainder = sample.shares @ targets
+        targets -= remainder
+        centre += remainder
+    targets *= np.sqrt(sample.shares)[:, None]
+    mean_square = np.einsum("ik,ik->k", targets, targets)
+    return Response(centre, mean_square, y.ndim == 1, len(sample), sample.total_weight), targets
+
+
+def _tall(design: Design, products: Products, targets: FloatArray) -> Spectrum:
+    def squared_image(vectors: FloatArray) -> FloatArray:
+        parts = slices(design.n_rows, design.width, 256)
+        return np.sum([(design.times(vectors, rows) ** 2).sum(axis=0) for rows in parts], axis=0)
+
+    spectrum, doubts = from_products(products)
+    # Here the residual is a difference of squares, which a near-perfect fit cancels.
+    has_residual = spectrum.penalized.unexplained >= 1e-6 * products.response.mean_square
+    if has_residual.all() and _can_trust(spectrum, doubts, squared_image):
+        return spectrum
+    return from_qr(design, products.response, targets)
+
+
+def _wide(dual: Dual) -> tuple[Spectrum, RowSpace]:
+    def squared_image(vectors: FloatArray) -> FloatArray:
+        parts = slices(vectors.shape[1], dual.design.width, 64)
+        images = (dual.design.transposed_times(vectors[:, part]) for part in parts)
+        return np.concatenate([(image**2).sum(axis=0) for image in images])
+
+    spectrum, row_space, doubts = dual.from_kernel()
+    return (spectrum, row_space) if _can_trust(spectrum, doubts, squared_image) else dual.from_svd()
+
+
+def _can_trust(
+    spectrum: Spectrum, doubts: Doubts, squared_image: Callable[[FloatArray], FloatArray]
+) -> bool:
+    """Whether the condition is mild, and Z maps the dropped vectors to their rounding errors."""
+    norm = spectrum.columns.norm
+    is_small = spectrum.response.n_rows * len(norm) <= _SMALL_ELEMENTS
+    if doubts.condition > (_CONDITION_IF_SMALL if is_small else _CONDITION_IF_LARGE):
+        return False
+    if doubts.dropped.size == 0 or norm.size == 0:
+        return True
+    top = max(spectrum.penalized.values.max(initial=0.0), norm.max())
+    rounding = 30 * EPS * np.sqrt(doubts.condition) * top
+    # Unless that is far below every column's norm, a small column could pass for nothing.
+    if rounding > 1e-6 * norm.min():
+        return False
+    return bool(np.sqrt(squared_image(doubts.dropped).max()) <= rounding)

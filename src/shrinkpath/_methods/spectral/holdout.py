@@ -1,0 +1,181 @@
+"""Held-out errors in closed form: for a group G they are (I − H)_GG⁻¹ r_G.
+
+Where that system is too close to singular to be trusted, or costs more than a refit, the group
+is left in `unsolved` for the caller to refit. Rows count within the sample.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._methods.spectral.design import ALL, slices
+from shrinkpath._methods.spectral.hat import Hat, TallHat
+from shrinkpath._methods.spectral.linalg import EPS
+from shrinkpath._results.factored import expand
+from shrinkpath._results.problem import HeldOut
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
+
+_HIGH_LEVERAGE = 1e-3  # of 1 − h
+_UNSUPPORTED = 1e-8  # A row with this little left after the unpenalized fit decides that fit.
+_SINGULAR = 1e-5
+_MANY_TARGETS = 16
+
+
+def _only(kept: BoolArray, *arrays: Any) -> list[Any]:
+    return [array[kept] for array in arrays]
+
+
+class HoldOut:
+    def __init__(self, hat: Hat, grid: FloatArray) -> None:
+        self.hat = hat
+        self.shares = hat.spectrum.residual_shares(grid)
+        self.least_shares = self.shares[np.argmin(grid)]
+        self.coordinates = hat.spectrum.penalized.coordinates
+        self.n_points, self.n_targets = len(grid), self.coordinates.shape[1]
+        self.unsolved: list[IndexArray] = []
+
+    def single_rows(self, rows: IndexArray) -> Iterator[HeldOut]:
+        hat, deferred = self.hat, [rows[:0]]
+        width = hat.width + self.n_points + self.n_targets
+        for part in slices(len(rows), width, 64):
+            chosen = rows[part]
+            left, basis, residual = hat.rows(chosen)
+            diagonal = hat.diagonal(basis)
+            if hat.by_subtraction and diagonal.min() < _HIGH_LEVERAGE:
+                kept = diagonal + left**2 @ self.least_shares >= _HIGH_LEVERAGE
+                deferred.append(chosen[~kept])
+                chosen, left, diagonal, residual = _only(kept, chosen, left, diagonal, residual)
+            yield from self._divide(chosen, left, diagonal, residual)
+        if (high := np.concatenate(deferred)).size:
+            assert isinstance(hat, TallHat)
+            yield from self._divide(high, *hat.high_leverage_rows(high))
+
+    def _divide(
+        self, rows: IndexArray, left: FloatArray, diagonal: FloatArray, residual: FloatArray
+    ) -> Iterator[HeldOut]:
+        """rᵢ / (1 − hᵢ), in the units of y."""
+        squares = left**2
+        remaining = diagonal[:, None] + squares @ self.shares.T
+        kept = diagonal + squares.sum(axis=1) >= _UNSUPPORTED
+        kept &= ~self._is_swamped(diagonal, remaining)
+        if not kept.all():
+            self.unsolved.extend(rows[~kept, None])
+            rows, left, remaining, residual = _only(kept, rows, left, remaining, residual)
+        factor = 1 / (remaining * self._roots(rows)[:, None])
+        if self._compressed is not None:
+            yield from self._divide_compressed(rows, left, residual, factor, *self._compressed)
+            return
+        for part in slices(len(rows), self.n_points * self.n_targets):
+            errors = expand(left[part], self.shares, self.coordinates)
+            errors += residual[part, None]
+            errors *= factor[part, :, None]
+            yield HeldOut(rows[part, None], ALL, errors[:, None])
+
+    def _is_swamped(self, diagonal: FloatArray, remaining: FloatArray) -> BoolArray:
+        """Whether dividing by 1 − h would magnify the singular vectors' errors too far."""
+        design, part = self.hat.design, self.hat.spectrum.penalized
+        # A wide design is backward stable anyway, and all of its rows might ask for a refit.
+        is_costly = not self.hat.by_subtraction and design.n_rows**3 * design.width > 1e10
+        if is_costly or part.values.size == 0 or diagonal.min(initial=1.0) > _HIGH_LEVERAGE:
+            return np.zeros(len(diagonal), dtype=bool)
+        noise = min(part.noise, EPS * part.values[0] / part.values[-1])
+        carried = np.sqrt(np.abs(diagonal))[:, None] + self.shares[:, -1]
+        return np.any(carried > max(1e-8 / noise, 1e3) * remaining, axis=1)
+
+    @cached_property
+    def _compressed(self) -> tuple[FloatArray, FloatArray] | None:
+        """The shares as a product (L, m)(m, rank) to rounding level, if that saves work.
+
+        They are smooth in λ, so m is about 20, and m products with the targets serve every λ.
+        """
+        if self.n_targets < _MANY_TARGETS or self.shares.size == 0:
+            return None
+        largest = self.shares[:, -1:]
+        if (self.shares[:, :1] < 1e-8 * largest).any():
+            return None
+        left, values, right = np.linalg.svd(self.shares / largest, full_matrices=False)
+        terms = np.count_nonzero(values > 2 * EPS * values[0])
+        if 2 * terms > self.n_points:
+            return None
+        return largest * left[:, :terms] * values[:terms], right[:terms]
+
+    def _divide_compressed(
+        self,
+        rows: IndexArray,
+        left: FloatArray,
+        residual: FloatArray,
+        factor: FloatArray,
+        mixture: FloatArray,
+        patterns: FloatArray,
+    ) -> Iterator[HeldOut]:
+        # The residual that no λ shrinks is one more term, in the place of a pattern of zeros.
+        mixture = np.pad(mixture, ((0, 0), (0, 1)), constant_values=1.0)
+        patterns = np.pad(patterns, ((0, 1), (0, 0)))
+        for part in slices(len(rows), len(patterns) * self.n_targets, 32):
+            terms = expand(left[part], patterns, self.coordinates)
+            terms[:, -1] = residual[part]
+            mixtures = factor[part, :, None] * mixture
+            for few in slices(len(terms), 4 * self.n_points * self.n_targets):
+                yield HeldOut(rows[part][few, None], ALL, (mixtures[few] @ terms[few])[:, None])
+
+    def groups(self, members: IndexArray) -> Iterator[HeldOut]:
+        """For groups of one size: `members` has shape (groups, size)."""
+        size = members.shape[1]
+        if size == 1:
+            yield from self.single_rows(members[:, 0])
+        elif self._is_refit_cheaper(size):
+            self.unsolved.extend(members)
+        else:
+            for part in slices(len(members), size * (self.hat.width + self.n_targets)):
+                yield from self._solve_groups(members[part])
+
+    def _is_refit_cheaper(self, size: int) -> bool:
+        n_rows, width = self.hat.design.n_rows, self.hat.design.width
+        order, smaller = min(size, self.hat.width), min(n_rows, width)
+        closed_form = self.n_points * order**2 * (2 * self.hat.spectrum.rank + 2 * order)
+        return closed_form > 5e7 + n_rows * width * (smaller + 200) + 10 * smaller**3
+
+    def _solve_groups(self, members: IndexArray) -> Iterator[HeldOut]:
+        left, basis, residual = (
+            values.reshape(*members.shape, values.shape[1])
+            for values in self.hat.rows(members.ravel())
+        )
+        frame, inner_left = None, left
+        if self.hat.by_subtraction and basis.shape[1] > basis.shape[2]:
+            # Outside the span of its rows of the basis, a large group's I − H is the identity.
+            frame, basis = np.linalg.qr(basis)
+            inner_left = frame.mT @ left
+        projection = self.hat.projection(basis)
+        kept = self._is_regular(projection + (inner_left * self.least_shares) @ inner_left.mT)
+        self.unsolved.extend(members[~kept])
+        if not kept.any():
+            return
+        members, left, inner_left, projection, residual = _only(
+            kept, members, left, inner_left, projection, residual
+        )
+        frame = None if frame is None else frame[kept]
+        for points in slices(self.n_points, inner_left.size + residual.size + projection.size):
+            shares = self.shares[points, None, None]
+            system = projection + (inner_left * shares) @ inner_left.mT
+            errors = expand(left.reshape(members.size, -1), self.shares[points], self.coordinates)
+            errors = np.moveaxis(errors.reshape(*members.shape, *errors.shape[1:]), 2, 0) + residual
+            if frame is None:
+                errors = np.linalg.solve(system, errors)
+            else:
+                inner = frame.mT @ errors
+                errors += frame @ (np.linalg.solve(system, inner) - inner)
+            errors /= self._roots(members)[:, :, None]
+            yield HeldOut(members, points, np.moveaxis(errors, 0, 2))
+
+    def _is_regular(self, systems: FloatArray) -> BoolArray:
+        """Whether each group's least eigenvalue stands clear of the errors in its entries."""
+        values = np.linalg.eigvalsh(systems)
+        if self.hat.by_subtraction:
+            return values[:, 0] > _SINGULAR
+        floor = self.least_shares.min(initial=1.0)
+        return values[:, 0] > _SINGULAR * np.maximum(values[:, -1], floor)
+
+    def _roots(self, rows: IndexArray) -> FloatArray:
+        return self.hat.design.roots[rows]

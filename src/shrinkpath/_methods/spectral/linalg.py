@@ -1,0 +1,108 @@
+"""Dense factorizations that keep small singular values accurate and tell them from rounding."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from shrinkpath._core.threads import interruptible
+from shrinkpath._types import FloatArray
+
+EPS = float(np.finfo(np.float64).eps)
+_GRADED = 1e3  # Column sizes this far apart need an SVD that is blind to scale.
+_LONG_WORK = 1e9  # LAPACK may take a second from about this many multiplications
+
+
+@dataclass(frozen=True, eq=False)
+class Svd:
+    """matrix = left diag(values) rightᵀ, in decreasing order. `null` completes `left`."""
+
+    left: FloatArray
+    values: FloatArray
+    right: FloatArray
+    null: FloatArray
+    noise: float  # the likely error of the singular vectors
+
+
+def eigen(matrix: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Eigenvalues in decreasing order, and their vectors."""
+    values, vectors = interruptible(lambda: np.linalg.eigh(matrix), len(matrix) ** 3 > _LONG_WORK)
+    return values[::-1].copy(), vectors[:, ::-1].copy()
+
+
+def svd(matrix: FloatArray, norm: FloatArray, magnitude: FloatArray, length: int) -> Svd:
+    """The SVD without the singular values that rounding could have made.
+
+    `norm` and `magnitude` are as in `Columns`, and `length` is the longer side of the data.
+    """
+    is_long = matrix.size * min(matrix.shape) > _LONG_WORK
+    return interruptible(lambda: _truncated_svd(matrix, norm, magnitude, length), is_long)
+
+
+def _truncated_svd(matrix: FloatArray, norm: FloatArray, magnitude: FloatArray, length: int) -> Svd:
+    n_rows, width = matrix.shape
+    if matrix.size == 0:
+        return Svd(np.empty((n_rows, 0)), np.empty(0), np.empty((width, 0)), np.eye(n_rows), EPS)
+    # Rounding comes from our sums over `length` terms, and from the data's own last digit.
+    sizes = norm + np.minimum(magnitude / (10 * np.sqrt(length)), 1e10 * norm)
+    is_even = sizes.max() <= _GRADED * sizes.min()
+    balanced = matrix / (sizes.max() if is_even else sizes)
+    left, values, right = np.linalg.svd(balanced, full_matrices=n_rows > width)
+    rank = np.count_nonzero(values > 10 * EPS * np.sqrt(length) * max(values[0], 1.0))
+    left, null = left[:, :rank], left[:, rank:]
+    if is_even or rank == 0:
+        noise = EPS * values[0] / values[rank - 1] if rank else EPS
+        return Svd(left, values[:rank] * sizes.max(), right[:rank].T, null, noise)
+    rotation, exact, right = _graded_svd(left.T @ matrix, norm)
+    return Svd(left @ rotation, exact, right, null, EPS * values[0] / values[rank - 1])
+
+
+def _graded_svd(matrix: FloatArray, norm: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """For full row rank, however the columns are scaled.
+
+    Pivoting moves the scales to the rows of R, in order, where the QR iteration (unlike divide and
+    conquer) keeps their relative accuracy.
+    """
+    driver = "gesdd" if norm.max() <= _GRADED * norm.min() else "gesvd"
+    frame, triangle, order = linalg.qr(matrix, pivoting=True, check_finite=False)
+    right, values, left = linalg.svd(triangle.T, full_matrices=False, lapack_driver=driver)
+    return frame @ left.T, values, right[np.argsort(order)]
+
+
+def streamed_qr(
+    blocks: Iterable[tuple[FloatArray, FloatArray]], width: int, n_targets: int
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """R, QᵀY and the squares of Y that lie outside Q, for A = QR given as blocks of [A Y]."""
+    triangle = np.zeros((width, width), order="F")
+    rotated, outside = np.zeros((width, n_targets), order="F"), np.zeros(n_targets)
+    for block, targets in blocks:
+        if width:
+            triangle, v, t, _ = lapack.dtpqrt(0, min(width, 32), triangle, block, overwrite_a=True)
+            if n_targets:
+                rotated, targets, _ = lapack.dtpmqrt(0, v, t, rotated, targets, trans="T")
+        outside += np.einsum("ik,ik->k", targets, targets)
+    return triangle, rotated, outside
+
+
+class Complement:
+    """Coordinates in the space orthogonal to some orthonormal columns, by reflections."""
+
+    def __init__(self, basis: FloatArray) -> None:
+        self._count = basis.shape[1]
+        self._vectors, self._factor = basis, np.empty((0, 0))
+        if self._count:
+            packed, self._factor, _ = lapack.dgeqrt(self._count, basis)
+            self._vectors = np.tril(packed, -1) + np.eye(*basis.shape)
+
+    def reduce(self, matrix: FloatArray) -> FloatArray:
+        """The coordinates of the columns' projections."""
+        mixed = self._factor.T @ (self._vectors.T @ matrix)
+        return matrix[self._count :] - self._vectors[self._count :] @ mixed
+
+    def restore(self, coordinates: FloatArray) -> FloatArray:
+        """The vectors that have these coordinates."""
+        matrix = self._vectors @ (-self._factor @ (self._vectors[self._count :].T @ coordinates))
+        matrix[self._count :] += coordinates
+        return matrix

@@ -1,0 +1,144 @@
+"""The spectrum from the columns' side: from ZᵀZ, or from the triangle of Z's QR factorization."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkpath._input.moments import CrossMoments
+from shrinkpath._methods.spectral.design import Columns, Design, Scaling
+from shrinkpath._methods.spectral.linalg import EPS, Complement, Svd, eigen, streamed_qr, svd
+from shrinkpath._methods.spectral.spectrum import FreePart, PenalizedPart, Response, Spectrum
+from shrinkpath._types import FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class Products:
+    """ZᵀZ and Zᵀy, which are all that a well-conditioned problem needs."""
+
+    columns: Columns
+    response: Response
+    gram: FloatArray
+    cross: FloatArray
+
+    @classmethod
+    def of(cls, moments: CrossMoments, response: Response, scaling: Scaling) -> "Products":
+        """From the moments of [X Y]."""
+        n_features = len(moments.covariance) - len(response.centre)
+        columns = Columns.of(moments.columns.first(n_features), scaling)
+        products = moments.covariance[columns.used]
+        if not scaling.has_intercept:
+            products += np.outer(moments.columns.mean[columns.used], moments.columns.mean)
+        products /= columns.divisor[:, None]
+        gram = products[:, columns.used] / columns.divisor
+        return cls(columns, response, gram, products[:, n_features:].copy())
+
+
+@dataclass(frozen=True, eq=False)
+class Doubts:
+    """What a factorization of squares cannot vouch for without the rows."""
+
+    condition: float  # of the part that it kept; its errors are about ε times this
+    dropped: FloatArray  # the vectors that it took for null
+
+
+def split_rank(values: FloatArray, largest_entry: float) -> tuple[int, float]:
+    """How many eigenvalues stand clear of rounding, and the condition number of those."""
+    top = max(values.max(initial=0.0), largest_entry)
+    rank = int(np.count_nonzero(values > 10 * EPS * np.sqrt(len(values)) * top))
+    return rank, float(top / values[rank - 1]) if rank else 1.0
+
+
+def from_products(products: Products) -> tuple[Spectrum, Doubts]:
+    """The spectrum by an eigendecomposition of ZᵀZ."""
+    columns, response = products.columns, products.response
+    free, free_condition = _free_from_products(products)
+    own, norm = columns.penalized, columns.norm[columns.penalized, None]
+    gram, cross = products.gram[own, own], products.cross[own]
+    if columns.n_free:
+        gram = gram - free.coupling.T @ free.coupling
+        cross = cross - free.coupling.T @ free.coordinates
+    values, vectors = eigen(gram)
+    rank, condition = split_rank(values, norm.max(initial=0.0) ** 2)
+    condition *= free_condition
+    d, right = np.sqrt(values[:rank, None]), np.ascontiguousarray(vectors[:, :rank])
+    coordinates = right.T @ cross / d
+    explained = (coordinates**2).sum(axis=0) + (free.coordinates**2).sum(axis=0)
+
+    def defect(weights: FloatArray) -> FloatArray:
+        coef = right @ weights
+        return _defect(gram @ coef - right @ (d**2 * weights), coef, norm)
+
+    part = PenalizedPart(
+        d[:, 0],
+        coordinates,
+        np.maximum(response.mean_square - explained, 0.0),
+        right.__matmul__,
+        defect,
+        _largest(cross - right @ (d * coordinates), norm),
+        EPS * condition,
+    )
+    spectrum = Spectrum(columns, response, free, part)
+    return spectrum, Doubts(condition, spectrum.embed(vectors[:, rank:].copy()))
+
+
+def _free_from_products(products: Products) -> tuple[FreePart, float]:
+    free = products.columns.free
+    norm = products.columns.norm[free]
+    values, vectors = eigen(products.gram[free, free] / np.outer(norm, norm))
+    rank, condition = split_rank(values, 1.0)
+    whitening = vectors[:, :rank] / np.outer(norm, np.sqrt(values[:rank]))
+    coupling = whitening.T @ products.gram[free, products.columns.penalized]
+    part = FreePart(whitening, coupling, whitening.T @ products.cross[free])
+    return part, condition if rank == len(values) else np.inf
+
+
+def from_qr(design: Design, response: Response, targets: FloatArray) -> Spectrum:
+    """The spectrum with the accuracy of an SVD of Z, in one more pass over the rows."""
+    columns, length = design.columns, max(design.n_rows, design.width)
+    blocks = ((block, targets[rows]) for rows, block in design.row_blocks())
+    triangle, rotated, outside = streamed_qr(blocks, design.width, targets.shape[1])
+    basis, whitening = whiten(triangle[:, columns.free], columns, length)
+    matrix, complement = triangle[:, columns.penalized], Complement(basis)
+    free = FreePart(whitening, basis.T @ matrix, basis.T @ rotated)
+    part, _ = from_matrix(
+        complement.reduce(matrix), complement.reduce(rotated), outside, columns, length
+    )
+    return Spectrum(columns, response, free, part)
+
+
+def whiten(free: FloatArray, columns: Columns, length: int) -> tuple[FloatArray, FloatArray]:
+    """An orthonormal basis of the free columns, and the least-norm matrix that makes it of them."""
+    factors = svd(free, columns.norm[columns.free], columns.magnitude[columns.free], length)
+    return factors.left, factors.right / factors.values
+
+
+def from_matrix(
+    matrix: FloatArray, targets: FloatArray, outside: FloatArray, columns: Columns, length: int
+) -> tuple[PenalizedPart, Svd]:
+    """By an SVD of the penalized columns, given in orthonormal coordinates."""
+    norm = columns.norm[columns.penalized, None]
+    factors = svd(matrix, norm[:, 0], columns.magnitude[columns.penalized], length)
+    d, right, coordinates = factors.values[:, None], factors.right, factors.left.T @ targets
+
+    def defect(weights: FloatArray) -> FloatArray:
+        coef = right @ weights
+        return _defect(matrix.T @ (matrix @ coef) - right @ (d**2 * weights), coef, norm)
+
+    part = PenalizedPart(
+        factors.values,
+        coordinates,
+        outside + ((factors.null.T @ targets) ** 2).sum(axis=0),
+        right.__matmul__,
+        defect,
+        _largest(matrix.T @ targets - right @ (d * coordinates), norm),
+        factors.noise,
+    )
+    return part, factors
+
+
+def _largest(gradients: FloatArray, norm: FloatArray) -> FloatArray:
+    return (np.abs(gradients) / norm).max(axis=0, initial=0.0)
+
+
+def _defect(gradients: FloatArray, coef: FloatArray, norm: FloatArray) -> FloatArray:
+    return np.array([_largest(gradients, norm), norm[:, 0] @ np.abs(coef)])

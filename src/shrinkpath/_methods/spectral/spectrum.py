@@ -1,0 +1,225 @@
+"""Ridge at any λ, given the factorization.
+
+With the intercept and the free columns projected out, the penalized columns are U diag(d) Vᵀ and
+c = Uᵀy. Then β = V diag(d / (d² + λ)) c, and the residual keeps the share λ / (d² + λ) of c. Every
+quantity is a sum of such shares; none is formed by subtraction. Here weights sum to one, so λ is
+the user's over Σw.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkpath._methods.spectral.design import Columns
+from shrinkpath._methods.spectral.linalg import EPS
+from shrinkpath._results.coefficients import Coefficients, DenseCoefficients
+from shrinkpath._results.factored import FactoredCoefficients
+from shrinkpath._results.solutions import Solutions
+from shrinkpath._types import BoolArray, FloatArray
+
+_TOL = 1e-6
+_LIMIT_OF_ZERO = 1e-40  # as a share of the least d², for ratios that are 0/0 at λ = 0
+_GRID_MARGIN = 1e3  # df runs from under 0.001 to over 99.9% of the rank
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """The targets' centres and mean squares about them, and the rows that they come from."""
+
+    centre: FloatArray
+    mean_square: FloatArray
+    is_vector: bool
+    n_rows: int
+    total_weight: float
+
+
+@dataclass(frozen=True, eq=False)
+class FreePart:
+    """Z_free @ whitening is an orthonormal basis F of the unpenalized columns."""
+
+    whitening: FloatArray
+    coupling: FloatArray  # Fᵀ Z_penalized
+    coordinates: FloatArray  # Fᵀy
+
+
+@dataclass(frozen=True, eq=False)
+class PenalizedPart:
+    """The SVD of the penalized columns.
+
+    For weights W with one row per singular value, `directions(W)` is VW. `defect(W)` measures, for
+    each column β of VW, how far the factorization is from the data: the largest error that it
+    leaves in a feature's gradient, and Σ|βⱼ|, both for columns of unit norm. `leftover` is that
+    error at β = 0.
+    """
+
+    values: FloatArray
+    coordinates: FloatArray
+    unexplained: FloatArray  # each target's mean square outside the span of the columns
+    directions: Callable[[FloatArray], FloatArray]
+    defect: Callable[[FloatArray], FloatArray]
+    leftover: FloatArray
+    noise: float  # the likely error of the singular vectors
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """All that ridge needs of the data. A grid is in the user's units."""
+
+    columns: Columns
+    response: Response
+    free: FreePart
+    penalized: PenalizedPart
+
+    @property
+    def free_rank(self) -> int:
+        return len(self.free.coordinates)
+
+    @property
+    def rank(self) -> int:
+        return len(self.penalized.values)
+
+    @property
+    def n_unreachable(self) -> int:
+        """The residual degrees of freedom of least squares."""
+        return self.response.n_rows - self.columns.has_intercept - self.free_rank - self.rank
+
+    def gains(self, grid: FloatArray) -> FloatArray:
+        """d / (d² + λ), shape (L, rank)."""
+        d = self.penalized.values
+        with np.errstate(over="ignore"):
+            return 1 / (d + grid[:, None] / self.response.total_weight / d)
+
+    def residual_shares(self, grid: FloatArray) -> FloatArray:
+        """λ / (d² + λ), shape (L, rank)."""
+        d = self.penalized.values
+        with np.errstate(over="ignore", divide="ignore"):
+            root = np.sqrt(grid[:, None]) / np.sqrt(self.response.total_weight)
+            root = np.maximum(root, np.sqrt(_LIMIT_OF_ZERO) * d[-1:])
+            return 1 / (1 + (d / root) ** 2)
+
+    def df(self, grid: FloatArray) -> FloatArray:
+        return self.free_rank + self.gains(grid) @ self.penalized.values
+
+    def residual_df(self, grid: FloatArray, power: int = 1) -> FloatArray:
+        """The trace of (I − H)^power."""
+        return self.n_unreachable + (self.residual_shares(grid) ** power).sum(axis=1)
+
+    def mean_squared_residual(self, grid: FloatArray) -> FloatArray:
+        """Shape (L, K)."""
+        part = self.penalized
+        return part.unexplained + self.residual_shares(grid) ** 2 @ part.coordinates**2
+
+    def automatic_grid(self, count: int) -> FloatArray:
+        """Even in log λ over the range of df, and further down if the noise is that small."""
+        d = self.penalized.values
+        if self.rank == 0:
+            high, low = _GRID_MARGIN, 1 / _GRID_MARGIN
+        else:
+            high = _GRID_MARGIN * float(d @ d)
+            low = float(d[-1]) ** 2 * min(1 / _GRID_MARGIN, self._least_useful_share() / 30)
+        high, low = (value * self.response.total_weight for value in (high, low))
+        if not 0 < low < high < np.inf:
+            raise ValueError("the λ that suit this X and sample_weight are beyond float64; rescale")
+        return np.geomspace(high, low, count)
+
+    def _least_useful_share(self) -> float:
+        """Where GCV has its minimum, over the least d², supposing that this is small."""
+        part = self.penalized
+        noisy = part.unexplained > 1e-24 * self.response.mean_square
+        if not (self.n_unreachable and noisy.any()):
+            return np.inf
+        ratios = (part.values[-1] / part.values) ** 2
+        curvature = ratios**2 @ part.coordinates[:, noisy] ** 2 / part.unexplained[noisy]
+        return float(ratios.sum() / max(self.n_unreachable * curvature.max(), 1e-300))
+
+    def embed(self, penalized: FloatArray, free: FloatArray | float = 0.0) -> FloatArray:
+        """Coefficients of Z whose fit is the penalized columns' projected one, plus F @ free."""
+        if self.columns.n_free == 0:
+            return penalized
+        return np.vstack([self.free.whitening @ (free - self.free.coupling @ penalized), penalized])
+
+    def loadings(self) -> FloatArray:
+        """Coefficients of Z for the fits [F, U diag(d)]."""
+        identity = np.eye(self.free_rank + self.rank)
+        on_free, on_penalized = identity[: self.free_rank], identity[self.free_rank :]
+        return self.embed(self.penalized.directions(on_penalized), on_free)
+
+    def coefficients(self, grid: FloatArray) -> Coefficients:
+        """Whichever of the two stores is smaller."""
+        coordinates, gains = self.penalized.coordinates, self.gains(grid)
+        n_targets = coordinates.shape[1]
+        if n_targets > 1 and len(grid) * n_targets > self.rank:
+            return FactoredCoefficients(
+                self.columns.to_user_units(self.loadings()),
+                np.hstack([np.ones((len(grid), self.free_rank)), gains]),
+                np.vstack([self.free.coordinates, coordinates]),
+            )
+        coef = self.weighted_sum(
+            _outer(gains, coordinates), np.tile(self.free.coordinates, len(grid))
+        )
+        by_point = coef.reshape(-1, len(grid), n_targets).transpose(1, 0, 2)
+        return DenseCoefficients(
+            np.ascontiguousarray(by_point[:, :, 0] if self.response.is_vector else by_point)
+        )
+
+    def weighted_sum(self, weights: FloatArray, free: FloatArray | float) -> FloatArray:
+        """In the user's units, the coefficients for V @ weights and F @ free."""
+        return self.columns.to_user_units(self.embed(self.penalized.directions(weights), free))
+
+    def intercept(self, coefficients: Coefficients) -> FloatArray:
+        centre = np.zeros(len(self.columns.sd))
+        centre[self.columns.used] = self.columns.shift + self.columns.remainder
+        return self.response.centre - coefficients.dot(centre[None])[0]
+
+    def certificate(self, grid: FloatArray) -> tuple[FloatArray, BoolArray]:
+        """The largest gradient at each λ, or for many targets an upper bound on it."""
+        part, gains = self.penalized, self.gains(grid)
+        n_targets = part.coordinates.shape[1]
+        if len(grid) * n_targets <= self.rank:
+            defects = part.defect(_outer(gains, part.coordinates)).reshape(2, len(grid), n_targets)
+        else:
+            defects = (part.defect(np.eye(self.rank))[:, None] * gains) @ np.abs(part.coordinates)
+        rms = np.sqrt(np.where(self.response.mean_square > 0, self.response.mean_square, 1.0))
+        kkt, floor = (defects[0] + part.leftover) / rms, 100 * EPS * (1 + defects[1] / rms)
+        return kkt.max(axis=1), (kkt <= np.clip(floor, _TOL, 1e-2)).all(axis=1)
+
+    def solve(self, grid: FloatArray) -> Solutions:
+        coefficients = self.coefficients(grid)
+        residual = self.mean_squared_residual(grid).sum(axis=1)
+        return Solutions(
+            grid,
+            coefficients,
+            self.intercept(coefficients),
+            _explained_share(residual, self.response.mean_square.sum(keepdims=True)),
+            *self.certificate(grid),
+            self.df(grid),
+        )
+
+    def solve_per_target(self, lambdas: FloatArray) -> Solutions:
+        """One point, at which each target has its own λ."""
+        part = self.penalized
+        coef = self.weighted_sum(self.gains(lambdas).T * part.coordinates, self.free.coordinates)
+        coefficients = DenseCoefficients(coef[None])
+        kept = self.residual_shares(lambdas).T * part.coordinates
+        residual = part.unexplained + (kept**2).sum(axis=0)
+        kkt, converged = self.certificate(np.unique(lambdas))
+        return Solutions(
+            lambdas[None],
+            coefficients,
+            self.intercept(coefficients),
+            _explained_share(residual, self.response.mean_square)[None],
+            kkt.max(keepdims=True),
+            converged.all(keepdims=True),
+            self.df(lambdas)[None],
+        )
+
+
+def _explained_share(residual: FloatArray, total: FloatArray) -> FloatArray:
+    return np.maximum(total - residual, 0) / np.where(total > 0, total, 1.0)
+
+
+def _outer(gains: FloatArray, coordinates: FloatArray) -> FloatArray:
+    """Weights (rank, L·K)."""
+    weights = gains.T[:, :, None] * coordinates[:, None]
+    return weights.reshape(len(coordinates), len(gains) * coordinates.shape[1])

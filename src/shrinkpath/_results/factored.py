@@ -1,0 +1,45 @@
+"""Coefficients for many targets, kept as the three factors whose product they are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkpath._input.features import Features
+from shrinkpath._results.coefficients import Coefficients
+from shrinkpath._types import FloatArray, IndexArray
+
+
+def expand(left: FloatArray, gains: FloatArray, right: FloatArray) -> FloatArray:
+    """left diag(gains[l]) right for each l, shape (n, L, K), by one matrix product."""
+    (n, rank), n_points, n_targets = left.shape, len(gains), right.shape[1]
+    if n < n_targets:
+        product = (left[:, None] * gains).reshape(n * n_points, rank) @ right
+    else:
+        product = left @ (gains.T[:, :, None] * right[:, None]).reshape(rank, n_points * n_targets)
+    return product.reshape(n, n_points, n_targets)
+
+
+@dataclass(frozen=True, eq=False)
+class FactoredCoefficients(Coefficients):
+    """Point l is loadings diag(gains[l]) coordinates."""
+
+    loadings: FloatArray  # (p, rank)
+    gains: FloatArray  # (L, rank)
+    coordinates: FloatArray  # (rank, K)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.gains), len(self.loadings), self.coordinates.shape[1]
+
+    def row(self, i: int) -> FloatArray:
+        return self.loadings @ (self.gains[i, :, None] * self.coordinates)
+
+    def n_nonzero(self) -> IndexArray:
+        count = self.loadings[:, self.coordinates.any(axis=1)].any(axis=1).sum()
+        return np.full(len(self.gains), count)
+
+    def dot(self, rows: FloatArray) -> FloatArray:
+        return expand(rows @ self.loadings, self.gains, self.coordinates)
+
+    def apply(self, features: Features, rows: IndexArray | None = None) -> FloatArray:
+        return expand(features.multiply(self.loadings, rows), self.gains, self.coordinates)

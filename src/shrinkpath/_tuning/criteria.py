@@ -1,0 +1,165 @@
+"""Choosing a point from the training fit and its degrees of freedom."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from shrinkpath._input.arrays import as_floats, as_vector, reject
+from shrinkpath._input.moments import Sample
+from shrinkpath._input.options import as_choice
+from shrinkpath._methods.spectral.design import Scaling
+from shrinkpath._methods.spectral.factorization import MAX_ORDER, factorize
+from shrinkpath._results.path import Path
+from shrinkpath._results.problem import Problem, Smoother
+from shrinkpath._results.tuning import Tuning
+from shrinkpath._tuning.selection import Curve, as_path, choose, tunes_per_target
+from shrinkpath._types import FloatArray
+
+_NAMES = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "ebic": "EBIC", "cp": "Cp"}
+_FAMILIES_WITH_DISPERSION = ("gaussian", "gamma")
+
+
+@dataclass(frozen=True, eq=False)
+class _Evidence:
+    """What the criteria need, for each of L points."""
+
+    problem: Problem
+    n_rows: int  # that have weight
+    n_parameters: FloatArray  # for each target
+    deviance: FloatArray  # the weighted mean, shape (L, targets)
+
+    @classmethod
+    def of(cls, path: Path) -> "_Evidence":
+        problem = path._verified_problem()
+        rows = problem.observations
+        n_rows = len(rows) if rows.weights is None else int(np.count_nonzero(rows.weights))
+        n_intercepts = 1
+        if rows.family.name != "gaussian" and path.intercept.ndim == 2:
+            n_intercepts = path.intercept.shape[1] - 1  # The classes' intercepts sum to zero.
+        n_parameters = path.df + n_intercepts * path._model.has_intercept
+        deviance = problem.training_deviance(path._solutions).reshape(len(path), -1)
+        if rows.family.name == "gaussian":
+            deviance = np.broadcast_to(deviance, (len(path), rows.y[0].size))
+        return cls(problem, n_rows, n_parameters, deviance)
+
+
+def gcv(path: Any, *, per_target: bool = False) -> Tuning:
+    """Choose a point by generalized cross-validation: mean deviance / (1 − (df + intercept)/n)².
+
+    For squared error the mean deviance is the weighted mean squared residual. n counts the rows
+    that have weight. A point with no residual degrees of freedom scores infinity, except that
+    ridge at λ = 0 scores its limit. `per_target` gives each target of a ridge path its own λ.
+    """
+    path = as_path(path)
+    per_target = tunes_per_target(per_target, path)
+    if path._model.family.name in ("cox", "multinomial"):
+        raise ValueError(
+            f"gcv is not defined for the {path._model.family.name} family, whose rows are not one "
+            "residual each; use information_criterion or cross_validate"
+        )
+    evidence = _Evidence.of(path)
+    residual_df = evidence.n_rows - evidence.n_parameters
+    if isinstance(evidence.problem, Smoother):
+        residual_df = evidence.problem.residual_df(path.index)
+    inflation = (evidence.n_rows / np.where(residual_df > 0, residual_df, 1.0)) ** 2
+    score = np.where(residual_df[:, None] > 0, evidence.deviance * inflation[:, None], np.inf)
+    return choose([Curve(path, score if per_target else score.mean(axis=1))], "GCV")
+
+
+def information_criterion(path: Any, kind: str = "bic", *, variance: Any = None) -> Tuning:
+    """Choose a point by D/σ² + a penalty on k = df + intercept, where D is the total deviance.
+
+    ====== =======================================
+    aic    2k
+    aicc   2k + 2k(k + 1)/(n − k − 1)
+    bic    k log n
+    ebic   k log n + 2 log C(p, df)
+    cp     2k − n (Mallows', for squared error)
+    ====== =======================================
+
+    n counts the rows that have weight. Several targets add their scores.
+
+    Parameters
+    ----------
+    variance
+        σ² in Var(yᵢ) = σ²/wᵢ: a number, or one per target. For squared error the default is
+        RSS/(n − rank − intercept) of least squares on all features. Where that leaves no residual,
+        as for wide data and for signals, it must be given; so must the gamma family's dispersion.
+        For the other families it is 1, and a larger value allows for overdispersion.
+    """
+    path = as_path(path)
+    kind = as_choice("kind", kind, tuple(_NAMES))
+    family = path._model.family.name
+    if kind == "cp" and family != "gaussian":
+        raise ValueError(f"kind='cp' is for squared error; for the {family} family use 'aic'")
+    evidence = _Evidence.of(path)
+    n_targets = evidence.deviance.shape[1]
+    if variance is not None:
+        noise = _as_variances(variance, n_targets)
+    elif family in _FAMILIES_WITH_DISPERSION:
+        noise = _estimate_variance(path, evidence)
+    else:
+        noise = np.ones(1)
+    misfit = evidence.problem.observations.total_weight * (evidence.deviance / noise).sum(axis=1)
+    return choose([Curve(path, misfit + n_targets * _penalty(kind, path, evidence))], _NAMES[kind])
+
+
+def _penalty(kind: str, path: Path, evidence: _Evidence) -> FloatArray:
+    k, n = evidence.n_parameters, evidence.n_rows
+    if kind == "aicc":
+        spare = n - k - 1
+        return np.where(spare > 0, 2 * k + 2 * k * (k + 1) / np.where(spare > 0, spare, 1), np.inf)
+    if kind == "ebic":
+        per_feature = (
+            path._solutions.coefficients.shape[2:] if evidence.deviance.shape[1] == 1 else ()
+        )
+        size = _count_usable(path) * np.prod(per_feature)
+        df = np.minimum(path.df, size)
+        return k * np.log(n) + 2 * (gammaln(size + 1) - gammaln(df + 1) - gammaln(size - df + 1))
+    return {"aic": 2 * k, "bic": k * np.log(n), "cp": 2 * k - n}[kind]
+
+
+def _count_usable(path: Path) -> int:
+    factor = path._model.penalty_factor
+    return path._model.schema.n_features if factor is None else int(np.sum(factor < np.inf))
+
+
+def _as_variances(variance: Any, n_targets: int) -> FloatArray:
+    values = as_floats("variance", variance)
+    values = np.full(n_targets, values) if values.ndim == 0 else values
+    values = as_vector("variance", values, n_targets, "target")
+    reject("variance", values, values <= 0, "must be positive", "target")
+    return values
+
+
+def _estimate_variance(path: Path, evidence: _Evidence) -> FloatArray:
+    """From least squares on every feature that the path may use, whatever method made it."""
+    rows, features = evidence.problem.observations, evidence.problem.features
+    factor, has_intercept = path._model.penalty_factor, path._model.has_intercept
+    if rows.family.name != "gaussian":
+        raise _needs_variance(f"the {rows.family.name} family's dispersion is not estimated")
+    if features is None:
+        raise _needs_variance("a signal has as many coefficients as points")
+    n_usable = _count_usable(path)
+    if evidence.n_rows <= n_usable + has_intercept:
+        raise _needs_variance(f"least squares on {n_usable} features leaves no residual")
+    if n_usable > MAX_ORDER:
+        raise _needs_variance(f"least squares on {n_usable} features is too costly")
+    y = rows.y if rows.offset is None else (rows.y.T - rows.offset.T).T
+    scaling = Scaling(
+        True, has_intercept, None if factor is None else np.where(factor < np.inf, 1, factor)
+    )
+    spectrum = factorize(features, y, Sample.of(len(rows), rows.weights), scaling).spectrum
+    residual = spectrum.penalized.unexplained
+    if (residual <= 1e-26 * spectrum.response.mean_square).any():
+        raise _needs_variance("least squares fits y exactly")
+    return rows.total_weight * residual / spectrum.n_unreachable
+
+
+def _needs_variance(reason: str) -> ValueError:
+    return ValueError(
+        f"variance is required, because {reason}. Give the noise variance, or use gcv or "
+        "cross_validate, which need none"
+    )

@@ -1,0 +1,103 @@
+"""Leave-one-out and leave-group-out cross-validation in closed form."""
+
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._input.observations import Observations
+from shrinkpath._input.options import as_flag
+from shrinkpath._results.problem import HeldOut, Smoother
+from shrinkpath._results.tuning import Tuning
+from shrinkpath._tuning.folds import label_codes
+from shrinkpath._tuning.selection import Curve, as_path, choose, tunes_per_target
+from shrinkpath._types import IndexArray
+
+_MOST_FOLD_SCORES = 2**20
+
+
+def loo(
+    path: Any, *, groups: Any = None, per_target: bool = False, keep_predictions: bool = False
+) -> Tuning:
+    """Choose λ on a ridge path by leaving out each row, or each group, without refitting.
+
+    With hat matrix H and residuals r, the errors of a group G from the fit without it are
+    (I − H)_GG⁻¹ r_G. They equal real refits that keep the full data's scaling. `score` is their
+    weighted mean square, and `se` is as in `cross_validate` with one fold per row or group.
+    `fold_scores` is None if it would hold over a million values.
+
+    Parameters
+    ----------
+    groups
+        One label per row. Rows with the same label are left out together.
+    per_target
+        Give each target its own λ. Then `score` has shape (L, K), and `best.lam` shape (K,).
+    keep_predictions
+        Keep each row's held-out prediction at each λ.
+    """
+    path = as_path(path)
+    problem = path._verified_problem()
+    if not isinstance(problem, Smoother):
+        raise TypeError(
+            f"path must be a ridge path, since the {path._model.method} has no closed form; "
+            "use cross_validate with one fold per row"
+        )
+    rows = problem.observations
+    per_target = tunes_per_target(per_target, path)
+    keep_predictions = as_flag("keep_predictions", keep_predictions)
+    codes = None if groups is None else label_codes("groups", groups, len(rows))
+    point_shape = rows.y.shape[1:] if per_target else ()
+    tally = _Tally(rows, codes, (len(path), *point_shape))
+    predictions = np.empty((len(rows), len(path), *rows.y.shape[1:])) if keep_predictions else None
+
+    for part in problem.held_out(codes, path.index, keep_predictions):
+        if predictions is not None:
+            predicted = rows.y.reshape(len(rows), 1, -1)[part.rows] - part.errors
+            predictions.reshape(len(rows), len(path), -1)[part.rows, part.points] = predicted
+        tally.add(part)
+    variance = np.maximum(tally.mean_square - tally.mean**2, 0) / (tally.n_groups - 1)
+    score, se = tally.unit * tally.mean, tally.unit * np.sqrt(variance)
+    name = f"leave-{'one' if groups is None else 'group'}-out mse"
+    return choose([Curve(path, score, se, tally.fold_scores, predictions)], name)
+
+
+class _Tally:
+    """The weighted mean and mean square of the groups' scores, in units that keep them finite."""
+
+    def __init__(
+        self, rows: Observations, codes: IndexArray | None, shape: tuple[int, ...]
+    ) -> None:
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.max()
+        self.shares = weights / weights.sum()
+        labels = np.arange(len(rows)) if codes is None else codes
+        has_weight = np.bincount(labels, self.shares) > 0
+        self.n_groups = int(has_weight.sum())
+        if self.n_groups < 2:
+            what = "path has" if codes is None else "groups has"
+            raise ValueError(f"{what} only one weighted {'row' if codes is None else 'group'}")
+        self.fold_of_row = (np.cumsum(has_weight) - 1)[labels]
+        largest = np.maximum(rows.y.max(axis=0), -rows.y.min(axis=0))
+        largest = largest if len(shape) > 1 else largest.max()
+        self.unit = np.where(largest > 0, largest, 1.0) ** 2
+        self.mean, self.mean_square = np.zeros(shape), np.zeros(shape)
+        is_small = self.n_groups * self.mean.size <= _MOST_FOLD_SCORES
+        self.fold_scores = np.empty((self.n_groups, *shape)) if is_small else None
+
+    def add(self, part: HeldOut) -> None:
+        rows, points, errors = part
+        shares = self.shares[rows].sum(axis=1)
+        if not shares.all():
+            return  # Rows without weight come in parts of their own.
+        if self.mean.ndim > 1:
+            squares = np.square(errors, out=errors)
+        elif errors.shape[3] == 1:
+            squares = np.square(errors, out=errors)[..., 0]
+        else:
+            squares = np.vecdot(errors, errors) / errors.shape[3]
+        scores = squares[:, 0]
+        if rows.shape[1] > 1:
+            scores = np.einsum("gi,gi...->g...", self.shares[rows] / shares[:, None], squares)
+        if self.fold_scores is not None:
+            self.fold_scores[self.fold_of_row[rows[:, 0]], points] = scores
+        scores *= 1 / self.unit
+        self.mean[points] += np.tensordot(shares, scores, 1)
+        self.mean_square[points] += np.tensordot(shares, np.square(scores, out=scores), 1)

@@ -1,0 +1,80 @@
+"""GCV and the information criteria against their definitions."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import shrinkpath as sp
+
+pytestmark = pytest.mark.filterwarnings("ignore::shrinkpath.GridWarning")
+
+
+@pytest.fixture
+def data(rng):
+    X, weights = rng.standard_normal((40, 6)), np.r_[0, rng.random(39)]
+    return X, X[:, 0] - X[:, 1] + rng.standard_normal(40), weights
+
+
+@pytest.mark.parametrize("method", [sp.ridge_path, sp.lasso_path])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_scores_equal_their_definitions(data, method, fit_intercept):
+    X, y, w = data
+    path = method(X, y, sample_weight=w, fit_intercept=fit_intercept)
+    n, k, rss = 39, path.df + fit_intercept, w @ (y[:, None] - path.predict(X)) ** 2
+    assert_allclose(sp.gcv(path).score, rss / w.sum() / (1 - k / n) ** 2)
+
+    A = np.sqrt(w)[:, None] * (np.column_stack([np.ones(40), X]) if fit_intercept else X)
+    variance = np.linalg.lstsq(A, np.sqrt(w) * y)[1][0] / (n - A.shape[1])
+    choices = [math.lgamma(7) - math.lgamma(df + 1) - math.lgamma(7 - df) for df in path.df]
+    penalties = {
+        "aic": 2 * k,
+        "aicc": 2 * k * n / (n - k - 1),
+        "bic": k * np.log(n),
+        "ebic": k * np.log(n) + 2 * np.array(choices),
+        "cp": 2 * k - n,
+    }
+    for kind, penalty in penalties.items():
+        assert_allclose(sp.information_criterion(path, kind).score, rss / variance + penalty)
+        assert_allclose(sp.information_criterion(path, kind, variance=2).score, rss / 2 + penalty)
+
+
+def test_an_offset_and_excluded_features_enter_the_variance(data):
+    X, y, offset = data
+    path = sp.lasso_path(X, y + offset, offset=offset, penalty_factor=[1, 1, 1, 1, 1, np.inf])
+    plain = sp.lasso_path(X[:, :5], y, lambdas=path.lambdas)
+    assert_allclose(*(sp.information_criterion(p, "ebic").score for p in (path, plain)))
+
+
+def test_targets_add_their_scores(data):
+    X, y, other = data
+    paths = [sp.ridge_path(X, t, lambdas=[9, 1]) for t in (np.column_stack([y, other]), y, other)]
+    both, first, second = (sp.information_criterion(path).score for path in paths)
+    assert_allclose(both, first + second)
+
+
+def test_published_diabetes_gcv(load):
+    data = load("diabetes.csv")
+    path = sp.ridge_path(data.drop(columns="y"), data["y"], lambdas=np.arange(3, 3.5, 0.001))
+    assert sp.gcv(path).best.lam == pytest.approx(3.265, abs=1e-3)
+
+
+def test_gcv_of_an_interpolating_ridge_is_its_limit(rng):
+    X, y = rng.standard_normal((10, 30)), rng.standard_normal(10)
+    score = sp.gcv(sp.ridge_path(X, y, lambdas=[1e-7, 1e-15, 0])).score
+    assert_allclose(score, score[0], rtol=1e-7)
+
+
+def test_a_variance_that_cannot_be_estimated_is_asked_for(rng, data):
+    wide = sp.lasso_path(rng.random((10, 30)), rng.random(10))
+    with pytest.raises(ValueError, match=r"variance is required.*leaves no residual"):
+        sp.information_criterion(wide)
+    assert np.isfinite(sp.information_criterion(wide, "aicc", variance=0.1).score[0])
+    X = data[0]
+    with pytest.raises(ValueError, match="fits y exactly"):
+        sp.information_criterion(sp.ridge_path(X, X[:, 0]))
+    with pytest.raises(ValueError, match="variance must be positive"):
+        sp.information_criterion(wide, variance=0)
+    with pytest.raises(ValueError, match="kind must be one of"):
+        sp.information_criterion(wide, "dic")
