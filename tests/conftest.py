@@ -24,7 +24,7 @@ def load(shared):
     def read(name):
         file = shared / "data" / name
         if file.suffix == ".csv":
-            return pd.read_csv(file, float_precision="round_trip")
+            return pd.read_csv(file)
         with np.load(file) as arrays:
             return dict(arrays)
 

@@ -53,8 +53,8 @@ _TEXT = {
 }
 _TIGHTENED = [
     OURS,
-    Contestant("glmnet", "R:glmnet", partial(glmnet, control="thresh = 1e-18, maxit = 1e8")),
-    Contestant("adelie", "adelie", partial(adelie, tol=1e-18, irls_tol=1e-14, max_iters=10**8)),
+    Contestant("glmnet", "R:glmnet", partial(glmnet, control="thresh = 1e-16, maxit = 1e8")),
+    Contestant("adelie", "adelie", partial(adelie, tol=1e-16, irls_tol=1e-14, max_iters=10**8)),
 ]
 
 SUITES = [
