@@ -9,6 +9,8 @@ from scipy import sparse
 
 from shrinkpath._core import _native
 from shrinkpath._input.arrays import as_numeric
+from shrinkpath._input.encoding import Factor, encode
+from shrinkpath._input.frames import Frame, as_frame, is_frame
 from shrinkpath._types import FloatArray, IndexArray
 
 MAX_DIMENSION = 2**31 - 1
@@ -20,11 +22,39 @@ class Schema:
     """The columns that a model was fitted on."""
 
     n_features: int
-    names: tuple[str, ...] | None = None
+    names: tuple[str, ...] | None = None  # of the features, so one for each indicator column
+    factors: tuple[Factor, ...] = ()
+    library: str | None = None  # of the data frame, if X was one
+
+    @classmethod
+    def of_frame(cls, frame: Frame, factors: tuple[Factor, ...]) -> "Schema":
+        names = frame.names
+        for factor in reversed(factors):
+            j = factor.position
+            names = (*names[:j], *factor.feature_names, *names[j + 1 :])
+        return cls(len(names), names, factors, frame.library)
+
+    @property
+    def column_of_feature(self) -> IndexArray:
+        """The position in the user's X of each feature's column, which indicators share."""
+        n_columns = self.n_features - sum(len(factor.levels) - 2 for factor in self.factors)
+        widths = np.ones(n_columns, dtype=np.int64)
+        for factor in self.factors:
+            widths[factor.position] = len(factor.levels) - 1
+        return np.repeat(np.arange(n_columns), widths)
+
+    @property
+    def column_names(self) -> tuple[str, ...] | None:
+        """The names of the frame's columns, before any was encoded."""
+        if self.names is None or not self.factors:
+            return self.names
+        names = dict(zip(self.column_of_feature.tolist(), self.names, strict=True))
+        names |= {factor.position: factor.name for factor in self.factors}
+        return tuple(names[j] for j in range(len(names)))
 
     def read(self, X: Any) -> "Features":
-        """New data in the model's columns, known to be finite."""
-        features = as_features(X)
+        """New data in the model's columns, known to be finite. A frame's are matched by name."""
+        features = as_features(X, self)
         if features.n_features != self.n_features:
             raise ValueError(
                 f"X has {features.n_features} columns, but the model has {self.n_features}"
@@ -96,8 +126,22 @@ class Features:
         return product
 
 
-def as_features(X: Any) -> Features:
-    """Refer to X without copying it, unless the kernels cannot read its dtype or format."""
+def as_features(X: Any, like: Schema | None = None) -> Features:
+    """Refer to X without copying it, unless the kernels cannot read its dtype or format.
+
+    A frame is encoded afresh, or as the one that `like` came from.
+    """
+    if not is_frame(X):
+        values = _checked(X)
+        return Features(values, Schema(values.shape[1]))
+    frame = as_frame(X)
+    if like is not None and (names := like.column_names) is not None:
+        frame = frame.select(names)
+    values, factors = encode(frame, None if like is None else like.factors)
+    return Features(_checked(values), Schema.of_frame(frame, factors))
+
+
+def _checked(X: Any) -> Any:
     values: Any = X if sparse.issparse(X) else as_numeric("X", X)
     if values.ndim != 2:
         raise ValueError(
@@ -107,10 +151,7 @@ def as_features(X: Any) -> Features:
         raise ValueError(f"X is empty: it has shape {values.shape}")
     if max(values.shape) > MAX_DIMENSION:
         raise ValueError(f"X may have at most {MAX_DIMENSION} rows or columns, not {values.shape}")
-    values = _readable(values) if isinstance(values, np.ndarray) else _canonical_csc(values)
-    columns = getattr(X, "columns", None)
-    names = None if columns is None else tuple(str(column) for column in columns)
-    return Features(values, Schema(values.shape[1], names))
+    return _readable(values) if isinstance(values, np.ndarray) else _canonical_csc(values)
 
 
 def _readable(array: NDArray[Any]) -> NDArray[Any]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkpath._types import BoolArray, FloatArray
 
+INTERCEPT = "(intercept)"
 _SHOWN_POINTS = 7
 _SHOWN_FEATURES = 20
 
@@ -46,7 +47,7 @@ def describe_fit(
         f"{'certified' if converged else 'NOT CONVERGED'} (kkt {kkt:.1e})",
         *_table(
             {
-                "feature": ["(intercept)", *(feature_label(names, j) for j in shown)],
+                "feature": [INTERCEPT, *(feature_label(names, j) for j in shown)],
                 "coef": [intercept, *coef[shown]],
             }
         ),

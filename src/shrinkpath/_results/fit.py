@@ -8,7 +8,8 @@ import numpy as np
 
 from shrinkpath._input.observations import as_observations
 from shrinkpath._input.scores import as_score
-from shrinkpath._output import plots, text
+from shrinkpath._output import plots, tables, text
+from shrinkpath._results.columns import coefficient_columns
 from shrinkpath._results.solutions import Model, Solutions
 from shrinkpath._types import FloatArray, IndexArray, read_only
 
@@ -103,6 +104,23 @@ class Fit:
     def plot(self, *, ax: Any = None) -> Any:
         """Draw the largest coefficients, on the scale on which they are penalized."""
         return plots.coefficient_bars(self.coef, self._model.scale, self.feature_names, ax)
+
+    def to_frame(self, *, zeros: bool = True, library: str | None = None) -> Any:
+        """A table of the intercept and the coefficients, with a row for each.
+
+        `coef` is per unit of the feature, and `coef_per_sd` per standard deviation; the intercept
+        is the same in both. Several targets or classes have rows of their own.
+
+        Parameters
+        ----------
+        zeros
+            Keep the rows of coefficients that are zero.
+        library
+            "pandas", "polars" or "pyarrow". The default is the library of X, or else pandas.
+        """
+        columns = coefficient_columns(self._model, self._solution, zeros)
+        del columns["point"]
+        return tables.make_frame(columns, library, self._model.schema.library)
 
     def __repr__(self) -> str:
         solution = self._solution

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._input.options import as_choice, as_count, as_number
-from shrinkpath._output import plots, text
+from shrinkpath._output import plots, tables, text
 from shrinkpath._results.coefficients import DenseCoefficients
+from shrinkpath._results.columns import coefficient_columns
 from shrinkpath._results.fit import Fit, check_df_known
 from shrinkpath._results.locate import locate
 from shrinkpath._results.problem import Problem
@@ -159,6 +160,15 @@ class Path:
         return plots.coefficient_curves(
             x, positions, self.coef_sparse, self._model.scale, self.feature_names, ax
         )
+
+    def to_frame(self, *, zeros: bool = False, library: str | None = None) -> Any:
+        """The tables of `Fit.to_frame`, stacked, with each row's `point` and `lambda` (or `step`).
+
+        Coefficients that are zero have no row, unless `zeros` is set.
+        """
+        columns = coefficient_columns(self._model, self._solutions, zeros)
+        place = {"point": columns["point"], self._model.index_name: self.index[columns["point"]]}
+        return tables.make_frame(place | columns, library, self._model.schema.library)
 
     def __repr__(self) -> str:
         return text.describe_path(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._output import plots, text
+from shrinkpath._output import plots, tables, text
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._types import FloatArray, read_only
@@ -78,6 +78,25 @@ class Tuning:
             self._chosen(),
             ax,
         )
+
+    def to_frame(self, *, library: str | None = None) -> Any:
+        """A row per point (and target): its score, and whether it is the `best` or `one_se` one.
+
+        `library` is as in `Fit.to_frame`.
+        """
+        model = self.path._model
+        point, *target = np.indices(self.score.shape)
+        columns = {
+            model.index_name: self.path.index[point],
+            **({"target": target[0]} if target else {}),
+            "score": self.score,
+            "se": self.se,
+            "n_nonzero": self.path.n_nonzero[point],
+            "best": point == self.best_index,
+            "one_se": point == self.one_se_index,
+        }
+        flat = {name: values.ravel() for name, values in columns.items()}
+        return tables.make_frame(flat, library, model.schema.library)
 
     def __repr__(self) -> str:
         columns = self._by_choice() if self.score.ndim == 1 else self._by_target()

@@ -1,0 +1,45 @@
+"""Solutions as the columns of a long table."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkpath._input.options import as_flag
+from shrinkpath._output.text import INTERCEPT, feature_label
+from shrinkpath._results.solutions import Model, Solutions
+
+_MOST_ROWS = 10**8
+
+
+def coefficient_columns(model: Model, solutions: Solutions, zeros: Any) -> dict[str, NDArray[Any]]:
+    """A row for each point, feature (the intercept first) and output, in that order."""
+    zeros = as_flag("zeros", zeros)
+    n_points, n_features = len(solutions), model.schema.n_features
+    intercepts = solutions.intercept.reshape(n_points, -1)
+    n_outputs = intercepts.shape[1]
+    cells, values, n_rows = [], [], 0
+    for i, intercept in enumerate(intercepts):
+        row = np.concatenate([intercept, solutions.coefficients.row(i).ravel()])
+        kept = (row != 0) | zeros
+        kept[:n_outputs] = True
+        cells.append(np.flatnonzero(kept))
+        values.append(row[kept])
+        n_rows += len(cells[-1])
+        if n_rows > _MOST_ROWS:
+            raise ValueError(
+                f"this table would have over {_MOST_ROWS:,} rows; use path[i].to_frame() instead"
+            )
+    term, output = np.divmod(np.concatenate(cells), n_outputs)
+    names = [INTERCEPT, *(feature_label(model.schema.names, j) for j in range(n_features))]
+    columns: dict[str, NDArray[Any]] = {
+        "point": np.repeat(np.arange(n_points), [len(part) for part in cells]),
+        "feature": np.array(names, dtype=object)[term],
+    }
+    if solutions.intercept.ndim == 2:
+        classes = getattr(model.family, "classes", None)
+        columns |= {"target": output} if classes is None else {"class": np.array(classes)[output]}
+    columns["coef"] = np.concatenate(values)
+    if model.column_sd is not None:
+        columns["coef_per_sd"] = columns["coef"] * np.append(1.0, model.column_sd)[term]
+    return columns
