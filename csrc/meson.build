@@ -12,6 +12,7 @@ kernel_include = include_directories('.')
 
 simd_sources = files(
   'simd/elementary.c',
+  'simd/mixtures.c',
   'simd/products.c',
   'simd/screening.c',
   'simd/table.c',
@@ -59,6 +60,7 @@ kernel_sources = files(
   'design/survey.c',
   'linalg/anderson.c',
   'linalg/cholesky.c',
+  'linalg/mixtures.c',
   'linalg/triangle.c',
   'loss/cox.c',
   'loss/loss.c',

@@ -24,10 +24,11 @@ def ours(task: Task) -> Trial:
 
     def run():
         path = sp.ridge_path(task["X"], task["y"], lambdas=task["lambdas"])
-        return sp.loo(path, per_target=True).best
+        best = sp.loo(path, per_target=True).best
+        return best.coef, best.lam
 
     sd = standardized(task["X"])[1]
-    return Trial(run, lambda fit: {"coef": (fit.coef.T * sd).T, "lambda": fit.lam})
+    return Trial(run, lambda result: {"coef": (result[0].T * sd).T, "lambda": result[1]})
 
 
 def sklearn(task: Task) -> Trial:

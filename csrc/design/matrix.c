@@ -67,6 +67,25 @@ void sp_matrix_pack(const sp_matrix *x, sp_selection rows, sp_selection columns,
     }
 }
 
+void sp_matrix_pack_scaled(const sp_matrix *x, sp_selection rows, sp_selection columns,
+                           sp_block_scaling s, double *out) {
+    sp_index width = columns.count, depth = is_row_major(x) ? 1 : rows.count;
+    if (columns.list && width > 0) {
+        bool is_run = true;
+        for (sp_index j = 0; j < width; j++) {
+            is_run &= sp_selected(columns, j) == sp_selected(columns, 0) + j;
+        }
+        if (is_run) columns = sp_range(sp_selected(columns, 0), width);
+    }
+    for (sp_index i = 0; i < rows.count; i++) {
+        double *row = out + i * width, gain = s.row_gain[i];
+        if (i % depth == 0) sp_matrix_pack(x, sp_part(rows, i, depth), columns, row, width);
+        for (sp_index j = 0; j < width; j++) {
+            row[j] = ((row[j] - s.shift[j]) - s.remainder[j]) * s.column_gain[j] * gain;
+        }
+    }
+}
+
 static void gather_column(const sp_matrix *x, sp_selection rows, sp_index column, double *out) {
     sp_matrix transposed = *x;
     transposed.row_stride = x->column_stride;

@@ -39,6 +39,15 @@ static inline sp_selection sp_part(sp_selection s, sp_index first, sp_index most
 void sp_matrix_pack(const sp_matrix *x, sp_selection rows, sp_selection columns, double *out,
                     sp_index stride);
 
+/* How to standardize a block: each vector has one value per row or column of the block. */
+typedef struct {
+    const double *row_gain, *shift, *remainder, *column_gain;
+} sp_block_scaling;
+
+/* Packs row_gainᵢ·((xᵢⱼ − shiftⱼ) − remainderⱼ)·column_gainⱼ, with no gap between the rows. */
+void sp_matrix_pack_scaled(const sp_matrix *x, sp_selection rows, sp_selection columns,
+                           sp_block_scaling scaling, double *out);
+
 /* Copies each of some columns of a dense matrix to its own vector. */
 void sp_matrix_gather(const sp_matrix *x, sp_selection rows, sp_selection columns,
                       double *const *out);

@@ -31,6 +31,13 @@ typedef struct {
     double a, b, slope, now, next;
 } sp_flag_rule;
 
+/* For each row, the product of `shares` (n_points × n_terms) and `terms` (n_terms × n_targets). */
+typedef struct {
+    const double *shares, *terms;
+    sp_index n_rows, n_points, n_terms, n_targets;
+} sp_mixtures;
+enum { SP_MIXTURE_STRIP = 8 };
+
 /* Squares of exp stay finite and normal, so sums of them neither overflow nor slow down. */
 enum { SP_EXP_LIMIT = 340 };
 
@@ -66,6 +73,9 @@ enum { SP_EXP_LIMIT = 340 };
     K(void, blend, (sp_index n, double a, const double *x, double b, const double *y, double c, \
                     const double *z, double *out)) \
     K(sp_index, flag, (sp_index n, const sp_flag_rule *rule, sp_index *flagged)) \
+    /* As sp_mixture_moments. `strip` is room for n_rows·n_terms·SP_MIXTURE_STRIP numbers. */ \
+    K(void, mixture_moments, (const sp_mixtures *m, const double *weights, const double *scale, \
+                              double *strip, double *second, double *fourth)) \
     /* x is clipped to ±SP_EXP_LIMIT */ \
     K(void, exp, (sp_index n, const double *x, double *out)) \
     /* x is positive and far from the ends of the float64 range */ \

@@ -117,6 +117,16 @@ def test_ridge_cv_agrees(rng, shape):
     assert_allclose(tuning.best.coef, peer.coef_.T, atol=1e-9)
 
 
+@pytest.mark.parametrize("shape", [(301, 6), (70, 90)])
+def test_scores_of_many_targets_need_no_stored_errors(rng, shape):
+    X, Y = rng.standard_normal(shape), rng.standard_normal((shape[0], 163)) * np.arange(163)
+    path = sp.ridge_path(X, Y, n_lambdas=97, sample_weight=rng.random(len(X)))
+    fused, stored = (sp.loo(path, per_target=True, keep_predictions=keep) for keep in (False, True))
+    assert fused.fold_scores is None
+    assert_allclose(fused.score, stored.score, rtol=1e-12)
+    assert_allclose(fused.se, stored.se, rtol=1e-10)
+
+
 @pytest.mark.parametrize(("x_scale", "noise"), [(1e-3, 1.0), (1e4, 3.0), (1.0, 1e-3), (1.0, 1e-6)])
 def test_the_automatic_grid_contains_the_best_lambda(rng, x_scale, noise):
     X = rng.standard_normal((200, 20))

@@ -27,6 +27,16 @@ class Matrix:
     def fingerprint(self) -> FloatArray: ...
     def pack(self, rows: IndexArray | None, columns: IndexArray | None) -> FloatArray:
         """A block of a dense matrix, as row-major float64."""
+    def pack_scaled(
+        self,
+        rows: IndexArray,
+        columns: IndexArray,
+        row_gain: FloatArray,
+        shift: FloatArray,
+        remainder: FloatArray,
+        column_gain: FloatArray,
+    ) -> FloatArray:
+        """The block of row_gainᵢ·((xᵢⱼ − shiftⱼ) − remainderⱼ)·column_gainⱼ."""
     def survey(
         self, rows: IndexArray | None, weights: FloatArray, r: FloatArray, with_sketch: bool
     ) -> tuple[FloatArray, FloatArray, FloatArray, Sketch | None]:
@@ -35,6 +45,18 @@ class Matrix:
         self, y: Matrix, rows: IndexArray | None, weights: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
         """The summary and the covariance matrix of the dense [X Y]."""
+
+# mixtures.pxi
+
+def add_mixture_moments(
+    shares: FloatArray,
+    terms: FloatArray,
+    weights: FloatArray,
+    scale: FloatArray,
+    second: FloatArray,
+    fourth: FloatArray,
+) -> None:
+    """With e = (shares @ terms) * scale, add Σ wᵢeᵢ² to `second` and Σ wᵢeᵢ⁴ to `fourth`."""
 
 # design.pxi and descent.pxi. The arguments are the fields of the C structs of the same names.
 

@@ -22,7 +22,7 @@ from shrinkpath._methods.spectral.hat import make_hat
 from shrinkpath._methods.spectral.holdout import HoldOut
 from shrinkpath._methods.spectral.spectrum import Spectrum
 from shrinkpath._results.fit import Fit
-from shrinkpath._results.problem import Fold, FoldFit, HeldOut, Smoother
+from shrinkpath._results.problem import Fold, FoldFit, HeldOut, MixedErrors, Smoother
 from shrinkpath._results.ridge import RidgePath
 from shrinkpath._results.solutions import Model, Solutions, report_unconverged
 from shrinkpath._types import FloatArray, IndexArray
@@ -190,7 +190,7 @@ class _RidgeProblem(Smoother):
 
     def held_out(
         self, groups: IndexArray | None, grid: FloatArray, every_row: bool
-    ) -> Iterator[HeldOut]:
+    ) -> Iterator[HeldOut | MixedErrors]:
         weighted = self._weighted_rows()
         labels = np.arange(self.features.n_rows) if groups is None else groups
         idle = np.delete(np.arange(len(labels)), weighted) if every_row else weighted[:0]
@@ -198,8 +198,8 @@ class _RidgeProblem(Smoother):
         refitted = np.intersect1d(labels[idle], labels[weighted]) if idle.size else idle
         hold_out = HoldOut(make_hat(self.whole), grid)
         for members in _members_by_size(labels[weighted], refitted):
-            for rows, points, errors in hold_out.groups(members):
-                yield HeldOut(weighted[rows], points, errors)
+            for part in hold_out.groups(members):
+                yield part._replace(rows=weighted[part.rows])
 
         fixed = replace(self.scaling, fixed_scale=self.whole.spectrum.columns.scale)
         for label in [*refitted, *(labels[weighted[rows[0]]] for rows in hold_out.unsolved)]:

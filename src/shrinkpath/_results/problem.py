@@ -89,6 +89,21 @@ class HeldOut(NamedTuple):
     errors: FloatArray  # (groups, size, points, K), for the receiver to overwrite
 
 
+class MixedErrors(NamedTuple):
+    """The held-out errors of single rows for many targets: row i has shares[i] @ terms[i]."""
+
+    rows: IndexArray
+    shares: FloatArray  # (rows, L, terms)
+    terms: FloatArray  # (rows, terms, K)
+
+    def expanded(self) -> Iterator[HeldOut]:
+        step = max(2**16 // (self.shares.shape[1] * self.terms.shape[2]), 1)
+        for start in range(0, len(self.rows), step):
+            few = slice(start, start + step)
+            errors = self.shares[few] @ self.terms[few]
+            yield HeldOut(self.rows[few, None], slice(None), errors[:, None])
+
+
 class Smoother(Problem):
     """A problem whose fit is Hy for each target, with a hat matrix H that depends on λ alone."""
 
@@ -99,7 +114,7 @@ class Smoother(Problem):
     @abstractmethod
     def held_out(
         self, groups: IndexArray | None, grid: FloatArray, every_row: bool
-    ) -> Iterator[HeldOut]:
+    ) -> Iterator[HeldOut | MixedErrors]:
         """Leave out each group, or each row. Rows without weight come only with `every_row`."""
 
     @abstractmethod

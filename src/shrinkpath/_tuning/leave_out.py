@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from shrinkpath._core._native import add_mixture_moments
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_flag
-from shrinkpath._results.problem import HeldOut, Smoother
+from shrinkpath._results.problem import HeldOut, MixedErrors, Smoother
 from shrinkpath._results.tuning import Tuning
 from shrinkpath._tuning.folds import label_codes
 from shrinkpath._tuning.selection import Curve, as_path, choose, tunes_per_target
-from shrinkpath._types import IndexArray
+from shrinkpath._types import FloatArray, IndexArray
 
 _MOST_FOLD_SCORES = 2**20
 
@@ -47,17 +48,15 @@ def loo(
     codes = None if groups is None else label_codes("groups", groups, len(rows))
     point_shape = rows.y.shape[1:] if per_target else ()
     tally = _Tally(rows, codes, (len(path), *point_shape))
-    predictions = np.empty((len(rows), len(path), *rows.y.shape[1:])) if keep_predictions else None
+    if keep_predictions:
+        tally.predictions = np.empty((len(rows), len(path), *rows.y.shape[1:]))
 
     for part in problem.held_out(codes, path.index, keep_predictions):
-        if predictions is not None:
-            predicted = rows.y.reshape(len(rows), 1, -1)[part.rows] - part.errors
-            predictions.reshape(len(rows), len(path), -1)[part.rows, part.points] = predicted
         tally.add(part)
     variance = np.maximum(tally.mean_square - tally.mean**2, 0) / (tally.n_groups - 1)
     score, se = tally.unit * tally.mean, tally.unit * np.sqrt(variance)
     name = f"leave-{'one' if groups is None else 'group'}-out mse"
-    return choose([Curve(path, score, se, tally.fold_scores, predictions)], name)
+    return choose([Curve(path, score, se, tally.fold_scores, tally.predictions)], name)
 
 
 class _Tally:
@@ -67,7 +66,7 @@ class _Tally:
         self, rows: Observations, codes: IndexArray | None, shape: tuple[int, ...]
     ) -> None:
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.max()
-        self.shares = weights / weights.sum()
+        self.y, self.shares = rows.y, weights / weights.sum()
         labels = np.arange(len(rows)) if codes is None else codes
         has_weight = np.bincount(labels, self.shares) > 0
         self.n_groups = int(has_weight.sum())
@@ -81,9 +80,24 @@ class _Tally:
         self.mean, self.mean_square = np.zeros(shape), np.zeros(shape)
         is_small = self.n_groups * self.mean.size <= _MOST_FOLD_SCORES
         self.fold_scores = np.empty((self.n_groups, *shape)) if is_small else None
+        self.predictions: FloatArray | None = None
 
-    def add(self, part: HeldOut) -> None:
-        rows, points, errors = part
+    def add(self, part: HeldOut | MixedErrors) -> None:
+        if isinstance(part, HeldOut):
+            self._add_errors(*part)
+        elif self.mean.ndim > 1 and self.fold_scores is None and self.predictions is None:
+            weights, scale = self.shares[part.rows], self.unit**-0.5
+            add_mixture_moments(
+                part.shares, part.terms, weights, scale, self.mean, self.mean_square
+            )
+        else:
+            for piece in part.expanded():
+                self._add_errors(*piece)
+
+    def _add_errors(self, rows: IndexArray, points: slice, errors: FloatArray) -> None:
+        if self.predictions is not None:
+            by_target = self.predictions.reshape(*self.predictions.shape[:2], -1)
+            by_target[rows, points] = self.y.reshape(len(self.y), 1, -1)[rows] - errors
         shares = self.shares[rows].sum(axis=1)
         if not shares.all():
             return  # Rows without weight come in parts of their own.

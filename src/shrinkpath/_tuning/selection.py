@@ -104,7 +104,9 @@ def _is_open_end(path: Path, i: IndexArray) -> BoolArray:
     first, last = i == 0, i == len(path) - 1
     if len(path) == 1:
         return first & False
-    if first.any():
+    if isinstance(path._problem, Smoother):
+        first &= path.deviance_ratio[0] > 0  # No finite λ makes its coefficients zero.
+    elif first.any():
         first &= path._measure("l1_norm", path._solutions.point(0))[0] > 0
     return first | (last & (path.index[-1] > 0))
 

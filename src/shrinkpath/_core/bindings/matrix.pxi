@@ -27,11 +27,18 @@ cdef extern from "design/survey.h" nogil:
         double *fingerprint
         double *low
         double *high
+    ctypedef struct sp_block_scaling:
+        const double *row_gain
+        const double *shift
+        const double *remainder
+        const double *column_gain
     ctypedef struct sp_sketch:
         pass
 
     sp_sketch sp_sketch_new(sp_context *, sp_index n_rows, sp_index n_columns)
     void sp_matrix_pack(const sp_matrix *, sp_selection, sp_selection, double *, sp_index)
+    void sp_matrix_pack_scaled(const sp_matrix *, sp_selection, sp_selection, sp_block_scaling,
+                               double *)
     void sp_fingerprint(sp_context *, const sp_matrix *, double *)
     void sp_survey(sp_context *, const sp_matrix *, sp_selection, const double *weights,
                    const double *r, sp_summary, double *variance, double *products, sp_sketch *)
@@ -105,6 +112,18 @@ cdef class Matrix:
         cdef double *out = floats(block.ravel())
         with nogil:
             sp_matrix_pack(&self.matrix, down, across, out, across.count)
+        return block
+
+    def pack_scaled(self, rows, columns, row_gain, shift, remainder, column_gain):
+        cdef sp_selection down = select(rows, self.matrix.n_rows)
+        cdef sp_selection across = select(columns, self.matrix.n_columns)
+        cdef sp_block_scaling scaling = sp_block_scaling(
+            floats(row_gain), floats(shift), floats(remainder), floats(column_gain)
+        )
+        block = np.empty((down.count, across.count))
+        cdef double *out = floats(block.ravel())
+        with nogil:
+            sp_matrix_pack_scaled(&self.matrix, down, across, scaling, out)
         return block
 
     def survey(self, rows, const double[::1] weights, const double[::1] r, bint with_sketch):

@@ -97,9 +97,12 @@ class Columns:
         return len(self.used) - self.n_free
 
     def to_user_units(self, coef: FloatArray) -> FloatArray:
-        """Coefficients of X's columns, from those of Z's."""
-        user = np.zeros((len(self.sd), coef.shape[1]))
-        user[self.used] = coef / self.divisor[:, None]
+        """Coefficients of X's columns, from those of Z's, which are overwritten."""
+        coef /= self.divisor[:, None]
+        if self.n_free == 0 and len(self.used) == len(self.sd):
+            return coef
+        user = np.zeros_like(coef, shape=(len(self.sd), coef.shape[1]))
+        user[self.used] = coef
         return user
 
 
@@ -132,14 +135,14 @@ class Design(ABC):
 
     def transposed_times(self, matrix: FloatArray) -> FloatArray:
         """Zᵀ @ matrix."""
-        product = np.zeros((self.width, matrix.shape[1]))
+        product = np.zeros((matrix.shape[1], self.width))
         if self.n_rows > self.width:
             for rows, block in self.row_blocks():
-                product += block.T @ matrix[rows]
+                product += matrix[rows].T @ block
         else:
             for part, block in self.column_blocks(0):
-                np.matmul(block.T, matrix, out=product[part])
-        return product
+                np.matmul(matrix.T, block, out=product[:, part])
+        return product.T
 
     def gram(self) -> FloatArray:
         """ZᵀZ."""
@@ -169,12 +172,10 @@ class _DenseDesign(Design):
 
     def block(self, rows: Selection, columns: slice) -> FloatArray:
         of = self.columns
-        block = self._matrix.pack(self._rows[rows], of.used[columns])
-        block -= of.shift[columns]
-        block -= of.remainder[columns]
-        block *= 1 / of.divisor[columns]
-        block *= self.roots[rows, None]
-        return block
+        scaling = of.shift[columns], of.remainder[columns], 1 / of.divisor[columns]
+        return self._matrix.pack_scaled(
+            self._rows[rows], of.used[columns], self.roots[rows], *scaling
+        )
 
 
 class _SparseDesign(Design):

@@ -14,7 +14,7 @@ from shrinkpath._methods.spectral.design import ALL, slices
 from shrinkpath._methods.spectral.hat import Hat, TallHat
 from shrinkpath._methods.spectral.linalg import EPS
 from shrinkpath._results.factored import expand
-from shrinkpath._results.problem import HeldOut
+from shrinkpath._results.problem import HeldOut, MixedErrors
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 _HIGH_LEVERAGE = 1e-3  # of 1 − h
@@ -36,10 +36,10 @@ class HoldOut:
         self.n_points, self.n_targets = len(grid), self.coordinates.shape[1]
         self.unsolved: list[IndexArray] = []
 
-    def single_rows(self, rows: IndexArray) -> Iterator[HeldOut]:
+    def single_rows(self, rows: IndexArray) -> Iterator[HeldOut | MixedErrors]:
         hat, deferred = self.hat, [rows[:0]]
         width = hat.width + self.n_points + self.n_targets
-        for part in slices(len(rows), width, 64):
+        for part in slices(len(rows), width, 256):
             chosen = rows[part]
             left, basis, residual = hat.rows(chosen)
             diagonal = hat.diagonal(basis)
@@ -54,23 +54,24 @@ class HoldOut:
 
     def _divide(
         self, rows: IndexArray, left: FloatArray, diagonal: FloatArray, residual: FloatArray
-    ) -> Iterator[HeldOut]:
+    ) -> Iterator[HeldOut | MixedErrors]:
         """rᵢ / (1 − hᵢ), in the units of y."""
         squares = left**2
-        remaining = diagonal[:, None] + squares @ self.shares.T
+        remaining = squares @ self.shares.T
+        remaining += diagonal[:, None]
         kept = diagonal + squares.sum(axis=1) >= _UNSUPPORTED
         kept &= ~self._is_swamped(diagonal, remaining)
         if not kept.all():
             self.unsolved.extend(rows[~kept, None])
             rows, left, remaining, residual = _only(kept, rows, left, remaining, residual)
-        factor = 1 / (remaining * self._roots(rows)[:, None])
+        remaining *= self._roots(rows)[:, None]
         if self._compressed is not None:
-            yield from self._divide_compressed(rows, left, residual, factor, *self._compressed)
+            yield from self._mix(rows, left, residual, remaining, *self._compressed)
             return
         for part in slices(len(rows), self.n_points * self.n_targets):
             errors = expand(left[part], self.shares, self.coordinates)
             errors += residual[part, None]
-            errors *= factor[part, :, None]
+            errors /= remaining[part, :, None]
             yield HeldOut(rows[part, None], ALL, errors[:, None])
 
     def _is_swamped(self, diagonal: FloatArray, remaining: FloatArray) -> BoolArray:
@@ -101,26 +102,24 @@ class HoldOut:
             return None
         return largest * left[:, :terms] * values[:terms], right[:terms]
 
-    def _divide_compressed(
+    def _mix(
         self,
         rows: IndexArray,
         left: FloatArray,
         residual: FloatArray,
-        factor: FloatArray,
+        divisor: FloatArray,
         mixture: FloatArray,
         patterns: FloatArray,
-    ) -> Iterator[HeldOut]:
+    ) -> Iterator[HeldOut | MixedErrors]:
         # The residual that no λ shrinks is one more term, in the place of a pattern of zeros.
         mixture = np.pad(mixture, ((0, 0), (0, 1)), constant_values=1.0)
         patterns = np.pad(patterns, ((0, 1), (0, 0)))
         for part in slices(len(rows), len(patterns) * self.n_targets, 32):
             terms = expand(left[part], patterns, self.coordinates)
             terms[:, -1] = residual[part]
-            mixtures = factor[part, :, None] * mixture
-            for few in slices(len(terms), 4 * self.n_points * self.n_targets):
-                yield HeldOut(rows[part][few, None], ALL, (mixtures[few] @ terms[few])[:, None])
+            yield MixedErrors(rows[part], mixture / divisor[part, :, None], terms)
 
-    def groups(self, members: IndexArray) -> Iterator[HeldOut]:
+    def groups(self, members: IndexArray) -> Iterator[HeldOut | MixedErrors]:
         """For groups of one size: `members` has shape (groups, size)."""
         size = members.shape[1]
         if size == 1:

@@ -8,6 +8,7 @@ the user's over Σw.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -145,23 +146,31 @@ class Spectrum:
         on_free, on_penalized = identity[: self.free_rank], identity[self.free_rank :]
         return self.embed(self.penalized.directions(on_penalized), on_free)
 
+    @cached_property
+    def _user_loadings(self) -> FloatArray:
+        return self.columns.to_user_units(self.loadings())
+
+    def _factored(self, gains: FloatArray, coordinates: FloatArray) -> Coefficients:
+        return FactoredCoefficients(
+            self._user_loadings,
+            np.hstack([np.ones((len(gains), self.free_rank)), gains]),
+            np.vstack([self.free.coordinates, coordinates]),
+        )
+
+    def _is_lazy(self, n_points: int) -> bool:
+        """Whether the loadings are smaller than the coefficients themselves."""
+        n_targets = len(self.response.centre)
+        return n_targets > 1 and n_points * n_targets > self.rank
+
     def coefficients(self, grid: FloatArray) -> Coefficients:
-        """Whichever of the two stores is smaller."""
         coordinates, gains = self.penalized.coordinates, self.gains(grid)
-        n_targets = coordinates.shape[1]
-        if n_targets > 1 and len(grid) * n_targets > self.rank:
-            return FactoredCoefficients(
-                self.columns.to_user_units(self.loadings()),
-                np.hstack([np.ones((len(grid), self.free_rank)), gains]),
-                np.vstack([self.free.coordinates, coordinates]),
-            )
-        coef = self.weighted_sum(
-            _outer(gains, coordinates), np.tile(self.free.coordinates, len(grid))
-        )
-        by_point = coef.reshape(-1, len(grid), n_targets).transpose(1, 0, 2)
-        return DenseCoefficients(
-            np.ascontiguousarray(by_point[:, :, 0] if self.response.is_vector else by_point)
-        )
+        if self._is_lazy(len(grid)):
+            return self._factored(gains, coordinates)
+        free = np.tile(self.free.coordinates, len(grid))
+        coef = self.weighted_sum(_outer(gains, coordinates), free).T
+        if not self.response.is_vector:
+            coef = coef.reshape(len(grid), coordinates.shape[1], -1).mT
+        return DenseCoefficients(np.ascontiguousarray(coef))
 
     def weighted_sum(self, weights: FloatArray, free: FloatArray | float) -> FloatArray:
         """In the user's units, the coefficients for V @ weights and F @ free."""
@@ -172,16 +181,24 @@ class Spectrum:
         centre[self.columns.used] = self.columns.shift + self.columns.remainder
         return self.response.centre - coefficients.dot(centre[None])[0]
 
-    def certificate(self, grid: FloatArray) -> tuple[FloatArray, BoolArray]:
-        """The largest gradient at each λ, or for many targets an upper bound on it."""
-        part, gains = self.penalized, self.gains(grid)
-        n_targets = part.coordinates.shape[1]
-        if len(grid) * n_targets <= self.rank:
-            defects = part.defect(_outer(gains, part.coordinates)).reshape(2, len(grid), n_targets)
-        else:
-            defects = (part.defect(np.eye(self.rank))[:, None] * gains) @ np.abs(part.coordinates)
+    @cached_property
+    def _unit_defects(self) -> FloatArray:
+        return self.penalized.defect(np.eye(self.rank))
+
+    def _defects(self, gains: FloatArray, coordinates: FloatArray) -> FloatArray:
+        """Shape (2, L, K): measured, or for many solutions bounded by the triangle inequality."""
+        if len(gains) * coordinates.shape[1] > self.rank:
+            return (self._unit_defects[:, None] * gains) @ np.abs(coordinates)
+        return self.penalized.defect(_outer(gains, coordinates)).reshape(2, len(gains), -1)
+
+    def certificate(
+        self, gains: FloatArray, coordinates: FloatArray
+    ) -> tuple[FloatArray, BoolArray]:
+        """The largest relative gradient at each point, and whether that counts as converged."""
+        gradient, size = self._defects(gains, coordinates)
         rms = np.sqrt(np.where(self.response.mean_square > 0, self.response.mean_square, 1.0))
-        kkt, floor = (defects[0] + part.leftover) / rms, 100 * EPS * (1 + defects[1] / rms)
+        kkt = (gradient + self.penalized.leftover) / rms
+        floor = 100 * EPS * (1 + size / rms)
         return kkt.max(axis=1), (kkt <= np.clip(floor, _TOL, 1e-2)).all(axis=1)
 
     def solve(self, grid: FloatArray) -> Solutions:
@@ -192,26 +209,31 @@ class Spectrum:
             coefficients,
             self.intercept(coefficients),
             _explained_share(residual, self.response.mean_square.sum(keepdims=True)),
-            *self.certificate(grid),
+            *self.certificate(self.gains(grid), self.penalized.coordinates),
             self.df(grid),
         )
 
     def solve_per_target(self, lambdas: FloatArray) -> Solutions:
         """One point, at which each target has its own λ."""
         part = self.penalized
-        coef = self.weighted_sum(self.gains(lambdas).T * part.coordinates, self.free.coordinates)
-        coefficients = DenseCoefficients(coef[None])
-        kept = self.residual_shares(lambdas).T * part.coordinates
+        distinct, which = np.unique(lambdas, return_inverse=True)
+        weights = self.gains(distinct).T[:, which] * part.coordinates
+        ones = np.ones((1, self.rank))
+        if self._is_lazy(1):
+            coefficients = self._factored(ones, weights)
+        else:
+            coefficients = DenseCoefficients(
+                self.weighted_sum(weights, self.free.coordinates)[None]
+            )
+        kept = self.residual_shares(distinct).T[:, which] * part.coordinates
         residual = part.unexplained + (kept**2).sum(axis=0)
-        kkt, converged = self.certificate(np.unique(lambdas))
         return Solutions(
             lambdas[None],
             coefficients,
             self.intercept(coefficients),
             _explained_share(residual, self.response.mean_square)[None],
-            kkt.max(keepdims=True),
-            converged.all(keepdims=True),
-            self.df(lambdas)[None],
+            *self.certificate(ones, weights),
+            self.df(distinct)[None, which],
         )
 
 
