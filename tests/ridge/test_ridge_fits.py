@@ -64,6 +64,21 @@ def peer_r2(peer, X, y, weights):
     return 1 - np.sum(weights @ (y - peer.predict(X)) ** 2) / np.sum(weights @ centred**2)
 
 
+@pytest.mark.parametrize("shape", [(300, 110), (110, 300)])
+@pytest.mark.parametrize("targets", [(), (2,)])
+@pytest.mark.parametrize("nearness", [1, 1e-6])
+def test_one_large_fit_equals_the_point_of_a_path(rng, shape, targets, nearness):
+    X, y = rng.standard_normal(shape) + 3, rng.standard_normal((shape[0], *targets))
+    X[:, 1], X[:, 2] = X[:, 0] + nearness * X[:, 1], 4
+    X[1] = X[0] + nearness * X[1]
+    for options in ({"sample_weight": rng.random(len(y))}, {"fit_intercept": False}):
+        for expected in sp.ridge_path(X, y, lambdas=[1e12, 5, 0], **options):
+            fit = sp.ridge(X, y, expected.lam, **options)
+            assert_allclose(fit.coef, expected.coef, atol=1e-9 * np.abs(expected.coef).max())
+            for name in ("intercept", "df", "deviance_ratio", "converged"):
+                assert_allclose(getattr(fit, name), getattr(expected, name), atol=1e-15)
+
+
 def test_lm_ridge_agrees(load):
     # coef(MASS::lm.ridge(Employed ~ ., longley, lambda = 0.05))
     expected = [

@@ -52,8 +52,10 @@ def test_loo_with_rows_of_leverage_one(rng, shape, grouped):
     assert_equals_refits(X, y, groups)
 
 
-def test_large_groups_are_refitted_with_the_same_result(rng):
-    X, y, groups = rng.standard_normal((300, 400)), rng.standard_normal(300), np.arange(300) % 2
+@pytest.mark.parametrize(("p", "n_groups"), [(400, 2), (400, 12), (5, 2), (40, 12)])
+def test_large_groups_equal_cross_validation(rng, p, n_groups):
+    X, y = rng.standard_normal((300, p)), rng.standard_normal(300)
+    groups = np.arange(300) % n_groups
     path = sp.ridge_path(X, y, standardize=False)
     assert_allclose(sp.loo(path, groups=groups).score, sp.cross_validate(path, folds=groups).score)
 

@@ -1,8 +1,5 @@
 """Ridge regression."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,23 +7,20 @@ import numpy as np
 from shrinkpath._core.threads import blas_threads
 from shrinkpath._input.arrays import as_numeric
 from shrinkpath._input.features import Features, as_features
-from shrinkpath._input.moments import CrossMoments, Sample, check_magnitude
+from shrinkpath._input.moments import Sample, check_magnitude
 from shrinkpath._input.observations import Observations, as_observations
 from shrinkpath._input.options import as_flag, as_number, as_thread_count
 from shrinkpath._input.penalty import as_grid_size, as_lambdas, as_penalty_factor
-from shrinkpath._methods.gram_folds import FoldMoments, fold_moments, squared_error
-from shrinkpath._methods.spectral import uncertainty
-from shrinkpath._methods.spectral.design import Scaling, slices
-from shrinkpath._methods.spectral.factorization import Factorization, factorize, uses_moments
-from shrinkpath._methods.spectral.hat import make_hat
-from shrinkpath._methods.spectral.holdout import HoldOut
-from shrinkpath._methods.spectral.spectrum import Spectrum
+from shrinkpath._methods.ridge_problem import RidgeProblem
+from shrinkpath._methods.spectral.design import Columns, Scaling
+from shrinkpath._methods.spectral.direct import solve_directly
+from shrinkpath._methods.spectral.factorization import Start
 from shrinkpath._results.fit import Fit
-from shrinkpath._results.problem import Fold, FoldFit, HeldOut, MixedErrors, Smoother
 from shrinkpath._results.ridge import RidgePath
-from shrinkpath._results.solutions import Model, Solutions, report_unconverged
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._results.solutions import Model, report_unconverged
 from shrinkpath.families import Gaussian
+
+_ADVICE = "X is very ill-conditioned: use a larger λ."
 
 
 def ridge_path(
@@ -64,31 +58,15 @@ def ridge_path(
     n_threads
         The most BLAS threads to use here. The default leaves BLAS as it is.
     """
-    features = as_features(X)
-    rows = _as_targets(y, features.n_rows, sample_weight)
-    scaling = Scaling(
-        as_flag("standardize", standardize),
-        as_flag("fit_intercept", fit_intercept),
-        as_penalty_factor(penalty_factor, features.n_features),
-    )
+    features, rows, scaling = _read(X, y, standardize, fit_intercept, sample_weight, penalty_factor)
     grid, count = None if lambdas is None else as_lambdas(lambdas), as_grid_size(n_lambdas)
     with blas_threads(as_thread_count(n_threads)):
-        whole = factorize(features, rows.y, Sample.of(len(rows), rows.weights), scaling)
+        whole = Start.of(features, rows.y, Sample.of(len(rows), rows.weights), scaling).factorize()
         spectrum = whole.spectrum
         solutions = spectrum.solve(spectrum.automatic_grid(count) if grid is None else grid)
-    report_unconverged(
-        solutions.index, solutions.converged, "X is very ill-conditioned: use a larger λ."
-    )
-    model = Model(
-        "ridge",
-        features.schema,
-        rows.family,
-        scaling.has_intercept,
-        spectrum.columns.scale,
-        spectrum.columns.sd,
-        scaling.penalty_factor,
-    )
-    return RidgePath(model, solutions, _RidgeProblem(features, rows, scaling, whole))
+    report_unconverged(solutions.index, solutions.converged, _ADVICE)
+    model = _model(features, rows, scaling, spectrum.columns)
+    return RidgePath(model, solutions, RidgeProblem(features, rows, scaling, whole))
 
 
 def ridge(
@@ -103,16 +81,37 @@ def ridge(
     n_threads: int | None = None,
 ) -> Fit:
     """Ridge regression at one λ. `ridge_path` states the objective and the options."""
-    return ridge_path(
-        X,
-        y,
-        lambdas=[as_number("lam", lam)],
-        standardize=standardize,
-        fit_intercept=fit_intercept,
-        sample_weight=sample_weight,
-        penalty_factor=penalty_factor,
-        n_threads=n_threads,
-    )[0]
+    features, rows, scaling = _read(X, y, standardize, fit_intercept, sample_weight, penalty_factor)
+    lam = as_number("lam", lam)
+    with blas_threads(as_thread_count(n_threads)):
+        start = Start.of(features, rows.y, Sample.of(len(rows), rows.weights), scaling)
+        solutions = solve_directly(start, lam) or start.factorize().spectrum.solve(np.array([lam]))
+    report_unconverged(solutions.index, solutions.converged, _ADVICE)
+    return Fit(_model(features, rows, scaling, start.design.columns), solutions.point(0))
+
+
+def _read(
+    X: Any, y: Any, standardize: Any, fit_intercept: Any, sample_weight: Any, penalty_factor: Any
+) -> tuple[Features, Observations, Scaling]:
+    features = as_features(X)
+    scaling = Scaling(
+        as_flag("standardize", standardize),
+        as_flag("fit_intercept", fit_intercept),
+        as_penalty_factor(penalty_factor, features.n_features),
+    )
+    return features, _as_targets(y, features.n_rows, sample_weight), scaling
+
+
+def _model(features: Features, rows: Observations, scaling: Scaling, columns: Columns) -> Model:
+    return Model(
+        "ridge",
+        features.schema,
+        rows.family,
+        scaling.has_intercept,
+        columns.scale,
+        columns.sd,
+        scaling.penalty_factor,
+    )
 
 
 def _as_targets(y: Any, n_rows: int, sample_weight: Any) -> Observations:
@@ -123,117 +122,3 @@ def _as_targets(y: Any, n_rows: int, sample_weight: Any) -> Observations:
     targets = rows.y.reshape(n_rows, -1)
     check_magnitude("y", targets.min(axis=0), targets.max(axis=0))
     return rows
-
-
-@dataclass(frozen=True, eq=False)
-class _RidgeProblem(Smoother):
-    features: Features
-    observations: Observations
-    scaling: Scaling
-    whole: Factorization
-
-    def verify(self) -> None:
-        self.features.verify()
-
-    def solve(self, grid: FloatArray, start: Solutions | None = None) -> Solutions:
-        return self.whole.spectrum.solve(grid)
-
-    def solve_per_target(self, lambdas: FloatArray) -> Solutions:
-        return self.whole.spectrum.solve_per_target(lambdas)
-
-    def training_deviance(self, solutions: Solutions) -> FloatArray:
-        return self.whole.spectrum.mean_squared_residual(solutions.index)
-
-    def residual_df(self, grid: FloatArray) -> FloatArray:
-        return self.whole.spectrum.residual_df(grid)
-
-    def standard_errors(self, lam: float, variance: float | None) -> FloatArray:
-        return uncertainty.standard_errors(self.whole.spectrum, lam, variance)
-
-    def posterior_covariance(self, lam: float, variance: float | None) -> FloatArray:
-        return uncertainty.posterior_covariance(self.whole.spectrum, lam, variance)
-
-    def leverage(self, lam: float) -> FloatArray:
-        leverage = np.zeros(self.features.n_rows)
-        leverage[self._weighted_rows()] = make_hat(self.whole).leverage(lam)
-        return leverage
-
-    def solve_folds(
-        self, folds: Sequence[Fold], grid: FloatArray, n_threads: int
-    ) -> Sequence[Callable[[], FoldFit]]:
-        features, rows = self.features, self.observations
-        if not uses_moments(features, rows.y, min(len(fold.train) for fold in folds)):
-            return [partial(self._solve_fold, fold, grid, None) for fold in folds]
-        jobs = fold_moments(features, rows.y, rows.weights, folds, n_threads)
-        return [partial(self._solve_fold, f, grid, job) for f, job in zip(folds, jobs, strict=True)]
-
-    def _solve_fold(
-        self, fold: Fold, grid: FloatArray, moments: Callable[[], FoldMoments] | None
-    ) -> FoldFit:
-        train, held_out = (None, None) if moments is None else moments()
-        solutions = self._refit(fold.train, self.scaling, train).solve(grid)
-        if self.observations.y.ndim == 1:
-            error = squared_error(solutions, held_out, len(fold.test))
-        else:
-            error = self._squared_errors(solutions, fold.test)
-        return FoldFit.of(solutions, self.features, squared_error=error)
-
-    def _squared_errors(self, solutions: Solutions, rows: IndexArray) -> FloatArray:
-        """A block at a time, because the predictions of many targets would not fit in memory."""
-        test = Sample.of(self.features.n_rows, self.observations.weights, rows)
-        rows = np.arange(len(test)) if test.rows is None else test.rows
-        mean = np.zeros_like(solutions.intercept)
-        for part in slices(len(rows), mean.size, 4):
-            errors = self._errors(solutions, rows[part])
-            mean += np.tensordot(test.shares[part], np.square(errors, out=errors), 1)
-        return mean
-
-    def held_out(
-        self, groups: IndexArray | None, grid: FloatArray, every_row: bool
-    ) -> Iterator[HeldOut | MixedErrors]:
-        weighted = self._weighted_rows()
-        labels = np.arange(self.features.n_rows) if groups is None else groups
-        idle = np.delete(np.arange(len(labels)), weighted) if every_row else weighted[:0]
-        # The closed form knows nothing of a row without weight, so its group needs a real fit.
-        refitted = np.intersect1d(labels[idle], labels[weighted]) if idle.size else idle
-        hold_out = HoldOut(make_hat(self.whole), grid)
-        for members in _members_by_size(labels[weighted], refitted):
-            for part in hold_out.groups(members):
-                yield part._replace(rows=weighted[part.rows])
-
-        fixed = replace(self.scaling, fixed_scale=self.whole.spectrum.columns.scale)
-        for label in [*refitted, *(labels[weighted[rows[0]]] for rows in hold_out.unsolved)]:
-            spectrum = self._refit(np.flatnonzero(labels != label), fixed)
-            yield from self._predicted(spectrum, grid, np.flatnonzero(labels == label)[None])
-        if (alone := idle[~np.isin(labels[idle], refitted)]).size:
-            yield from self._predicted(self.whole.spectrum, grid, alone[:, None])
-
-    def _predicted(
-        self, spectrum: Spectrum, grid: FloatArray, rows: IndexArray
-    ) -> Iterator[HeldOut]:
-        for points in slices(len(grid), rows.size * self.observations.y[0].size, 10):
-            errors = self._errors(spectrum.solve(grid[points]), rows.ravel())
-            yield HeldOut(rows, points, errors.reshape(*rows.shape, errors.shape[1], -1))
-
-    def _errors(self, solutions: Solutions, rows: IndexArray) -> FloatArray:
-        eta = solutions.linear_predictor(self.features, rows, None)
-        return np.subtract(self.observations.y[rows][:, None], eta, out=eta)
-
-    def _refit(
-        self, train: IndexArray, scaling: Scaling, moments: CrossMoments | None = None
-    ) -> Spectrum:
-        sample = Sample.of(self.features.n_rows, self.observations.weights, train)
-        return factorize(self.features, self.observations.y, sample, scaling, moments).spectrum
-
-    def _weighted_rows(self) -> IndexArray:
-        rows = self.whole.design.sample.rows
-        return np.arange(self.features.n_rows) if rows is None else rows
-
-
-def _members_by_size(labels: IndexArray, skipped: IndexArray) -> Iterator[IndexArray]:
-    """For each size, the positions in the groups of that size, shape (groups, size)."""
-    order = np.argsort(labels, kind="stable")
-    order = order[~np.isin(labels[order], skipped)]
-    sizes = np.bincount(labels)[labels[order]]
-    for size in np.unique(sizes):
-        yield order[sizes == size].reshape(-1, size)

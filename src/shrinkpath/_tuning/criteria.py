@@ -10,7 +10,7 @@ from shrinkpath._input.arrays import as_floats, as_vector, reject
 from shrinkpath._input.moments import Sample
 from shrinkpath._input.options import as_choice
 from shrinkpath._methods.spectral.design import Scaling
-from shrinkpath._methods.spectral.factorization import MAX_ORDER, factorize
+from shrinkpath._methods.spectral.factorization import MAX_ORDER, Start
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem, Smoother
 from shrinkpath._results.tuning import Tuning
@@ -151,7 +151,9 @@ def _estimate_variance(path: Path, evidence: _Evidence) -> FloatArray:
     scaling = Scaling(
         True, has_intercept, None if factor is None else np.where(factor < np.inf, 1, factor)
     )
-    spectrum = factorize(features, y, Sample.of(len(rows), rows.weights), scaling).spectrum
+    spectrum = (
+        Start.of(features, y, Sample.of(len(rows), rows.weights), scaling).factorize().spectrum
+    )
     residual = spectrum.penalized.unexplained
     if (residual <= 1e-26 * spectrum.response.mean_square).any():
         raise _needs_variance("least squares fits y exactly")

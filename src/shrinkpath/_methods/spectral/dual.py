@@ -1,6 +1,7 @@
 """The spectrum from the rows' side, for designs with no more rows than columns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -40,11 +41,15 @@ class Dual:
         self.complement = Complement(basis)
         self.targets = self.complement.reduce(targets)
 
+    @cached_property
+    def kernel(self) -> tuple[FloatArray, float]:
+        """ZZᵀ in the complement's coordinates, and the largest entry that it had before."""
+        kernel = self.design.kernel()
+        return self.complement.reduce(self.complement.reduce(kernel).T), kernel.diagonal().max()
+
     def from_kernel(self) -> tuple[Spectrum, RowSpace, Doubts]:
         """By an eigendecomposition of ZZᵀ."""
-        kernel = self.design.kernel()
-        largest_entry = kernel.diagonal().max()
-        kernel = self.complement.reduce(self.complement.reduce(kernel).T)
+        kernel, largest_entry = self.kernel
         values, vectors = eigen(kernel)
         rank, condition = split_rank(values, largest_entry)
         spectrum, rows = self._from_left(kernel, vectors, np.sqrt(values[:rank]), EPS * condition)

@@ -42,32 +42,49 @@ def uses_moments(features: Features, y: FloatArray, n_rows: int) -> bool:
     return is_tall and not features.is_sparse and y[0].size <= _FEW_TARGETS
 
 
-def factorize(
-    features: Features,
-    y: FloatArray,
-    sample: Sample,
-    scaling: Scaling,
-    moments: CrossMoments | None = None,
-) -> Factorization:
-    """Factor the smaller of ZᵀZ and ZZᵀ. `moments` are the sample's, if they are at hand."""
-    response, targets = _centre(y, sample, scaling.has_intercept)
-    if uses_moments(features, y, len(sample)):
-        products = Products.of(moments or cross_moments(features, y, sample), response, scaling)
-        design = make_design(features, sample, products.columns)
-        return Factorization(_tall(design, products, targets), design, y)
+@dataclass(frozen=True, eq=False)
+class Start:
+    """The data, reduced to its smaller side: ZᵀZ or ZZᵀ."""
 
-    columns = Columns.of(survey(features, sample)[0], scaling)
-    if min(len(sample), len(columns.used)) > MAX_ORDER:
-        raise ValueError(
-            f"X is too large for ridge: with {len(sample)} rows and {len(columns.used)} columns, "
-            f"both exceed {MAX_ORDER}. lasso_path(l1_ratio=0) needs no factorization"
-        )
-    design = make_design(features, sample, columns)
-    if design.n_rows > design.width + 1:
+    design: Design
+    y: FloatArray
+    response: Response
+    targets: FloatArray
+    side: Products | Dual
+
+    @classmethod
+    def of(
+        cls,
+        features: Features,
+        y: FloatArray,
+        sample: Sample,
+        scaling: Scaling,
+        moments: CrossMoments | None = None,
+    ) -> "Start":
+        """`moments` are the sample's, if they are at hand."""
+        response, targets = _centre(y, sample, scaling.has_intercept)
+        if uses_moments(features, y, len(sample)):
+            products = Products.of(moments or cross_moments(features, y, sample), response, scaling)
+            design = make_design(features, sample, products.columns)
+            return cls(design, y, response, targets, products)
+
+        columns = Columns.of(survey(features, sample)[0], scaling)
+        if min(len(sample), len(columns.used)) > MAX_ORDER:
+            raise ValueError(
+                f"X is too large for ridge: its {len(sample)} rows and {len(columns.used)} columns "
+                f"both exceed {MAX_ORDER}. lasso_path(l1_ratio=0) needs no factorization"
+            )
+        design = make_design(features, sample, columns)
+        if design.n_rows <= design.width + 1:
+            return cls(design, y, response, targets, Dual(design, response, targets))
         products = Products(columns, response, design.gram(), design.transposed_times(targets))
-        return Factorization(_tall(design, products, targets), design, y)
-    spectrum, row_space = _wide(Dual(design, response, targets))
-    return Factorization(spectrum, design, y, row_space)
+        return cls(design, y, response, targets, products)
+
+    def factorize(self) -> Factorization:
+        if isinstance(self.side, Products):
+            return Factorization(_tall(self.design, self.side, self.targets), self.design, self.y)
+        spectrum, row_space = _wide(self.side)
+        return Factorization(spectrum, self.design, self.y, row_space)
 
 
 def _centre(y: FloatArray, sample: Sample, has_intercept: bool) -> tuple[Response, FloatArray]:

@@ -21,10 +21,18 @@ _HIGH_LEVERAGE = 1e-3  # of 1 − h
 _UNSUPPORTED = 1e-8  # A row with this little left after the unpenalized fit decides that fit.
 _SINGULAR = 1e-5
 _MANY_TARGETS = 16
+_SMALL_GROUP = 16
 
 
 def _only(kept: BoolArray, *arrays: Any) -> list[Any]:
     return [array[kept] for array in arrays]
+
+
+def _weighted_squares(left: FloatArray, shares: FloatArray, is_small: bool) -> FloatArray:
+    """U diag(shares) Uᵀ for each λ and group. Small groups share one large matrix product."""
+    if is_small:
+        return np.tensordot(shares, left[:, :, None] * left[:, None], (1, 3))
+    return (left * shares[:, None, None]) @ left.mT
 
 
 class HoldOut:
@@ -127,7 +135,8 @@ class HoldOut:
         elif self._is_refit_cheaper(size):
             self.unsolved.extend(members)
         else:
-            for part in slices(len(members), size * (self.hat.width + self.n_targets)):
+            pairs = size if size <= _SMALL_GROUP else 1
+            for part in slices(len(members), size * (pairs * self.hat.width + self.n_targets)):
                 yield from self._solve_groups(members[part])
 
     def _is_refit_cheaper(self, size: int) -> bool:
@@ -155,9 +164,10 @@ class HoldOut:
             kept, members, left, inner_left, projection, residual
         )
         frame = None if frame is None else frame[kept]
-        for points in slices(self.n_points, inner_left.size + residual.size + projection.size):
-            shares = self.shares[points, None, None]
-            system = projection + (inner_left * shares) @ inner_left.mT
+        is_small = members.shape[1] <= _SMALL_GROUP
+        width = residual.size + projection.size + (0 if is_small else inner_left.size)
+        for points in slices(self.n_points, width):
+            system = projection + _weighted_squares(inner_left, self.shares[points], is_small)
             errors = expand(left.reshape(members.size, -1), self.shares[points], self.coordinates)
             errors = np.moveaxis(errors.reshape(*members.shape, *errors.shape[1:]), 2, 0) + residual
             if frame is None:

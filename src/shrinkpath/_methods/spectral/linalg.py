@@ -12,7 +12,7 @@ from shrinkpath._types import FloatArray
 
 EPS = float(np.finfo(np.float64).eps)
 _GRADED = 1e3  # Column sizes this far apart need an SVD that is blind to scale.
-_LONG_WORK = 1e9  # LAPACK may take a second from about this many multiplications
+LONG_WORK = 1e9  # LAPACK may take a second from about this many multiplications
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Svd:
 
 def eigen(matrix: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Eigenvalues in decreasing order, and their vectors."""
-    values, vectors = interruptible(lambda: np.linalg.eigh(matrix), len(matrix) ** 3 > _LONG_WORK)
+    values, vectors = interruptible(lambda: np.linalg.eigh(matrix), len(matrix) ** 3 > LONG_WORK)
     return values[::-1].copy(), vectors[:, ::-1].copy()
 
 
@@ -37,7 +37,7 @@ def svd(matrix: FloatArray, norm: FloatArray, magnitude: FloatArray, length: int
 
     `norm` and `magnitude` are as in `Columns`, and `length` is the longer side of the data.
     """
-    is_long = matrix.size * min(matrix.shape) > _LONG_WORK
+    is_long = matrix.size * min(matrix.shape) > LONG_WORK
     return interruptible(lambda: _truncated_svd(matrix, norm, magnitude, length), is_long)
 
 

@@ -34,6 +34,24 @@ class Response:
     n_rows: int
     total_weight: float
 
+    def intercept(self, columns: Columns, coefficients: Coefficients) -> FloatArray:
+        centre = np.zeros(len(columns.sd))
+        centre[columns.used] = columns.shift + columns.remainder
+        return self.centre - coefficients.dot(centre[None])[0]
+
+    def explained_share(self, residual: FloatArray) -> FloatArray:
+        """R², from mean squared residuals: (L, K) by target, or (L,) summed over targets."""
+        total = self.mean_square if residual.ndim == 2 else self.mean_square.sum()
+        return np.maximum(total - residual, 0) / np.where(total > 0, total, 1.0)
+
+    def certificate(
+        self, gradient: FloatArray, size: FloatArray | float
+    ) -> tuple[FloatArray, BoolArray]:
+        """`kkt` and `converged`, from the largest gradient and Σ|βⱼ| at each point and target."""
+        rms = np.sqrt(np.where(self.mean_square > 0, self.mean_square, 1.0))
+        kkt, floor = gradient / rms, 100 * EPS * (1 + size / rms)
+        return kkt.max(axis=1), (kkt <= np.clip(floor, _TOL, 1e-2)).all(axis=1)
+
 
 @dataclass(frozen=True, eq=False)
 class FreePart:
@@ -176,11 +194,6 @@ class Spectrum:
         """In the user's units, the coefficients for V @ weights and F @ free."""
         return self.columns.to_user_units(self.embed(self.penalized.directions(weights), free))
 
-    def intercept(self, coefficients: Coefficients) -> FloatArray:
-        centre = np.zeros(len(self.columns.sd))
-        centre[self.columns.used] = self.columns.shift + self.columns.remainder
-        return self.response.centre - coefficients.dot(centre[None])[0]
-
     @cached_property
     def _unit_defects(self) -> FloatArray:
         return self.penalized.defect(np.eye(self.rank))
@@ -191,15 +204,11 @@ class Spectrum:
             return (self._unit_defects[:, None] * gains) @ np.abs(coordinates)
         return self.penalized.defect(_outer(gains, coordinates)).reshape(2, len(gains), -1)
 
-    def certificate(
+    def _certificate(
         self, gains: FloatArray, coordinates: FloatArray
     ) -> tuple[FloatArray, BoolArray]:
-        """The largest relative gradient at each point, and whether that counts as converged."""
         gradient, size = self._defects(gains, coordinates)
-        rms = np.sqrt(np.where(self.response.mean_square > 0, self.response.mean_square, 1.0))
-        kkt = (gradient + self.penalized.leftover) / rms
-        floor = 100 * EPS * (1 + size / rms)
-        return kkt.max(axis=1), (kkt <= np.clip(floor, _TOL, 1e-2)).all(axis=1)
+        return self.response.certificate(gradient + self.penalized.leftover, size)
 
     def solve(self, grid: FloatArray) -> Solutions:
         coefficients = self.coefficients(grid)
@@ -207,9 +216,9 @@ class Spectrum:
         return Solutions(
             grid,
             coefficients,
-            self.intercept(coefficients),
-            _explained_share(residual, self.response.mean_square.sum(keepdims=True)),
-            *self.certificate(self.gains(grid), self.penalized.coordinates),
+            self.response.intercept(self.columns, coefficients),
+            self.response.explained_share(residual),
+            *self._certificate(self.gains(grid), self.penalized.coordinates),
             self.df(grid),
         )
 
@@ -230,15 +239,11 @@ class Spectrum:
         return Solutions(
             lambdas[None],
             coefficients,
-            self.intercept(coefficients),
-            _explained_share(residual, self.response.mean_square)[None],
-            *self.certificate(ones, weights),
+            self.response.intercept(self.columns, coefficients),
+            self.response.explained_share(residual[None]),
+            *self._certificate(ones, weights),
             self.df(distinct)[None, which],
         )
-
-
-def _explained_share(residual: FloatArray, total: FloatArray) -> FloatArray:
-    return np.maximum(total - residual, 0) / np.where(total > 0, total, 1.0)
 
 
 def _outer(gains: FloatArray, coordinates: FloatArray) -> FloatArray:
