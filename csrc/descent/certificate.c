@@ -62,20 +62,25 @@ double sp_worst_excess(const sp_solver *s) {
     return worst;
 }
 
+/* Counts one variable's violation towards a point's certificate. */
+void sp_certify_variable(const sp_solver *s, const sp_variable *v, double beta, double gradient,
+                         double noise, sp_point *point) {
+    double cap = SP_MAX(FLOOR_CAP * s->sigma, 1e3 * DBL_EPSILON * s->problem.response_size);
+    double violation = isfinite(beta + gradient) ? fabs(sp_violation(v, beta, gradient)) : INFINITY;
+    double kkt = violation / sp_certificate_scale(s, v);
+    bool fails = kkt > s->problem.tol && violation > SP_MIN(FLOOR_FACTOR * noise, cap);
+    if (fails && point->outcome == SP_CONVERGED) point->outcome = SP_NOT_CONVERGED;
+    point->kkt = SP_MAX(point->kkt, kkt);
+}
+
 sp_point sp_certify(const sp_solver *s) {
     const sp_working_set *set = &s->set;
-    double floor =
-        SP_MIN(FLOOR_FACTOR * sp_rounding_noise(s),
-               SP_MAX(FLOOR_CAP * s->sigma, 1e3 * DBL_EPSILON * s->problem.response_size));
+    double noise = sp_rounding_noise(s);
     sp_point point = {.kkt = s->screen.kkt, .outcome = SP_CONVERGED};
     point.independent = s->method == SP_BY_FACTOR && !s->face.is_singular;
     for (sp_index i = 0; i < set->size; i++) {
         const sp_variable *v = &set->variables[i];
-        double violation = fabs(sp_violation(v, set->beta[i], set->gradient[i]));
-        if (!isfinite(set->beta[i] + set->gradient[i])) violation = INFINITY;
-        double kkt = violation / sp_certificate_scale(s, v);
-        if (kkt > s->problem.tol && violation > floor) point.outcome = SP_NOT_CONVERGED;
-        point.kkt = SP_MAX(point.kkt, kkt);
+        sp_certify_variable(s, v, set->beta[i], set->gradient[i], noise, &point);
         if (set->beta[i] != 0 && !v->in_face && v->feature != SP_INTERCEPT)
             point.independent = false;
     }

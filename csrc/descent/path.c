@@ -183,11 +183,12 @@ static void record(sp_solver *s, sp_path *path) {
         const sp_variable *v = &set->variables[i];
         if (v->feature == SP_INTERCEPT) {
             path->intercepts[path->n_points * s->n_outputs + v->output] = set->beta[i];
-        } else if (set->beta[i] != 0) {
-            path->positions[point.end] = v->feature * s->n_outputs + v->output;
+        } else if (set->beta[i] != 0 && s->n_outputs == 1) {
+            path->positions[point.end] = v->feature;
             path->values[point.end++] = set->beta[i];
         }
     }
+    if (s->n_outputs > 1) sp_record_classes(s, path, &point);
     path->points[path->n_points++] = point;
 }
 
@@ -200,7 +201,7 @@ sp_path sp_path_solve(sp_solver *s, const double *lambdas, sp_index n_lambdas, s
     double gap = WIDEST_GAP, lowest = LOWEST_HIDDEN * s->lambda;
     /* A call with one or two λ can afford to polish them. */
     double accuracy =
-        n_lambdas <= 2 ? 0 : s->problem.tol * 0.9 / (double)(s->n_outputs > 1 ? 4 : 1);
+        n_lambdas <= 2 ? 0 : s->problem.tol * 0.9 / (double)SP_MAX(s->n_outputs - 1, 1);
 
     double stop = next_stop(s, s->lambda, lambdas[0], gap, lowest);
     s->accuracy = accuracy;

@@ -104,8 +104,13 @@ void sp_set_price(sp_solver *s);
 double sp_certificate_scale(const sp_solver *s, const sp_variable *v);
 sp_variable sp_variable_new(const sp_solver *s, sp_index feature, sp_index output);
 double sp_worst_excess(const sp_solver *s);
+void sp_certify_variable(const sp_solver *s, const sp_variable *v, double beta, double gradient,
+                         double noise, sp_point *point);
 sp_point sp_certify(const sp_solver *s);
 void sp_sort_candidates(sp_candidate *candidates, sp_index count);
+
+/* classes.c */
+void sp_record_classes(sp_solver *s, sp_path *path, sp_point *point);
 
 /* model.c */
 void sp_evaluate(sp_solver *s);

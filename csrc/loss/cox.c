@@ -118,6 +118,13 @@ static void add_product(sp_loss *loss, double a, sp_index output, const double *
     }
 }
 
+sp_index sp_cox_log_hazards(const sp_loss *loss, double *out) {
+    const cox *c = loss->state;
+    for (sp_index t = 0; t < c->n_times; t++)
+        out[t] = c->n_events[t] ? log(c->terms[t].hazard) - c->unit[t] : -INFINITY;
+    return c->n_times;
+}
+
 void sp_cox_init(sp_context *ctx, sp_loss *loss) {
     const sp_response *data = &loss->data;
     sp_index n = data->n_rows;

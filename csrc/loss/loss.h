@@ -46,4 +46,7 @@ sp_loss sp_loss_new(sp_context *ctx, sp_response data);
 void sp_multinomial_init(sp_context *ctx, sp_loss *loss);
 void sp_cox_init(sp_context *ctx, sp_loss *loss);
 
+/* The log of the baseline hazard's jump at each time, for the last η. Returns their number. */
+sp_index sp_cox_log_hazards(const sp_loss *loss, double *out);
+
 #endif

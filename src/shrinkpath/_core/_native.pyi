@@ -83,6 +83,26 @@ class Response:
         ties: IndexArray | None = None,
     ) -> None: ...
 
+class Loss:
+    n_outputs: int
+    is_diagonal: bool
+    def __init__(self, response: Response) -> None: ...
+    def evaluate(self, eta: FloatArray) -> tuple[float, FloatArray]:
+        """The loss and minus its gradient. η includes the offset."""
+
+    def freeze(self) -> FloatArray:
+        """Fix the Hessian at the last η, and return its diagonal (for Cox, a bound on it)."""
+
+    def multiply(self, output: int, v: FloatArray) -> FloatArray:
+        """A Hessian that is not diagonal, times a vector that is zero outside one output."""
+
+    def log_hazards(self) -> FloatArray:
+        """The log of the Cox baseline hazard's jump at each distinct time, for the last η."""
+
+def concordance(
+    opens: IndexArray, event: FloatArray, weights: FloatArray, rank: IndexArray
+) -> float: ...
+
 class PathSolver:
     largest_lambda: float
     def __init__(

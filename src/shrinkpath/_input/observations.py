@@ -42,13 +42,27 @@ class Observations:
         )
 
 
+def as_training_observations(
+    family: Family, y: Any, n_rows: int, sample_weight: Any, offset: Any
+) -> Observations:
+    """Check the rows of a fit, and bind the family to them."""
+    family, y = family.bind(y, n_rows)
+    rows = _with_options(family, y, sample_weight, offset)
+    family.check_informative(y if rows.weights is None else y[rows.weights > 0])
+    return rows
+
+
 def as_observations(
     family: Family, y: Any, n_rows: int, sample_weight: Any = None, offset: Any = None
 ) -> Observations:
     """Check the rows for a family that is already bound to its training response."""
+    return _with_options(family, family.encode(y, n_rows), sample_weight, offset)
+
+
+def _with_options(family: Family, y: FloatArray, sample_weight: Any, offset: Any) -> Observations:
     return Observations(
         family,
-        family.encode(y, n_rows),
-        as_weights(sample_weight, n_rows),
-        None if offset is None else family.encode_offset(offset, n_rows),
+        y,
+        as_weights(sample_weight, len(y)),
+        None if offset is None else family.encode_offset(offset, len(y)),
     )

@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from shrinkpath._core import _native
+from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_choice
 from shrinkpath._types import FloatArray
-from shrinkpath.families import Family, Gaussian
+from shrinkpath.families import Binomial, Cox, Family, Gaussian, Multinomial
+from shrinkpath.families._cox import sort_by_time
 
 _Scorer = Callable[[Observations, FloatArray], FloatArray]
 
@@ -24,6 +27,16 @@ class Score:
     row_losses: _Scorer | None = None  # shape (n, L), if the score is their weighted mean
     maximize: bool = False
     is_squared_error: bool = False
+    is_concordance: bool = False  # NaN on rows among which no pair can be compared
+    is_joint: bool = False  # held-out rows are scored by what they add to the training rows
+
+    def is_defined(self, rows: Observations) -> bool:
+        return not (self.is_concordance and np.isnan(self.evaluate(rows, np.zeros((len(rows), 1)))))
+
+    def check_defined(self, rows: Observations) -> None:
+        if not self.is_defined(rows):
+            needs = "both classes" if self.name == "auc" else "an event that another row outlives"
+            raise ValueError(f"score={self.name!r} needs {needs} among the rows that are scored")
 
     def evaluate_per_target(self, rows: Observations, eta: FloatArray) -> FloatArray:
         """Shape (L, K), for K Gaussian targets."""
@@ -43,7 +56,48 @@ def _deviance(rows: Observations, eta: FloatArray) -> FloatArray:
 
 def _error(power: int, rows: Observations, eta: FloatArray) -> FloatArray:
     errors = np.abs(rows.family.mean(eta) - rows.y[:, None]) ** power
-    return errors if errors.ndim == 2 else errors.mean(axis=2)
+    if errors.ndim == 2:
+        return errors
+    return errors.sum(axis=2) if isinstance(rows.family, Multinomial) else errors.mean(axis=2)
+
+
+def _misclassified(rows: Observations, eta: FloatArray) -> FloatArray:
+    if eta.ndim == 2:
+        return np.where(eta > 0, 1 - rows.y[:, None], rows.y[:, None])
+    return 1 - np.take_along_axis(rows.y, eta.argmax(axis=2), axis=1)
+
+
+def _concordance(y: FloatArray, weights: FloatArray, eta: FloatArray) -> FloatArray:
+    """Among the pairs where one row is known to fail first, the share in which it has the larger
+    η. A tie in η counts half, and a pair weighs the product of its weights."""
+    # At one time, the censored rows outlive the events.
+    order, opens = sort_by_time(y, -y[:, 1])
+    event, weights = y[order, 1], weights[order] / weights.max()
+    ranks = (np.unique(column[order], return_inverse=True)[1].astype(np.int64) for column in eta.T)
+    return np.array([_native.concordance(opens, event, weights, rank) for rank in ranks])
+
+
+def _weights(rows: Observations) -> FloatArray:
+    return np.ones(len(rows)) if rows.weights is None else rows.weights
+
+
+def _cindex(rows: Observations, eta: FloatArray) -> FloatArray:
+    return _concordance(rows.y, _weights(rows), eta)
+
+
+def _auc(rows: Observations, eta: FloatArray) -> FloatArray:
+    """The concordance if every success is an event at one time, and every failure outlives it."""
+    outcomes = np.array([1 - rows.y, rows.y]) * _weights(rows)
+    success, row = np.nonzero(outcomes)
+    return _concordance(np.column_stack([0.0 * row, success]), outcomes[success, row], eta[row])
+
+
+def _partial_deviance(family: Cox, rows: Observations, eta: FloatArray) -> FloatArray:
+    sample = Sample.of(len(rows), rows.weights)
+    data = sample.pick(rows.y), sample.shares, sample.total_weight
+    loss = _native.Loss(family.native(*data))
+    values = np.array([loss.evaluate(column)[0] for column in sample.pick(eta).T.copy()])
+    return 2 * (values - family.saturated_loss(*data))
 
 
 def _call_user_score(score: Callable[..., Any], rows: Observations, eta: FloatArray) -> FloatArray:
@@ -62,6 +116,15 @@ def as_score(score: Any, family: Family) -> Score:
         "mse": _mean_of("mse", partial(_error, 2), gaussian),
         "mae": _mean_of("mae", partial(_error, 1)),
     }
+    if isinstance(family, Binomial | Multinomial):
+        scores["error"] = _mean_of("error", _misclassified)
+    if isinstance(family, Binomial):
+        scores["auc"] = Score("auc", _auc, maximize=True, is_concordance=True)
+    if isinstance(family, Cox):
+        scores = {
+            "deviance": Score("deviance", partial(_partial_deviance, family), is_joint=True),
+            "cindex": Score("cindex", _cindex, maximize=True, is_concordance=True),
+        }
     if score is None:
         return scores["deviance"]
     return scores[as_choice(f"score, for the {family.name} family,", score, list(scores))]

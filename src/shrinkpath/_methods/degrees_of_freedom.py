@@ -1,15 +1,33 @@
 """Degrees of freedom of a lasso or elastic-net solution."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
+from shrinkpath._core import _native
 from shrinkpath._methods.design import Design
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._methods.response import Response
+from shrinkpath._results.coefficients import SparseCoefficients
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 # Beyond this many rows and active columns both, df is not computed.
 LARGEST_ORDER = 5000
 _RANK_TOLERANCE = 1e-13
+
+
+def count_free(coefficients: SparseCoefficients) -> FloatArray:
+    """The df of independent columns: one per coefficient, less one per feature that is in every
+    class, since a common shift of its coefficients changes nothing."""
+    count = np.diff(coefficients.starts).astype(np.float64)
+    if len(coefficients.point_shape) == 1:
+        return count
+    n_features, n_classes = coefficients.point_shape
+    cells = coefficients.points() * n_features + coefficients.features()
+    cells, sizes = np.unique(cells, return_counts=True)
+    return count - np.bincount(cells[sizes == n_classes] // n_features, minlength=len(count))
 
 
 def active_df(design: Design, support: IndexArray, ridge: FloatArray, centred: bool) -> float:
@@ -21,14 +39,76 @@ def active_df(design: Design, support: IndexArray, ridge: FloatArray, centred: b
         return 0.0
     if len(support) <= n_rows:
         return _trace(_column_gram(design, support, centred), ridge)
-    # More columns than rows: the same trace from ZR⁻¹Zᵀ, after projecting out the free columns.
+    return _wide_trace(lambda kept, scale: _row_gram(design, support[kept], scale, centred), ridge)
+
+
+def likelihood_df(
+    design: Design, response: Response, coef: FloatArray, eta: FloatArray, ridge: FloatArray
+) -> float:
+    """The same with the Hessian H of the loss at η for weights: tr (ZᵀHZ + diag(ridge))⁺ZᵀHZ."""
+    assert response.native is not None and design.sample is not None
+    support, outputs = np.divmod(np.flatnonzero(coef), coef[0].size)
+    ridge = ridge[support]
+    if len(support) == 0:
+        return 0.0
+    loss = _native.Loss(response.native)
+    # A rank does not depend on η, and is easiest to see where no weight has faded.
+    loss.evaluate(eta.T.ravel() * ridge.any())
+    weights, centred = loss.freeze(), response.intercept is not None
+    if loss.is_diagonal:
+        sample = replace(design.sample, shares=weights / weights.sum())
+        return active_df(replace(design, sample=sample), support, ridge / weights.sum(), centred)
+    if min(len(support), eta.size) > LARGEST_ORDER:
+        return np.nan
+    used, places = np.unique(support, return_inverse=True)
+    columns = _dense(_columns(design, used)) / np.sqrt(design.sample.shares)[:, None]
+    n_intercepts = (eta[0].size - 1) * centred
+    columns = np.column_stack([columns, np.ones(len(columns))])
+    places = np.concatenate([np.full(n_intercepts, len(used)), places])
+    outputs = np.concatenate([np.arange(n_intercepts), outputs])
+    ridge = np.concatenate([np.zeros(n_intercepts), ridge])
+    return max(_coupled_trace(loss, columns, places, outputs, ridge) - n_intercepts, 0.0)
+
+
+def _coupled_trace(
+    loss: _native.Loss,
+    columns: FloatArray,
+    places: IndexArray,
+    outputs: IndexArray,
+    ridge: FloatArray,
+) -> float:
+    """Variable v is column `places[v]` in output `outputs[v]`, and H is not diagonal."""
+    n, n_outputs = len(columns), loss.n_outputs
+    if len(places) <= n * n_outputs:
+        gram = np.empty((len(places), len(places)))
+        for v, (place, output) in enumerate(zip(places, outputs, strict=True)):
+            product = loss.multiply(output, columns[:, place].copy()).reshape(n_outputs, n)
+            gram[v] = (product @ columns)[outputs, places]
+        return _trace(gram, ridge)
+    hessian = [loss.multiply(k, unit) for k in range(n_outputs) for unit in np.eye(n)]
+    values, vectors = np.linalg.eigh(hessian)
+    root = (vectors * np.sqrt(np.maximum(values, 0))).reshape(n_outputs, n, -1)
+
+    def kernel(kept: BoolArray, scale: FloatArray | float) -> FloatArray:
+        scaled = columns[:, places[kept]] * np.sqrt(scale)
+        parts = (root[k].T @ scaled[:, outputs[kept] == k] for k in range(n_outputs))
+        return np.sum([part @ part.T for part in parts], axis=0)
+
+    return _wide_trace(kernel, ridge)
+
+
+def _wide_trace(
+    row_gram: Callable[[BoolArray, FloatArray | float], FloatArray], ridge: FloatArray
+) -> float:
+    """For more columns than rows: the trace from ZR⁻¹Zᵀ, after projecting out the free columns."""
     free = ridge == 0
     if free.all():
-        return _trace(_row_gram(design, support, 1.0, centred), np.zeros(int(n_rows)))
-    kernel = _row_gram(design, support[~free], 1 / ridge[~free], centred)
+        kernel = row_gram(free, 1.0)
+        return _trace(kernel, np.zeros(len(kernel)))
+    kernel = row_gram(~free, 1 / ridge[~free])
     rank = 0
     if free.any():
-        values, vectors = np.linalg.eigh(_row_gram(design, support[free], 1.0, centred))
+        values, vectors = np.linalg.eigh(row_gram(free, 1.0))
         rest = vectors[:, values <= _RANK_TOLERANCE * len(values) * values[-1]]
         rank, kernel = len(values) - rest.shape[1], rest.T @ kernel @ rest
     return rank + _trace(kernel, np.ones(len(kernel)))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkpath._core import _native
+from shrinkpath._methods.degrees_of_freedom import count_free
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.response import Response
 from shrinkpath._results.coefficients import SparseCoefficients
@@ -22,7 +23,7 @@ class Settings:
 
     l1_ratio: float
     standardize: bool
-    fit_intercept: bool
+    fit_intercept: bool  # also for a loss that ignores the intercept, since it centres the columns
     penalty_factor: FloatArray | None
     bounds: tuple[FloatArray, FloatArray] | None
     tol: float
@@ -39,7 +40,6 @@ class ElasticNetSolver:
         tick: Callable[[], object] | None = None,
     ) -> None:
         self.design, self.response, self.settings = design, response, settings
-        self.separated = False
         left_out = design.gain == 0
         self._gain = np.where(left_out, 1.0, design.gain)
         spread = design.sd * self._gain
@@ -99,8 +99,7 @@ class ElasticNetSolver:
         )
         if self.settings.bounds is not None:
             self._snap_to_bounds(coefficients, values, *self.settings.bounds)
-        self.separated = bool((points["outcome"] == _SEPARATED).any())
-        is_count = self.settings.l1_ratio == 1 and not outputs and points["independent"].all()
+        is_count = self.settings.l1_ratio == 1 and points["independent"].all()
         reasons = (
             None,
             f"the next λ has more than max_nonzero={max_nonzero} features",
@@ -109,12 +108,13 @@ class ElasticNetSolver:
         return Solutions(
             index=grid[: len(points)].copy(),
             coefficients=coefficients,
-            intercept=intercept,
+            intercept=self.response.identified(intercept),
             deviance_ratio=points["deviance_ratio"].copy(),
             kkt=points["kkt"].copy(),
             converged=points["outcome"] == _CONVERGED,
-            df=np.diff(starts).astype(np.float64) if is_count else None,
+            df=count_free(coefficients) if is_count else None,
             stop_reason=reasons[stop],
+            separated=bool((points["outcome"] == _SEPARATED).any()),
         )
 
     def _snap_to_bounds(

@@ -7,20 +7,22 @@ import numpy as np
 from shrinkpath._core.threads import blas_threads
 from shrinkpath._input.features import as_features
 from shrinkpath._input.moments import check_magnitude
-from shrinkpath._input.observations import as_observations
+from shrinkpath._input.observations import as_training_observations
 from shrinkpath._input.options import as_count, as_flag, as_number, as_thread_count
 from shrinkpath._input.penalty import as_bounds, as_lambdas, as_penalty_factor, relative_grid
 from shrinkpath._methods.elastic_net import ElasticNetSolver, Settings
 from shrinkpath._methods.lasso_problem import LassoProblem, prepare
 from shrinkpath._output.progress import progress_bar
+from shrinkpath._results.cox import CoxPath
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.solutions import Model, report_unconverged
 from shrinkpath._types import FloatArray
 from shrinkpath._warnings import GridWarning, warn
-from shrinkpath.families import as_family
+from shrinkpath.families import Cox, as_family
 
 _LEAST_L1_RATIO = 1e-3
+_SATURATED = 0.999  # the deviance ratio at which a GLM's automatic grid ends
 
 
 def lasso_path(
@@ -57,9 +59,11 @@ def lasso_path(
         Shape (n, p), of any real dtype and memory order. It is never changed, and the path refers
         to it without a copy.
     y
-        The response.
+        The response: numbers, class labels or proportions, or (time, event) pairs for Cox.
     family
-        The loss.
+        "gaussian", "binomial", "multinomial", "poisson", "gamma", "cox", or an object from
+        `shrinkpath.families`. The automatic grid of any but the first ends once the fit explains
+        99.9% of the deviance.
     l1_ratio
         ρ, from 1 (the lasso) to 0 (ridge).
     lambdas
@@ -71,9 +75,9 @@ def lasso_path(
         Penalize the coefficients of columns scaled to weighted variance 1. Results are always in
         the units of X.
     fit_intercept
-        Fit an unpenalized b₀.
+        Fit an unpenalized b₀. The Cox model has none.
     sample_weight, offset
-        w and o, one per row.
+        w and o, one per row. A multinomial offset has shape (n, K).
     penalty_factor
         f, one per feature, used as given: 0 is unpenalized and `inf` is left out.
     bounds
@@ -89,12 +93,12 @@ def lasso_path(
     """
     features = as_features(X)
     n, p = features.n_rows, features.n_features
-    rows = as_observations(as_family(family).bind(y), y, n, sample_weight, offset)
+    rows = as_training_observations(as_family(family), y, n, sample_weight, offset)
     check_magnitude("y", rows.y.min(keepdims=True), rows.y.max(keepdims=True))
     settings = Settings(
         l1_ratio=as_number("l1_ratio", l1_ratio, 0.0, 1.0),
         standardize=as_flag("standardize", standardize),
-        fit_intercept=as_flag("fit_intercept", fit_intercept),
+        fit_intercept=as_flag("fit_intercept", fit_intercept) or not rows.family.has_intercept,
         penalty_factor=as_penalty_factor(penalty_factor, p),
         bounds=as_bounds(bounds, p),
         tol=as_number("tol", tol, 0.0, 1.0, strict=True),
@@ -120,21 +124,23 @@ def lasso_path(
     ):
         design, response = prepare(features, rows, settings, grid, lambdas is None, max_nonzero)
         solver = ElasticNetSolver(design, response, settings, tick)
+        may_saturate = lambdas is None and response.family is not None
         if lambdas is None:
             grid = _automatic_grid(solver, grid, may_stretch=lambda_min_ratio is None)
-        solutions = solver.solve(grid, max_nonzero)
-    report_unconverged(solutions.index, solutions.converged)
+        solutions = solver.solve(grid, max_nonzero, _SATURATED if may_saturate else np.inf)
+    report_unconverged(solutions.index, solutions.converged, separated=solutions.separated)
     model = Model(
         method="lasso" if settings.l1_ratio == 1 else f"elastic net (l1_ratio {l1_ratio:g})",
         schema=features.schema,
         family=rows.family,
-        has_intercept=settings.fit_intercept,
+        has_intercept=settings.fit_intercept and rows.family.has_intercept,
         scale=design.penalty_scale(settings.standardize),
         column_sd=design.sd,
         penalty_factor=settings.penalty_factor,
         has_offset=rows.offset is not None,
     )
-    return Path(model, solutions, LassoProblem(features, rows, settings, design, response))
+    kind = CoxPath if isinstance(rows.family, Cox) else Path
+    return kind(model, solutions, LassoProblem(features, rows, settings, design, response))
 
 
 def lasso(X: Any, y: Any, lam: float, **options: Any) -> Fit:

@@ -10,7 +10,7 @@ from shrinkpath._core import _native
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import CrossMoments, Sample, cross_moments
 from shrinkpath._input.observations import Observations
-from shrinkpath._methods.degrees_of_freedom import active_df
+from shrinkpath._methods.degrees_of_freedom import active_df, likelihood_df
 from shrinkpath._methods.design import Design, make_sketch
 from shrinkpath._methods.elastic_net import ElasticNetSolver, Settings
 from shrinkpath._methods.gram_folds import FoldMoments, fold_moments, squared_error
@@ -127,10 +127,20 @@ class LassoProblem(Problem):
     def degrees_of_freedom(self, solutions: Solutions) -> FloatArray:
         settings, design = self.settings, self.design
         unit = design.penalty_scale(settings.standardize) * design.gain
+        if settings.penalty_factor is None:
+            ridge = (1 - settings.l1_ratio) * unit**2
+        else:
+            factor = np.where(np.isinf(settings.penalty_factor), 0.0, settings.penalty_factor)
+            ridge = (1 - settings.l1_ratio) * unit**2 * factor
         df = np.empty(len(solutions))
         for i, lam in enumerate(solutions.index):
-            support = np.flatnonzero(solutions.coefficients.row(i))
-            factor = 1.0 if settings.penalty_factor is None else settings.penalty_factor[support]
-            ridge = lam * (1 - settings.l1_ratio) * factor * unit[support] ** 2
-            df[i] = active_df(design, support, ridge, settings.fit_intercept)
+            coef = solutions.coefficients.row(i)
+            if self.response.family is None:
+                support = np.flatnonzero(coef)
+                df[i] = active_df(design, support, lam * ridge[support], settings.fit_intercept)
+            else:
+                rows = None if design.sample is None else design.sample.rows
+                point = solutions.point(i)
+                eta = point.linear_predictor(self.features, rows, self.observations.offset)
+                df[i] = likelihood_df(design, self.response, coef, eta[:, 0], lam * ridge)
         return df

@@ -8,17 +8,30 @@ from shrinkpath._core import _native
 from shrinkpath._input.moments import CrossMoments, Sample
 from shrinkpath._input.observations import Observations
 from shrinkpath._types import FloatArray
+from shrinkpath.families._base import Likelihood
+
+# Beyond this, exp(η) leaves the range in which the kernels compute it.
+_LARGEST_OFFSET = 300.0
 
 
 @dataclass(frozen=True, eq=False)
 class Response:
     native: _native.Response | None  # None if the Gram matrix stands in for the rows
     size: float  # of the numbers that a residual is the difference of
-    shift: float = 0.0  # taken out of y beforehand, and owed to the intercept
+    shift: FloatArray | float = 0.0  # taken out beforehand, and owed to the intercept
     intercept: FloatArray | None = None  # where the solver starts its intercepts, if it has any
     null_residual: FloatArray | None = None  # weighted, at the intercept-only fit, if known
     saturated_loss: float = 0.0
     output_shape: tuple[int, ...] = ()
+    family: Likelihood | None = None  # None for squared error
+
+    def identified(self, intercept: FloatArray) -> FloatArray:
+        """The convention for intercepts (L[, K]) that the loss leaves open."""
+        if self.family is None:
+            return intercept
+        if self.intercept is None:
+            return np.zeros_like(intercept)
+        return intercept - intercept.mean(axis=1, keepdims=True) if self.output_shape else intercept
 
 
 def gaussian_target(rows: Observations) -> FloatArray:
@@ -27,6 +40,8 @@ def gaussian_target(rows: Observations) -> FloatArray:
 
 
 def response_of_rows(rows: Observations, sample: Sample, fit_intercept: bool) -> Response:
+    if isinstance(rows.family, Likelihood):
+        return _likelihood_response(rows.family, rows, sample, fit_intercept)
     y, shift = sample.pick(gaussian_target(rows)), 0.0
     if fit_intercept:
         # Centring in two steps leaves exact zeros for a constant y.
@@ -40,6 +55,41 @@ def response_of_rows(rows: Observations, sample: Sample, fit_intercept: bool) ->
         shift=shift,
         intercept=np.zeros(1) if fit_intercept else None,
         null_residual=residual,
+    )
+
+
+def _likelihood_response(
+    family: Likelihood, rows: Observations, sample: Sample, centred: bool
+) -> Response:
+    y, w = sample.pick(rows.y), sample.shares
+    fit_intercept = centred and family.has_intercept
+    if fit_intercept:
+        y = family.attainable(y)
+    outputs = y.shape[1:] if family.has_intercept else ()
+    offset = np.zeros((len(y), *outputs)) if rows.offset is None else sample.pick(rows.offset)
+    typical = w @ offset * centred
+    offset = offset - typical
+    reach = float(np.abs(offset).max())
+    if reach > _LARGEST_OFFSET:
+        raise ValueError(
+            f"offset reaches {reach:g}{' from its mean' * centred}, which is too large for the "
+            f"{family.name} family: it is added to the linear predictor, so give log(exposure)"
+        )
+    native = family.native(y, w, sample.total_weight, None if rows.offset is None else offset)
+    intercept = family.null_intercept(y, w, offset) if fit_intercept else None
+    null_residual = None
+    if not outputs and (rows.offset is None or not fit_intercept):
+        eta = offset if intercept is None else offset + intercept
+        null_residual = _native.Loss(native).evaluate(eta)[1]
+    return Response(
+        native,
+        size=family.residual_size(y, w) * (1 + float(np.sqrt(np.mean(w @ offset**2)))),
+        shift=-typical,
+        intercept=intercept,
+        null_residual=null_residual,
+        saturated_loss=family.saturated_loss(y, w, sample.total_weight),
+        output_shape=outputs,
+        family=family,
     )
 
 

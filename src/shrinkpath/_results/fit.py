@@ -88,8 +88,13 @@ class Fit:
         """The column names, if X had any."""
         return self._model.schema.names
 
+    @property
+    def classes(self) -> Any:
+        """The sorted class labels, or None for a family that has none."""
+        return self._model.family.class_labels()
+
     def predict(self, X: Any, *, kind: str = "response", offset: Any = None) -> Any:
-        """The mean (`kind="response"`) or the linear predictor (`"link"`) for each row."""
+        """Each row's mean (`kind="response"`), linear predictor (`"link"`) or `"class"`."""
         return self._model.predict(self._solution, X, kind, offset)[:, 0]
 
     def score(
@@ -99,7 +104,9 @@ class Fit:
         family = self._model.family
         scorer = as_score(score, family)
         eta = self._model.predict(self._solution, X, "link", offset)
-        return float(scorer.evaluate(as_observations(family, y, len(eta), sample_weight), eta)[0])
+        rows = as_observations(family, y, len(eta), sample_weight)
+        scorer.check_defined(rows)
+        return float(scorer.evaluate(rows, eta)[0])
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw the largest coefficients, on the scale on which they are penalized."""

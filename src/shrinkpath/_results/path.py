@@ -96,6 +96,11 @@ class Path:
         """The column names, if X had any."""
         return self._model.schema.names
 
+    @property
+    def classes(self) -> Any:
+        """The sorted class labels, or None for a family that has none."""
+        return self._model.family.class_labels()
+
     def __len__(self) -> int:
         return len(self._solutions)
 
@@ -144,7 +149,7 @@ class Path:
         else:
             target = as_number(name, value, high=1.0 if name == "fraction" else np.inf)
         point = self._find(name, target)
-        report_unconverged(point.index, point.converged)
+        report_unconverged(point.index, point.converged, separated=point.separated)
         return self._make_fit(self._with_df(point))
 
     def predict(self, X: Any, *, kind: str = "response", offset: Any = None) -> Any:

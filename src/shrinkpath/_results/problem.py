@@ -30,6 +30,7 @@ class FoldFit:
     predict: Callable[[IndexArray], FloatArray]  # η (n, L[, K]) on these rows, offset included
     converged: BoolArray
     squared_error: FloatArray | None = None  # the held-out mean (L[, K]), if known without η
+    separated: bool = False
 
     @classmethod
     def of(
@@ -40,7 +41,7 @@ class FoldFit:
         squared_error: FloatArray | None = None,
     ) -> "FoldFit":
         predict = partial(solutions.linear_predictor, features, offset=offset)
-        return cls(predict, solutions.converged, squared_error)
+        return cls(predict, solutions.converged, squared_error, solutions.separated)
 
 
 class Problem(ABC):

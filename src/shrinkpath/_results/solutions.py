@@ -52,9 +52,11 @@ class Model:
 
     def predict(self, solutions: "Solutions", X: Any, kind: str, offset: Any) -> Any:
         """Predictions (n, L[, K]) of the given kind."""
-        as_choice("kind", kind, ("response", "link"))
+        as_choice("kind", kind, ("response", "link", "class"))
         features = self.schema.read(X)
         eta = solutions.linear_predictor(features, None, self.read_offset(offset, features.n_rows))
+        if kind == "class":
+            return self.family.classify(eta)
         return eta if kind == "link" else self.family.mean(eta)
 
 
@@ -70,6 +72,7 @@ class Solutions:
     converged: BoolArray
     df: FloatArray | None
     stop_reason: str | None = None
+    separated: bool = False  # some point has no finite optimum
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -89,6 +92,7 @@ class Solutions:
             self.kkt[[i]],
             self.converged[[i]],
             None if self.df is None else self.df[[i]],
+            separated=self.separated and not self.converged[i],
         )
 
     def linear_predictor(
@@ -106,10 +110,17 @@ def report_unconverged(
     index: FloatArray,
     converged: BoolArray,
     advice: str = "The problem is very ill-conditioned there: use a larger λ or a larger tol.",
+    separated: bool = False,
 ) -> None:
     """The one warning of a call, if any of its points lacks a certificate."""
     if not converged.all():
         failed = index[~converged]
+        if separated:
+            advice = (
+                "The cause is separation: features without a penalty predict some rows perfectly, "
+                "so their coefficients grow without limit. Use λ > 0 and a positive penalty_factor "
+                "for them, bound them, or leave them out."
+            )
         warn(
             f"{len(failed)} of {len(index)} points did not converge, the first at "
             f"{failed[0]:.4g} (see `converged` and `kkt`). {advice}",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,14 @@ from shrinkpath._tuning.folds import make_folds
 from shrinkpath._tuning.selection import Curve, as_paths, choose, tunes_per_target
 from shrinkpath._types import BoolArray, FloatArray
 
-_Outcome = tuple[FloatArray, BoolArray, FloatArray | None]  # score, converged, predictions
+_JACKKNIFE_GROUPS = 20
+
+
+class _Outcome(NamedTuple):
+    score: FloatArray  # or, for a score that is pooled, the held-out η
+    converged: BoolArray
+    separated: bool
+    predictions: FloatArray | None
 
 
 def cross_validate(
@@ -46,8 +53,10 @@ def cross_validate(
     folds
         A count, one label per row, a scikit-learn splitter, or (train, test) pairs.
     score
-        "deviance" (the default), "mse", "mae", or a function `score(y, prediction)` to minimize.
-        The function also gets `sample_weight=` if the path has weights.
+        "deviance" (the default), "mse", "mae", "error", "auc", "cindex", or a function
+        `score(y, prediction)` to minimize. The function also gets `sample_weight=` if the path has
+        weights. If some fold has no AUC or C-index of its own, the score is that of all held-out
+        rows together, with a jackknife `se` and no `fold_scores`.
     groups
         One label per row. Rows with the same label stay in the same fold.
     seed
@@ -73,27 +82,37 @@ def cross_validate(
     made = make_folds(problems[0], folds, groups, seed)
     fold_weights = np.array([rows.take(fold.test).total_weight for fold in made])
 
-    curves, converged = [], []
+    is_pooled = scorer.is_concordance and not all(
+        scorer.is_defined(rows.take(fold.test)) for fold in made
+    )
+    if is_pooled:
+        scorer.check_defined(rows.take(np.concatenate([fold.test for fold in made])))
+    score_fold = _comparable_eta if is_pooled else partial(_score_fold, scorer, per_target)
+
+    curves, converged, separated = [], [], False
     with blas_threads(n_threads), progress_bar(progress, len(paths) * len(made), "fold") as tick:
         for path, problem in zip(paths, problems, strict=True):
-            assess = partial(
-                _assess_fold, problem.observations, scorer, per_target, keep_predictions, tick
-            )
+            assess = partial(_assess_fold, problem.observations, score_fold, keep_predictions, tick)
             jobs = problem.solve_folds(made, path.index, n_threads)
             outcomes = run_jobs(
                 [partial(assess, k, made[k], job) for k, job in enumerate(jobs)], n_threads
             )
-            scores, certified, predictions = zip(*outcomes, strict=True)
-            fold_scores = np.array(scores)
+            scores, certified, diverged, predictions = zip(*outcomes, strict=True)
             gathered = _gather(len(rows), made, predictions) if keep_predictions else None
-            curves.append(Curve(path, *summarize(fold_scores, fold_weights), fold_scores, gathered))
+            if is_pooled:
+                curves.append(Curve(path, *_pool(scorer, rows, made, scores), None, gathered))
+            else:
+                by_fold = np.array(scores)
+                curves.append(Curve(path, *summarize(by_fold, fold_weights), by_fold, gathered))
+            separated |= any(diverged)
             converged.append(np.all(certified, axis=0))
     report_unconverged(
         np.concatenate([path.index for path in paths]),
         np.concatenate(converged),
         "This was in the folds, so the score is approximate there: use a larger λ or tol.",
+        separated,
     )
-    return choose(curves, f"{len(made)}-fold {scorer.name}", scorer.maximize)
+    return choose(curves, f"{len(made)}-fold {'pooled ' * is_pooled}{scorer.name}", scorer.maximize)
 
 
 def summarize(fold_scores: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -119,8 +138,7 @@ def _check_comparable(problems: list[Problem]) -> None:
 
 def _assess_fold(
     rows: Observations,
-    scorer: Score,
-    per_target: bool,
+    score_fold: Callable[[Observations, Fold, FoldFit], FloatArray],
     keep_predictions: bool,
     tick: Callable[[], object] | None,
     number: int,
@@ -129,20 +147,51 @@ def _assess_fold(
 ) -> _Outcome:
     try:
         fit = job()
-        predictions = None
-        if scorer.is_squared_error and fit.squared_error is not None and not keep_predictions:
-            score = fit.squared_error
-            score = score if per_target or score.ndim == 1 else score.mean(axis=1)
-        else:
-            eta = fit.predict(fold.test)
-            evaluate = scorer.evaluate_per_target if per_target else scorer.evaluate
-            score = evaluate(rows.take(fold.test), eta)
-            predictions = rows.family.mean(eta) if keep_predictions else None
+        score = score_fold(rows, fold, fit)
+        predictions = rows.family.mean(fit.predict(fold.test)) if keep_predictions else None
     except ValueError as error:
         raise ValueError(f"in fold {number}: {error}") from error
     if tick is not None:
         tick()
-    return score, fit.converged, predictions
+    return _Outcome(score, fit.converged, fit.separated, predictions)
+
+
+def _score_fold(
+    scorer: Score, per_target: bool, rows: Observations, fold: Fold, fit: FoldFit
+) -> FloatArray:
+    if scorer.is_squared_error and fit.squared_error is not None:
+        score = fit.squared_error
+        return score if per_target or score.ndim == 1 else score.mean(axis=1)
+    if scorer.is_joint:
+        both = np.concatenate([fold.train, fold.test])
+        eta, train = fit.predict(both), rows.take(fold.train)
+        with_test = scorer.evaluate(rows.take(both), eta)
+        without = scorer.evaluate(train, eta[: len(train)])
+        odds = train.total_weight / rows.take(fold.test).total_weight
+        return with_test + odds * (with_test - without)
+    evaluate = scorer.evaluate_per_target if per_target else scorer.evaluate
+    return evaluate(rows.take(fold.test), fit.predict(fold.test))
+
+
+def _comparable_eta(rows: Observations, fold: Fold, fit: FoldFit) -> FloatArray:
+    """Held-out η. Where the loss ignores its level, each fold's training mean is taken as 0."""
+    eta = fit.predict(fold.test)
+    if rows.family.has_intercept:
+        return eta
+    return eta - rows.take(fold.train).mean(fit.predict(fold.train))
+
+
+def _pool(
+    scorer: Score, rows: Observations, folds: list[Fold], etas: Any
+) -> tuple[FloatArray, FloatArray]:
+    """The score of all held-out rows together, and its jackknife error over groups of folds."""
+    held_out, eta = np.concatenate([fold.test for fold in folds]), np.concatenate(etas)
+    n_groups = min(len(folds), _JACKKNIFE_GROUPS)
+    group = np.repeat(np.arange(len(folds)) % n_groups, [len(fold.test) for fold in folds])
+    rests = ((rows.take(held_out[group != g]), eta[group != g]) for g in range(n_groups))
+    partial_scores = [scorer.evaluate(*rest) for rest in rests if scorer.is_defined(rest[0])]
+    score = scorer.evaluate(rows.take(held_out), eta)
+    return score, np.std(partial_scores or [score], axis=0) * np.sqrt(n_groups - 1)
 
 
 def _gather(n_rows: int, folds: list[Fold], predictions: Any) -> FloatArray:

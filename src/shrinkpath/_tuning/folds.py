@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._input.arrays import as_array, flatten_column, reject
+from shrinkpath._input.arrays import as_array
+from shrinkpath._input.labels import as_labels, distinct_labels
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_count
 from shrinkpath._results.problem import Fold, Problem
@@ -43,12 +44,7 @@ def make_folds(problem: Problem, folds: Any, groups: Any, seed: Any) -> list[Fol
 
 def label_codes(name: str, labels: Any, n_rows: int) -> IndexArray:
     """One label of any type per row, as 0, 1, ... in sorted order."""
-    array = flatten_column(name, as_array(name, labels), n_rows)
-    try:
-        reject(name, array, array != array, "must have no missing labels")
-        return np.unique(array, return_inverse=True)[1].astype(np.int64)
-    except TypeError:
-        raise TypeError(f"{name} must hold labels of one type, with none missing") from None
+    return distinct_labels(name, as_labels(name, labels, n_rows))[1]
 
 
 def _deal(problem: Problem, count: int, groups: IndexArray | None, seed: Any) -> IndexArray:

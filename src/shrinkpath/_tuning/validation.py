@@ -24,6 +24,7 @@ def validate(
         scorer = as_score(score, family)
         eta = candidate.predict(X, kind="link", offset=offset)
         rows = as_observations(family, y, len(eta), sample_weight)
+        scorer.check_defined(rows)
         mean, se = scorer.evaluate(rows, eta), None
         if scorer.row_losses is not None:
             weights = np.ones(len(rows)) if rows.weights is None else rows.weights

@@ -9,5 +9,6 @@ import numpy as np
 include "context.pxi"
 include "matrix.pxi"
 include "design.pxi"
+include "loss.pxi"
 include "descent.pxi"
 include "mixtures.pxi"

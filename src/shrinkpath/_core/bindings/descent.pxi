@@ -1,22 +1,6 @@
-# The elastic-net path solver, and the losses that it minimizes.
+# The elastic-net path solver.
 
 cdef extern from "descent/path.h" nogil:
-    ctypedef enum sp_family:
-        SP_GAUSSIAN
-        SP_BINOMIAL
-        SP_POISSON
-        SP_GAMMA
-        SP_MULTINOMIAL
-        SP_COX
-    ctypedef struct sp_response:
-        sp_family family
-        sp_index n_rows, n_outputs
-        const double *y
-        const double *weights
-        const double *offset
-        const sp_index *order
-        const sp_index *opens
-        const sp_index *ties
     ctypedef struct sp_penalty:
         double l1_ratio
         const double *l1_factor
@@ -48,31 +32,10 @@ cdef extern from "descent/path.h" nogil:
                           sp_index max_nonzero, double max_deviance_ratio)
 
 
-cdef dict FAMILIES = {
-    "gaussian": SP_GAUSSIAN,
-    "binomial": SP_BINOMIAL,
-    "poisson": SP_POISSON,
-    "gamma": SP_GAMMA,
-    "multinomial": SP_MULTINOMIAL,
-    "cox": SP_COX,
-}
-
 # The fields of sp_point.
 cdef object POINT = np.dtype(
     [("kkt", "f8"), ("deviance_ratio", "f8"), ("outcome", "i8"), ("independent", "i8"), ("end", "i8")]
 )
-
-
-cdef class Response:
-    cdef sp_response response
-    cdef object keep_alive
-
-    def __cinit__(self, str family, y, weights, offset=None, order=None, opens=None, ties=None):
-        self.keep_alive = (y, weights, offset, order, opens, ties)
-        self.response = sp_response(
-            FAMILIES[family], len(weights), len(y) // len(weights), floats(y), floats(weights),
-            floats(offset), indices(order), indices(opens), indices(ties),
-        )
 
 
 cdef class PathSolver:

@@ -1,0 +1,65 @@
+/* The multinomial loss ignores a shift that is common to a feature's classes. The solver works at
+ * whichever shift keeps its system regular; the recorded solution is centred on the median, and
+ * certified as it is recorded. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "descent/solver.h"
+
+static int ascending(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* The median, or 0 if taking it out would raise the ridge term or cross a bound. */
+static double free_shift(const sp_variable *v, const double *beta, sp_index count, double *sorted) {
+    if (v->l2 > 0) return 0;
+    qsort(memcpy(sorted, beta, (size_t)count * sizeof *beta), (size_t)count, sizeof *beta,
+          ascending);
+    double median = (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
+    return sorted[0] - median >= v->lower && sorted[count - 1] - median <= v->upper ? median : 0;
+}
+
+static void certify_class(sp_solver *s, const sp_variable *v, sp_index k, double beta, double noise,
+                          sp_point *point) {
+    double gradient = sp_column_dot(s->ctx, v->column, s->residual + k * s->n_rows);
+    sp_certify_variable(s, v, beta, gradient, noise, point);
+}
+
+void sp_record_classes(sp_solver *s, sp_path *path, sp_point *point) {
+    const sp_working_set *set = &s->set;
+    sp_index n_classes = s->n_outputs, n_used = 0, *row_of = s->screen.flagged;
+    double noise = sp_rounding_noise(s);
+    for (sp_index i = 0; i < set->size; i++) {
+        if (set->variables[i].feature != SP_INTERCEPT) row_of[set->variables[i].feature] = -1;
+    }
+    for (sp_index i = 0; i < set->size; i++) {
+        sp_index feature = set->variables[i].feature;
+        if (feature != SP_INTERCEPT && set->beta[i] != 0 && row_of[feature] < 0)
+            s->slots[row_of[feature] = n_used++] = i;
+    }
+    double *table = SP_NEW(s->ctx, double, (n_used + 1) * n_classes);
+    SP_RESERVE(s->ctx, path->positions, point->end + n_used * n_classes);
+    SP_RESERVE(s->ctx, path->values, point->end + n_used * n_classes);
+    if (s->ctx->status) return;
+    for (sp_index i = 0; i < set->size; i++) {
+        const sp_variable *v = &set->variables[i];
+        if (v->feature != SP_INTERCEPT && set->beta[i] != 0)
+            table[row_of[v->feature] * n_classes + v->output] = set->beta[i];
+    }
+
+    /* The last class's intercept is pinned, but has an optimality condition all the same. */
+    if (s->problem.intercept) certify_class(s, set->variables, n_classes - 1, 0, noise, point);
+    for (sp_index row = 0; row < n_used; row++) {
+        const sp_variable *v = &set->variables[s->slots[row]];
+        const double *beta = table + row * n_classes;
+        double shift = free_shift(v, beta, n_classes, table + n_used * n_classes);
+        for (sp_index k = 0; k < n_classes; k++) {
+            if (shift != 0) certify_class(s, v, k, beta[k] - shift, noise, point);
+            if (beta[k] == shift) continue;
+            path->positions[point->end] = v->feature * n_classes + k;
+            path->values[point->end++] = beta[k] - shift;
+        }
+    }
+    sp_free(s->ctx, table);
+}

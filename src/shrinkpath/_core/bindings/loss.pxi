@@ -1,0 +1,106 @@
+# The losses, as functions of the linear predictor.
+
+cdef extern from "loss/loss.h" nogil:
+    ctypedef enum sp_family:
+        SP_GAUSSIAN
+        SP_BINOMIAL
+        SP_POISSON
+        SP_GAMMA
+        SP_MULTINOMIAL
+        SP_COX
+    ctypedef struct sp_response:
+        sp_family family
+        sp_index n_rows, n_outputs
+        const double *y
+        const double *weights
+        const double *offset
+        const sp_index *order
+        const sp_index *opens
+        const sp_index *ties
+    ctypedef struct sp_loss:
+        sp_response data
+        double (*evaluate)(sp_context *, sp_loss *, sp_index first, sp_index count,
+                           const double *eta, double *residual) noexcept nogil
+        void (*freeze)(sp_loss *) noexcept nogil
+        double *diagonal
+        void (*add_product)(sp_loss *, double a, sp_index output, const double *v,
+                            double *out) noexcept nogil
+
+    sp_loss sp_loss_new(sp_context *, sp_response)
+    sp_index sp_cox_log_hazards(const sp_loss *, double *out)
+
+cdef extern from "loss/concordance.h" nogil:
+    double sp_concordance(sp_context *, sp_index n, const sp_index *opens, const double *event,
+                          const double *weights, const sp_index *rank)
+
+
+cdef dict FAMILIES = {
+    "gaussian": SP_GAUSSIAN,
+    "binomial": SP_BINOMIAL,
+    "poisson": SP_POISSON,
+    "gamma": SP_GAMMA,
+    "multinomial": SP_MULTINOMIAL,
+    "cox": SP_COX,
+}
+
+
+cdef class Response:
+    cdef sp_response response
+    cdef object keep_alive
+
+    def __cinit__(self, str family, y, weights, offset=None, order=None, opens=None, ties=None):
+        self.keep_alive = (y, weights, offset, order, opens, ties)
+        self.response = sp_response(
+            FAMILIES[family], len(weights), len(y) // len(weights), floats(y), floats(weights),
+            floats(offset), indices(order), indices(opens), indices(ties),
+        )
+
+
+cdef class Loss:
+    cdef Call call
+    cdef Response response
+    cdef sp_loss loss
+    cdef sp_index n_rows
+    cdef readonly sp_index n_outputs
+    cdef readonly bint is_diagonal
+
+    def __cinit__(self, Response response not None):
+        self.call, self.response = Call(), response
+        self.n_rows, self.n_outputs = response.response.n_rows, response.response.n_outputs
+        self.loss = sp_loss_new(&self.call.ctx, response.response)
+        self.call.check()
+        self.is_diagonal = self.loss.add_product == NULL
+
+    def evaluate(self, const double[::1] eta):
+        assert eta.shape[0] == self.n_rows * self.n_outputs
+        residual = np.empty(eta.shape[0])
+        cdef double value, *out = floats(residual)
+        with nogil:
+            value = self.loss.evaluate(&self.call.ctx, &self.loss, 0, self.n_rows, &eta[0], out)
+        self.call.check()
+        return value, residual
+
+    def freeze(self):
+        self.loss.freeze(&self.loss)
+        return copy_out(self.loss.diagonal, self.n_rows * self.n_outputs, np.float64)
+
+    def multiply(self, sp_index output, const double[::1] v):
+        assert not self.is_diagonal and v.shape[0] == self.n_rows and 0 <= output < self.n_outputs
+        product = np.zeros(self.n_rows * self.n_outputs)
+        self.loss.add_product(&self.loss, 1, output, &v[0], floats(product))
+        return product
+
+    def log_hazards(self):
+        assert self.loss.data.family == SP_COX
+        out = np.empty(self.n_rows)
+        return out[: sp_cox_log_hazards(&self.loss, floats(out))]
+
+
+def concordance(const sp_index[::1] opens, const double[::1] event, const double[::1] weights,
+                const sp_index[::1] rank):
+    cdef Call call = Call()
+    cdef double share
+    with nogil:
+        share = sp_concordance(&call.ctx, rank.shape[0], &opens[0], &event[0], &weights[0], &rank[0])
+    call.check()
+    return share

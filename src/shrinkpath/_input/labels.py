@@ -1,0 +1,44 @@
+"""Labels of any type: classes, strata, groups and folds."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkpath._input.arrays import as_array, flatten_column, reject
+from shrinkpath._types import IndexArray, read_only
+
+
+def as_labels(name: str, value: Any, n_rows: int) -> NDArray[Any]:
+    """One label per row, none missing. Python objects become strings or numbers where they are."""
+    labels = flatten_column(name, as_array(name, value), n_rows)
+    if labels.dtype.kind in "OT":
+        items = labels.tolist()
+        is_text = np.array([isinstance(item, str) for item in items])
+        # Comparing pandas' NA gives NA, which is neither True nor False.
+        known = np.array([item is not None and str(item == item) == "True" for item in items])
+        reject(name, labels, ~known, "must have no missing labels")
+        reject(name, labels, is_text != is_text[0], "must hold labels of one type")
+        if all(np.isscalar(item) for item in items):
+            labels = np.array(items)
+    reject(name, labels, labels != labels, "must have no missing labels")
+    return labels
+
+
+def distinct_labels(name: str, labels: NDArray[Any]) -> tuple[NDArray[Any], IndexArray]:
+    """The sorted distinct labels, and each row's place among them."""
+    try:
+        distinct, codes = np.unique(labels, return_inverse=True)
+    except TypeError:
+        raise TypeError(f"{name} must hold labels of one type that can be sorted") from None
+    return read_only(distinct), codes.astype(np.int64)
+
+
+def codes_among(name: str, labels: NDArray[Any], known: NDArray[Any]) -> IndexArray:
+    """Each row's place among the labels that a model was fitted on."""
+    distinct, codes = distinct_labels(name, labels)
+    place = {label: code for code, label in enumerate(known.tolist())}
+    codes = np.array([place.get(label, -1) for label in distinct.tolist()], dtype=np.int64)[codes]
+    shown = np.array2string(known, separator=", ", threshold=10)
+    reject(name, labels, codes < 0, f"must be among the training labels {shown}")
+    return codes

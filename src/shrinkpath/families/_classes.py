@@ -1,0 +1,172 @@
+"""The families whose response is a class, or each class's proportion."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from shrinkpath._input.arrays import as_array, as_floats, check_finite, reject
+from shrinkpath._input.labels import as_labels, codes_among, distinct_labels
+from shrinkpath._types import FloatArray, IndexArray, read_only
+from shrinkpath.families._base import ABSENT, Family, Likelihood
+
+MAX_CLASSES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class _Categorical(Likelihood):
+    classes: NDArray[Any] | None = field(default=None, kw_only=True)  # set by fitting
+
+    def class_labels(self) -> NDArray[Any]:
+        assert self.classes is not None
+        return self.classes
+
+    def _check_two_present(self, present: NDArray[np.bool_]) -> None:
+        if present.sum() < 2:
+            only = self.class_labels()[present].tolist()[0]
+            raise ValueError(
+                f"y must have at least two classes, but has only one class, {only!r}, "
+                "in the rows that have weight"
+            )
+
+
+def _has_fractions(labels: NDArray[Any]) -> bool:
+    return labels.dtype.kind == "f" and bool(((labels > 0) & (labels < 1)).any())
+
+
+@dataclass(frozen=True, eq=False)
+class Binomial(_Categorical):
+    """Logistic regression: η is the log odds of the second of the sorted classes.
+
+    y is two distinct labels of any type, or proportions with the trials as `sample_weight`.
+    """
+
+    name: ClassVar[str] = "binomial"
+
+    def bind(self, y: Any, n_rows: int) -> tuple[Family, FloatArray]:
+        labels = as_labels("y", y, n_rows)
+        classes, codes = distinct_labels("y", labels)
+        if _has_fractions(labels) and (len(classes) != 2 or 0 <= classes[0] < classes[1] <= 1):
+            bound = Binomial(classes=read_only(np.arange(2)))
+            return bound, bound.encode(labels, n_rows)
+        if len(classes) > 2:
+            usual = np.argsort(-np.bincount(codes), kind="stable")[:2]
+            rule = "must be two classes or proportions (for more classes use family='multinomial')"
+            reject("y", labels, ~np.isin(codes, usual), rule)
+        return Binomial(classes=classes), codes.astype(np.float64)
+
+    def encode(self, y: Any, n_rows: int) -> FloatArray:
+        labels = as_labels("y", y, n_rows)
+        if _has_fractions(labels) and self.class_labels().tolist() == [0, 1]:
+            outside = (labels < 0) | (labels > 1)
+            reject("y", labels, outside, "must be two classes, or proportions from 0 to 1")
+            return labels.astype(np.float64)
+        return codes_among("y", labels, self.class_labels()).astype(np.float64)
+
+    def check_informative(self, y: FloatArray) -> None:
+        self._check_two_present(np.array([y.min() < 1, y.max() > 0])[: len(self.class_labels())])
+
+    def fold_strata(self, y: FloatArray) -> IndexArray:
+        return (y > 0.5).astype(np.int64)
+
+    def classify(self, eta: FloatArray) -> NDArray[Any]:
+        return self.class_labels()[(eta > 0).astype(np.int64)]
+
+    def mean(self, eta: FloatArray) -> FloatArray:
+        return special.expit(eta)
+
+    def deviance(self, y: FloatArray, eta: FloatArray) -> FloatArray:
+        cross_entropy = np.log1p(np.exp(-np.abs(eta))) + ((eta > 0) - y[:, None]) * eta
+        return 2 * (cross_entropy - _entropy(y)[:, None])
+
+    def attainable(self, y: FloatArray) -> FloatArray:
+        return np.clip(y, ABSENT, 1 - ABSENT) if y.max() == 0 or y.min() == 1 else y
+
+    def null_intercept(self, y: FloatArray, w: FloatArray, offset: FloatArray) -> FloatArray:
+        return np.log([w @ y]) - np.log(w @ (1 - y))
+
+    def saturated_loss(self, y: FloatArray, w: FloatArray, total_weight: float) -> float:
+        return float(w @ _entropy(y))
+
+
+def _entropy(y: FloatArray) -> FloatArray:
+    return special.entr(y) + special.entr(1 - y)
+
+
+@dataclass(frozen=True, eq=False)
+class Multinomial(_Categorical):
+    """Softmax regression, with one linear predictor per class.
+
+    y is labels of any type, or an (n, K) array of proportions whose rows sum to 1.
+    """
+
+    name: ClassVar[str] = "multinomial"
+
+    def bind(self, y: Any, n_rows: int) -> tuple[Family, FloatArray]:
+        y = as_array("y", y)
+        if _is_table(y):
+            classes = read_only(np.arange(y.shape[1]))
+        else:
+            y = as_labels("y", y, n_rows)
+            classes = distinct_labels("y", y)[0]
+            if y.dtype.kind == "f" and 2 * len(classes) > n_rows:
+                reject("y", y, y != np.round(y), "must be class labels, not continuous")
+        if len(classes) > MAX_CLASSES:
+            raise ValueError(f"y may have at most {MAX_CLASSES} classes, but has {len(classes)}")
+        bound = Multinomial(classes=classes)
+        return bound, bound.encode(y, n_rows)
+
+    def encode(self, y: Any, n_rows: int) -> FloatArray:
+        y, classes = as_array("y", y), self.class_labels()
+        if not _is_table(y):
+            return np.eye(len(classes))[codes_among("y", as_labels("y", y, n_rows), classes)]
+        shares = self._per_class("y", y, n_rows)
+        reject("y", shares, shares < 0, "must not be negative")
+        totals = shares.sum(axis=1)
+        rule = "must be labels, or proportions that sum to 1 in each row"
+        reject("y", totals, np.abs(totals - 1) > 1e-6, rule)
+        return shares / totals[:, None]
+
+    def encode_offset(self, offset: Any, n_rows: int) -> FloatArray:
+        return self._per_class("offset", offset, n_rows)
+
+    def _per_class(self, name: str, value: Any, n_rows: int) -> FloatArray:
+        table, shape = as_floats(name, value), (n_rows, len(self.class_labels()))
+        if table.shape != shape:
+            raise ValueError(
+                f"{name} must have one value per row and class {shape}, but has shape {table.shape}"
+            )
+        check_finite(name, table)
+        return table
+
+    def check_informative(self, y: FloatArray) -> None:
+        self._check_two_present(y.max(axis=0) > 0)
+
+    def fold_strata(self, y: FloatArray) -> IndexArray:
+        return y.argmax(axis=1)
+
+    def classify(self, eta: FloatArray) -> NDArray[Any]:
+        return self.class_labels()[eta.argmax(axis=-1)]
+
+    def mean(self, eta: FloatArray) -> FloatArray:
+        return special.softmax(eta, axis=-1)
+
+    def deviance(self, y: FloatArray, eta: FloatArray) -> FloatArray:
+        log_likelihood = np.einsum("ilk,ik->il", special.log_softmax(eta, axis=-1), y)
+        return -2 * (log_likelihood + special.entr(y).sum(axis=1)[:, None])
+
+    def attainable(self, y: FloatArray) -> FloatArray:
+        absent = y.max(axis=0) == 0
+        return np.where(absent, ABSENT, y * (1 - ABSENT * absent.sum()))
+
+    def null_intercept(self, y: FloatArray, w: FloatArray, offset: FloatArray) -> FloatArray:
+        return np.log(w @ y) - np.log(w @ y[:, -1])
+
+    def saturated_loss(self, y: FloatArray, w: FloatArray, total_weight: float) -> float:
+        return float(w @ special.entr(y).sum(axis=1))
+
+
+def _is_table(y: NDArray[Any]) -> bool:
+    return y.ndim == 2 and y.shape[1] > 1

@@ -1,0 +1,134 @@
+"""Cox's proportional hazards. An encoded y has the columns time, event and, if any, stratum."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from shrinkpath._core import _native
+from shrinkpath._input.arrays import as_array, as_vector, check_length, reject
+from shrinkpath._input.labels import as_labels, codes_among, distinct_labels
+from shrinkpath._input.options import as_choice
+from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath.families._base import Family, Likelihood
+from shrinkpath.families._log_link import exponential
+
+# Efron's rule takes a step per repeat, so larger whole weights count as case weights.
+MOST_REPEATS = 1000
+
+
+def sort_by_time(y: FloatArray, *within_time: FloatArray) -> tuple[IndexArray, IndexArray]:
+    """The order of the rows and, along it, 2 where a stratum opens and 1 where a time does."""
+    strata = y[:, 2] if y.shape[1] == 3 else np.zeros(len(y))
+    keys = np.array([*within_time, y[:, 0], strata])
+    order = np.lexsort(keys).astype(np.int64)
+    changes = keys[:, order[1:]] != keys[:, order[:-1]]
+    return order, np.concatenate([[2], changes.any(axis=0).astype(np.int64) + changes[-1]])
+
+
+@dataclass(frozen=True, eq=False)
+class Cox(Likelihood):
+    """Right-censored survival times, with hazard h₀(t)·exp(η). y is (n, 2): time, event.
+
+    Parameters
+    ----------
+    ties
+        "efron" or "breslow". Under Efron's rule, weights that are all whole numbers up to 1000
+        count as repeated rows, whose events tie with one another. Any other weights are case
+        weights, as in R's `coxph`. Under Breslow's rule the two agree.
+    strata
+        One label per training row. Each stratum has its own h₀. The labels may come as a third
+        column of y instead, which is how new rows give theirs.
+    """
+
+    name: ClassVar[str] = "cox"
+    has_intercept: ClassVar[bool] = False
+    ties: str = "efron"
+    strata: Any = field(default=None, repr=False)
+    stratum_labels: NDArray[Any] | None = field(default=None, kw_only=True)  # set by fitting
+
+    def __post_init__(self) -> None:
+        as_choice("ties", self.ties, ("efron", "breslow"))
+
+    def bind(self, y: Any, n_rows: int) -> tuple[Family, FloatArray]:
+        outcome, strata = _split(y, n_rows)
+        if strata is not None and self.strata is not None:
+            raise ValueError("give the strata either to Cox() or as a third column of y, not both")
+        strata = self.strata if strata is None else strata
+        if strata is None:
+            return Cox(self.ties), outcome
+        labels, codes = distinct_labels("strata", as_labels("strata", strata, n_rows))
+        return replace(self, strata=None, stratum_labels=labels), np.column_stack([outcome, codes])
+
+    def encode(self, y: Any, n_rows: int) -> FloatArray:
+        outcome, strata = _split(y, n_rows)
+        if strata is None and self.stratum_labels is None:
+            return outcome
+        return np.column_stack([outcome, self.encode_strata("y's third column", strata, n_rows)])
+
+    def encode_strata(self, name: str, strata: Any, n_rows: int) -> IndexArray:
+        if self.stratum_labels is None:
+            if strata is not None:
+                raise ValueError(f"{name} is given, but the model was fitted without strata")
+            return np.zeros(n_rows, dtype=np.int64)
+        if strata is None:
+            raise ValueError(f"{name} must give each row's stratum, because the model has strata")
+        return codes_among(name, as_labels(name, strata, n_rows), self.stratum_labels)
+
+    def check_informative(self, y: FloatArray) -> None:
+        if not y[:, 1].any():
+            raise ValueError("y must have an event, but its second column is 0 in every row")
+
+    def fold_strata(self, y: FloatArray) -> IndexArray:
+        return y[:, 1].astype(np.int64)
+
+    def mean(self, eta: FloatArray) -> FloatArray:
+        """The relative risk."""
+        return exponential(eta)
+
+    def native(
+        self, y: FloatArray, w: FloatArray, total_weight: float, offset: FloatArray | None = None
+    ) -> _native.Response:
+        repeats = self._repeats(w * total_weight)
+        return _native.Response("cox", y[:, 1].copy(), w, offset, *sort_by_time(y), repeats)
+
+    def _repeats(self, weights: FloatArray) -> IndexArray | None:
+        if self.ties == "breslow":
+            return None
+        whole = np.round(weights)
+        are_counts = whole.max() <= MOST_REPEATS and (abs(weights - whole) <= 1e-12 * whole).all()
+        return (whole if are_counts else np.ones(len(whole))).astype(np.int64)
+
+    def null_intercept(self, y: FloatArray, w: FloatArray, offset: FloatArray) -> FloatArray:
+        return np.zeros(1)
+
+    def saturated_loss(self, y: FloatArray, w: FloatArray, total_weight: float) -> float:
+        """Σ W·(log W + log(m!/mᵐ)/m) over the times, each with m events of total weight W."""
+        order, opens = sort_by_time(y)
+        starts, repeats = np.flatnonzero(opens), self._repeats(w * total_weight)
+        dying = np.add.reduceat((w * y[:, 1])[order], starts)
+        m = np.ones(len(starts))
+        if repeats is not None:
+            m = np.maximum(np.add.reduceat((repeats * y[:, 1])[order], starts), 1)
+        return float(dying @ (special.gammaln(m + 1) / m - np.log(m)) - special.entr(dying).sum())
+
+    def residual_size(self, y: FloatArray, w: FloatArray) -> float:
+        return float(np.sqrt(w @ y[:, 1])) or 1.0
+
+
+def _split(y: Any, n_rows: int) -> tuple[FloatArray, Any]:
+    """The checked times and events, and the third column if there is one."""
+    table = as_array("y", y)
+    check_length("y", table, n_rows)
+    if table.ndim != 2 or table.shape[1] not in (2, 3):
+        raise ValueError(
+            f"y must have columns time and event for the cox family, but has shape {table.shape}"
+        )
+    time, event = (as_vector("y", table[:, column], n_rows) for column in (0, 1))
+    reject(
+        "y", event, (event != 0) & (event != 1), "must have events of 0 or 1 in its second column"
+    )
+    reject("y", time, time < 0, "must not have negative times")
+    return np.column_stack([time, event]), table[:, 2] if table.shape[1] == 3 else None

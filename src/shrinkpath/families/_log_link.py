@@ -1,0 +1,80 @@
+"""The families whose mean is exp(η)."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import special
+
+from shrinkpath._input.arrays import reject
+from shrinkpath._types import FloatArray
+from shrinkpath.families._base import ABSENT, Likelihood
+
+
+def exponential(eta: FloatArray) -> FloatArray:
+    """Far from the training rows this may be infinite, which is the honest answer."""
+    with np.errstate(over="ignore"):
+        return np.exp(eta)
+
+
+@dataclass(frozen=True, eq=False)
+class Poisson(Likelihood):
+    """Counts or rates y ≥ 0, with mean exp(η). An exposure enters as `offset=log(exposure)`."""
+
+    name: ClassVar[str] = "poisson"
+
+    def encode(self, y: Any, n_rows: int) -> FloatArray:
+        counts = super().encode(y, n_rows)
+        reject("y", counts, counts < 0, "must not be negative for the poisson family")
+        return counts
+
+    def check_informative(self, y: FloatArray) -> None:
+        if not y.any():
+            raise ValueError("y must have a positive count, but is 0 in every row that has weight")
+
+    def mean(self, eta: FloatArray) -> FloatArray:
+        return exponential(eta)
+
+    def deviance(self, y: FloatArray, eta: FloatArray) -> FloatArray:
+        y = y[:, None]
+        excess = eta - np.log(np.where(y > 0, y, 1))
+        with np.errstate(over="ignore", invalid="ignore"):
+            return 2 * np.where(y > 0, y * (np.expm1(excess) - excess), np.exp(eta))
+
+    def attainable(self, y: FloatArray) -> FloatArray:
+        return y if y.any() else y + ABSENT
+
+    def null_intercept(self, y: FloatArray, w: FloatArray, offset: FloatArray) -> FloatArray:
+        return np.log([w @ y]) - np.log(w @ np.exp(offset))
+
+    def saturated_loss(self, y: FloatArray, w: FloatArray, total_weight: float) -> float:
+        return float(w @ (y + special.entr(y)))
+
+
+@dataclass(frozen=True, eq=False)
+class Gamma(Likelihood):
+    """Amounts y > 0 with mean exp(η), and a standard deviation in proportion to that mean."""
+
+    name: ClassVar[str] = "gamma"
+
+    def encode(self, y: Any, n_rows: int) -> FloatArray:
+        amounts = super().encode(y, n_rows)
+        reject("y", amounts, amounts <= 0, "must be positive for the gamma family")
+        return amounts
+
+    def mean(self, eta: FloatArray) -> FloatArray:
+        return exponential(eta)
+
+    def deviance(self, y: FloatArray, eta: FloatArray) -> FloatArray:
+        excess = np.log(y)[:, None] - eta
+        with np.errstate(over="ignore"):
+            return 2 * (np.expm1(excess) - excess)
+
+    def null_intercept(self, y: FloatArray, w: FloatArray, offset: FloatArray) -> FloatArray:
+        return np.log([w @ (y * np.exp(-offset))])
+
+    def saturated_loss(self, y: FloatArray, w: FloatArray, total_weight: float) -> float:
+        return float(1 + w @ np.log(y))
+
+    def residual_size(self, y: FloatArray, w: FloatArray) -> float:
+        return 1.0
