@@ -6,6 +6,7 @@ from shrinkpath._methods.lasso import lasso, lasso_path
 from shrinkpath._methods.ridge import ridge, ridge_path
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
+from shrinkpath._results.saving import load
 from shrinkpath._results.tuning import Tuning
 from shrinkpath._tuning.criteria import gcv, information_criterion
 from shrinkpath._tuning.cross_validation import cross_validate
@@ -28,6 +29,7 @@ __all__ = [
     "james_stein",
     "lasso",
     "lasso_path",
+    "load",
     "loo",
     "ridge",
     "ridge_path",

@@ -37,8 +37,8 @@ def coefficient_columns(model: Model, solutions: Solutions, zeros: Any) -> dict[
         "feature": np.array(names, dtype=object)[term],
     }
     if solutions.intercept.ndim == 2:
-        classes = getattr(model.family, "classes", None)
-        columns |= {"target": output} if classes is None else {"class": np.array(classes)[output]}
+        classes = model.family.class_labels()
+        columns |= {"target": output} if classes is None else {"class": classes[output]}
     columns["coef"] = np.concatenate(values)
     if model.column_sd is not None:
         columns["coef_per_sd"] = columns["coef"] * np.append(1.0, model.column_sd)[term]

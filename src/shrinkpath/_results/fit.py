@@ -10,6 +10,7 @@ from shrinkpath._input.observations import as_observations
 from shrinkpath._input.scores import as_score
 from shrinkpath._output import plots, tables, text
 from shrinkpath._results.columns import coefficient_columns
+from shrinkpath._results.result import Result
 from shrinkpath._results.solutions import Model, Solutions
 from shrinkpath._types import FloatArray, IndexArray, read_only
 
@@ -26,7 +27,7 @@ def check_df_known(df: FloatArray) -> FloatArray:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Result):
     """One solution, in the user's units. It is immutable and holds no training rows."""
 
     _model: Model

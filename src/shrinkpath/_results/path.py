@@ -15,12 +15,13 @@ from shrinkpath._results.columns import coefficient_columns
 from shrinkpath._results.fit import Fit, check_df_known
 from shrinkpath._results.locate import locate
 from shrinkpath._results.problem import Problem
+from shrinkpath._results.result import Result
 from shrinkpath._results.solutions import Model, Solutions, report_unconverged
 from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Path:
+class Path(Result):
     """L solutions in the user's units, from the most to the least penalized.
 
     It is immutable. It refers to its training data without copying it, so that `at` and
@@ -190,7 +191,7 @@ class Path:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        state = super().__getstate__()
         return state | {"_solutions": replace(self._solutions, df=self._df), "_problem": None}
 
     def _make_fit(self, point: Solutions) -> Fit:

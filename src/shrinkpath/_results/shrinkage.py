@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from shrinkpath._output import plots
+from shrinkpath._results.result import Result
 from shrinkpath._types import FloatArray, read_only
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Shrinkage:
+class Shrinkage(Result):
     """`estimate` is target + factor · (observed − target).
 
     `observed` holds the values or the replicates' means, and `variance` the variance of each.

@@ -8,11 +8,12 @@ import numpy as np
 from shrinkpath._output import plots, tables, text
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
+from shrinkpath._results.result import Result
 from shrinkpath._types import FloatArray, read_only
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tuning:
+class Tuning(Result):
     """A score at each point of a path, and the points that it picks.
 
     Attributes

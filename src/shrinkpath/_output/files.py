@@ -1,0 +1,102 @@
+"""Result files: a `.npz` that holds a version, a JSON description and plain arrays."""
+
+import io
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+FORMAT_VERSION = 1
+
+File = str | os.PathLike[str] | IO[bytes]
+
+
+def write(file: File, content: Any, arrays: Sequence[NDArray[Any]]) -> None:
+    """`content` is anything that JSON can hold."""
+    header = json.dumps({"content": content, "arrays": list(map(_signature, arrays))})
+    members: dict[str, Any] = {
+        "format_version": np.int64(FORMAT_VERSION),
+        "shrinkpath": np.frombuffer(header.encode(), np.uint8),
+    }
+    members |= {f"array_{i}": array for i, array in enumerate(arrays)}
+    with nullcontext(file) if _is_stream(file) else _replacing(file) as stream:
+        np.savez(stream, **members)
+
+
+def read(file: File) -> tuple[Any, list[NDArray[Any]]]:
+    """What `write` was given."""
+    stream: Any
+    with nullcontext(file) if _is_stream(file) else open(file, "rb") as stream:  # type: ignore[arg-type]
+        with reporting_damage(file):
+            archive = np.lib.npyio.NpzFile(stream, allow_pickle=False)
+            version = int(archive["format_version"])
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"{_name(file)} has format version {version}, which is newer than the version "
+                f"{FORMAT_VERSION} that this shrinkpath reads; upgrade shrinkpath"
+            )
+        with reporting_damage(file):
+            header = json.loads(archive["shrinkpath"].tobytes())
+            arrays = [archive[f"array_{i}"] for i in range(len(header["arrays"]))]
+            if version < 1 or list(map(_signature, arrays)) != header["arrays"]:
+                raise ValueError("its contents differ from what was saved")
+            return header["content"], arrays
+
+
+@contextmanager
+def reporting_damage(file: File) -> Iterator[None]:
+    """Damage shows as almost any exception, depending on which byte it hits."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise ValueError(
+            f"{_name(file)} is damaged, or was not saved by shrinkpath: {error}"
+        ) from error
+
+
+def _is_stream(file: Any) -> bool:
+    if isinstance(file, str | os.PathLike):
+        return False
+    if not hasattr(file, "seek") or isinstance(file, io.TextIOBase):
+        raise TypeError(f"file must be a path or a binary file, not {type(file).__name__}")
+    return True
+
+
+def _name(file: Any) -> str:
+    return "the file" if _is_stream(file) else repr(os.fspath(file))
+
+
+def _signature(array: NDArray[Any]) -> list[Any]:
+    checksum = zlib.crc32(np.ascontiguousarray(array).data)
+    return [array.dtype.str, list(array.shape), checksum]
+
+
+@contextmanager
+def _replacing(file: Any) -> Iterator[IO[bytes]]:
+    """A stream whose contents take the file's place all at once, and only if they are complete."""
+    target = os.path.realpath(file)
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise ValueError(f"{_name(file)} exists and is not a regular file")
+    temporary = os.path.join(os.path.dirname(target), f".shrinkpath-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as stream:
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, temporary)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(temporary, target)
+    except BaseException as error:
+        with suppress(OSError):
+            os.remove(temporary)
+        if isinstance(error, OSError) and error.filename == temporary:
+            error.filename = os.fspath(file)
+        raise

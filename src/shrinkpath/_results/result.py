@@ -1,0 +1,24 @@
+"""What every result can do."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from shrinkpath._output.files import File
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Its fields are all that is saved or pickled. Whatever it has cached is computed again."""
+
+    def save(self, file: File) -> None:
+        """Write this result to a path or an open binary file, for `shrinkpath.load` to read.
+
+        The file is a `.npz` with no pickle and no X inside, and has exactly the given name. It
+        replaces an older file all at once, so a failed save leaves that one as it was.
+        """
+        from shrinkpath._results.saving import save  # It imports every kind of result.
+
+        save(self, file)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -1,0 +1,97 @@
+"""Saving and loading any result, as a tree of frozen dataclasses with arrays at its leaves."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkpath import families
+from shrinkpath._input.encoding import Factor
+from shrinkpath._input.features import Schema
+from shrinkpath._output import files
+from shrinkpath._results.coefficients import DenseCoefficients, SparseCoefficients
+from shrinkpath._results.cox import Baseline, CoxFit, CoxPath
+from shrinkpath._results.factored import FactoredCoefficients
+from shrinkpath._results.fit import Fit
+from shrinkpath._results.path import Path
+from shrinkpath._results.result import Result
+from shrinkpath._results.ridge import RidgePath
+from shrinkpath._results.shrinkage import Shrinkage
+from shrinkpath._results.solutions import Model, Solutions
+from shrinkpath._results.tuning import Tuning
+
+# The only classes that a file can make. These names and the classes' fields are the file format.
+CLASSES: dict[str, type] = {
+    "binomial": families.Binomial,
+    "cox": families.Cox,
+    "cox baseline": Baseline,
+    "cox fit": CoxFit,
+    "cox path": CoxPath,
+    "dense coefficients": DenseCoefficients,
+    "factor": Factor,
+    "factored coefficients": FactoredCoefficients,
+    "fit": Fit,
+    "gamma": families.Gamma,
+    "gaussian": families.Gaussian,
+    "model": Model,
+    "multinomial": families.Multinomial,
+    "path": Path,
+    "poisson": families.Poisson,
+    "ridge path": RidgePath,
+    "schema": Schema,
+    "shrinkage": Shrinkage,
+    "solutions": Solutions,
+    "sparse coefficients": SparseCoefficients,
+    "tuning": Tuning,
+}
+_NAMES = {kind: name for name, kind in CLASSES.items()}
+
+
+def save(result: Result, file: files.File) -> None:
+    arrays: dict[int, tuple[int, NDArray[Any]]] = {}
+    content = _encode(result, arrays)
+    files.write(file, content, [array for _, array in arrays.values()])
+
+
+def load(file: files.File) -> Any:
+    """Read a result that its `save` method wrote, from a path or an open binary file.
+
+    No code in the file is run. A damaged file, or one from a newer version, is a `ValueError`.
+    """
+    content, arrays = files.read(file)
+    with files.reporting_damage(file):
+        result = _decode(content, arrays)
+        if not isinstance(result, Result):
+            raise ValueError("it holds no result")
+    return result
+
+
+def _encode(value: Any, arrays: dict[int, tuple[int, NDArray[Any]]]) -> Any:
+    """JSON for a value. Its arrays are numbered in `arrays`, once each, by their identity."""
+    if isinstance(value, np.number | np.bool_):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, tuple):
+        return [_encode(item, arrays) for item in value]
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return {"array": arrays.setdefault(id(value), (len(arrays), value))[0]}
+    if type(value) not in _NAMES:
+        raise TypeError(f"a result that holds a {type(value).__name__} cannot be saved; pickle it")
+    state = value.__getstate__()
+    saved = {field.name: _encode(state[field.name], arrays) for field in fields(value)}
+    return {"class": _NAMES[type(value)], "fields": saved}
+
+
+def _decode(content: Any, arrays: list[NDArray[Any]]) -> Any:
+    if isinstance(content, list):
+        return tuple(_decode(item, arrays) for item in content)
+    if not isinstance(content, dict):
+        return content
+    if "array" in content:
+        return arrays[content["array"]]
+    if content["class"] not in CLASSES:
+        raise ValueError(f"it holds a {content['class']!r}, which a newer shrinkpath may know")
+    values = {name: _decode(value, arrays) for name, value in content["fields"].items()}
+    return CLASSES[content["class"]](**values)

@@ -1,0 +1,95 @@
+"""A tiny result of every kind, and the files that pin the saved format.
+
+`python tests/specimens.py` writes the files of the current format version. Once a version is
+released its files never change: new fields or meanings need a new `FORMAT_VERSION`, and `load` must
+still read the old files.
+"""
+
+import json
+import shutil
+from dataclasses import fields
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import shrinkpath as sp
+from shrinkpath._output.files import FORMAT_VERSION
+from shrinkpath._results.saving import CLASSES
+
+KEPT = Path(__file__).parent / "saving" / "kept"
+
+ROW = np.arange(12)
+FRAME = pd.DataFrame(
+    {"<b>$a_$": np.sin(ROW), "größe": (ROW * 5 % 7) / 2, "town": list("xyzzyxxyzxzy")}
+)
+Y = 4 * np.sin(ROW) + np.cos(3 * ROW) + ROW / 4
+TARGETS = np.column_stack([Y, np.cos(ROW) / 3 + FRAME["größe"]])
+GRID = {"lambdas": [1e6, 0.1, 0.0]}
+
+
+def glm(family, y):
+    return lambda: sp.lasso_path(FRAME, y, family=family, lambdas=[1.0, 0.1])
+
+
+MAKERS = {
+    "lasso_path": lambda: sp.lasso_path(FRAME, Y, l1_ratio=0.5, **GRID),
+    "ridge_path": lambda: sp.ridge_path(FRAME, TARGETS, **GRID),
+    "loo": lambda: sp.loo(sp.ridge_path(FRAME, TARGETS, **GRID), per_target=True),
+    "cross_validate": lambda: sp.cross_validate(sp.lasso_path(FRAME, Y, **GRID), folds=ROW % 3),
+    "binomial": glm("binomial", Y > 1),
+    "multinomial": glm("multinomial", np.array(["<i>", "$b_$", "c"])[Y.argsort().argsort() // 4]),
+    "poisson": glm("poisson", ROW),
+    "gamma": glm("gamma", np.exp(Y)),
+    "cox_path": glm(sp.families.Cox(strata=ROW % 2), np.column_stack([np.exp(Y), ROW % 5 > 0])),
+    "james_stein": lambda: sp.james_stein(Y, variance=1.0),
+}
+
+
+@cache
+def specimens():
+    """A name that ends in `_path` also gives one of that path's fits."""
+    made = {name: make() for name, make in MAKERS.items()}
+    paths = {name: path for name, path in made.items() if name.endswith("_path")}
+    return made | {name.replace("_path", "_fit"): path[1] for name, path in paths.items()}
+
+
+def observe(result):
+    """What a user can read from a result, as JSON."""
+    seen = {"repr": repr(result)}
+    for name in dir(result):
+        value = None if name.startswith("_") else getattr(result, name)
+        if isinstance(value, sp.Path | sp.Fit):
+            seen[name] = observe(value)
+        elif value is not None and not callable(value) and name != "coef_sparse":
+            seen[name] = value
+    if hasattr(result, "predict"):
+        seen["predict"] = result.predict(FRAME[:3])
+    if hasattr(result, "survival"):
+        seen["survival"] = result.survival(FRAME[:3], [1, 20], strata=[0, 1, 1])
+    return json.loads(json.dumps(seen, default=lambda value: value.tolist()))
+
+
+def layout():
+    return {name: [field.name for field in fields(kind)] for name, kind in CLASSES.items()}
+
+
+def without_wording(seen):
+    return {
+        name: without_wording(value) if isinstance(value, dict) else value
+        for name, value in seen.items()
+        if name != "repr"
+    }
+
+
+if __name__ == "__main__":
+    folder = KEPT / f"v{FORMAT_VERSION}"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    for name, result in specimens().items():
+        result.save(folder / f"{name}.npz")
+    expected = {name: without_wording(observe(result)) for name, result in specimens().items()}
+    for name, content in {"layout": layout(), "expected": expected}.items():
+        lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
+        (folder / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
