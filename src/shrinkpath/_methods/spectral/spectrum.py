@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkpath._methods.spectral.design import Columns
+from shrinkpath._methods.spectral.design import Columns, slices
 from shrinkpath._methods.spectral.linalg import EPS
 from shrinkpath._results.coefficients import Coefficients, DenseCoefficients
 from shrinkpath._results.factored import FactoredCoefficients
@@ -160,9 +160,15 @@ class Spectrum:
 
     def loadings(self) -> FloatArray:
         """Coefficients of Z for the fits [F, U diag(d)]."""
-        identity = np.eye(self.free_rank + self.rank)
-        on_free, on_penalized = identity[: self.free_rank], identity[self.free_rank :]
-        return self.embed(self.penalized.directions(on_penalized), on_free)
+        right = self._of_each_direction(self.penalized.directions)
+        if self.free_rank:
+            right = np.pad(right, ((0, 0), (self.free_rank, 0)))
+        return self.embed(right, np.eye(self.free_rank, right.shape[1]))
+
+    def _of_each_direction(self, function: Callable[[FloatArray], FloatArray]) -> FloatArray:
+        """Its value at the identity matrix, in pieces between which Ctrl-C gets through."""
+        parts = [*slices(self.rank, self.rank, 512)] or [slice(0, 0)]
+        return np.hstack([function(np.eye(self.rank, s.stop - s.start, -s.start)) for s in parts])
 
     @cached_property
     def _user_loadings(self) -> FloatArray:
@@ -196,7 +202,7 @@ class Spectrum:
 
     @cached_property
     def _unit_defects(self) -> FloatArray:
-        return self.penalized.defect(np.eye(self.rank))
+        return self._of_each_direction(self.penalized.defect)
 
     def _defects(self, gains: FloatArray, coordinates: FloatArray) -> FloatArray:
         """Shape (2, L, K): measured, or for many solutions bounded by the triangle inequality."""
