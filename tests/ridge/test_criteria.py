@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import special
 
 import shrinkpath as sp
 
@@ -78,3 +79,37 @@ def test_a_variance_that_cannot_be_estimated_is_asked_for(rng, data):
         sp.information_criterion(wide, variance=0)
     with pytest.raises(ValueError, match="kind must be one of"):
         sp.information_criterion(wide, "dic")
+
+
+def test_counts_use_their_deviance_with_dispersion_one(rng, data):
+    X, _, offset = data
+    y = rng.poisson(np.exp(X[:, 0] + offset))
+    path = sp.lasso_path(X, y, family="poisson", offset=offset)
+    mean, k = path.predict(X, offset=offset), path.df + 1
+    deviance = 2 * np.sum(special.xlogy(y[:, None], y[:, None] / mean) - y[:, None] + mean, axis=0)
+    assert_allclose(sp.information_criterion(path, "aic").score, deviance + 2 * k)
+    assert_allclose(sp.gcv(path).score, deviance / 40 / (1 - k / 40) ** 2)
+    with pytest.raises(ValueError, match="'cp' is for squared error"):
+        sp.information_criterion(path, "cp")
+
+
+def test_classes_have_one_intercept_fewer_than_their_number(rng, data):
+    X, labels = data[0], rng.integers(0, 3, 40)
+    path = sp.lasso_path(X, labels, family="multinomial", n_lambdas=10)
+    deviance = -2 * np.log(path.predict(X)[np.arange(40), :, labels]).sum(axis=0)
+    assert_allclose(sp.information_criterion(path, "aic").score, deviance + 2 * (path.df + 2))
+    with pytest.raises(ValueError, match="gcv is not defined for the multinomial"):
+        sp.gcv(path)
+
+
+def test_cox_uses_its_partial_likelihood(data):
+    X, time = data[0], np.arange(40.0)
+    path = sp.lasso_path(X, np.column_stack([time, np.ones(40)]), family="cox", n_lambdas=10)
+    eta = path.predict(X, kind="link")
+    deviance = -2 * np.sum(eta - np.log(np.cumsum(np.exp(eta[::-1]), axis=0)[::-1]), axis=0)
+    assert_allclose(sp.information_criterion(path, "aic").score, deviance + 2 * path.df)
+
+
+def test_the_gamma_dispersion_is_asked_for(data):
+    with pytest.raises(ValueError, match=r"variance is required.*dispersion"):
+        sp.information_criterion(sp.lasso_path(data[0], np.exp(data[1]), family="gamma"))
