@@ -6,45 +6,19 @@ from functools import partial
 
 import numpy as np
 
-from shrinkpath._core import _native
 from shrinkpath._input.features import Features
-from shrinkpath._input.moments import CrossMoments, Sample, cross_moments
+from shrinkpath._input.moments import Sample, cross_moments
 from shrinkpath._input.observations import Observations
 from shrinkpath._methods.degrees_of_freedom import active_df, likelihood_df
 from shrinkpath._methods.design import Design, make_sketch
 from shrinkpath._methods.elastic_net import ElasticNetSolver, Settings
-from shrinkpath._methods.gram_folds import FoldMoments, fold_moments, squared_error
-from shrinkpath._methods.response import (
-    Response,
-    gaussian_target,
-    response_of_moments,
-    response_of_rows,
-)
+from shrinkpath._methods.gram_folds import squared_error
+from shrinkpath._methods.response import Response, gaussian_target
+from shrinkpath._methods.training import LARGEST_GRAM, FoldData, fold_data, from_moments, from_rows
 from shrinkpath._results.problem import Fold, FoldFit, Problem
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import FloatArray
 from shrinkpath.families import Gaussian
-
-_LARGEST_GRAM = 16_000
-
-
-def _from_moments(cross: CrossMoments, settings: Settings) -> tuple[Design, Response]:
-    fit_intercept = settings.fit_intercept
-    return Design.of_gram(cross, fit_intercept), response_of_moments(cross, fit_intercept)
-
-
-def _from_rows(
-    features: Features,
-    rows: Observations,
-    sample: Sample,
-    settings: Settings,
-    sketch: _native.Sketch | bool,
-) -> tuple[Design, Response]:
-    response = response_of_rows(rows, sample, settings.fit_intercept)
-    design = Design.of_rows(
-        features, sample, settings.fit_intercept, response.null_residual, sketch
-    )
-    return design, response
 
 
 def prepare(
@@ -60,19 +34,21 @@ def prepare(
     n, p = len(sample), features.n_features
     can_use_gram = isinstance(rows.family, Gaussian) and not features.is_sparse
     # Least squares is refined from real residuals, which the Gram matrix cannot give.
-    if not can_use_gram or p > min(n, _LARGEST_GRAM) or (grid[-1] == 0 and n * p * p < 1e9):
-        return _from_rows(features, rows, sample, settings, True)
+    if not can_use_gram or p > min(n, LARGEST_GRAM) or (grid[-1] == 0 and n * p * p < 1e9):
+        return from_rows(features, rows, sample, settings.fit_intercept)
 
     is_cheap = p <= 150 + 2 * len(grid)
     goes_deep = grid[-1] <= 2e-3 * grid[0] and (max_nonzero is None or 3 * max_nonzero > p)
     if not (is_cheap or goes_deep):
-        design, response = _from_rows(features, rows, sample, settings, True)
+        design, response = from_rows(features, rows, sample, settings.fit_intercept)
         assert design.products is not None
         marginal = np.abs(design.products) / design.penalty_scale(settings.standardize)
         threshold = grid[-1] * (marginal.max() if is_relative else settings.l1_ratio)
         if 2 * min(int((marginal > threshold).sum()), max_nonzero or p) < p:
             return design, response
-    return _from_moments(cross_moments(features, gaussian_target(rows), sample), settings)
+    return from_moments(
+        cross_moments(features, gaussian_target(rows), sample), settings.fit_intercept
+    )
 
 
 @dataclass(eq=False)
@@ -105,24 +81,15 @@ class LassoProblem(Problem):
     ) -> Sequence[Callable[[], FoldFit]]:
         features, rows, settings = self.features, self.observations, self.settings
 
-        def by_moments(fold: Fold, job: Callable[[], FoldMoments]) -> FoldFit:
-            train, test = job()
-            solutions = ElasticNetSolver(*_from_moments(train, settings), settings).solve(grid)
-            error = squared_error(solutions, test, len(fold.test))
+        def fit(fold: Fold, job: Callable[[], FoldData]) -> FoldFit:
+            design, response, held_out = job()
+            solutions = ElasticNetSolver(design, response, settings).solve(grid)
+            error = squared_error(solutions, held_out, len(fold.test))
             return FoldFit.of(solutions, features, rows.offset, error)
 
-        def by_rows(fold: Fold, sketch: _native.Sketch | bool) -> FoldFit:
-            sample = Sample.of(features.n_rows, rows.weights, fold.train)
-            solver = ElasticNetSolver(
-                *_from_rows(features, rows, sample, settings, sketch), settings
-            )
-            return FoldFit.of(solver.solve(grid), features, rows.offset)
-
-        if self.design.gram is None:
-            sketch = make_sketch(features) or False
-            return [partial(by_rows, fold, sketch) for fold in folds]
-        jobs = fold_moments(features, gaussian_target(rows), rows.weights, folds, n_threads)
-        return [partial(by_moments, fold, job) for fold, job in zip(folds, jobs, strict=True)]
+        use_gram = self.design.gram is not None
+        jobs = fold_data(features, rows, folds, settings.fit_intercept, use_gram, n_threads)
+        return [partial(fit, fold, job) for fold, job in zip(folds, jobs, strict=True)]
 
     def degrees_of_freedom(self, solutions: Solutions) -> FloatArray:
         settings, design = self.settings, self.design

@@ -1,0 +1,68 @@
+"""The design and response that a path solver gets: from rows or moments, whole or fold by fold."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from shrinkpath._core import _native
+from shrinkpath._input.features import Features
+from shrinkpath._input.moments import CrossMoments, Sample
+from shrinkpath._input.observations import Observations
+from shrinkpath._methods.design import Design, make_sketch
+from shrinkpath._methods.gram_folds import FoldMoments, fold_moments
+from shrinkpath._methods.response import (
+    Response,
+    gaussian_target,
+    response_of_moments,
+    response_of_rows,
+)
+from shrinkpath._results.problem import Fold
+
+LARGEST_GRAM = 16_000
+
+
+class FoldData(NamedTuple):
+    design: Design
+    response: Response
+    held_out: CrossMoments | None = None  # if they came for free
+
+
+def from_moments(cross: CrossMoments, fit_intercept: bool) -> tuple[Design, Response]:
+    return Design.of_gram(cross, fit_intercept), response_of_moments(cross, fit_intercept)
+
+
+def from_rows(
+    features: Features,
+    rows: Observations,
+    sample: Sample,
+    fit_intercept: bool,
+    sketch: _native.Sketch | bool = True,
+) -> tuple[Design, Response]:
+    response = response_of_rows(rows, sample, fit_intercept)
+    design = Design.of_rows(features, sample, fit_intercept, response.null_residual, sketch)
+    return design, response
+
+
+def fold_data(
+    features: Features,
+    rows: Observations,
+    folds: Sequence[Fold],
+    fit_intercept: bool,
+    use_gram: bool,
+    n_threads: int,
+) -> list[Callable[[], FoldData]]:
+    """Do the work that the folds share, and return one thread-safe job per fold."""
+
+    def by_moments(job: Callable[[], FoldMoments]) -> FoldData:
+        train, test = job()
+        return FoldData(*from_moments(train, fit_intercept), test)
+
+    def by_rows(fold: Fold, sketch: _native.Sketch | bool) -> FoldData:
+        sample = Sample.of(features.n_rows, rows.weights, fold.train)
+        return FoldData(*from_rows(features, rows, sample, fit_intercept, sketch))
+
+    if not use_gram:
+        sketch = make_sketch(features) or False
+        return [partial(by_rows, fold, sketch) for fold in folds]
+    jobs = fold_moments(features, gaussian_target(rows), rows.weights, folds, n_threads)
+    return [partial(by_moments, job) for job in jobs]
