@@ -13,6 +13,7 @@ kernel_include = include_directories('.')
 simd_sources = files(
   'simd/elementary.c',
   'simd/mixtures.c',
+  'simd/flows.c',
   'simd/products.c',
   'simd/screening.c',
   'simd/table.c',
@@ -60,6 +61,14 @@ kernel_sources = files(
   'design/sketch.c',
   'design/survey.c',
   'linalg/anderson.c',
+  'fused/chain.c',
+  'fused/chain_path.c',
+  'fused/events.c',
+  'fused/forest.c',
+  'fused/graph.c',
+  'fused/guess.c',
+  'fused/max_flow.c',
+  'fused/settle.c',
   'linalg/cholesky.c',
   'linalg/mixtures.c',
   'linalg/triangle.c',
@@ -68,6 +77,8 @@ kernel_sources = files(
   'loss/loss.c',
   'loss/multinomial.c',
   'simd/dispatch.c',
+  'trend/active_set.c',
+  'trend/spline.c',
 )
 
 kernels = declare_dependency(

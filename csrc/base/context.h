@@ -15,6 +15,13 @@ typedef int64_t sp_index;
 #define SP_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define SP_MAX(a, b) ((a) > (b) ? (a) : (b))
 
+/* For a function that must be compiled anew around its constant arguments. */
+#if defined(_MSC_VER)
+#define INLINE static __forceinline
+#else
+#define INLINE static inline __attribute__((always_inline))
+#endif
+
 typedef enum { SP_OK, SP_NO_MEMORY, SP_INTERRUPTED } sp_status;
 
 typedef struct {

@@ -41,6 +41,12 @@ enum { SP_MIXTURE_STRIP = 8 };
 /* Squares of exp stay finite and normal, so sums of them neither overflow nor slow down. */
 enum { SP_EXP_LIMIT = 340 };
 
+/* Approximate flows on a graph, with one entry per edge. */
+typedef struct {
+    float *flow, *ahead; /* `ahead` is the flow carried on by momentum */
+    float *capacity, *step;
+} sp_flows;
+
 /* clang-format off */
 #define SP_KERNELS(K) \
     K(double, dot, (sp_index n, const double *x, const double *y)) \
@@ -72,6 +78,15 @@ enum { SP_EXP_LIMIT = 340 };
     /* out = a·x∘out + b·y + c·z */ \
     K(void, blend, (sp_index n, double a, const double *x, double b, const double *y, double c, \
                     const double *z, double *out)) \
+    /* level = max(floor, target − ease·outflow), and outflow = 0 */ \
+    K(void, flow_levels, (sp_index n, const float *target, const float *ease, float floor, \
+                          float *outflow, float *level)) \
+    /* A projected step of flows first..first + n along high − low */ \
+    K(void, flow_step, (sp_index first, sp_index n, sp_flows flows, const float *high, \
+                        const float *low, float momentum)) \
+    /* outflow += leaving − entering */ \
+    K(void, flow_balance, (sp_index n, const float *leaving, const float *entering, \
+                           float *outflow)) \
     K(sp_index, flag, (sp_index n, const sp_flag_rule *rule, sp_index *flagged)) \
     /* As sp_mixture_moments. `strip` is room for n_rows·n_terms·SP_MIXTURE_STRIP numbers. */ \
     K(void, mixture_moments, (const sp_mixtures *m, const double *weights, const double *scale, \

@@ -7,12 +7,6 @@
 
 #include "simd/simd.h"
 
-#if defined(_MSC_VER)
-#define INLINE static __forceinline
-#else
-#define INLINE static inline __attribute__((always_inline))
-#endif
-
 /* Each variant's library exports the same kernels under its own prefix. */
 #define PASTE(variant, name) sp_##variant##_##name
 #define EXPAND_AND_PASTE(variant, name) PASTE(variant, name)

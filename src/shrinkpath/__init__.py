@@ -1,6 +1,15 @@
 """Shrinkage and penalized regression: the certified optimum, fast."""
 
 from shrinkpath import families
+from shrinkpath._input.graphs import lattice
+from shrinkpath._methods.generalized.functions import (
+    fused_lasso,
+    fused_lasso_path,
+    generalized_lasso,
+    generalized_lasso_path,
+    trend_filter,
+    trend_filter_path,
+)
 from shrinkpath._methods.james_stein import james_stein
 from shrinkpath._methods.lasso import lasso, lasso_path
 from shrinkpath._methods.ridge import ridge, ridge_path
@@ -24,14 +33,21 @@ __all__ = [
     "Tuning",
     "cross_validate",
     "families",
+    "fused_lasso",
+    "fused_lasso_path",
     "gcv",
+    "generalized_lasso",
+    "generalized_lasso_path",
     "information_criterion",
     "james_stein",
     "lasso",
     "lasso_path",
+    "lattice",
     "load",
     "loo",
     "ridge",
     "ridge_path",
+    "trend_filter",
+    "trend_filter_path",
     "validate",
 ]

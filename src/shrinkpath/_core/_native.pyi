@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 # context.pxi
 
@@ -130,3 +130,54 @@ class PathSolver:
         self, lambdas: FloatArray, max_nonzero: int, max_deviance_ratio: float
     ) -> tuple[NDArray[Any], IndexArray, FloatArray, FloatArray, int]:
         """The points, the coefficients (positions, values), the intercepts and the stop."""
+
+# fused.pxi. Weights and strengths of None are ones. csrc/fused and csrc/trend explain the rest.
+
+MAX_TREND_ORDER: int
+
+def solve_chain(
+    y: FloatArray, w: FloatArray | None, strength: FloatArray | None, lam: float
+) -> tuple[FloatArray, float, float, float, int]:
+    """β, its squared error, its variation, the duality gap and the number of segments."""
+
+def merge_chain(y: FloatArray, w: FloatArray) -> FloatArray:
+    """Three rows with one entry per edge: the λ at which it fuses, its relief and its mismatch."""
+
+class Face:
+    state: NDArray[np.int8]
+    dual: FloatArray
+    jump: FloatArray
+    def __init__(self, n_rows: int) -> None: ...
+    def next_event(self) -> tuple[float, int, int, NDArray[np.int8]]:
+        """Its λ, its row and that row's new state; and the sign of each row's jump until then."""
+    def at(self, lam: float) -> tuple[BoolArray, float, float, float, float]:
+        """Which rows have jumps; and the variation, slack, overshoot and curvature."""
+
+class Network:
+    def __init__(
+        self, n_nodes: int, ends: NDArray[np.int32], strength: FloatArray | None
+    ) -> None: ...
+    def solve(
+        self,
+        y: FloatArray,
+        w: FloatArray | None,
+        lam: float,
+        pull: float,
+        floor: float,
+        load: FloatArray,
+        guess: bool,
+    ) -> tuple[FloatArray, float]:
+        """β and the duality gap. `load` is the warm start, and is updated."""
+    def variation(self, beta: FloatArray) -> tuple[float, BoolArray]:
+        """Also which edges join unequal nodes."""
+    def regions(self, apart: BoolArray) -> tuple[NDArray[np.int32], int]:
+        """Each node's region, and their number."""
+    def solve_face(
+        self, y: FloatArray, w: FloatArray, grounded: bool, face: Face
+    ) -> tuple[FloatArray, float]: ...
+
+class Spline:
+    def __init__(self, degree: int, x: FloatArray, y: FloatArray, w: FloatArray | None) -> None: ...
+    def solve(self, lam: float) -> tuple[FloatArray, NDArray[np.int8], float, float, float]:
+        """β, the signs of its jumps, its squared error, its variation and the overshoot."""
+    def solve_face(self, face: Face) -> tuple[FloatArray, float]: ...

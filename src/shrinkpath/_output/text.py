@@ -30,6 +30,18 @@ def _table(columns: Mapping[str, Any]) -> list[str]:
     return ["  " + "  ".join(row) for row in zip(*padded, strict=True)]
 
 
+def _certificate(kkt: float, converged: bool) -> str:
+    return f"{'certified' if converged else 'NOT CONVERGED'} (kkt {kkt:.1e})"
+
+
+def summarize_fit(
+    title: str, lam: float, size: int, columns: Mapping[str, Any], kkt: float, converged: bool
+) -> str:
+    """For a fit whose coefficients mean little one by one."""
+    heading = f"Fit: {title} at lambda {_cell(lam)}, {size} coefficients, "
+    return "\n".join([heading + _certificate(kkt, converged), *_table(columns)])
+
+
 def describe_fit(
     title: str,
     index_name: str,
@@ -44,7 +56,7 @@ def describe_fit(
     shown = support[:_SHOWN_FEATURES]
     lines = [
         f"Fit: {title} at {index_name} {_cell(index)}, {len(support)} of {len(coef)} nonzero, "
-        f"{'certified' if converged else 'NOT CONVERGED'} (kkt {kkt:.1e})",
+        + _certificate(kkt, converged),
         *_table(
             {
                 "feature": [INTERCEPT, *(feature_label(names, j) for j in shown)],

@@ -27,6 +27,10 @@ class Coefficients(ABC):
     def row(self, i: int) -> FloatArray:
         """The coefficients at point i."""
 
+    def point(self, i: int) -> "Coefficients":
+        """Point i alone, sharing no memory with the others."""
+        return DenseCoefficients(self.row(i)[None].copy())
+
     def to_dense(self) -> FloatArray:
         dense = np.empty(self.shape)
         for i in range(len(dense)):

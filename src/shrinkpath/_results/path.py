@@ -182,7 +182,7 @@ class Path(Result):
             self._model.schema.n_features,
             {
                 self._model.index_name: self.index,
-                "n_nonzero": self.n_nonzero,
+                **self._size_column(),
                 "deviance_ratio": self.deviance_ratio,
                 "kkt": self.kkt,
             },
@@ -193,6 +193,10 @@ class Path(Result):
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         return state | {"_solutions": replace(self._solutions, df=self._df), "_problem": None}
+
+    def _size_column(self) -> dict[str, Any]:
+        """How a summary shows the size of each model."""
+        return {"n_nonzero": self.n_nonzero}
 
     def _make_fit(self, point: Solutions) -> Fit:
         """A subclass returns its own kind of fit."""

@@ -72,6 +72,10 @@ class Problem(ABC):
         """The method's own assignment of rows to `count` folds (−1 always trains), if any."""
         return None
 
+    def noise_variance(self) -> float | None:
+        """The method's own estimate of σ², if it has one."""
+        return None
+
     def training_deviance(self, solutions: Solutions) -> FloatArray:
         """The weighted mean deviance on the training rows: shape (L,), or (L, K) per target."""
         rows = self.observations

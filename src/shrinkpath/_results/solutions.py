@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkpath._input.features import Features, Schema
 from shrinkpath._input.options import as_choice
-from shrinkpath._results.coefficients import Coefficients, DenseCoefficients
+from shrinkpath._results.coefficients import Coefficients
 from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
 from shrinkpath._warnings import ConvergenceWarning, warn
 from shrinkpath.families import Family
@@ -86,7 +86,7 @@ class Solutions:
         """Point i alone, sharing no memory with the others."""
         return Solutions(
             self.index[[i]],
-            DenseCoefficients(self.coefficients.row(i)[None].copy()),
+            self.coefficients.point(i),
             self.intercept[[i]],
             self.deviance_ratio[[i]],
             self.kkt[[i]],

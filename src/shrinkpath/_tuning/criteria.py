@@ -86,7 +86,8 @@ def information_criterion(path: Any, kind: str = "bic", *, variance: Any = None)
     variance
         σ² in Var(yᵢ) = σ²/wᵢ: a number, or one per target. For squared error the default is
         RSS/(n − rank − intercept) of least squares on all features. Where that leaves no residual,
-        as for wide data and for signals, it must be given; so must the gamma family's dispersion.
+        as for wide data, it must be given; so must the gamma family's dispersion. For a signal it
+        comes from the median size of its differences Dy.
         For the other families it is 1, and a larger value allows for overdispersion.
     """
     path = as_path(path)
@@ -141,7 +142,9 @@ def _estimate_variance(path: Path, evidence: _Evidence) -> FloatArray:
     if rows.family.name != "gaussian":
         raise _needs_variance(f"the {rows.family.name} family's dispersion is not estimated")
     if features is None:
-        raise _needs_variance("a signal has as many coefficients as points")
+        if (variance := evidence.problem.noise_variance()) is None:
+            raise _needs_variance("most differences of this signal show no noise")
+        return np.array([variance])
     n_usable = _count_usable(path)
     if evidence.n_rows <= n_usable + has_intercept:
         raise _needs_variance(f"least squares on {n_usable} features leaves no residual")

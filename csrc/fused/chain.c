@@ -1,0 +1,170 @@
+/* The running sum of wβ is the shortest string that stays within λcᵢ of the running sum of wy. */
+#include "fused/chain.h"
+
+#include <float.h>
+#include <math.h>
+
+/* Scanning gives way to the funnel once it has read each node this many times. */
+enum { SCANS_PER_NODE = 8, FREE_SCANS = 1 << 16 };
+
+/* The first node without a value, and the flow that enters it. */
+typedef struct {
+    sp_index start;
+    double inflow;
+} frontier;
+
+INLINE double capacity(const sp_chain *chain, const double *strength, double lam, sp_index i) {
+    return i + 1 < chain->n ? lam * sp_or_one(strength, i) : 0;
+}
+
+/* A segment that ties with the one before must not be told from it by rounding. */
+INLINE void fill(double *beta, sp_index start, sp_index end, double origin, double rise,
+                 double carried) {
+    double value = origin + rise;
+    double noise = 8 * DBL_EPSILON * (fabs(origin) + fabs(rise) + fabs(carried));
+    if (start > 0 && fabs(value - beta[start - 1]) <= noise) value = beta[start - 1];
+    for (sp_index i = start; i < end; i++) beta[i] = value;
+}
+
+/* Extends a segment while some value suits all of it, ends it at the node that pinned that value,
+ * and starts again from there. It is the fastest way on noisy data, but quadratic on smooth data.
+ */
+INLINE frontier scan(sp_context *ctx, const sp_chain *chain, const double *w,
+                     const double *strength, double lam, double *beta) {
+    const double *y = chain->y;
+    sp_index n = chain->n, start = 0, reads = 0, polled = 0;
+    double inflow = 0;
+    while (start < n && reads <= SCANS_PER_NODE * start + FREE_SCANS) {
+        double origin = y[start], sum = inflow, weight = 0, low = -INFINITY, high = INFINITY;
+        sp_index low_at = start, high_at = start, i = start;
+        bool falls;
+        for (;; i++) {
+            double room = capacity(chain, strength, lam, i);
+            sum += sp_or_one(w, i) * (y[i] - origin);
+            weight += sp_or_one(w, i);
+            double share = 1 / weight, least = (sum - room) * share, most = (sum + room) * share;
+            low_at = least >= low ? i : low_at;
+            high_at = most <= high ? i : high_at;
+            low = SP_MAX(least, low);
+            high = SP_MIN(most, high);
+            if (low > high || i + 1 == n) {
+                falls = high_at == i;
+                break;
+            }
+        }
+        sp_index end = falls ? low_at : high_at;
+        fill(beta, start, end + 1, origin, falls ? low : high, inflow / weight);
+        inflow = (falls ? 1 : -1) * capacity(chain, strength, lam, end);
+        reads += i - start + 1;
+        start = end + 1;
+        if (reads - polled > FREE_SCANS) {
+            if (sp_poll(ctx, (double)(reads - polled))) return (frontier){n, 0};
+            polled = reads;
+        }
+    }
+    return (frontier){start, inflow};
+}
+
+/* A straight piece of string that ends after node `end`, touching one wall. */
+typedef struct {
+    sp_index end;
+    double sum, weight;
+} span;
+
+/* The string from the frontier along one wall. Sums are mirrored so that both walls are convex. */
+typedef struct {
+    span *spans;
+    sp_index first, count;
+} wall;
+
+static bool is_steeper(const span *a, double b_sum, double b_weight) {
+    return a->sum * b_weight > b_sum * a->weight;
+}
+
+static void extend(wall *side, span piece) {
+    while (side->count > side->first) {
+        const span *last = side->spans + side->count - 1;
+        if (is_steeper(&piece, last->sum, last->weight)) break;
+        piece.sum += last->sum;
+        piece.weight += last->weight;
+        side->count--;
+    }
+    if (side->count == side->first) side->count = side->first = 0;
+    side->spans[side->count++] = piece;
+}
+
+/* Gives the nodes up to `end` their value, from sums that no earlier rounding has touched. */
+static void close_segment(const sp_chain *chain, frontier *at, sp_index end, double outflow,
+                          double *beta) {
+    double origin = chain->y[at->start], sum = at->inflow - outflow, weight = 0;
+    for (sp_index i = at->start; i <= end; i++) {
+        sum += sp_or_one(chain->w, i) * (chain->y[i] - origin);
+        weight += sp_or_one(chain->w, i);
+    }
+    fill(beta, at->start, end + 1, origin, sum / weight, at->inflow / weight);
+    *at = (frontier){end + 1, outflow};
+}
+
+/* Keeps the convex hull of each wall. Where they cross, the string is fixed. Linear time. */
+static void funnel(sp_context *ctx, const sp_chain *chain, double lam, frontier at, double *beta) {
+    sp_index n = chain->n;
+    wall walls[2] = {{SP_NEW(ctx, span, n - at.start), 0, 0},
+                     {SP_NEW(ctx, span, n - at.start), 0, 0}};
+    double origin = chain->y[at.start], previous_room[2] = {-at.inflow, at.inflow};
+    for (sp_index i = at.start; i < n && !ctx->status; i++) {
+        double weight = sp_or_one(chain->w, i), mass = weight * (chain->y[i] - origin);
+        double room = capacity(chain, chain->strength, lam, i);
+        for (int s = 0; s < 2; s++) {
+            wall *own = walls + s, *other = walls + 1 - s;
+            double sign = 1 - 2 * s;
+            extend(own, (span){i, sign * mass + (room - previous_room[s]), weight});
+            previous_room[s] = room;
+            span *direct = own->spans + own->first;
+            while (direct->end == i && other->first < other->count) {
+                const span *fixed = other->spans + other->first;
+                if (fixed->end == i || is_steeper(direct, -fixed->sum, fixed->weight)) break;
+                double outflow = sign * capacity(chain, chain->strength, lam, fixed->end);
+                close_segment(chain, &at, fixed->end, outflow, beta);
+                direct->sum += fixed->sum;
+                direct->weight -= fixed->weight;
+                other->first++;
+            }
+        }
+        if (i % FREE_SCANS == 0) sp_poll(ctx, 20.0 * FREE_SCANS);
+    }
+    if (!ctx->status) close_segment(chain, &at, n - 1, 0, beta);
+}
+
+/* The dual is the running sum of residuals, made feasible and full at each jump. What that leaves
+ * unbalanced at the nodes is the whole gap. */
+INLINE sp_chain_summary certify(const sp_chain *chain, const double *w, const double *strength,
+                                double lam, const double *beta) {
+    sp_chain_summary summary = {0, 0, 0, 1};
+    double flow = 0;
+    for (sp_index i = 0; i < chain->n; i++) {
+        double drop = beta[i] - beta[SP_MIN(i + 1, chain->n - 1)];
+        double room = capacity(chain, strength, lam, i), limits[2] = {room, -room};
+        double residual = chain->y[i] - beta[i], weight = sp_or_one(w, i);
+        double wanted = flow + weight * residual, high = limits[drop < 0], low = limits[drop <= 0];
+        flow = SP_MIN(wanted, high);
+        flow = SP_MAX(flow, low);
+        summary.gap += (wanted - flow) * (wanted - flow) / weight;
+        summary.squared_error += weight * residual * residual;
+        summary.variation += fabs(drop) * capacity(chain, strength, 1, i);
+        summary.n_segments += drop != 0;
+    }
+    summary.gap /= 2;
+    return summary;
+}
+
+INLINE sp_chain_summary solve(sp_context *ctx, const sp_chain *chain, const double *w,
+                              const double *strength, double lam, double *beta) {
+    frontier at = scan(ctx, chain, w, strength, lam, beta);
+    if (at.start < chain->n) funnel(ctx, chain, lam, at, beta);
+    return certify(chain, w, strength, lam, beta);
+}
+
+sp_chain_summary sp_chain_solve(sp_context *ctx, sp_chain chain, double lam, double *beta) {
+    if (!chain.w && !chain.strength) return solve(ctx, &chain, NULL, NULL, lam, beta);
+    return solve(ctx, &chain, chain.w, chain.strength, lam, beta);
+}

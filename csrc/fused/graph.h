@@ -1,0 +1,65 @@
+/* The fused lasso on a graph: minimize ½Σwᵢ(yᵢ − βᵢ)² + λΣcₑ|β_head − β_tail|.
+ *
+ * Its dual is a flow from heads to tails, at most λcₑ in size on each edge, in which node i sends
+ * out wᵢ(yᵢ − βᵢ). The two are optimal when each edge between unequal nodes is full, downhill. */
+#ifndef SP_FUSED_GRAPH_H
+#define SP_FUSED_GRAPH_H
+
+#include "base/context.h"
+
+typedef int32_t sp_node;
+
+/* An edge as seen from one end. `code` is twice its number, plus one if this end is the tail. */
+typedef struct {
+    sp_node to;
+    int32_t code;
+} sp_arc;
+
+typedef struct {
+    sp_index n_nodes, n_edges;
+    const sp_node *head, *tail;
+    const double *strength; /* the positive cₑ; NULL for ones */
+    int32_t *first_arc;     /* node i has arcs[first_arc[i]..first_arc[i + 1]) */
+    sp_arc *arcs;
+} sp_graph;
+
+#define SP_FOR_ARCS(arc, graph, node)                                       \
+    for (const sp_arc *arc = (graph)->arcs + (graph)->first_arc[node],      \
+                      *last = (graph)->arcs + (graph)->first_arc[node + 1]; \
+         arc < last; arc++)
+
+/* The data of one problem. `pull`·Σβᵢ is added to the objective, and β stays at or above `floor`,
+ * which is −∞ or 0: together they give the positive part of the sparse fused lasso. */
+typedef struct {
+    const double *y;
+    const double *w; /* NULL for ones; zeros are allowed on a graph, but not on a chain */
+    double lam, pull, floor;
+} sp_signal;
+
+static inline double sp_or_one(const double *values, sp_index i) { return values ? values[i] : 1; }
+
+static inline sp_index sp_arc_edge(const sp_arc *arc) { return arc->code >> 1; }
+
+/* Turns an edge's flow into the flow along the arc, and back. */
+static inline double sp_arc_sign(const sp_arc *arc) { return 1 - 2 * (arc->code & 1); }
+
+/* Fills in the arcs. */
+void sp_graph_link(sp_context *ctx, sp_graph *graph);
+
+/* Numbers the regions that remain when the edges marked `apart` are removed, in order of their
+ * first nodes, and returns how many there are. */
+sp_index sp_graph_regions(const sp_graph *graph, const uint8_t *apart, sp_node *labels);
+
+/* Marks the edges between unequal nodes, and returns Σcₑ|β_head − β_tail|. */
+double sp_graph_variation(const sp_graph *graph, const double *beta, uint8_t *apart);
+
+/* In what follows, `load` is each edge's flow as a share of its capacity, from −1 to 1. */
+
+/* Improves `load` by first-order steps, until the set of full edges has nearly settled. */
+void sp_graph_guess(sp_context *ctx, const sp_graph *graph, sp_signal signal, double *load);
+
+/* Finds the exact β and its `load`, starting from any `load`. Returns the duality gap. */
+double sp_graph_settle(sp_context *ctx, const sp_graph *graph, sp_signal signal, double *load,
+                       double *beta);
+
+#endif

@@ -1,0 +1,183 @@
+/* Accelerated projected gradient on the dual, in single precision. It only saves the exact solver
+ * work, so nothing here affects the answer. */
+#include <math.h>
+
+#include "fused/graph.h"
+#include "simd/simd.h"
+
+enum { MAX_BANDS = 4, CHUNK = 1024, STEPS_PER_CHECK = 24, MAX_CHECKS = 60 };
+
+/* The share of the edges that may fill or empty between two checks, for the guess to be done. */
+static const double CALM = 1e-3;
+
+/* A lattice joins node i only to i + offset, for a few offsets. Its flows are kept in one band per
+ * offset, so that a step needs no indexing. Other graphs have no bands, and keep one flow per edge.
+ */
+typedef struct {
+    const sp_graph *graph;
+    int n_bands;
+    sp_index offsets[MAX_BANDS], reach, n_slots;
+    sp_flows flows;
+    float *target, *ease, *outflow, *level, floor;
+    int8_t *fullness;
+} relaxation;
+
+static int band_of(const relaxation *r, sp_index e) {
+    int band = 0;
+    while (band < r->n_bands && r->offsets[band] != r->graph->tail[e] - r->graph->head[e]) band++;
+    return band;
+}
+
+/* Each band begins with `reach` zeros, which stand for the edges into the first nodes. */
+static sp_index band_start(const relaxation *r, int band) {
+    return r->reach + band * (r->graph->n_nodes + r->reach);
+}
+
+static sp_index slot_of(const relaxation *r, sp_index e) {
+    return r->n_bands ? band_start(r, band_of(r, e)) + r->graph->head[e] : e;
+}
+
+static void find_bands(relaxation *r) {
+    const sp_graph *graph = r->graph;
+    r->n_slots = graph->n_edges;
+    for (sp_index e = 0; e < graph->n_edges; e++) {
+        if (band_of(r, e) < r->n_bands) continue;
+        sp_index offset = graph->tail[e] - graph->head[e];
+        if (r->n_bands == MAX_BANDS || offset < 0) {
+            r->n_bands = 0;
+            return;
+        }
+        r->offsets[r->n_bands++] = offset;
+        r->reach = SP_MAX(r->reach, offset);
+    }
+    r->n_slots = band_start(r, r->n_bands);
+}
+
+static float bounded(double value) { return (float)SP_MAX(-1e18, SP_MIN(value, 1e18)); }
+
+/* Scales the problem so that y and w are about 1. A node without weight gets a light one. */
+static void set_up(relaxation *r, sp_signal signal, const double *load) {
+    const sp_graph *graph = r->graph;
+    double total = 0, centre = 0, spread = 0;
+    for (sp_index i = 0; i < graph->n_nodes; i++) {
+        total += sp_or_one(signal.w, i);
+        centre += sp_or_one(signal.w, i) * signal.y[i];
+    }
+    centre /= total;
+    for (sp_index i = 0; i < graph->n_nodes; i++) {
+        spread += sp_or_one(signal.w, i) * fabs(signal.y[i] - centre);
+    }
+    spread = spread > 0 ? spread / total : 1;
+    double typical = total / (double)graph->n_nodes;
+    for (sp_index i = 0; i < graph->n_nodes; i++) {
+        double weight = sp_or_one(signal.w, i), y = weight > 0 ? signal.y[i] : centre;
+        if (weight == 0) weight = typical / 4;
+        r->ease[i] = bounded(typical / weight);
+        r->target[i] = bounded((y - centre - signal.pull / weight) / spread);
+    }
+    r->floor = bounded((signal.floor - centre) / spread);
+    for (sp_index e = 0; e < graph->n_edges; e++) {
+        sp_index slot = slot_of(r, e);
+        sp_node a = graph->head[e], b = graph->tail[e];
+        float capacity = bounded(signal.lam * sp_or_one(graph->strength, e) / (spread * typical));
+        r->flows.capacity[slot] += capacity;
+        r->flows.ahead[slot] = r->flows.flow[slot] += (float)load[e] * capacity;
+        r->flows.step[slot] =
+            1 / (r->ease[a] * (float)(graph->first_arc[a + 1] - graph->first_arc[a]) +
+                 r->ease[b] * (float)(graph->first_arc[b + 1] - graph->first_arc[b]));
+    }
+}
+
+/* The flows follow the levels at a distance, so that both pass through the cache once. */
+static void step_bands(const sp_simd *simd, relaxation *r, float momentum) {
+    sp_index n = r->graph->n_nodes;
+    for (sp_index known = 0, moved = 0; known < n;) {
+        sp_index count = SP_MIN(CHUNK, n - known);
+        for (int band = 0; band < r->n_bands; band++) {
+            const float *leaving = r->flows.ahead + band_start(r, band) + known;
+            simd->flow_balance(count, leaving, leaving - r->offsets[band], r->outflow);
+        }
+        simd->flow_levels(count, r->target + known, r->ease + known, r->floor, r->outflow,
+                          r->level + known);
+        known += count;
+        sp_index ready = known == n ? n : SP_MAX(known - r->reach, 0);
+        for (int band = 0; band < r->n_bands; band++) {
+            simd->flow_step(band_start(r, band) + moved, ready - moved, r->flows, r->level + moved,
+                            r->level + moved + r->offsets[band], momentum);
+        }
+        moved = ready;
+    }
+}
+
+static void add_outflows(relaxation *r, sp_index first, sp_index count) {
+    for (sp_index e = first; e < first + count; e++) {
+        float flow = r->flows.ahead[e];
+        r->outflow[r->graph->head[e]] += flow;
+        r->outflow[r->graph->tail[e]] -= flow;
+    }
+}
+
+static void step_edges(const sp_simd *simd, relaxation *r, float momentum) {
+    const sp_graph *graph = r->graph;
+    simd->flow_levels(graph->n_nodes, r->target, r->ease, r->floor, r->outflow, r->level);
+    for (sp_index first = 0; first < graph->n_edges; first += CHUNK) {
+        sp_index count = SP_MIN(CHUNK, graph->n_edges - first);
+        float high[CHUNK], low[CHUNK];
+        for (sp_index k = 0; k < count; k++) {
+            high[k] = r->level[graph->head[first + k]];
+            low[k] = r->level[graph->tail[first + k]];
+        }
+        simd->flow_step(first, count, r->flows, high, low, momentum);
+        add_outflows(r, first, count);
+    }
+}
+
+/* How many edges have filled or emptied since the last call. */
+static sp_index count_changes(relaxation *r) {
+    const float *restrict flow = r->flows.flow, *restrict capacity = r->flows.capacity;
+    int8_t *restrict fullness = r->fullness;
+    sp_index changes = 0;
+    for (sp_index slot = 0, end = r->n_slots; slot < end; slot++) {
+        int8_t now = (int8_t)((flow[slot] >= capacity[slot]) - (flow[slot] <= -capacity[slot]));
+        changes += now != fullness[slot];
+        fullness[slot] = now;
+    }
+    return changes;
+}
+
+/* A node without weight is drawn to where it already is, which in the end is no pull at all. */
+static void release_weightless(relaxation *r, const double *w) {
+    for (sp_index i = 0; w && i < r->graph->n_nodes; i++) {
+        if (w[i] == 0) r->target[i] = r->level[i];
+    }
+}
+
+void sp_graph_guess(sp_context *ctx, const sp_graph *graph, sp_signal signal, double *load) {
+    relaxation r = {.graph = graph};
+    find_bands(&r);
+    sp_index n = graph->n_nodes, slots = r.n_slots;
+    r.flows = (sp_flows){SP_NEW(ctx, float, slots), SP_NEW(ctx, float, slots),
+                         SP_NEW(ctx, float, slots), SP_NEW(ctx, float, slots)};
+    r.fullness = SP_NEW(ctx, int8_t, slots);
+    r.target = SP_NEW(ctx, float, n);
+    r.ease = SP_NEW(ctx, float, n);
+    r.outflow = SP_NEW(ctx, float, n);
+    r.level = SP_NEW(ctx, float, n + r.reach);
+    if (ctx->status) return;
+    set_up(&r, signal, load);
+    if (!r.n_bands) add_outflows(&r, 0, graph->n_edges);
+
+    for (int step = 1; step <= STEPS_PER_CHECK * MAX_CHECKS; step++) {
+        float momentum = (float)(step - 1) / (float)(step + 3);
+        (r.n_bands ? step_bands : step_edges)(ctx->simd, &r, momentum);
+        if (sp_poll(ctx, 2 * (double)slots)) return;
+        if (step % STEPS_PER_CHECK) continue;
+        if ((double)count_changes(&r) <= CALM * (double)graph->n_edges) break;
+        release_weightless(&r, signal.w);
+    }
+    for (sp_index e = 0; e < graph->n_edges; e++) {
+        sp_index slot = slot_of(&r, e);
+        float share = r.flows.flow[slot] / r.flows.capacity[slot];
+        load[e] = fabsf(share) <= 1 ? share : 0;
+    }
+}

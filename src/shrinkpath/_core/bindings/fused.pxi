@@ -1,0 +1,203 @@
+# The fused family: chains, graphs, splines and the events of the exact path.
+
+from libc.stdint cimport int8_t, uint8_t
+
+cdef extern from "fused/chain.h" nogil:
+    ctypedef struct sp_graph:
+        sp_index n_nodes, n_edges
+        const int32_t *head
+        const int32_t *tail
+        const double *strength
+        void *arcs
+    ctypedef struct sp_signal:
+        const double *y
+        const double *w
+        double lam, pull, floor
+    ctypedef struct sp_chain:
+        sp_index n
+        const double *y
+        const double *w
+        const double *strength
+    ctypedef struct sp_chain_summary:
+        double gap, squared_error, variation
+        sp_index n_segments
+    ctypedef struct sp_merge:
+        pass
+
+    void sp_graph_link(sp_context *, sp_graph *)
+    sp_index sp_graph_regions(const sp_graph *, const uint8_t *apart, int32_t *labels)
+    double sp_graph_variation(const sp_graph *, const double *beta, uint8_t *apart)
+    void sp_graph_guess(sp_context *, const sp_graph *, sp_signal, double *load)
+    double sp_graph_settle(sp_context *, const sp_graph *, sp_signal, double *load, double *beta)
+    sp_chain_summary sp_chain_solve(sp_context *, sp_chain, double lam, double *beta)
+    void sp_chain_merges(sp_context *, sp_chain, sp_merge *)
+
+cdef extern from "trend/spline.h" nogil:
+    enum: SP_MAX_DEGREE
+    ctypedef struct sp_face:
+        sp_index n_rows
+        int8_t *state
+        double *dual
+        double *jump
+    ctypedef struct sp_event:
+        double lam
+        sp_index row
+        int8_t before "from"
+        int8_t to
+    ctypedef struct sp_face_summary:
+        double variation, slack, overshoot, curvature
+    ctypedef struct sp_spline:
+        sp_index n
+        int degree
+    ctypedef struct sp_trend_summary:
+        double squared_error, variation, overshoot
+
+    sp_event sp_next_event(sp_face, sp_event previous, int8_t *moving)
+    sp_face_summary sp_face_at(sp_face, double lam, uint8_t *apart)
+    double sp_forest_face(sp_context *, const sp_graph *, const double *y, const double *w,
+                          bint grounded, sp_face, double *beta)
+    bint sp_spline_new(sp_context *, sp_spline *, sp_index n, int degree, const double *x,
+                       const double *y, const double *w)
+    sp_trend_summary sp_trend_solve(sp_context *, sp_spline *, double lam, double *beta, int8_t *)
+    double sp_trend_face(sp_context *, sp_spline *, sp_face, double *beta)
+
+
+MAX_TREND_ORDER = SP_MAX_DEGREE
+
+
+def solve_chain(y, w, strength, double lam):
+    cdef sp_chain chain = sp_chain(len(y), floats(y), floats(w), floats(strength))
+    beta = np.empty(chain.n)
+    cdef double *out = floats(beta)
+    cdef sp_chain_summary summary
+    cdef Call call = Call()
+    with nogil:
+        summary = sp_chain_solve(&call.ctx, chain, lam, out)
+    call.check()
+    return beta, summary.squared_error, summary.variation, summary.gap, summary.n_segments
+
+
+def merge_chain(y, w):
+    cdef sp_chain chain = sp_chain(len(y), floats(y), floats(w), NULL)
+    merges = np.empty((chain.n - 1, 3))
+    cdef sp_merge *out = <sp_merge *>floats(merges.ravel())
+    cdef Call call = Call()
+    with nogil:
+        sp_chain_merges(&call.ctx, chain, out)
+    call.check()
+    return merges.T
+
+
+cdef class Face:
+    cdef sp_face face
+    cdef sp_event last
+    cdef readonly object state, dual, jump
+
+    def __cinit__(self, sp_index n_rows):
+        self.state = np.zeros(n_rows, np.int8)
+        self.dual, self.jump = np.zeros((2, n_rows)), np.zeros((2, n_rows))
+        cdef int8_t[::1] state = self.state
+        self.face = sp_face(n_rows, &state[0], floats(self.dual.ravel()), floats(self.jump.ravel()))
+        self.last = sp_event(np.inf, -1, 0, 0)
+
+    def next_event(self):
+        moving = np.empty(self.face.n_rows, np.int8)
+        cdef int8_t[::1] out = moving
+        self.last = sp_next_event(self.face, self.last, &out[0])
+        return self.last.lam, self.last.row, self.last.to, moving
+
+    def at(self, double lam):
+        apart = np.empty(self.face.n_rows, np.bool_)
+        cdef uint8_t[::1] out = apart.view(np.uint8)
+        cdef sp_face_summary summary = sp_face_at(self.face, lam, &out[0])
+        return apart, summary.variation, summary.slack, summary.overshoot, summary.curvature
+
+
+cdef class Network:
+    cdef sp_graph graph
+    cdef Call owner
+    cdef object arrays
+
+    def __cinit__(self, sp_index n_nodes, const int32_t[:, ::1] ends, strength):
+        self.arrays = ends, strength
+        self.graph.n_nodes, self.graph.n_edges = n_nodes, ends.shape[1]
+        self.graph.head, self.graph.tail = &ends[0, 0], &ends[1, 0]
+        self.graph.strength = floats(strength)
+
+    cdef link(self):
+        if self.graph.arcs == NULL:
+            self.owner = Call()
+            sp_graph_link(&self.owner.ctx, &self.graph)
+            self.owner.check()
+
+    def solve(self, y, w, double lam, double pull, double floor, load, bint guess):
+        self.link()
+        cdef sp_signal signal = sp_signal(floats(y), floats(w), lam, pull, floor)
+        beta = np.empty(self.graph.n_nodes)
+        cdef double *out = floats(beta)
+        cdef double *loads = floats(load)
+        cdef double gap
+        cdef Call call = Call()
+        with nogil:
+            if guess:
+                sp_graph_guess(&call.ctx, &self.graph, signal, loads)
+                sp_free_all(&call.ctx)
+            gap = sp_graph_settle(&call.ctx, &self.graph, signal, loads, out)
+        call.check()
+        return beta, gap
+
+    def variation(self, const double[::1] beta):
+        apart = np.empty(self.graph.n_edges, np.bool_)
+        cdef uint8_t[::1] out = apart.view(np.uint8)
+        cdef double total
+        with nogil:
+            total = sp_graph_variation(&self.graph, &beta[0], &out[0])
+        return total, apart
+
+    def regions(self, apart):
+        cdef const uint8_t[::1] marks = apart.view(np.uint8)
+        labels = np.empty(self.graph.n_nodes, np.int32)
+        cdef int32_t[::1] out = labels
+        cdef sp_index count
+        with nogil:
+            count = sp_graph_regions(&self.graph, &marks[0], &out[0])
+        return labels, count
+
+    def solve_face(self, y, w, bint grounded, Face face not None):
+        self.link()
+        beta = np.empty((2, self.graph.n_nodes))
+        cdef Call call = Call()
+        squared_error = sp_forest_face(
+            &call.ctx, &self.graph, floats(y), floats(w), grounded, face.face, floats(beta.ravel())
+        )
+        call.check()
+        return beta, squared_error
+
+
+cdef class Spline:
+    cdef sp_spline spline
+    cdef Call owner
+
+    def __cinit__(self, int degree, x, y, w):
+        self.owner = Call()
+        sp_spline_new(&self.owner.ctx, &self.spline, len(y), degree, floats(x), floats(y), floats(w))
+        self.owner.check()
+
+    def solve(self, double lam):
+        beta = np.empty(self.spline.n)
+        signs = np.zeros(self.spline.n - self.spline.degree - 1, np.int8)
+        cdef double *out = floats(beta)
+        cdef int8_t[::1] state = signs
+        cdef sp_trend_summary summary
+        cdef Call call = Call()
+        with nogil:
+            summary = sp_trend_solve(&call.ctx, &self.spline, lam, out, &state[0])
+        call.check()
+        return beta, signs, summary.squared_error, summary.variation, summary.overshoot
+
+    def solve_face(self, Face face not None):
+        beta = np.empty((2, self.spline.n))
+        cdef Call call = Call()
+        squared_error = sp_trend_face(&call.ctx, &self.spline, face.face, floats(beta.ravel()))
+        call.check()
+        return beta, squared_error

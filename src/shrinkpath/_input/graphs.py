@@ -1,0 +1,181 @@
+"""Graphs: chains, lattices, edge lists and adjacency matrices."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from shrinkpath._core import _native
+from shrinkpath._input.arrays import as_array, as_numeric, reject
+from shrinkpath._input.options import as_count
+from shrinkpath._types import FloatArray
+
+MAX_GRAPH_SIZE = 2**29  # nodes, and edges; the kernels number them with 32 bits
+
+Nodes = NDArray[np.int32]
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """The lattice of this shape, or else the given edges between its nodes in C order."""
+
+    shape: tuple[int, ...]
+    edges: Nodes | None = None  # (2, m), with the lower node first
+    strength: FloatArray | None = None  # positive; None for ones
+
+    def __post_init__(self) -> None:
+        n_edges = self.n_nodes * len(self.shape) if self.edges is None else self.edges.shape[1]
+        if max(self.n_nodes, n_edges) > MAX_GRAPH_SIZE:
+            raise ValueError(f"graph may have at most {MAX_GRAPH_SIZE} nodes and edges")
+
+    @property
+    def n_nodes(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def is_plain_chain(self) -> bool:
+        return self.edges is None and self.n_nodes == max(self.shape)
+
+    def ends(self) -> Nodes:
+        """The edges, shape (2, m)."""
+        if self.edges is not None:
+            return self.edges
+        nodes = np.arange(self.n_nodes, dtype=np.int32).reshape(self.shape)
+        ends = [
+            nodes[(slice(None),) * axis + (part,)].ravel()
+            for part in (slice(-1), slice(1, None))
+            for axis in range(nodes.ndim)
+        ]
+        return np.concatenate(ends).reshape(2, -1)
+
+    def network(self) -> _native.Network:
+        return _native.Network(self.n_nodes, self.ends(), self.strength)
+
+    def links(self) -> FloatArray | None:
+        """The strength between each node and the next, or None if other nodes are joined too."""
+        if self.is_plain_chain:
+            return np.ones(self.n_nodes - 1)
+        if self.edges is None or (self.edges[1] - self.edges[0] != 1).any():
+            return None
+        return np.bincount(self.edges[0], self.strength, self.n_nodes - 1).astype(np.float64)
+
+    def adjacency(self) -> Any:
+        ends = self.ends()
+        values = np.ones(ends.shape[1]) if self.strength is None else self.strength
+        upper = sparse.csr_array((values, tuple(ends)), (self.n_nodes, self.n_nodes))
+        return upper + upper.T
+
+    def differences(self, sparsity: float = 0.0) -> Any:
+        """D, with a row per edge, and then one per node if `sparsity` is positive."""
+        ends = self.ends()
+        count = ends.shape[1]
+        values = np.outer(np.ones(count) if self.strength is None else self.strength, [1, -1])
+        rows = sparse.csr_array(
+            (values.ravel(), ends.T.ravel(), 2 * np.arange(count + 1)), (count, self.n_nodes)
+        )
+        if sparsity == 0:
+            return rows
+        return sparse.vstack([rows, sparsity * sparse.eye_array(self.n_nodes)], format="csr")
+
+
+def from_edges(shape: tuple[int, ...], ends: NDArray[Any], strength: FloatArray | None) -> Graph:
+    """Leaves out the edges that cost nothing, and knows a plain chain when it sees one."""
+    kept = ends[0] != ends[1]
+    if strength is not None:
+        kept &= strength > 0
+        strength = None if (strength[kept] == 1).all() else strength[kept]
+    edges = np.array([np.minimum(*ends)[kept], np.maximum(*ends)[kept]], dtype=np.int32)
+    graph = Graph(shape, edges, strength)
+    links = graph.links()
+    if len(shape) == 1 and links is not None and (links == 1).all():
+        return Graph(shape)
+    return graph
+
+
+def as_graph(graph: Any, shape: tuple[int, ...], unit: str) -> Graph:
+    """The user's graph on nodes of this shape, or their lattice. A node is a `unit`."""
+    if graph is None:
+        return Graph(shape)
+    if sparse.issparse(graph):
+        return from_edges(shape, *_read_adjacency(graph, prod(shape), unit))
+    edges = as_numeric("graph", graph)
+    if edges.size == 0:
+        edges = np.empty((0, 2), dtype=np.int32)
+    if edges.ndim != 2 or edges.shape[1] != 2 or edges.dtype.kind == "b":
+        raise ValueError(
+            "graph must be an (m, 2) array of node numbers or a SciPy sparse adjacency matrix, "
+            f"but is a {edges.dtype} array of shape {edges.shape}"
+        )
+    is_node = (edges >= 0) & (edges < prod(shape)) & (edges == np.floor(edges))
+    rule = f"must hold node numbers from 0 to {prod(shape) - 1}, one per {unit}"
+    reject("graph", edges, ~is_node, rule)
+    return from_edges(shape, edges.T, None)
+
+
+def _read_adjacency(matrix: Any, n_nodes: int, unit: str) -> tuple[NDArray[Any], FloatArray]:
+    """A pair of nodes is one edge, whether it is stored on one side of the diagonal or on both."""
+    if matrix.shape != (n_nodes, n_nodes):
+        raise ValueError(
+            f"graph must have one row and column per {unit} ({n_nodes}), "
+            f"but has shape {matrix.shape}"
+        )
+    stored = as_sparse_rows("graph", matrix)
+    if (stored.data < 0).any():
+        raise ValueError(f"graph must not have negative edge weights, but has {stored.data.min()}")
+    mirrored = stored.T.tocsr()
+    larger, smaller = stored.maximum(mirrored), stored.minimum(mirrored)
+    both = larger.multiply(smaller > 0)
+    if (both - smaller > 1e-12 * both).nnz:
+        raise ValueError("graph must give an edge the same weight in both directions")
+    upper = sparse.triu(larger, 1, format="coo")
+    return np.array(upper.coords), upper.data
+
+
+def as_sparse_rows(name: str, matrix: Any) -> Any:
+    """Our own finite float64 CSR copy, sorted and without stored zeros."""
+    if matrix.dtype.kind not in "fiub":
+        raise TypeError(f"{name} must hold real numbers, not {matrix.dtype}")
+    rows = sparse.csr_array(matrix.astype(np.float64))
+    try:
+        rows.check_format()
+    except ValueError as error:
+        raise ValueError(f"{name} is not a valid sparse matrix: {error}") from None
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    bad = np.flatnonzero(~np.isfinite(rows.data))
+    if bad.size:
+        row = np.searchsorted(rows.indptr, bad[0], side="right") - 1
+        raise ValueError(f"{name} must be finite, but is not in row {row}")
+    return rows
+
+
+def lattice(shape: Any, mask: Any = None) -> Any:
+    """The graph that joins each point of a grid to the next along every axis.
+
+    Parameters
+    ----------
+    shape
+        The size of the grid, in any number of dimensions.
+    mask
+        A boolean array of that shape. Only the points where it is true are nodes.
+
+    Returns
+    -------
+    A symmetric sparse adjacency matrix, for the `graph` of `fused_lasso`. Its nodes are in the
+    order of `image.ravel()`, or of `image[mask]`.
+    """
+    sizes = tuple(as_count("shape", size) for size in (shape if np.iterable(shape) else [shape]))
+    if not sizes:
+        raise ValueError("shape must have at least one dimension")
+    graph = Graph(sizes)
+    if mask is None:
+        return graph.adjacency()
+    inside = as_array("mask", mask)
+    if inside.shape != sizes:
+        raise ValueError(f"mask must have shape {sizes}, but has shape {inside.shape}")
+    reject("mask", inside, (inside != 0) & (inside != 1), "must hold true or false")
+    nodes = np.flatnonzero(inside)
+    return graph.adjacency()[nodes][:, nodes]

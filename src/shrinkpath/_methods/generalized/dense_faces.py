@@ -1,0 +1,157 @@
+"""Faces of the exact path for any D and any design, of any rank."""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg.blas import dger
+
+from shrinkpath._methods.generalized.design import Design, orthogonalize
+from shrinkpath._methods.generalized.graph_prox import GraphProx
+from shrinkpath._methods.generalized.homotopy import FUSED, IDLE, Faces, Line
+from shrinkpath._methods.generalized.solver import EPSILON
+from shrinkpath._types import BoolArray, FloatArray
+
+_DEPENDENT = 1e-11  # a unit row this close to the span of others lies in it
+_STALE = 1e-7  # a correction this large shows that the updates have lost too many digits
+
+
+def _lengths(rows: FloatArray) -> FloatArray:
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows))
+
+
+def _subtract_outer(rows: FloatArray, left: FloatArray, right: FloatArray) -> None:
+    if rows.size:
+        dger(-1.0, right, left, a=rows.T, overwrite_a=True)
+
+
+class DenseFaces(Faces):
+    """Keeps a basis of the coefficients that splits each face's equations in two.
+
+    Its first rows, Y, go with the fused rows: D_fused·Yᵀ = I. The others, Z, span what those leave
+    free, and their fits are orthonormal and orthogonal to Y's. So for a gradient g the solution is
+    β = ZᵀZg and the dual is Yg. A direction that neither A nor D sees is left out. Along the path
+    no other direction without curvature comes free, so p > n needs no ridge.
+    """
+
+    def __init__(self, D: Any, design: Design, prox: GraphProx | None = None) -> None:
+        super().__init__(D.shape[0])
+        self.design, self.prox = design, prox
+        self.rows = D.toarray()
+        self.D = self.rows if self.rows.size < 2**15 + 8 * D.nnz else D
+        self.transposed = self.D.T
+        self.row_lengths = _lengths(self.rows)
+        self.column_lengths = np.sqrt(design.metric)
+        self.fused = self._independent_rows()
+        self.face.state[:] = IDLE
+        self.face.state[self.fused] = FUSED
+        self._rebuild()
+
+    def _independent_rows(self) -> list[int]:
+        if len(self.rows) == 0:
+            return []
+        unit = self.rows / self.row_lengths[:, None]
+        triangle, order = linalg.qr(unit.T, mode="r", pivoting=True, check_finite=False)
+        return order[: np.count_nonzero(np.abs(np.diag(triangle)) > _DEPENDENT)].tolist()
+
+    def _rebuild(self) -> None:
+        count = len(self.fused)
+        Q, R = np.linalg.qr(self.rows[self.fused].T, mode="complete")
+        Y = linalg.solve_triangular(R[:count], Q[:, :count].T) if count else Q[:0]
+        free = Q[:, count:].T
+        mixing, fits = orthogonalize(self.design.combine(free), np.abs(free) @ self.column_lengths)
+        Z = mixing @ free
+        self.basis = np.ascontiguousarray(np.vstack([Y - (self.design.combine(Y) @ fits.T) @ Z, Z]))
+        self.updates = 0
+
+    def move(self, row: int, state: int) -> None:
+        if state != FUSED:
+            self._release(self.fused.index(row))
+        elif not self._fuse(row):
+            state = IDLE
+        self.face.state[row] = state
+        self.updates += 1
+
+    def _fuse(self, row: int) -> bool:
+        count = len(self.fused)
+        Y, Z = self.basis[:count], self.basis[count:]
+        reach = Z @ self.rows[row]
+        length = np.linalg.norm(reach)
+        if length == 0:
+            return False
+        # A reflection leaves only the first row of Z with a jump in this row.
+        first = -np.copysign(length, reach[0])
+        reach[0] -= first
+        _subtract_outer(Z, reach, (2 / (reach @ reach)) * (reach @ Z))
+        Z[0] /= first
+        _subtract_outer(Y, Y @ self.rows[row], Z[0])
+        self.fused.append(row)
+        return True
+
+    def _release(self, place: int) -> None:
+        last = len(self.fused) - 1
+        self.basis[[place, last]] = self.basis[[last, place]]
+        self.fused[place] = self.fused[last]
+        self.fused.pop()
+        freed, Z = self.basis[last], self.basis[last + 1 :]
+        freed -= (Z @ self.design.correlate(self.design.combine(freed))) @ Z
+        fit = self.design.combine(freed)
+        length = np.linalg.norm(fit)
+        if length <= 8 * EPSILON * (np.abs(freed) @ self.column_lengths):
+            self._rebuild()
+            return
+        freed /= length
+        Y = self.basis[:last]
+        _subtract_outer(Y, Y @ self.design.correlate(fit / length), freed)
+
+    def solve(self) -> Line:
+        design, dual, fused = self.design, self.face.dual, np.array(self.fused, dtype=np.intp)
+        Y, Z = self.basis[: len(fused)], self.basis[len(fused) :]
+        dual[0], dual[1] = 0, np.where(self.face.state == IDLE, 0, self.face.state)
+        beta = np.zeros((2, design.n_features))
+        for attempt in range(3):
+            parts = self._imbalance(beta)[1] @ self.basis.T
+            step = parts[:, len(fused) :] @ Z
+            if attempt:
+                step -= (self.D @ beta.T)[fused].T @ Y
+            beta += step
+            dual[:, fused] += parts[:, : len(fused)]
+            if attempt == 1 and (_lengths(step) <= 1e-13 * _lengths(beta)).all():
+                break
+            if (
+                attempt == 1
+                and self.updates > 8
+                and (_lengths(step) > _STALE * _lengths(beta)).any()
+            ):
+                self._rebuild()
+                return self.solve()
+
+        size = np.linalg.norm(design.b) + np.abs(beta[0]) @ self.column_lengths
+        noise = 8 * EPSILON * size * (np.abs(Y) @ self.column_lengths)
+        dual[0, fused[np.abs(dual[0, fused]) <= noise]] = 0
+        blur = 8 * _lengths(step) + 64 * EPSILON * _lengths(beta)
+        blur[0] += 8 * EPSILON * size * np.linalg.norm(Z) / np.sqrt(max(len(Z), 1))
+        jump = (self.D @ beta.T).T
+        self.face.jump[:] = np.where(np.abs(jump) > np.outer(blur, self.row_lengths), jump, 0)
+
+        residuals, imbalance = self._imbalance(beta)
+        defect = _lengths(imbalance @ Z.T) + _lengths(imbalance / self.column_lengths)
+        return Line(beta, float(residuals[0] @ residuals[0]), tuple(defect))
+
+    def _imbalance(self, beta: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The residual, and Aᵀr − Dᵀu."""
+        residuals = -self.design.combine(beta)
+        residuals[0] += self.design.b
+        return residuals, self.design.correlate(residuals) - (self.transposed @ self.face.dual.T).T
+
+    def df(self, apart: BoolArray) -> float:
+        Z = self.basis[len(self.fused) :]
+        touching = ~apart & (self.face.state != FUSED)
+        if len(Z) == 0 or not touching.any():
+            return len(Z)
+        unit = self.rows[touching] / self.row_lengths[touching, None]
+        values = linalg.svdvals(unit @ (Z / _lengths(Z)[:, None]).T, check_finite=False)
+        return len(Z) - int(np.count_nonzero(values > 100 * _DEPENDENT))
+
+    def snap(self, beta: FloatArray, apart: BoolArray) -> FloatArray:
+        return beta if self.prox is None else self.prox.snap(beta, apart)

@@ -1,0 +1,203 @@
+"""The fused lasso, trend filtering and the generalized lasso."""
+
+from typing import Any, cast
+
+import numpy as np
+
+from shrinkpath._core._native import MAX_TREND_ORDER
+from shrinkpath._input.arrays import as_vector
+from shrinkpath._input.graphs import as_graph
+from shrinkpath._input.options import as_count, as_number
+from shrinkpath._input.signals import as_penalty_matrix
+from shrinkpath._methods.generalized.penalties import GraphPenalty, TrendPenalty, recognize
+from shrinkpath._methods.generalized.problem import Data, GeneralizedProblem, as_data
+from shrinkpath._results.generalized import FusedFit, GeneralizedFit, GeneralizedPath, TrendFit
+
+
+def generalized_lasso_path(
+    y: Any,
+    D: Any,
+    *,
+    X: Any = None,
+    lambdas: Any = None,
+    n_lambdas: int = 100,
+    lambda_min_ratio: float | None = None,
+    exact: bool = False,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+    tol: float = 1e-8,
+    n_threads: int | None = None,
+    progress: bool = False,
+) -> GeneralizedPath:
+    """Minimize ½ Σ wᵢ(yᵢ − b₀ − xᵢᵀβ)² + λ‖Dβ‖₁ along a path of λ.
+
+    Without X, β is the fitted signal itself, and there is no intercept. Nothing is standardized.
+    `kkt` is each solution's duality gap over its objective, `l1_norm` is ‖Dβ‖₁, and `df` is the
+    dimension of the fits that share its zeros of Dβ.
+
+    Parameters
+    ----------
+    y
+        The response. Without X it may be NaN where its weight is zero.
+    D
+        Any dense or sparse matrix with one column per coefficient. The differences on a graph, and
+        those of trend filtering, are recognized and go to the faster solvers.
+    X
+        A design matrix of any shape and rank.
+    lambdas, n_lambdas, lambda_min_ratio
+        The grid, or the size and reach of an automatic one. That starts at the least λ with Dβ = 0.
+    exact
+        Return every knot of the piecewise linear path, and then λ = 0, in place of a grid. With
+        `lambda_min_ratio` it stops there instead.
+    fit_intercept
+        Whether b₀ is fitted. It applies only with X.
+    sample_weight
+        The weights w, which may be zero.
+    tol
+        The largest `kkt` that counts as converged. The solvers are exact, and mostly far below it.
+    n_threads
+        The most threads that BLAS may use.
+    progress
+        Show a progress bar.
+    """
+    problem = _generalized(as_data(y, X, sample_weight, fit_intercept), D, tol)
+    return problem.path(lambdas, n_lambdas, lambda_min_ratio, exact, n_threads, progress)
+
+
+def generalized_lasso(
+    y: Any,
+    D: Any,
+    lam: float,
+    *,
+    X: Any = None,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+    tol: float = 1e-8,
+    n_threads: int | None = None,
+) -> GeneralizedFit:
+    """`generalized_lasso_path` at one λ."""
+    return _generalized(as_data(y, X, sample_weight, fit_intercept), D, tol).fit(lam, n_threads)
+
+
+def fused_lasso_path(
+    y: Any,
+    *,
+    X: Any = None,
+    graph: Any = None,
+    sparsity: float = 0.0,
+    lambdas: Any = None,
+    n_lambdas: int = 100,
+    lambda_min_ratio: float | None = None,
+    exact: bool = False,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+    tol: float = 1e-8,
+    n_threads: int | None = None,
+    progress: bool = False,
+) -> GeneralizedPath:
+    """Minimize ½ Σ wᵢ(yᵢ − b₀ − xᵢᵀβ)² + λ Σ cⱼₖ|βⱼ − βₖ| + λγ‖β‖₁ along a path of λ.
+
+    The middle sum is over the edges of a graph. Each fit has `segments` and `labels`.
+
+    Parameters
+    ----------
+    y
+        A signal, an image or a volume, whose shape `coef` takes; or with X, the response.
+    X
+        A design matrix. The graph then joins its columns.
+    graph
+        An (m, 2) array of edges, or a sparse adjacency matrix of edge weights c, such as `lattice`
+        builds. The default is y's own chain or lattice, or the chain of X's columns.
+    sparsity
+        The factor γ.
+
+    The other parameters are those of `generalized_lasso_path`.
+    """
+    problem = _fused(as_data(y, X, sample_weight, fit_intercept), graph, sparsity, tol)
+    return problem.path(lambdas, n_lambdas, lambda_min_ratio, exact, n_threads, progress)
+
+
+def fused_lasso(
+    y: Any,
+    lam: float,
+    *,
+    X: Any = None,
+    graph: Any = None,
+    sparsity: float = 0.0,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+    tol: float = 1e-8,
+    n_threads: int | None = None,
+) -> FusedFit:
+    """`fused_lasso_path` at one λ."""
+    problem = _fused(as_data(y, X, sample_weight, fit_intercept), graph, sparsity, tol)
+    return cast(FusedFit, problem.fit(lam, n_threads))
+
+
+def trend_filter_path(
+    y: Any,
+    *,
+    order: int = 1,
+    x: Any = None,
+    lambdas: Any = None,
+    n_lambdas: int = 100,
+    lambda_min_ratio: float | None = None,
+    exact: bool = False,
+    sample_weight: Any = None,
+    tol: float = 1e-8,
+    n_threads: int | None = None,
+    progress: bool = False,
+) -> GeneralizedPath:
+    """Minimize ½ Σ wᵢ(yᵢ − βᵢ)² + λ‖D⁽ᵒʳᵈᵉʳ⁺¹⁾β‖₁ along a path of λ.
+
+    D⁽¹⁾ is the first difference, and D⁽ʲ⁺¹⁾ = D⁽¹⁾ diag(j / (xᵢ₊ⱼ − xᵢ)) D⁽ʲ⁾ on the distinct x in
+    order. The fit is a piecewise polynomial. `coef` is its value at each input point, `knots` are
+    where its pieces meet, and `predict(x_new)` evaluates it.
+
+    Parameters
+    ----------
+    order
+        The degree of the pieces, from 0 to 10.
+    x
+        The position of each point, in any order and with any ties. The default is 0, 1, 2...
+
+    The other parameters are those of `generalized_lasso_path`.
+    """
+    problem = _trend(as_data(y, None, sample_weight), order, x, tol)
+    return problem.path(lambdas, n_lambdas, lambda_min_ratio, exact, n_threads, progress)
+
+
+def trend_filter(
+    y: Any,
+    lam: float,
+    *,
+    order: int = 1,
+    x: Any = None,
+    sample_weight: Any = None,
+    tol: float = 1e-8,
+    n_threads: int | None = None,
+) -> TrendFit:
+    """`trend_filter_path` at one λ."""
+    problem = _trend(as_data(y, None, sample_weight), order, x, tol)
+    return cast(TrendFit, problem.fit(lam, n_threads))
+
+
+def _generalized(data: Data, D: Any, tol: Any) -> GeneralizedProblem:
+    matrix = as_penalty_matrix(D, data.size, data.unit)
+    penalty = recognize(matrix, data.shape, data.features is None)
+    return GeneralizedProblem("generalized lasso", data, penalty, tol)
+
+
+def _fused(data: Data, graph: Any, sparsity: Any, tol: Any) -> GeneralizedProblem:
+    penalty = GraphPenalty(as_graph(graph, data.shape, data.unit), as_number("sparsity", sparsity))
+    return GeneralizedProblem("fused lasso", data, penalty, tol)
+
+
+def _trend(data: Data, order: Any, x: Any, tol: Any) -> GeneralizedProblem:
+    if data.shape[0] != data.size:
+        raise ValueError(f"y must be one-dimensional, but has shape {data.shape}")
+    order = as_count("order", order, 0, MAX_TREND_ORDER)
+    positions = (
+        np.arange(float(data.size)) if x is None else as_vector("x", x, data.size, data.unit)
+    )
+    return GeneralizedProblem("trend filter", data, TrendPenalty(order, positions), tol)

@@ -1,0 +1,127 @@
+"""The fused lasso penalty on one graph: its proximal map, its regions and its dual norm."""
+
+from functools import cached_property
+
+import numpy as np
+
+from shrinkpath._core import _native
+from shrinkpath._input.graphs import Graph, Nodes
+from shrinkpath._methods.generalized.solver import EPSILON
+from shrinkpath._types import BoolArray, FloatArray
+
+_MAX_NEWTON_STEPS = 100
+_SOUND_GAP = 1e-12
+
+
+class GraphProx:
+    """P(β) = Σcₑ|β_head − β_tail| + sparsity·‖β‖₁. Each solve starts from the last one's flows."""
+
+    def __init__(self, graph: Graph, sparsity: float) -> None:
+        self.graph, self.sparsity = graph, sparsity
+        self.links = graph.links()
+        self.ends = graph.ends()
+        self.network = _native.Network(graph.n_nodes, self.ends, graph.strength)
+        self._loads = np.zeros((2 if sparsity else 1, self.ends.shape[1]))
+
+    def solve(
+        self, y: FloatArray, w: FloatArray | None, lam: float, guess: bool = True
+    ) -> tuple[FloatArray, float]:
+        """The minimizer of ½Σw(y − β)² + λP(β) for λ > 0, and the duality gap.
+
+        Without `guess` the flows go straight to the exact solver, which suits a small change.
+        """
+        pull = lam * self.sparsity
+        if pull == 0:
+            return self._solve_part(y, w, lam, 0.0, self._loads[0], guess)
+        if w is None:
+            # Soft-thresholding cannot widen the gap.
+            beta, gap = self._solve_part(y, w, lam, 0.0, self._loads[0], guess)
+            return np.where(
+                np.abs(beta) > pull * (1 + 1e-13), beta - np.copysign(pull, beta), 0
+            ), gap
+        # The objective is a sum of one for the positive part of β and one for the negative part.
+        above, gap_above = self._solve_part(y, w, lam, pull, self._loads[0], guess)
+        below, gap_below = self._solve_part(-y, w, lam, pull, self._loads[1], guess)
+        return above - below, gap_above + gap_below
+
+    def _solve_part(
+        self,
+        y: FloatArray,
+        w: FloatArray | None,
+        lam: float,
+        pull: float,
+        load: FloatArray,
+        guess: bool,
+    ) -> tuple[FloatArray, float]:
+        if self.links is not None:
+            light = w if w is None else np.where(w > 0, w, 1e-6 * w.max())
+            target = y if light is None else y - pull / light
+            beta, squared_error, _, gap, _ = _native.solve_chain(target, light, self.links, lam)
+            if pull == 0 and (w is None or w.all()) and gap <= _SOUND_GAP * squared_error:
+                return beta, gap
+            load[:] = np.sign(beta[self.ends[0]] - beta[self.ends[1]])
+        floor = 0.0 if pull else -np.inf
+        return self.network.solve(y, w, lam, pull, floor, load, guess and self.links is None)
+
+    def value(self, beta: FloatArray) -> tuple[float, BoolArray]:
+        """P(β), and which edges join unequal nodes."""
+        total, apart = self.network.variation(beta)
+        return total + (self.sparsity * float(np.abs(beta).sum()) if self.sparsity else 0), apart
+
+    def regions(self, beta: FloatArray) -> tuple[Nodes, FloatArray, FloatArray]:
+        """Each node's region; and each region's level, and the derivative of P in that level."""
+        apart = self.network.variation(beta)[1]
+        labels, count = self.network.regions(apart)
+        levels = np.empty(count)
+        levels[labels] = beta
+        head, tail = labels[self.ends[:, np.flatnonzero(apart)]]
+        push = np.sign(levels[head] - levels[tail])
+        if self.graph.strength is not None:
+            push *= self.graph.strength[apart]
+        slopes = np.bincount(head, push, count) - np.bincount(tail, push, count)
+        return labels, levels, slopes + self.sparsity * np.sign(levels) * np.bincount(labels)
+
+    @cached_property
+    def components(self) -> tuple[Nodes, int]:
+        return self.network.regions(np.zeros(self.ends.shape[1], dtype=np.bool_))
+
+    def dual_norm(self, gradient: FloatArray) -> float:
+        """The least λ whose flows can carry this gradient, which without sparsity must balance.
+
+        It is the largest ratio of the gradient over a set to the penalty of its indicator. Solving
+        at any such ratio reveals a set with a larger one, until there is none.
+        """
+        if self.links is not None and self.sparsity == 0:
+            joined = self.links > 0
+            return float(
+                np.max(np.abs(np.cumsum(gradient)[:-1][joined]) / self.links[joined], initial=0)
+            )
+        lam, beta = 0.0, gradient
+        for _ in range(_MAX_NEWTON_STEPS):
+            ratio = self._best_ratio(beta, gradient)
+            if ratio <= lam * (1 + 1e-12):
+                break
+            lam = ratio
+            beta = self.solve(gradient, None, lam)[0]
+        return lam
+
+    def _best_ratio(self, beta: FloatArray, gradient: FloatArray) -> float:
+        """Over the sets where β is above a positive level, or below a negative one."""
+        labels, levels, slopes = self.regions(beta)
+        gains, best = np.bincount(labels, gradient), 0.0
+        for side in (1, -1):
+            order = np.argsort(-side * levels)[: np.count_nonzero(side * levels > 0)]
+            cost = side * np.cumsum(slopes[order])
+            real = cost > 8 * EPSILON * np.cumsum(np.abs(slopes[order]))
+            best = max(best, np.max(side * np.cumsum(gains[order])[real] / cost[real], initial=0))
+        return float(best)
+
+    def snap(self, beta: FloatArray, apart: BoolArray) -> FloatArray:
+        """β made exactly fused, or zero, where the rows of `Graph.differences` are not apart."""
+        n_edges = self.ends.shape[1]
+        labels, count = self.network.regions(apart[:n_edges])
+        levels = np.empty(count)
+        levels[labels] = beta
+        if self.sparsity:
+            levels[labels[~apart[n_edges:]]] = 0
+        return levels[labels]

@@ -1,0 +1,148 @@
+"""The three kinds of D. Each picks its solver, and predicts a signal's held-out points."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._core._native import MAX_TREND_ORDER
+from shrinkpath._input.graphs import Graph, from_edges
+from shrinkpath._methods.generalized.any_matrix import MatrixSolver
+from shrinkpath._methods.generalized.design import Design, signal_design
+from shrinkpath._methods.generalized.graph_regression import GraphRegressionSolver
+from shrinkpath._methods.generalized.graph_signal import GraphSolver
+from shrinkpath._methods.generalized.solver import Point, Solver
+from shrinkpath._methods.generalized.trend import difference_matrix, trend_solver
+from shrinkpath._results.splines import evaluate_spline
+from shrinkpath._types import FloatArray, IndexArray
+
+HeldOut = tuple[Solver, Callable[[Point], FloatArray]]
+
+
+class Penalty(ABC):
+    @abstractmethod
+    def signal_solver(self, y: FloatArray, w: FloatArray | None, tol: float) -> Solver: ...
+
+    def regression_solver(self, design: Design, tol: float) -> Solver:
+        raise TypeError("this penalty takes no X")
+
+    def hold_out(self, y: FloatArray, w: FloatArray, test: IndexArray, tol: float) -> HeldOut:
+        """A solver for a fold with these weights, and what its solutions say of the test points."""
+        return self.signal_solver(y, w, tol), lambda point: point.coef[test]
+
+    def ordered(self, points: IndexArray) -> IndexArray:
+        """These points in the order in which they are dealt to folds."""
+        return points
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixPenalty(Penalty):
+    D: Any
+
+    def signal_solver(self, y: FloatArray, w: FloatArray | None, tol: float) -> Solver:
+        return self.regression_solver(signal_design(y, w), tol)
+
+    def regression_solver(self, design: Design, tol: float) -> Solver:
+        return MatrixSolver(self.D, design, tol)
+
+
+@dataclass(frozen=True, eq=False)
+class GraphPenalty(Penalty):
+    graph: Graph
+    sparsity: float
+
+    def signal_solver(self, y: FloatArray, w: FloatArray | None, tol: float) -> Solver:
+        if self.graph.is_plain_chain and self.sparsity == 0:
+            return trend_solver(0, None, y, w)
+        return GraphSolver(self.graph, self.sparsity, y, w)
+
+    def regression_solver(self, design: Design, tol: float) -> Solver:
+        return GraphRegressionSolver(self.graph, self.sparsity, design, tol)
+
+    def hold_out(self, y: FloatArray, w: FloatArray, test: IndexArray, tol: float) -> HeldOut:
+        trained = np.flatnonzero(w)
+        if self.graph.is_plain_chain and self.sparsity == 0:
+            solver = trend_solver(0, None, y[trained], w[trained])
+            return solver, lambda point: np.interp(test, trained, point.coef)
+        solver = self.signal_solver(y, w, tol)
+        if self.graph.is_plain_chain:
+            return solver, lambda point: np.interp(test, trained, point.coef[trained])
+        neighbours = self.graph.adjacency()[test][:, trained].sign()
+        counts = neighbours.sum(axis=1)
+
+        def predict(point: Point) -> FloatArray:
+            means = neighbours @ point.coef[trained] / np.maximum(counts, 1)
+            return np.where(counts > 0, means, point.coef[test])
+
+        return solver, predict
+
+
+@dataclass(frozen=True, eq=False)
+class TrendPenalty(Penalty):
+    order: int
+    x: FloatArray
+
+    def signal_solver(self, y: FloatArray, w: FloatArray | None, tol: float) -> Solver:
+        return trend_solver(self.order, self.x, y, w)
+
+    def hold_out(self, y: FloatArray, w: FloatArray, test: IndexArray, tol: float) -> HeldOut:
+        trained = np.flatnonzero(w)
+        x, first = np.unique(self.x[trained], return_index=True)
+
+        def predict(point: Point) -> FloatArray:
+            if point.knots is None:
+                return np.interp(self.x[test], x, point.coef[first])
+            knots, degree = np.flatnonzero(np.unpackbits(point.knots)), min(self.order, len(x) - 1)
+            return evaluate_spline(x, point.coef[first], degree, knots, self.x[test])
+
+        return trend_solver(self.order, self.x[trained], y[trained], w[trained]), predict
+
+    def ordered(self, points: IndexArray) -> IndexArray:
+        return points[np.argsort(self.x[points], kind="stable")]
+
+
+def recognize(D: Any, shape: tuple[int, ...], is_signal: bool) -> Penalty:
+    """The most special kind of penalty that equals ‖Dβ‖₁, for a canonical CSR matrix."""
+    return _as_graph(D, shape) or (_as_trend(D) if is_signal else None) or MatrixPenalty(D)
+
+
+def _as_graph(D: Any, shape: tuple[int, ...]) -> GraphPenalty | None:
+    """Rows c·(βᵢ − βⱼ), and perhaps rows that add up to a multiple of ‖β‖₁."""
+    counts, starts = np.diff(D.indptr), D.indptr[:-1]
+    pairs, singles = starts[counts == 2], starts[counts == 1]
+    pulls = np.bincount(D.indices[singles], np.abs(D.data[singles]), D.shape[1])
+    if (counts > 2).any() or (D.data[pairs] != -D.data[pairs + 1]).any() or np.ptp(pulls) > 0:
+        return None
+    ends = np.array([D.indices[pairs], D.indices[pairs + 1]])
+    return GraphPenalty(from_edges(shape, ends, np.abs(D.data[pairs])), float(pulls[0]))
+
+
+def _as_trend(D: Any) -> TrendPenalty | None:
+    """The differences of trend filtering, on any x, with rows of either sign."""
+    n_rows, size = D.shape
+    order = size - n_rows - 1
+    if not 1 <= order <= MAX_TREND_ORDER or (np.diff(D.indptr) != order + 2).any():
+        return None
+    if (
+        D.indices.reshape(n_rows, -1) != np.add.outer(np.arange(n_rows), np.arange(order + 2))
+    ).any():
+        return None
+    rows = D.data.reshape(n_rows, -1)
+    rows = rows * np.sign(rows[:, -1:])
+    with np.errstate(all="ignore"):
+        for x in _spacings(rows, order):
+            if np.isfinite(x).all() and (x[1:] > x[:-1]).all():
+                ours = difference_matrix(x, order).sorted_indices().data
+                if ours.size == rows.size and np.allclose(ours, rows.ravel(), rtol=1e-10, atol=0):
+                    return TrendPenalty(order, x)
+    return None
+
+
+def _spacings(rows: FloatArray, order: int) -> list[FloatArray]:
+    """Guesses at x: evenly spaced, and for order 1 whatever the rows imply."""
+    even = np.arange(len(rows) + order + 1) * rows[0, -1] ** (-1 / order)
+    if order > 1:
+        return [even]
+    return [even, np.cumsum(np.r_[0, 1 / rows[0, 0], 1 / rows[:, -1]])]

@@ -1,0 +1,127 @@
+"""What all solvers of ½Σw(y − b₀ − Xβ)² + λ‖Dβ‖₁ have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkpath._results.coefficients import Coefficients
+from shrinkpath._results.generalized_coefficients import GeneralizedCoefficients
+from shrinkpath._types import FloatArray
+
+EPSILON = float(np.finfo(np.float64).eps)
+_MEDIAN_SQUARED_NORMAL = 0.454936423119572
+
+Tick = Callable[[], object] | None
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Point:
+    """One solution. `gap` bounds how far its objective is above the least."""
+
+    lam: float
+    coef: FloatArray
+    squared_error: float
+    variation: float  # ‖Dβ‖₁
+    gap: float
+    df: float
+    knots: NDArray[np.uint8] | None = None  # as in GeneralizedCoefficients
+
+    @property
+    def objective(self) -> float:
+        return self.squared_error / 2 + self.lam * self.variation
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """Points along a path, field by field."""
+
+    lambdas: FloatArray
+    coefficients: Coefficients
+    squared_error: FloatArray
+    variation: FloatArray
+    gap: FloatArray
+    df: FloatArray
+    piece_df: FloatArray | None = None  # on an exact path, just above each knot
+    stop_reason: str | None = None
+
+    @classmethod
+    def of(cls, points: Sequence[Point], values: FloatArray | None = None) -> "Track":
+        """`values` are the points' coefficients, if they are in one array already."""
+        lambdas, squared_error, variation, gap, df = np.array(
+            [(p.lam, p.squared_error, p.variation, p.gap, p.df) for p in points]
+        ).T.copy()
+        if values is None:
+            values = (
+                points[0].coef[None] if len(points) == 1 else np.array([p.coef for p in points])
+            )
+        knots = None if points[0].knots is None else np.array([p.knots for p in points])
+        coefficients = GeneralizedCoefficients(values, variation, knots)
+        return cls(lambdas, coefficients, squared_error, variation, gap, df)
+
+
+class Solver(ABC):
+    """One data set and one penalty. It starts each solve from the last, so λ should decrease."""
+
+    @abstractmethod
+    def solve(self, lam: float) -> Point: ...
+
+    @abstractmethod
+    def lambda_max(self) -> float:
+        """The least λ at which Dβ = 0."""
+
+    @abstractmethod
+    def exact_path(self, min_ratio: float, tick: Tick) -> Track:
+        """Every knot, from `lambda_max` down to `min_ratio` times that."""
+
+    def roughness(self) -> "Roughness | None":
+        """Only a signal has any."""
+        return None
+
+    def lambda_min(self) -> float | None:
+        """A λ below which there is little left to see, if the solver can tell."""
+        roughness = self.roughness()
+        return None if roughness is None else roughness.lambda_min()
+
+
+def scaled_dual_gap(squared_error: float, penalty: float, slack: float, overshoot: float) -> float:
+    """The gap to the dual point (r, u)/(1 + overshoot), if Dᵀu = Xᵀr and uᵀDβ = penalty − slack."""
+    shrinkage = 1 - 1 / (1 + overshoot)
+    return shrinkage**2 * squared_error / 2 + shrinkage * (penalty - slack) + slack
+
+
+def jumps_of(D: Any, beta: FloatArray) -> FloatArray:
+    """Dβ, with zeros where it is within rounding of them."""
+    jumps = D @ beta
+    jumps[np.abs(jumps) <= 8 * EPSILON * (abs(D) @ np.abs(beta))] = 0
+    return jumps
+
+
+@dataclass(frozen=True, eq=False)
+class Roughness:
+    """A signal's own differences, which set the scale of its noise and of the least useful λ."""
+
+    D: Any
+    y: FloatArray
+    w: FloatArray | None
+
+    def _rows(self) -> tuple[FloatArray, FloatArray]:
+        """|Dy| and its variance over σ², in the rows whose points all have weight."""
+        w = np.ones(len(self.y)) if self.w is None else self.w
+        squares = self.D.power(2)
+        seen = squares @ (w == 0) == 0
+        return np.abs(jumps_of(self.D, self.y))[seen], (squares @ (1 / np.where(w, w, 1)))[seen]
+
+    def lambda_min(self) -> float | None:
+        """A tenth of the λ that would fuse a typical row on its own. Most rows are free there."""
+        fusing = np.divide(*self._rows())
+        return 0.1 * float(np.median(fusing[fusing > 0])) if fusing.any() else None
+
+    def noise_variance(self) -> float | None:
+        sizes, variances = self._rows()
+        if sizes.size == 0:
+            return None
+        return float(np.median(sizes**2 / variances)) / _MEDIAN_SQUARED_NORMAL or None

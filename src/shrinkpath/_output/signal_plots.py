@@ -1,0 +1,43 @@
+"""Pictures of fitted signals and images."""
+
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._output.plots import get_axes
+from shrinkpath._types import FloatArray
+
+
+def curve(
+    x: FloatArray | None,
+    y: FloatArray | None,
+    fit: FloatArray,
+    is_stepped: bool,
+    label: str,
+    ax: Any,
+) -> Any:
+    """The fit as a line, over the signal as dots if there is one."""
+    ax = get_axes(ax)
+    ax.set_xlabel("position" if x is None else "x")
+    positions = np.arange(len(fit)) if x is None else x
+    order = np.argsort(positions, kind="stable")
+    if y is not None:
+        size = float(np.clip(100 / np.sqrt(len(y)), 1, 6))
+        ax.plot(positions, y, ".", color="0.6", markersize=size, label="signal")
+    style = "steps-mid" if is_stepped else "default"
+    ax.plot(positions[order], fit[order], color="C3", drawstyle=style, label=label)
+    if y is None:
+        ax.set_ylabel(label)
+    else:
+        ax.legend(loc="upper right", fontsize="small")
+    return ax
+
+
+def image(fit: FloatArray, label: str, ax: Any) -> Any:
+    """An image, or the middle slice of a volume across its first axis."""
+    ax = get_axes(ax)
+    middle = tuple(size // 2 for size in fit.shape[:-2])
+    if middle:
+        ax.set_title(f"slice {', '.join(map(str, middle))}")
+    ax.figure.colorbar(ax.imshow(fit[middle], interpolation="nearest"), ax=ax, label=label)
+    return ax

@@ -1,0 +1,177 @@
+"""The results of the fused lasso, trend filtering and the generalized lasso."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from shrinkpath._input.arrays import as_floats, as_vector
+from shrinkpath._input.graphs import Graph
+from shrinkpath._input.options import as_choice
+from shrinkpath._output import signal_plots, text
+from shrinkpath._results.fit import Fit
+from shrinkpath._results.generalized_coefficients import GeneralizedCoefficients
+from shrinkpath._results.path import Path
+from shrinkpath._results.solutions import Model, Solutions
+from shrinkpath._results.splines import evaluate_spline
+from shrinkpath._types import FloatArray, IndexArray, read_only
+
+_Result = TypeVar("_Result", "GeneralizedFit", "GeneralizedPath")
+
+
+@dataclass(frozen=True, eq=False)
+class GeneralizedModel(Model):
+    shape: tuple[int, ...] = ()  # of one solution's `coef`
+    is_signal: bool = True  # there is no X
+    graph: Graph | None = None  # of a fused lasso
+    order: int | None = None  # of a trend filter
+    x: FloatArray | None = None  # of a trend filter, as given
+
+    def predict(self, solutions: Solutions, X: Any, kind: str, offset: Any) -> Any:
+        as_choice("kind", kind, ("response", "link"))
+        if not self.is_signal or (np.ndim(X) == 2 and np.shape(X)[1] > 1):
+            return super().predict(solutions, X, kind, offset)
+        if X is None:
+            eta = solutions.coefficients.to_dense().T.copy()
+        elif self.order is None:
+            raise ValueError("a fit without X has no new points: predict() gives its fitted values")
+        else:
+            x_new = np.atleast_1d(as_floats("x", X))
+            eta = self._evaluate(solutions, as_vector("x", x_new, len(x_new)))
+        shift = self.read_offset(offset, len(eta))
+        return eta if shift is None else eta + shift[:, None]
+
+    def spline(self, point: Any) -> tuple[FloatArray, FloatArray, int, IndexArray]:
+        """One stored point as `evaluate_spline` takes it."""
+        assert self.order is not None
+        x, first = self._distinct
+        values = point.row(0)[first]
+        rows = np.diff(values) if point.knots is None else np.unpackbits(point.knots[0])
+        return x, values, min(self.order, len(x) - 1), np.flatnonzero(rows)
+
+    @cached_property
+    def _distinct(self) -> tuple[FloatArray, IndexArray]:
+        assert self.x is not None
+        return np.unique(self.x, return_index=True)
+
+    def _evaluate(self, solutions: Solutions, x_new: FloatArray) -> FloatArray:
+        points = map(solutions.coefficients.point, range(len(solutions)))
+        return np.column_stack([evaluate_spline(*self.spline(point), x_new) for point in points])
+
+
+def with_signal(result: _Result, y: FloatArray | None) -> _Result:
+    """Lend a result the signal, for its plots. It is no field, so it is never saved or pickled."""
+    vars(result)["_signal"] = y
+    return result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GeneralizedFit(Fit):
+    """One solution of the generalized lasso. `kkt` is the duality gap over the objective."""
+
+    _model: GeneralizedModel
+
+    @cached_property
+    def coef(self) -> FloatArray:
+        """Shape (p,) with X, and otherwise y's shape."""
+        return read_only(self._solution.coefficients.row(0).reshape(self._model.shape))
+
+    def predict(self, X: Any = None, *, kind: str = "response", offset: Any = None) -> Any:
+        """b₀ + Xβ; for a trend filter, the spline at new x; given nothing, the fitted signal."""
+        predicted = super().predict(X, kind=kind, offset=offset)
+        return predicted.reshape(self._model.shape) if X is None else predicted
+
+    def plot(self, y: Any = None, *, ax: Any = None) -> Any:
+        """Draw the signal with its fit, the image, or the coefficients in order.
+
+        A saved or pickled fit does not hold the signal: pass it as `y` to have it drawn.
+        """
+        label = "fit" if self._model.is_signal else "coefficient"
+        if np.squeeze(self.coef).ndim > 1:
+            return signal_plots.image(np.squeeze(self.coef), label, ax)
+        signal = vars(self).get("_signal") if y is None else as_floats("y", y).ravel()
+        if signal is not None and signal.size != self.coef.size:
+            raise ValueError(f"y must have {self.coef.size} values, but has {signal.size}")
+        model = self._model
+        is_stepped = model.graph is not None or model.order == 0
+        return signal_plots.curve(model.x, signal, self.coef.ravel(), is_stepped, label, ax)
+
+    def __repr__(self) -> str:
+        columns = {"df": self._solution.df, "deviance_ratio": self._solution.deviance_ratio}
+        if self._model.has_intercept:
+            columns["intercept"] = self._solution.intercept
+        return text.summarize_fit(
+            self._model.title, self.lam, self.coef.size, columns, self.kkt, self.converged
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FusedFit(GeneralizedFit):
+    """One solution of the fused lasso."""
+
+    @cached_property
+    def labels(self) -> IndexArray:
+        """The number of each coefficient's segment, in the shape of `coef`."""
+        assert self._model.graph is not None
+        network = self._model.graph.network()
+        labels, _ = network.regions(network.variation(self.coef.ravel())[1])
+        return read_only(labels.astype(np.int64).reshape(self.coef.shape))
+
+    @cached_property
+    def segments(self) -> tuple[IndexArray, ...]:
+        """The connected sets of equal coefficients, as increasing indices of `coef.ravel()`."""
+        labels = self.labels.ravel()
+        members = read_only(np.argsort(labels, kind="stable"))
+        return tuple(np.split(members, np.cumsum(np.bincount(labels))[:-1]))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrendFit(GeneralizedFit):
+    """One solution of trend filtering."""
+
+    @cached_property
+    def knots(self) -> FloatArray:
+        """The x at which one polynomial piece ends and another begins."""
+        x, _, degree, rows = self._model.spline(self._solution.coefficients)
+        return read_only(x[rows + degree])
+
+
+def make_fit(model: GeneralizedModel, point: Solutions, y: FloatArray | None) -> GeneralizedFit:
+    kind = GeneralizedFit if model.graph is None else FusedFit
+    return with_signal((kind if model.order is None else TrendFit)(model, point), y)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GeneralizedPath(Path):
+    """Solutions of the generalized lasso. `kkt` is the duality gap over the objective."""
+
+    _model: GeneralizedModel
+    _piece_df: FloatArray | None = None  # on an exact path, the df just above each knot
+
+    @cached_property
+    def coef(self) -> FloatArray:
+        """Shape (L, p) with X, and otherwise (L, *y.shape)."""
+        return read_only(self._solutions.coefficients.to_dense().reshape(-1, *self._model.shape))
+
+    def predict(self, X: Any = None, *, kind: str = "response", offset: Any = None) -> Any:
+        """Predictions as in `GeneralizedFit.predict`, at every point: shape (n, L)."""
+        return super().predict(X, kind=kind, offset=offset)
+
+    def _size_column(self) -> dict[str, Any]:
+        return {"df": self._df}
+
+    def _make_fit(self, point: Solutions) -> Fit:
+        return make_fit(self._model, point, vars(self).get("_signal"))
+
+    def _interpolate(self, below: int, lam: float) -> Solutions:
+        assert self._piece_df is not None
+        blend = super()._interpolate(below, lam)
+        ends: list[Any] = [self._solutions.coefficients.point(i) for i in (below, below - 1)]
+        variation = np.interp([lam], self.index[[below, below - 1]], [e.variation[0] for e in ends])
+        knots = None if ends[0].knots is None else ends[0].knots | ends[1].knots
+        coefficients = GeneralizedCoefficients(blend.coefficients.to_dense(), variation, knots)
+        return replace(blend, coefficients=coefficients, df=self._piece_df[[below]])
