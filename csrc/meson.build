@@ -51,6 +51,7 @@ kernel_sources = files(
   'descent/model.c',
   'descent/newton.c',
   'descent/path.c',
+  'descent/projected_step.c',
   'descent/screen.c',
   'descent/strategy.c',
   'descent/working_set.c',

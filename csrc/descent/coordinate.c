@@ -14,22 +14,6 @@ static double best_value(const sp_variable *v, double beta, double gradient, dou
     return SP_MIN(SP_MAX(free, v->lower), v->upper);
 }
 
-static void measure_curvatures(sp_solver *s) {
-    sp_working_set *set = &s->set;
-    for (; set->n_curvatures < set->size; set->n_curvatures++) {
-        sp_variable *v = &set->variables[set->n_curvatures];
-        const sp_column z = v->column;
-        const double *d = s->loss.diagonal + v->output * s->n_rows;
-        double squares = 0, sum = 0;
-        for (sp_index e = 0; e < z.count; e++) {
-            double term = d[z.rows ? z.rows[e] : e] * z.values[e];
-            sum += term, squares += term * z.values[e];
-        }
-        v->curvature = squares, v->overlap = sum;
-    }
-    sp_poll(s->ctx, set->pass_cost);
-}
-
 /* One sweep over an output's variables; r is its model residual. Each step also moves the intercept
  * to its best value, which centres the column at the price of one scalar. Returns whether any
  * variable was further from optimal than its slack. */
@@ -110,7 +94,7 @@ static bool descend_on_rows(sp_solver *s, double work_limit) {
     const double NEAR_THRESHOLD = 0.9;
     sp_working_set *set = &s->set;
     sp_index length = s->n_rows * s->n_outputs;
-    measure_curvatures(s);
+    sp_model_measure_curvatures(s);
     sp_anderson_reset(s->ctx, &s->inner, set->size);
     SP_RESERVE(s->ctx, s->block, length + set->size);
     if (s->ctx->status) return false;

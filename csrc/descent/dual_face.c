@@ -7,7 +7,15 @@
 
 /* An unpenalized variable gets a slight ridge on its step; the next round corrects for it. */
 static double ridge_factor(const sp_solver *s, const sp_variable *v) {
-    return v->l2_factor > 0 ? v->l2_factor : 1e-6 * s->mean_curvature / SP_MAX(s->l2, 1e-3);
+    return v->l2_factor > 0 ? v->l2_factor : s->face.free_factor;
+}
+
+double sp_dual_condition(const sp_solver *s) {
+    double trace = 0;
+    for (sp_index i = 0; i < s->set.size; i++) {
+        if (s->set.variables[i].l2_factor > 0) trace += 1 / s->set.variables[i].l2_factor;
+    }
+    return 1 + trace * s->mean_curvature / s->l2;
 }
 
 /* Adds (direction 1) or removes (−1) some variables' terms in the kernel AB⁻¹Aᵀ. */
@@ -15,7 +23,10 @@ void sp_dual_update(sp_solver *s, const sp_index *slots, sp_index count, double 
     enum { DEPTH = 128 };
     sp_face *face = &s->face;
     sp_index n = s->n_rows;
-    if (!face->kernel) face->kernel = SP_NEW(s->ctx, double, n *n);
+    if (!face->kernel) {
+        face->kernel = SP_NEW(s->ctx, double, (n * n));
+        face->free_factor = 1e-4 * s->mean_curvature / (s->l2 * sp_dual_condition(s));
+    }
     SP_RESERVE(s->ctx, s->block, SP_MIN(count, DEPTH) * n);
     double *root = s->row_scratch[0];
     for (sp_index i = 0; i < n; i++) root[i] = sqrt(s->loss.diagonal[i]);

@@ -6,8 +6,9 @@
 #include "descent/solver.h"
 
 /* A column that the others explain to within LEAST_PIVOT enters only when forced. Treating its
- * pivot as zero would be wrong on near-duplicates, so it is floored instead. */
-static const double LEAST_PIVOT = 1e-7, PIVOT_FLOOR = 1e-14;
+ * pivot as zero would be wrong on near-duplicates. Instead the whole diagonal is raised by a little
+ * more than the rounding in the factor, which keeps it positive; later rounds make up for that. */
+static const double LEAST_PIVOT = 1e-7, DAMPING = 1e-14, DEPENDENT_PIVOT = 1e-9;
 
 void sp_face_clear(sp_solver *s) {
     sp_face *face = &s->face;
@@ -43,6 +44,7 @@ static void append_block(sp_solver *s, const sp_index *slots, sp_index count, bo
     sp_face *face = &s->face;
     const double *hessian = s->set.hessian;
     double *rows[SP_CHOLESKY_BLOCK], pivots[SP_CHOLESKY_BLOCK];
+    double least = force ? -INFINITY : LEAST_PIVOT;
     if (!sp_cholesky_stage(s->ctx, &face->factor, count, rows)) return;
     for (sp_index r = 0; r < count; r++) {
         double *row = rows[r];
@@ -50,13 +52,16 @@ static void append_block(sp_solver *s, const sp_index *slots, sp_index count, bo
             row[f] = sp_symmetric_entry(hessian, slots[r], face->slots[f]);
         row += face->size;
         for (sp_index c = 0; c <= r; c++) row[c] = sp_symmetric_entry(hessian, slots[r], slots[c]);
-        row[r] += face->ridge * s->set.variables[slots[r]].l2_factor;
+        double ridge = face->ridge * s->set.variables[slots[r]].l2_factor;
+        row[r] += DAMPING * row[r] + ridge;
+        /* A pivot that a ridge holds up is small, but no noise. */
+        if (ridge > 100 * DAMPING * row[r]) least = SP_MIN(least, ridge / row[r] / 2);
     }
-    double least = force ? -INFINITY : LEAST_PIVOT;
-    sp_cholesky_append(s->ctx, &face->factor, count, least, PIVOT_FLOOR, pivots);
+
+    sp_cholesky_append(s->ctx, &face->factor, count, least, DAMPING, pivots);
     for (sp_index r = 0; r < count; r++) {
         if (!(pivots[r] < least)) join(s, slots[r]);
-        face->is_singular |= force && pivots[r] < 100 * PIVOT_FLOOR;
+        face->is_singular |= force && pivots[r] < DEPENDENT_PIVOT;
     }
 }
 

@@ -142,6 +142,23 @@ void sp_model_extend_hessian(sp_solver *s) {
     }
 }
 
+/* Computes the diagonal of the Hessian where it is missing, for methods that hold no more of it. */
+void sp_model_measure_curvatures(sp_solver *s) {
+    sp_working_set *set = &s->set;
+    for (; set->n_curvatures < set->size; set->n_curvatures++) {
+        sp_variable *v = &set->variables[set->n_curvatures];
+        const sp_column z = v->column;
+        const double *d = s->loss.diagonal + v->output * s->n_rows;
+        double squares = 0, sum = 0;
+        for (sp_index e = 0; e < z.count; e++) {
+            double term = d[z.rows ? z.rows[e] : e] * z.values[e];
+            sum += term, squares += term * z.values[e];
+        }
+        v->curvature = squares, v->overlap = sum;
+    }
+    sp_poll(s->ctx, set->pass_cost);
+}
+
 /* The model's gradient at the present point, always afresh from the base point. */
 void sp_model_gradient(sp_solver *s) {
     sp_working_set *set = &s->set;

@@ -10,19 +10,19 @@
 enum { MOST_ITERATIONS = 200, MOST_STALLS = 3, MOST_HALVINGS = 60 };
 
 static void solve_quadratic(sp_solver *s) {
-    double best = INFINITY;
+    double best = INFINITY, aim = 0.7;
     for (int iteration = 0, stalls = 0; iteration < MOST_ITERATIONS && stalls < MOST_STALLS;
          iteration++) {
         /* Descent stops by the violations met during a sweep, so it aims a little lower. */
         for (sp_index i = 0; s->method == SP_BY_DESCENT && i < s->set.size; i++)
-            s->set.variables[i].slack *= 0.7;
+            s->set.variables[i].slack *= aim;
         sp_minimize_model(s);
         if (s->ctx->status) return;
         sp_evaluate(s);
         sp_set_price(s);
         double excess = sp_worst_excess(s);
         if (excess <= 1) return;
-        stalls += !(excess < best / 2);
+        if (!(excess < best / 2)) stalls++, aim /= 10;
         best = SP_MIN(best, excess);
     }
 }

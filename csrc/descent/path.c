@@ -67,10 +67,11 @@ sp_solver *sp_path_begin(sp_context *ctx, const sp_problem *problem, double *lar
     if (s->set.size) sp_solve_working_set(s, 0);
     s->sigma = residual_rms(s), s->null_value = s->value;
 
-    bool has_unpenalized = admit_unpenalized(s);
-    if (has_unpenalized && !ctx->status) sp_solve_working_set(s, 0);
+    s->has_unpenalized = admit_unpenalized(s);
+    if (s->has_unpenalized && !ctx->status) sp_solve_working_set(s, 0);
     if (ctx->status) return NULL;
-    *largest_lambda = sp_screen_largest_lambda(s, has_unpenalized ? NULL : problem->null_products);
+    *largest_lambda =
+        sp_screen_largest_lambda(s, s->has_unpenalized ? NULL : problem->null_products);
     /* With no ℓ1 term the path starts at infinity, and needs no hidden points. */
     if (problem->penalty.l1_ratio > 0)
         set_lambda(s, SP_MIN(*largest_lambda / problem->penalty.l1_ratio, DBL_MAX));
@@ -125,6 +126,8 @@ static void extrapolation_weights(const sp_solver *s, double lambda, double weig
 
 /* Files the present solution as the latest of the past, and guesses the next. */
 static void predict(sp_solver *s, double lambda) {
+    double slope = sp_slope_to(s, lambda);
+    s->has_expectations = true;
     memmove(s->past_lambda + 1, s->past_lambda, (SP_HISTORY - 1) * sizeof(double));
     s->past_lambda[0] = s->lambda,
     s->n_past = isinf(s->lambda) ? 0 : SP_MIN(s->n_past + 1, SP_HISTORY);
@@ -133,6 +136,9 @@ static void predict(sp_solver *s, double lambda) {
     extrapolation_weights(s, lambda, weights);
     for (sp_index i = 0; i < s->set.size; i++) {
         sp_variable *v = &s->set.variables[i];
+        v->expected_gradient = s->set.gradient[i] + slope * (s->set.gradient[i] - v->past_gradient);
+        v->past_gradient = s->set.gradient[i];
+
         double guess = 0;
         for (int a = SP_HISTORY - 1; a >= 0; a--)
             guess += weights[a] * (v->past[a] = a ? v->past[a - 1] : s->set.beta[i]);
@@ -141,7 +147,7 @@ static void predict(sp_solver *s, double lambda) {
 }
 
 static void solve_at(sp_solver *s, double lambda, double next_lambda, double accuracy) {
-    sp_screen_advance(s);
+    sp_screen_advance(s, lambda);
     if (s->ctx->status) return;
     predict(s, lambda);
     s->rounds = 0;
@@ -153,8 +159,10 @@ static void solve_at(sp_solver *s, double lambda, double next_lambda, double acc
 /* The next λ to solve at on the way from `lambda` to `target`. */
 static double next_stop(const sp_solver *s, double lambda, double target, double gap,
                         double lowest) {
-    bool has_rank = !s->n_rows || s->n_rows > s->problem.design.n_features;
-    if (isinf(lambda) || s->problem.penalty.l1_ratio == 0 || (target == 0 && has_rank))
+    /* At λ = 0 only a wide lasso needs the path, to end at the fit of least ℓ1 norm. */
+    double l1_ratio = s->problem.penalty.l1_ratio;
+    bool is_wide = s->n_rows && s->n_rows <= s->problem.design.n_features;
+    if (isinf(lambda) || l1_ratio == 0 || (target == 0 && !(is_wide && l1_ratio == 1)))
         return target;
     return lambda * gap * WIDEST_GAP > target && lambda > lowest ? lambda * gap : target;
 }

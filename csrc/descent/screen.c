@@ -1,9 +1,6 @@
 /* The features outside the working set: prove them optimal at zero, or admit them. */
 #include "descent/solver.h"
 
-/* A feature is admitted ahead of time if its extrapolated gradient comes this close. */
-static const double MARGIN = 0.97;
-
 void sp_screen_init(sp_solver *s) {
     sp_screen *screen = &s->screen;
     sp_index p = s->problem.design.n_features;
@@ -132,9 +129,9 @@ static void admit_best(sp_solver *s, sp_index count) {
 bool sp_screen_check(sp_solver *s, double next_lambda) {
     sp_screen *screen = &s->screen;
     sp_index p = s->problem.design.n_features, count = 0, n_violators = 0;
-    double noise = sp_rounding_noise(s), last_gap = s->n_past ? s->past_lambda[0] - s->lambda : 0;
-    sp_flag_rule rule = {.now = s->l1, .next = MARGIN * s->problem.penalty.l1_ratio * next_lambda};
-    rule.slope = last_gap > 0 ? SP_MIN((s->lambda - next_lambda) / last_gap, 2) : 0;
+    double noise = sp_rounding_noise(s);
+    sp_flag_rule rule = {.now = s->l1, .next = sp_watch_level(s, next_lambda, 1. / 3)};
+    rule.slope = sp_slope_to(s, next_lambda);
     screen->kkt = 0;
     for (sp_index k = 0; k < s->n_outputs && !s->ctx->status; k++) {
         const sp_scan *scan = &screen->scans[k];
@@ -167,8 +164,8 @@ bool sp_screen_check(sp_solver *s, double next_lambda) {
 }
 
 /* Readies the working set for the next λ. */
-void sp_screen_advance(sp_solver *s) {
-    sp_set_evict(s);
+void sp_screen_advance(sp_solver *s, double next_lambda) {
+    sp_set_evict(s, next_lambda);
     admit_best(s, s->screen.n_expected);
     s->screen.n_expected = 0;
     for (sp_index k = 0; k < s->n_outputs; k++) sp_scan_advance(&s->screen.scans[k]);

@@ -30,10 +30,11 @@ typedef struct {
 typedef struct {
     sp_index size, *slots;
     sp_cholesky factor;
-    double ridge;      /* the λ(1 − ρ) that the factor was made for */
-    double stale_work; /* spent because the factor is out of date */
-    bool is_singular;  /* a pivot has been floored */
-    double *kernel;    /* rows × rows, for the dual form */
+    double ridge;       /* the λ(1 − ρ) that the factor was made for */
+    double stale_work;  /* spent because the factor is out of date */
+    bool is_singular;   /* a pivot has been floored */
+    double *kernel;     /* rows × rows, for the dual form */
+    double free_factor; /* stands in for the ridge factor of an unpenalized variable there */
     bool kernel_changed;
     double *vectors;
 } sp_face;
@@ -62,7 +63,7 @@ struct sp_solver {
     sp_problem problem;
     sp_index n_rows, n_outputs; /* no rows if there is only a Gram matrix */
     sp_loss loss;
-    bool is_quadratic;
+    bool is_quadratic, has_unpenalized;
     sp_column_cache columns;
     sp_working_set set;
     sp_face face;
@@ -77,6 +78,7 @@ struct sp_solver {
     double lambda, l1, l2; /* λ, λρ and λ(1 − ρ) */
     double past_lambda[SP_HISTORY];
     int n_past;
+    bool has_expectations; /* the variables' expected gradients are yet to be used */
     double sigma, null_value, mean_curvature;
     double accuracy; /* aimed for, relative to the certificate's scale; 0 is rounding level */
 
@@ -88,10 +90,23 @@ struct sp_solver {
     bool separated;
 };
 
+/* The step to `lambda` as a multiple of the last step, for linear extrapolation. */
+static inline double sp_slope_to(const sp_solver *s, double lambda) {
+    double last_step = s->n_past ? s->past_lambda[0] - s->lambda : 0;
+    return last_step > 0 ? SP_MIN((s->lambda - lambda) / last_step, 2) : 0;
+}
+
+/* The λρ that an extrapolated gradient is held against. Extrapolation errs in proportion to the
+ * step, so the level lies below that of `lambda` by some share of the step. */
+static inline double sp_watch_level(const sp_solver *s, double lambda, double share) {
+    double step = s->lambda > lambda ? SP_MIN(1 - lambda / s->lambda, 0.1) : 0;
+    return s->problem.penalty.l1_ratio * lambda * (1 - share * SP_MAX(step, 0.02));
+}
+
 /* working_set.c */
 void sp_set_admit(sp_solver *s, const sp_index *positions, sp_index count);
 void sp_set_admit_intercepts(sp_solver *s);
-void sp_set_evict(sp_solver *s);
+void sp_set_evict(sp_solver *s, double next_lambda);
 /* Outputs × rows: out += Z·coefficients, or out[slot] += zᵀv, on rows [first, first + count). */
 void sp_set_combine(sp_solver *s, sp_index output, sp_index first, sp_index count,
                     const double *coefficients, double *out);
@@ -116,6 +131,7 @@ void sp_record_classes(sp_solver *s, sp_path *path, sp_point *point);
 void sp_evaluate(sp_solver *s);
 void sp_model_renew(sp_solver *s);
 void sp_model_extend_hessian(sp_solver *s);
+void sp_model_measure_curvatures(sp_solver *s);
 void sp_model_gradient(sp_solver *s);
 void sp_model_add_curvature(sp_solver *s, double a, const double *change, double *out);
 void sp_model_add_output_curvature(sp_solver *s, double a, sp_index output, const double *change,
@@ -129,8 +145,18 @@ sp_index sp_face_add(sp_solver *s, const sp_index *slots, sp_index count, bool f
 void sp_face_drop_marked(sp_solver *s);
 void sp_face_solve(sp_solver *s, double *x, double tolerance);
 void sp_face_iterate(sp_solver *s, double *x, double tolerance);
+double sp_dual_condition(const sp_solver *s); /* a bound on its condition number */
 void sp_dual_update(sp_solver *s, const sp_index *slots, sp_index count, double direction);
 void sp_dual_solve(sp_solver *s, double *x, double tolerance);
+
+/* Minus the derivative of the model in a variable of the face. */
+static inline double sp_face_residual(const sp_working_set *set, sp_index slot) {
+    const sp_variable *v = &set->variables[slot];
+    return set->gradient[slot] - v->l2 * set->beta[slot] - v->sign * v->l1;
+}
+
+/* projected_step.c: moves along `step`, which is in face order, and returns how many left. */
+sp_index sp_take_projected_step(sp_solver *s);
 
 /* Each minimizes the model until no violation exceeds its slack, or returns false. */
 bool sp_active_set_minimize(sp_solver *s);
@@ -148,6 +174,6 @@ void sp_solve_working_set(sp_solver *s, double accuracy);
 void sp_screen_init(sp_solver *s);
 double sp_screen_largest_lambda(sp_solver *s, const double *known_products);
 bool sp_screen_check(sp_solver *s, double next_lambda);
-void sp_screen_advance(sp_solver *s);
+void sp_screen_advance(sp_solver *s, double next_lambda);
 
 #endif

@@ -20,10 +20,13 @@ static double support_size(const sp_solver *s) {
 static sp_method factor_kind(const sp_solver *s, double support) {
     if (!s->n_rows) return SP_BY_FACTOR;
     double n = (double)s->n_rows;
-    bool dual_works =
-        s->l2 > 1e-9 * s->mean_curvature && !s->loss.add_product && n <= LARGEST_ORDER;
+    bool has_dual = s->l2 > 0 && !s->loss.add_product && n <= LARGEST_ORDER;
     double crossover = s->method == SP_BY_DUAL_FACTOR ? 1.2 : 1.6;
-    if (dual_works && support > crossover * n + 16) return SP_BY_DUAL_FACTOR;
+    if (has_dual && support > crossover * n + 16) {
+        /* The dual form loses digits to its condition number, and more to unpenalized features. */
+        double condition = sp_dual_condition(s) * (s->has_unpenalized ? 1e3 : 1);
+        if (condition < (s->set.size <= 4 * SMALL_ORDER ? 1e7 : 1e11)) return SP_BY_DUAL_FACTOR;
+    }
     return s->set.size <= LARGEST_ORDER ? SP_BY_FACTOR : SP_BY_DESCENT;
 }
 

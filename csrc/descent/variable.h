@@ -17,8 +17,9 @@ typedef struct {
     double l1_factor, l2_factor, spread;
     sp_index feature, output;
     sp_column column;
-    double past[SP_HISTORY];   /* its value at the last few λ, latest first */
-    double curvature, overlap; /* zᵀDz and zᵀD1 for coordinate descent */
+    double past_gradient, expected_gradient; /* at the last λ, and extrapolated to this one */
+    double past[SP_HISTORY];                 /* its value at the last few λ, latest first */
+    double curvature, overlap;               /* zᵀDz and zᵀD1 for coordinate descent */
 } sp_variable;
 
 /* How fast the objective falls when β moves the better way, signed by that way; 0 at an optimum.

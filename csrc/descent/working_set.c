@@ -69,6 +69,7 @@ void sp_set_admit(sp_solver *s, const sp_index *positions, sp_index count) {
     for (sp_index c = 0; c < count; c++) {
         sp_variable v = sp_variable_new(s, features[c], positions[c] % s->n_outputs);
         s->screen.threshold[v.output * design->n_features + v.feature] = INFINITY;
+        v.past_gradient = s->screen.scans[v.output].previous[v.feature];
         if (s->n_rows) {
             v.column = set->column_at[c];
             append(s, v, 0, sp_column_dot(s->ctx, v.column, s->residual + v.output * s->n_rows),
@@ -79,12 +80,6 @@ void sp_set_admit(sp_solver *s, const sp_index *positions, sp_index count) {
         }
     }
     group_by_output(s);
-}
-
-static bool is_idle(const sp_working_set *set, sp_index i) {
-    const double FAR_BELOW_THRESHOLD = 0.85;
-    const sp_variable *v = &set->variables[i];
-    return set->beta[i] == 0 && !v->in_face && fabs(set->gradient[i]) < FAR_BELOW_THRESHOLD * v->l1;
 }
 
 static void keep_slots(sp_solver *s, const sp_index *kept, sp_index count) {
@@ -105,19 +100,24 @@ static void keep_slots(sp_solver *s, const sp_index *kept, sp_index count) {
 }
 
 /* Lets idle variables go once there are enough of them to pay for repacking. */
-void sp_set_evict(sp_solver *s) {
+void sp_set_evict(sp_solver *s, double next_lambda) {
     sp_working_set *set = &s->set;
-    sp_index n_kept = 0;
+    double slope = sp_slope_to(s, next_lambda), level = sp_watch_level(s, next_lambda, 1);
+    sp_index n_kept = 0, n_idle = 0, *idle = s->screen.flagged;
     for (sp_index i = 0; i < set->size; i++) {
         const sp_variable *v = &set->variables[i];
-        if (!is_idle(set, i)) s->slots[n_kept++] = i;
+        double expected = set->gradient[i] + slope * (set->gradient[i] - v->past_gradient);
+        if (set->beta[i] == 0 && !v->in_face && fabs(expected) < level * v->l1_factor) {
+            idle[n_idle++] = i;
+        } else {
+            s->slots[n_kept++] = i;
+        }
         if (s->n_rows && v->feature != SP_INTERCEPT) sp_columns_touch(&s->columns, v->feature);
     }
     if (s->n_rows) sp_columns_trim(s->ctx, &s->columns);
-    if (set->size - n_kept < 8 + set->size / 8) return;
-    for (sp_index i = 0; i < set->size; i++) {
-        const sp_variable *v = &set->variables[i];
-        if (!is_idle(set, i)) continue;
+    if (n_idle < 8 + set->size / 8) return;
+    for (sp_index c = 0; c < n_idle; c++) {
+        const sp_variable *v = &set->variables[idle[c]];
         s->screen.threshold[v->output * s->problem.design.n_features + v->feature] = v->l1_factor;
     }
     keep_slots(s, s->slots, n_kept);
