@@ -3,6 +3,11 @@
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_silenced: ContextVar[tuple[type[Warning], ...]] = ContextVar("silenced", default=())
 
 
 class ConvergenceWarning(UserWarning):
@@ -13,8 +18,20 @@ class GridWarning(UserWarning):
     """The grid of λ does not serve its purpose, for instance because the best λ is at its end."""
 
 
+@contextmanager
+def silenced(category: type[Warning]) -> Iterator[None]:
+    """Drop our warnings of one kind. Unlike `warnings.catch_warnings`, it spares other threads."""
+    token = _silenced.set((*_silenced.get(), category))
+    try:
+        yield
+    finally:
+        _silenced.reset(token)
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the first caller outside this package."""
+    if category in _silenced.get():
+        return
     package = os.path.dirname(__file__) + os.sep
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(package):

@@ -131,6 +131,8 @@ def as_features(X: Any, like: Schema | None = None) -> Features:
 
     A frame is encoded afresh, or as the one that `like` came from.
     """
+    if isinstance(X, Features):
+        return X
     if not is_frame(X):
         values = _checked(X)
         return Features(values, Schema(values.shape[1]))
@@ -139,6 +141,14 @@ def as_features(X: Any, like: Schema | None = None) -> Features:
         frame = frame.select(names)
     values, factors = encode(frame, None if like is None else like.factors)
     return Features(_checked(values), Schema.of_frame(frame, factors))
+
+
+def numeric_features(X: Any) -> Features | None:
+    """`as_features`, if X is a frame of plain numbers whose names are all text."""
+    if not is_frame(X) or not (frame := as_frame(X)).has_text_names:
+        return None
+    values = frame.numbers()
+    return None if values is None else Features(_checked(values), Schema.of_frame(frame, ()))
 
 
 def _checked(X: Any) -> Any:

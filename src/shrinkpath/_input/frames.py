@@ -21,6 +21,7 @@ class Frame:
     """
 
     library: str | None = None
+    has_text_names = True
 
     def __init__(self, native: Any) -> None:
         self.native = native
@@ -67,6 +68,7 @@ class _PandasFrame(Frame):
         columns = self.native.columns
         if columns.inferred_type == "string" and columns.is_unique and not columns.hasnans:
             return tuple(np.asarray(columns).tolist())
+        self.has_text_names = False
         return _unique(tuple(map(str, columns.tolist())))
 
     def _take(self, positions: list[int]) -> Any:

@@ -11,15 +11,15 @@ from shrinkpath._types import FloatArray
 MAX_GRID_SIZE = 1_000_000
 
 
-def as_lambdas(lambdas: Any) -> FloatArray:
+def as_lambdas(lambdas: Any, name: str = "lambdas") -> FloatArray:
     """The user's grid, in decreasing order."""
-    grid = np.atleast_1d(as_floats("lambdas", lambdas))
+    grid = np.atleast_1d(as_floats(name, lambdas))
     if grid.ndim != 1 or not 0 < grid.size <= MAX_GRID_SIZE:
         raise ValueError(
-            f"lambdas must be a list of 1 to {MAX_GRID_SIZE} values, but has shape {grid.shape}"
+            f"{name} must be a list of 1 to {MAX_GRID_SIZE} values, but has shape {grid.shape}"
         )
-    check_finite("lambdas", grid, "position")
-    reject("lambdas", grid, grid < 0, "must not be negative", "position")
+    check_finite(name, grid, "position")
+    reject(name, grid, grid < 0, "must not be negative", "position")
     return np.sort(grid)[::-1].copy()
 
 

@@ -72,7 +72,7 @@ def choose(curves: Sequence[Curve], criterion: str, maximize: bool = False) -> T
     at_end = _is_open_end(curve.path, best)
     if at_end.any():
         _warn_if_still_gaining(loss, best, at_end, criterion)
-    best_fit = _fit_at(curve.path, best)
+    best_fit = fit_at(curve.path, best)
     return Tuning(
         path=curve.path,
         score=curve.score,
@@ -80,7 +80,7 @@ def choose(curves: Sequence[Curve], criterion: str, maximize: bool = False) -> T
         fold_scores=curve.fold_scores,
         predictions=curve.predictions,
         best=best_fit,
-        one_se=best_fit if (one_se == best).all() else _fit_at(curve.path, one_se),
+        one_se=best_fit if (one_se == best).all() else fit_at(curve.path, one_se),
         best_index=best if best.ndim else int(best),
         one_se_index=one_se if one_se.ndim else int(one_se),
         at_grid_end=bool(at_end.any()),
@@ -92,7 +92,7 @@ def _first_within(loss: FloatArray, limit: FloatArray) -> IndexArray:
     return np.asarray(np.argmax(loss <= limit + _TIE * abs(limit), axis=0))
 
 
-def _fit_at(path: Path, i: IndexArray) -> Fit:
+def fit_at(path: Path, i: IndexArray) -> Fit:
     if i.ndim == 0:
         return path[int(i)]
     assert isinstance(path._problem, Smoother)

@@ -1,0 +1,117 @@
+"""The lasso and the elastic net, for squared error."""
+
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import RegressorMixin
+from sklearn.utils.metadata_routing import UNUSED
+
+from shrinkpath._input.options import as_number
+from shrinkpath._methods.lasso import lasso
+from shrinkpath._results.fit import Fit
+from shrinkpath._types import FloatArray
+from shrinkpath.estimators._base import (
+    NetModel,
+    estimator,
+    per_target,
+    positional,
+    read_weights,
+    targets_of,
+)
+from shrinkpath.estimators._selection import NetSearch, over_folds
+
+
+@estimator
+class _Descent(RegressorMixin, NetModel):
+    precompute: Any = False
+    max_iter: int = 1000
+    copy_X: bool = True
+    random_state: Any = None
+    selection: str = "cyclic"
+
+    def _keep_fits(self, fits: list[Fit], y: Any, weights: FloatArray | None) -> None:
+        self._keep(fits, y)
+        centre = np.average(y, 0, weights) if self.fit_intercept else 0.0
+        # A certificate of k bounds the duality gap by 2k times the objective, which y alone bounds.
+        gaps = np.average((y - centre) ** 2, 0, weights) * np.array([fit.kkt for fit in fits])
+        self.dual_gap_ = gaps[0] if len(fits) == 1 else gaps
+        self.n_iter_ = per_target([1] * len(fits))
+
+    @property
+    def sparse_coef_(self) -> Any:
+        """`coef_` as a sparse matrix with a row per target."""
+        return sparse.csr_matrix(np.atleast_2d(self.coef_))
+
+
+@estimator
+class _AtOneAlpha(_Descent):
+    _takes_several_targets = True
+
+    alpha: float = positional(1.0)
+    warm_start: bool = False
+
+    # It is an argument of scikit-learn's `fit`, and no metadata.
+    __metadata_request__fit: ClassVar[dict[str, str]] = {"check_input": UNUSED}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Fit each target by itself. The input is always checked."""
+        features, y = self._read(X, y)
+        alpha, weights = as_number("alpha", self.alpha), read_weights(sample_weight, len(y))
+        options = self._options(weights) | {"l1_ratio": self.l1_ratio}
+        self._keep_fits(
+            [lasso(features, one, alpha, **options) for one in targets_of(y)], y, weights
+        )
+        return self
+
+
+@estimator
+class Lasso(_AtOneAlpha):
+    """Minimizes Σ wᵢ(yᵢ − b₀ − xᵢᵀβ)² / (2 Σ wᵢ) + alpha · Σ fⱼ|βⱼ|, by `shrinkpath.lasso`."""
+
+    l1_ratio: ClassVar[float] = 1.0
+
+
+@estimator
+class ElasticNet(_AtOneAlpha):
+    """`Lasso` with the penalty alpha · Σ fⱼ(ρ|βⱼ| + (1 − ρ)βⱼ²/2), where ρ is `l1_ratio`."""
+
+    l1_ratio: float = 0.5
+
+
+@estimator
+class _AtBestAlpha(NetSearch, _Descent):
+    precompute: Any = "auto"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Choose alpha by the folds' mean squared error. `params`, such as `groups`, go to `cv`."""
+        features, y = self._read(X, y)
+        weights, splits = read_weights(sample_weight, len(y)), self._split(features, y, params)
+        paths = self._paths(features, y, self.l1_ratio, **self._options(weights))
+        errors = np.array([self._cross_validate(path, splits).fold_scores for path in paths])
+        loss, se = over_folds(errors.swapaxes(0, 1))
+        winner = int(loss.min(axis=1).argmin())
+        fit = paths[winner][self._pick(paths[winner].index, loss[winner], se[winner])]
+        self._keep_fits([fit], y, weights)
+        self.alpha_ = fit.lam
+        grids = [path.index for path in paths[: None if isinstance(self.alphas, Integral) else 1]]
+        self.alphas_ = np.array(per_target(grids))
+        self.mse_path_ = np.squeeze(errors.swapaxes(1, 2))
+        if "l1_ratio" in vars(self):
+            self.l1_ratio_ = np.ravel(self.l1_ratio)[winner]
+        return self
+
+
+@estimator
+class LassoCV(_AtBestAlpha):
+    """`Lasso` with `alpha_` chosen by cross-validation. `rule="one_se"` takes the 1-SE choice."""
+
+    l1_ratio: ClassVar[float] = 1.0
+
+
+@estimator
+class ElasticNetCV(_AtBestAlpha):
+    """`ElasticNet` with `alpha_` and `l1_ratio_` chosen as in `LassoCV`."""
+
+    l1_ratio: Any = 0.5

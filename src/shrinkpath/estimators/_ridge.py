@@ -1,0 +1,190 @@
+"""Ridge regression."""
+
+from inspect import Parameter, signature
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import check_scoring
+
+from shrinkpath._input.arrays import as_floats, as_vector, reject
+from shrinkpath._input.features import Features
+from shrinkpath._input.options import as_flag
+from shrinkpath._input.penalty import as_lambdas
+from shrinkpath._methods.lasso import lasso
+from shrinkpath._methods.ridge import ridge, ridge_path
+from shrinkpath._methods.spectral.factorization import MAX_ORDER
+from shrinkpath._results.path import Path
+from shrinkpath._tuning.cross_validation import cross_validate
+from shrinkpath._tuning.leave_out import loo
+from shrinkpath._tuning.selection import fit_at
+from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath.estimators._base import (
+    NetModel,
+    PenalizedModel,
+    estimator,
+    positional,
+    read_weights,
+    targets_of,
+)
+from shrinkpath.estimators._selection import CrossValidated, Splits, over_folds, tune
+
+_Weights = FloatArray | None
+_Losses = tuple[FloatArray, FloatArray]  # minus the score at each λ, and its standard error
+
+
+@estimator
+class Ridge(RegressorMixin, NetModel):
+    """Minimizes Σ wᵢ(yᵢ − b₀ − xᵢᵀβ)² + alpha · Σ fⱼβⱼ². `alpha` may have one value per target."""
+
+    _takes_several_targets = True
+
+    alpha: Any = positional(1.0)
+    copy_X: bool = True
+    max_iter: int | None = None
+    solver: str = "auto"
+    random_state: Any = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve directly, or as an elastic net if `positive` is set or X is too large for that."""
+        features, y = self._read(X, y)
+        weights, targets = read_weights(sample_weight, len(y)), targets_of(y)
+        alphas = _alpha_per_target(self.alpha, len(targets))
+        options = self._options(weights)
+        is_direct = not self.positive and min(features.values.shape) <= MAX_ORDER
+        self.solver_, self.n_iter_ = "direct" if is_direct else "descent", np.ones(len(alphas), int)
+        if not is_direct:
+            lambdas = alphas / (len(y) if weights is None else weights.sum())
+            pairs = zip(targets, lambdas, strict=True)
+            self._keep([lasso(features, *pair, l1_ratio=0, **options) for pair in pairs], y)
+            return self
+        del options["bounds"], options["tol"]
+        if (alphas == alphas[0]).all():
+            self._keep(ridge(features, y, alphas[0], **options), y)
+        else:
+            negated, positions = np.unique(-alphas, return_inverse=True)
+            self._keep(fit_at(ridge_path(features, y, lambdas=-negated, **options), positions), y)
+        return self
+
+
+def _alpha_per_target(alpha: Any, n_targets: int) -> FloatArray:
+    alphas = as_floats("alpha", alpha)
+    reject("alpha", alphas, ~np.isfinite(alphas) | (alphas < 0), "must be at least 0", "target")
+    if alphas.size == 1:
+        return np.full(n_targets, alphas.item())
+    return as_vector("alpha", alphas, n_targets, "target")
+
+
+@estimator
+class RidgeCV(CrossValidated, RegressorMixin, PenalizedModel):
+    """`Ridge` with `alpha_` chosen by leaving one row out in closed form, or by the folds of `cv`.
+
+    The default score is the mean squared error without `cv`, and R² with it.
+    """
+
+    _takes_several_targets = True
+
+    alphas: Any = positional((0.1, 1.0, 10.0))
+    scoring: Any = None
+    gcv_mode: str | None = None
+    store_cv_results: bool = False
+    alpha_per_target: bool = False
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """`params`, such as `groups`, go to `cv`."""
+        for name in ("store_cv_results", "alpha_per_target"):
+            if as_flag(name, getattr(self, name)) and self.cv is not None:
+                raise ValueError(f"cv!=None and {name}=True are incompatible")
+        if params and self.cv is None:
+            raise ValueError(f"{', '.join(params)} can only be used by a splitter, given as cv")
+        features, y = self._read(X, y, ensure_min_samples=2)
+        weights, grid = read_weights(sample_weight, len(y)), as_lambdas(self.alphas, "alphas")
+        alphas = as_floats("alphas", self.alphas).ravel()
+        places = np.searchsorted(-grid, -alphas)
+        path = ridge_path(features, y, lambdas=grid, **self._options(weights))
+        if self.cv is None:
+            loss, se = self._leave_one_out(path, y, weights, places)
+        elif self.scoring is None:
+            loss, se = _r_squared(path, y, weights, self._split(features, y, params))
+        else:
+            loss, se = self._score_folds(features, y, weights, self._split(features, y, params))
+        chosen = places[self._pick(alphas, loss[places], se[places])]
+        self._keep(fit_at(path, chosen), y)
+        self.alpha_ = grid[chosen]
+        self.best_score_ = -np.take_along_axis(loss, chosen[None], axis=0)[0]
+        return self
+
+    def _leave_one_out(self, path: Path, y: Any, weights: _Weights, places: IndexArray) -> _Losses:
+        keep = self.store_cv_results or self.scoring is not None
+        tuning = tune(loo, path, per_target=self.alpha_per_target, keep_predictions=keep)
+        if self.store_cv_results:
+            assert tuning.predictions is not None
+            results = np.moveaxis(tuning.predictions[:, places], 1, -1)
+            if self.scoring is None:
+                results = ((results - y[..., None]).T ** 2 * (1 if weights is None else weights)).T
+            self.cv_results_ = results
+        if self.scoring is None:
+            mean_weight = 1.0 if weights is None else weights.mean()
+            return tuning.score * mean_weight, tuning.se * mean_weight
+        if self._wants_one_se():
+            raise ValueError("rule='one_se' with scoring needs folds, given as cv")
+        assert tuning.predictions is not None
+        scorer, by_point = check_scoring(self, self.scoring), np.moveaxis(tuning.predictions, 1, 0)
+
+        def scores(predictions: FloatArray, truth: Any) -> FloatArray:
+            return np.array([_score(scorer, _Echo(), one, truth, weights) for one in predictions])
+
+        if tuning.score.ndim == 1:
+            return -scores(by_point, y), np.zeros(len(path))
+        loss = -np.column_stack([scores(by_point[..., k], one) for k, one in enumerate(y.T)])
+        return loss, np.zeros_like(loss)
+
+    def _score_folds(
+        self, features: Features, y: Any, weights: _Weights, splits: Splits
+    ) -> _Losses:
+        """A scorer may look at the model, so it gets a fitted `Ridge` at each λ."""
+        scorer, model = check_scoring(self, self.scoring), Ridge()
+        X, scores = features.values, []
+        for train, test in splits:
+            w_train, w_test = (None, None) if weights is None else (weights[train], weights[test])
+            path = ridge_path(X[train], y[train], lambdas=self.alphas, **self._options(w_train))
+            for fit in path:
+                model.alpha = fit.lam
+                model._keep(fit, y)
+                scores.append(_score(scorer, model, X[test], y[test], w_test))
+        return over_folds(-np.reshape(scores, (len(splits), -1)))
+
+
+class _Echo(RegressorMixin, BaseEstimator):
+    """Lets a scorer, which asks a model for predictions, score those that we have."""
+
+    def predict(self, predictions: FloatArray) -> FloatArray:
+        return predictions
+
+
+def _score(scorer: Any, model: Any, X: Any, y: Any, weights: _Weights) -> float:
+    if weights is not None and any(
+        parameter.name == "sample_weight" or parameter.kind is Parameter.VAR_KEYWORD
+        for parameter in signature(scorer).parameters.values()
+    ):
+        return float(scorer(model, X, y, sample_weight=weights))
+    return float(scorer(model, X, y))
+
+
+def _r_squared(path: Path, y: Any, weights: _Weights, splits: Splits) -> _Losses:
+    """Minus the folds' R², averaged over targets. It counts as 0 where a fold's y is constant."""
+    errors = tune(cross_validate, path, folds=splits, per_target=True).fold_scores
+    assert errors is not None
+    errors = errors.reshape(*errors.shape[:2], -1)
+    spreads = []
+    for _, test in splits:
+        targets, shares = targets_of(y[test]), None if weights is None else weights[test]
+        if shares is None or shares.any():
+            deviations = targets - targets[:, :1].astype(np.float64)
+            deviations -= np.average(deviations, 1, shares, keepdims=True)
+            spreads.append(np.average(deviations**2, 1, shares))
+    spread = np.array(spreads)[:, None]
+    if not spread.any():  # Folds of one row have no R² at all.
+        return over_folds(errors.mean(axis=2))
+    unexplained = np.divide(errors, spread, out=np.ones_like(errors), where=spread > 0)
+    return over_folds(unexplained.mean(axis=2) - 1)
