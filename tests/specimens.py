@@ -43,6 +43,11 @@ MAKERS = {
     "poisson": glm("poisson", ROW),
     "gamma": glm("gamma", np.exp(Y)),
     "cox_path": glm(sp.families.Cox(strata=ROW % 2), np.column_stack([np.exp(Y), ROW % 5 > 0])),
+    "fused_path": lambda: sp.fused_lasso_path(Y[:5], exact=True),
+    "image": lambda: sp.fused_lasso(Y.reshape(3, 4), 0.5),
+    "graph": lambda: sp.fused_lasso(Y, 0.5, X=FRAME, graph=[[0, 1], [1, 3]]),
+    "trend_path": lambda: sp.trend_filter_path(Y, x=ROW**2, lambdas=[10, 1]),
+    "generalized": lambda: sp.generalized_lasso(Y[:3], [[1, 1, 1], [1, 0, -1]], 0.5),
     "james_stein": lambda: sp.james_stein(Y, variance=1.0),
 }
 
@@ -65,7 +70,8 @@ def observe(result):
         elif value is not None and not callable(value) and name != "coef_sparse":
             seen[name] = value
     if hasattr(result, "predict"):
-        seen["predict"] = result.predict(FRAME[:3])
+        axes = result._model.signal_axes()
+        seen["predict"] = result.predict(FRAME[:3] if axes is None else axes.get("x"))
     if hasattr(result, "survival"):
         seen["survival"] = result.survival(FRAME[:3], [1, 20], strata=[0, 1, 1])
     return json.loads(json.dumps(seen, default=lambda value: value.tolist()))

@@ -17,6 +17,7 @@ _AXIS_LABELS = {
 }
 _NAMED_CURVES = 10
 _BARS = 25
+_LONGEST_NAME = 28
 _TARGET_CURVES = 200
 
 
@@ -46,9 +47,16 @@ def _coefficient_label(scale: FloatArray) -> str:
     return "coefficient" if (scale == 1).all() else "standardized coefficient"
 
 
-def _output_label(names: Sequence[str] | None, position: int, n_outputs: int) -> str:
-    feature, output = divmod(position, n_outputs)
-    return feature_label(names, feature) + (f" [{output}]" if n_outputs > 1 else "")
+def _output_label(names: Sequence[str] | None, outputs: Sequence[str], position: int) -> str:
+    feature, output = divmod(position, len(outputs) or 1)
+    label = _shortened(feature_label(names, feature))
+    return f"{label} [{_shortened(outputs[output])}]" if outputs else label
+
+
+def _shortened(name: str) -> str:
+    """A long name would leave the plot no room. Both its ends may tell it from the others."""
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
 
 
 def coefficient_curves(
@@ -57,6 +65,7 @@ def coefficient_curves(
     coef: Any,
     scale: FloatArray,
     names: Sequence[str] | None,
+    outputs: Sequence[str],
     ax: Any,
 ) -> Any:
     """One curve per column of the CSR array `coef` that is ever nonzero; the largest are named."""
@@ -82,7 +91,7 @@ def coefficient_curves(
         top_down = np.argsort(-curves[named, -1], kind="stable")
         legend = ax.legend(
             [lines[i] for i in top_down],
-            [_output_label(names, used[named[i]], n_outputs) for i in top_down],
+            [_output_label(names, outputs, used[named[i]]) for i in top_down],
             loc="center left",
             bbox_to_anchor=(1, 0.5),
             frameon=False,
@@ -94,14 +103,18 @@ def coefficient_curves(
 
 
 def coefficient_bars(
-    coef: FloatArray, scale: FloatArray, names: Sequence[str] | None, ax: Any
+    coef: FloatArray,
+    scale: FloatArray,
+    names: Sequence[str] | None,
+    outputs: Sequence[str],
+    ax: Any,
 ) -> Any:
     """A bar for each of the largest nonzero coefficients."""
     ax = get_axes(ax)
     values = (coef.T * scale).T.ravel()
     n_nonzero = np.count_nonzero(values)
     shown = np.argsort(-np.abs(values), kind="stable")[: min(n_nonzero, _BARS)][::-1]
-    labels = [_output_label(names, j, len(values) // len(scale)) for j in shown]
+    labels = [_output_label(names, outputs, j) for j in shown]
     ax.barh(np.arange(len(shown)), values[shown])
     ax.set_yticks(np.arange(len(shown)), labels, parse_math=False, fontsize="small")
     ax.axvline(0, color="black", linewidth=0.6)

@@ -26,9 +26,8 @@ def curve(
         ax.plot(positions, y, ".", color="0.6", markersize=size, label="signal")
     style = "steps-mid" if is_stepped else "default"
     ax.plot(positions[order], fit[order], color="C3", drawstyle=style, label=label)
-    if y is None:
-        ax.set_ylabel(label)
-    else:
+    ax.set_ylabel(label if y is None else "y")
+    if y is not None:
         ax.legend(loc="upper right", fontsize="small")
     return ax
 
@@ -39,5 +38,6 @@ def image(fit: FloatArray, label: str, ax: Any) -> Any:
     middle = tuple(size // 2 for size in fit.shape[:-2])
     if middle:
         ax.set_title(f"slice {', '.join(map(str, middle))}")
+    ax.set(xlabel="column", ylabel="row")
     ax.figure.colorbar(ax.imshow(fit[middle], interpolation="nearest"), ax=ax, label=label)
     return ax

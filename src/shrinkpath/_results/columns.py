@@ -18,11 +18,12 @@ def coefficient_columns(model: Model, solutions: Solutions, zeros: Any) -> dict[
     n_points, n_features = len(solutions), model.schema.n_features
     intercepts = solutions.intercept.reshape(n_points, -1)
     n_outputs = intercepts.shape[1]
+    axes = model.signal_axes()
     cells, values, n_rows = [], [], 0
     for i, intercept in enumerate(intercepts):
         row = np.concatenate([intercept, solutions.coefficients.row(i).ravel()])
         kept = (row != 0) | zeros
-        kept[:n_outputs] = True
+        kept[:n_outputs] = axes is None
         cells.append(np.flatnonzero(kept))
         values.append(row[kept])
         n_rows += len(cells[-1])
@@ -31,11 +32,14 @@ def coefficient_columns(model: Model, solutions: Solutions, zeros: Any) -> dict[
                 f"this table would have over {_MOST_ROWS:,} rows; use path[i].to_frame() instead"
             )
     term, output = np.divmod(np.concatenate(cells), n_outputs)
-    names = [INTERCEPT, *(feature_label(model.schema.names, j) for j in range(n_features))]
     columns: dict[str, NDArray[Any]] = {
-        "point": np.repeat(np.arange(n_points), [len(part) for part in cells]),
-        "feature": np.array(names, dtype=object)[term],
+        "point": np.repeat(np.arange(n_points), [len(part) for part in cells])
     }
+    if axes is not None:
+        columns |= {name: places[term - 1] for name, places in axes.items()}
+        return columns | {"coef": np.concatenate(values)}
+    names = [INTERCEPT, *(feature_label(model.schema.names, j) for j in range(n_features))]
+    columns["feature"] = np.array(names, dtype=object)[term]
     if solutions.intercept.ndim == 2:
         classes = model.family.class_labels()
         columns |= {"target": output} if classes is None else {"class": classes[output]}

@@ -9,6 +9,7 @@ import numpy as np
 from shrinkpath._input.observations import as_observations
 from shrinkpath._input.scores import as_score
 from shrinkpath._output import plots, tables, text
+from shrinkpath._output.summary import Summary, cell
 from shrinkpath._results.columns import coefficient_columns
 from shrinkpath._results.result import Result
 from shrinkpath._results.solutions import Model, Solutions
@@ -111,7 +112,8 @@ class Fit(Result):
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw the largest coefficients, on the scale on which they are penalized."""
-        return plots.coefficient_bars(self.coef, self._model.scale, self.feature_names, ax)
+        outputs = self._model.output_names(self._solution)
+        return plots.coefficient_bars(self.coef, self._model.scale, self.feature_names, outputs, ax)
 
     def to_frame(self, *, zeros: bool = True, library: str | None = None) -> Any:
         """A table of the intercept and the coefficients, with a row for each.
@@ -130,15 +132,14 @@ class Fit(Result):
         del columns["point"]
         return tables.make_frame(columns, library, self._model.schema.library)
 
-    def __repr__(self) -> str:
-        solution = self._solution
+    def _summary(self) -> Summary:
+        model, solution = self._model, self._solution
         return text.describe_fit(
-            self._model.title,
-            self._model.index_name,
-            solution.index[0],
+            f"{model.title} at {model.index_name} {cell(solution.index[0])}",
             solution.intercept[0],
             self.coef,
-            self._model.schema.names,
+            model.schema.names,
+            model.output_names(solution),
             self.kkt,
             self.converged,
         )

@@ -10,6 +10,7 @@ from shrinkpath._input.arrays import as_floats, as_vector
 from shrinkpath._input.graphs import Graph
 from shrinkpath._input.options import as_choice
 from shrinkpath._output import signal_plots, text
+from shrinkpath._output.summary import Summary
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.generalized_coefficients import GeneralizedCoefficients
 from shrinkpath._results.path import Path
@@ -41,6 +42,14 @@ class GeneralizedModel(Model):
             eta = self._evaluate(solutions, as_vector("x", x_new, len(x_new)))
         shift = self.read_offset(offset, len(eta))
         return eta if shift is None else eta + shift[:, None]
+
+    def signal_axes(self) -> dict[str, Any] | None:
+        if not self.is_signal:
+            return None
+        if self.x is not None:
+            return {"x": self.x}
+        axes = np.indices(self.shape).reshape(len(self.shape), -1)
+        return {f"axis_{k}" if len(axes) > 1 else "position": axis for k, axis in enumerate(axes)}
 
     def spline(self, point: Any) -> tuple[FloatArray, FloatArray, int, IndexArray]:
         """One stored point as `evaluate_spline` takes it."""
@@ -97,16 +106,13 @@ class GeneralizedFit(Fit):
         is_stepped = model.graph is not None or model.order == 0
         return signal_plots.curve(model.x, signal, self.coef.ravel(), is_stepped, label, ax)
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         columns = {"df": self._solution.df, "deviance_ratio": self._solution.deviance_ratio}
         if self._model.has_intercept:
             columns["intercept"] = self._solution.intercept
         return text.summarize_fit(
             self._model.title, self.lam, self.coef.size, columns, self.kkt, self.converged
         )
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

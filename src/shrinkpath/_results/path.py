@@ -10,6 +10,7 @@ import numpy as np
 
 from shrinkpath._input.options import as_choice, as_count, as_number
 from shrinkpath._output import plots, tables, text
+from shrinkpath._output.summary import Summary
 from shrinkpath._results.coefficients import DenseCoefficients
 from shrinkpath._results.columns import coefficient_columns
 from shrinkpath._results.fit import Fit, check_df_known
@@ -163,8 +164,9 @@ class Path(Result):
         They are on the scale on which they are penalized. Returns the matplotlib axes.
         """
         x, positions = self._plot_axis(x)
+        outputs = self._model.output_names(self._solutions)
         return plots.coefficient_curves(
-            x, positions, self.coef_sparse, self._model.scale, self.feature_names, ax
+            x, positions, self.coef_sparse, self._model.scale, self.feature_names, outputs, ax
         )
 
     def to_frame(self, *, zeros: bool = False, library: str | None = None) -> Any:
@@ -176,7 +178,7 @@ class Path(Result):
         place = {"point": columns["point"], self._model.index_name: self.index[columns["point"]]}
         return tables.make_frame(place | columns, library, self._model.schema.library)
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         return text.describe_path(
             self._model.title,
             self._model.schema.n_features,

@@ -1,13 +1,15 @@
 """What every result can do."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from typing import Any
 
 from shrinkpath._output.files import File
+from shrinkpath._output.summary import Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(ABC):
     """Its fields are all that is saved or pickled. Whatever it has cached is computed again."""
 
     def save(self, file: File) -> None:
@@ -19,6 +21,15 @@ class Result:
         from shrinkpath._results.saving import save  # It imports every kind of result.
 
         save(self, file)
+
+    @abstractmethod
+    def _summary(self) -> Summary: ...
+
+    def __repr__(self) -> str:
+        return self._summary().text()
+
+    def _repr_html_(self) -> str:
+        return self._summary().html()
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

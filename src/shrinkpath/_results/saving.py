@@ -9,11 +9,23 @@ from numpy.typing import NDArray
 from shrinkpath import families
 from shrinkpath._input.encoding import Factor
 from shrinkpath._input.features import Schema
+from shrinkpath._input.graphs import Graph
 from shrinkpath._output import files
 from shrinkpath._results.coefficients import DenseCoefficients, SparseCoefficients
 from shrinkpath._results.cox import Baseline, CoxFit, CoxPath
 from shrinkpath._results.factored import FactoredCoefficients
 from shrinkpath._results.fit import Fit
+from shrinkpath._results.generalized import (
+    FusedFit,
+    GeneralizedFit,
+    GeneralizedModel,
+    GeneralizedPath,
+    TrendFit,
+)
+from shrinkpath._results.generalized_coefficients import (
+    GeneralizedCoefficients,
+    MergingCoefficients,
+)
 from shrinkpath._results.path import Path
 from shrinkpath._results.result import Result
 from shrinkpath._results.ridge import RidgePath
@@ -32,8 +44,15 @@ CLASSES: dict[str, type] = {
     "factor": Factor,
     "factored coefficients": FactoredCoefficients,
     "fit": Fit,
+    "fused fit": FusedFit,
     "gamma": families.Gamma,
     "gaussian": families.Gaussian,
+    "generalized coefficients": GeneralizedCoefficients,
+    "generalized fit": GeneralizedFit,
+    "generalized model": GeneralizedModel,
+    "generalized path": GeneralizedPath,
+    "graph": Graph,
+    "merging coefficients": MergingCoefficients,
     "model": Model,
     "multinomial": families.Multinomial,
     "path": Path,
@@ -43,6 +62,7 @@ CLASSES: dict[str, type] = {
     "shrinkage": Shrinkage,
     "solutions": Solutions,
     "sparse coefficients": SparseCoefficients,
+    "trend fit": TrendFit,
     "tuning": Tuning,
 }
 _NAMES = {kind: name for name, kind in CLASSES.items()}

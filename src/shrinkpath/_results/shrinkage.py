@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from shrinkpath._output import plots
+from shrinkpath._output import plots, tables, text
+from shrinkpath._output.summary import Summary
 from shrinkpath._results.result import Result
 from shrinkpath._types import FloatArray, read_only
 
@@ -29,5 +30,10 @@ class Shrinkage(Result):
         """Draw a line from each observed value to its estimate."""
         return plots.shrinkage_lines(self.observed, self.estimate, ax)
 
-    def __repr__(self) -> str:
-        return f"Shrinkage: James–Stein, {len(self.estimate)} estimates, factor {self.factor:.5g}"
+    def to_frame(self, *, library: str | None = None) -> Any:
+        """A row for each estimate. `library` is as in `Fit.to_frame`."""
+        names = ("observed", "variance", "target", "estimate")
+        return tables.make_frame({name: getattr(self, name) for name in names}, library, None)
+
+    def _summary(self) -> Summary:
+        return text.describe_shrinkage(self.factor, self.observed, self.estimate)

@@ -43,6 +43,17 @@ class Model:
         """`scale`, with zeros for the unpenalized features, which norms leave out."""
         return self.scale if self.penalty_factor is None else self.scale * (self.penalty_factor > 0)
 
+    def output_names(self, solutions: "Solutions") -> list[str]:
+        """The classes, or the numbers of the targets; none if there is one linear predictor."""
+        if solutions.intercept.ndim == 1:
+            return []
+        classes = self.family.class_labels()
+        return list(map(str, range(solutions.intercept.shape[1]) if classes is None else classes))
+
+    def signal_axes(self) -> dict[str, Any] | None:
+        """Where each coefficient lies, if the coefficients are a fitted signal."""
+        return None
+
     def read_offset(self, offset: Any, n_rows: int) -> FloatArray | None:
         if offset is not None:
             return self.family.encode_offset(offset, n_rows)

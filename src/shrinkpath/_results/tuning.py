@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._output import plots, tables, text
+from shrinkpath._output.summary import Summary
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.result import Result
@@ -92,14 +93,14 @@ class Tuning(Result):
             **({"target": target[0]} if target else {}),
             "score": self.score,
             "se": self.se,
-            "n_nonzero": self.path.n_nonzero[point],
+            **{name: size[point] for name, size in self.path._size_column().items()},
             "best": point == self.best_index,
             "one_se": point == self.one_se_index,
         }
         flat = {name: values.ravel() for name, values in columns.items()}
         return tables.make_frame(flat, library, model.schema.library)
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         columns = self._by_choice() if self.score.ndim == 1 else self._by_target()
         return text.describe_tuning(
             self.path._model.title, self.criterion, columns, self.at_grid_end
@@ -113,7 +114,7 @@ class Tuning(Result):
             self.path._model.index_name: self.path.index[rows],
             "score": self.score[rows],
             "se": self.se[rows],
-            "n_nonzero": [self.best.n_nonzero, self.one_se.n_nonzero],
+            **{name: size[rows] for name, size in self.path._size_column().items()},
         }
 
     def _by_target(self) -> dict[str, Any]:
