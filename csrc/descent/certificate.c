@@ -38,17 +38,25 @@ void sp_variable_price(const sp_solver *s, sp_variable *v, double noise) {
     v->l1 = s->l1 * v->l1_factor, v->l2 = s->l2 * v->l2_factor;
     double scale = sp_certificate_scale(s, v);
     if (s->accuracy > 0) {
-        /* An error in the intercept shows in the gradient of every column that is not centred. */
-        if (v->feature == SP_INTERCEPT && s->l1 > 0) scale = SP_MIN(scale, s->l1) / 4;
         v->slack = s->accuracy * scale + noise;
     } else {
-        v->slack = (v->l1 > 0 ? SP_MIN(TIE_MARGIN, s->problem.tol / 2) * scale : 0) + noise;
+        v->slack =
+            (v->l1 > 0 ? SP_MIN(TIE_MARGIN, s->problem.tol / (double)(s->n_outputs + 1)) * scale
+                       : 0) +
+            noise;
     }
 }
 
 void sp_set_price(sp_solver *s) {
     double noise = sp_rounding_noise(s);
-    for (sp_index i = 0; i < s->set.size; i++) sp_variable_price(s, &s->set.variables[i], noise);
+    double least = INFINITY;
+    for (sp_index i = 0; i < s->set.size; i++) {
+        sp_variable_price(s, &s->set.variables[i], noise);
+        least = SP_MIN(least, s->set.variables[i].slack);
+    }
+    /* An error in an intercept shows in the gradient of every column that is not centred. */
+    for (sp_index i = 0; i < s->set.size && s->set.variables[i].feature == SP_INTERCEPT; i++)
+        s->set.variables[i].slack = SP_MIN(s->set.variables[i].slack, (least - noise) / 6 + noise);
 }
 
 /* The largest violation on the working set, in slacks. */

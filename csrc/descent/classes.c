@@ -6,6 +6,17 @@
 
 #include "descent/solver.h"
 
+/* Rounding must not make the model concave along a common shift. Where no penalty holds that shift
+ * in place, it gets a slight curvature of its own, which leaves the rest of a step as it was. */
+void sp_stiffen_common_shift(const sp_solver *s, sp_index slot, double *hessian_row) {
+    const sp_variable *variables = s->set.variables, *v = &variables[slot];
+    hessian_row[slot] *= 1 + 1e-13;
+    if (v->feature == SP_INTERCEPT || v->l1_factor > 0) return;
+    for (sp_index i = 0; i <= slot; i++) {
+        if (variables[i].feature == v->feature) hessian_row[i] += 1e-6 * s->mean_curvature;
+    }
+}
+
 static int ascending(const void *left, const void *right) {
     double a = *(const double *)left, b = *(const double *)right;
     return (a > b) - (a < b);

@@ -122,6 +122,11 @@ static void hessian_rows(sp_solver *s, sp_index first, sp_index count) {
                 row[slots[c]] = products[r * size + c];
         }
     }
+    for (sp_index i = first; i < first + count; i++) {
+        double *row = sp_triangle_row(set->hessian, i);
+        row[i] += s->damping * s->mean_curvature;
+        if (s->n_outputs > 1) sp_stiffen_common_shift(s, i, row);
+    }
 }
 
 /* Computes the rows of the explicit Hessian that are missing. */

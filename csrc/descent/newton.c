@@ -7,7 +7,12 @@
 
 #include "descent/solver.h"
 
-enum { MOST_ITERATIONS = 200, MOST_STALLS = 3, MOST_HALVINGS = 60 };
+enum { MOST_ITERATIONS = 200, MOST_NEWTON_STEPS = 500, MOST_STALLS = 3, MOST_HALVINGS = 30 };
+
+/* Separation is declared when so many steps run away and the gradient has all but vanished. */
+enum { RUNAWAY_STEPS = 4, FADED_EXCESS = 10000 };
+
+static const double CHEAP_PASS = 2e4, LEAST_DAMPING = 1e-13, MOST_DAMPING = 1e3;
 
 static void solve_quadratic(sp_solver *s) {
     double best = INFINITY, aim = 0.7;
@@ -86,14 +91,15 @@ static void return_to(sp_solver *s, const origin *from) {
     sp_evaluate(s);
 }
 
-static bool backtrack(sp_solver *s, const origin *from) {
+/* Returns the share of the step that lowers the objective, or 0. */
+static double backtrack(sp_solver *s, const origin *from) {
     double length = 1;
     for (int halving = 0; halving < MOST_HALVINGS && !s->ctx->status; halving++) {
-        move_to(s, from, length /= halving < 4 ? 2 : 8);
-        if (evaluate_improves(s, from)) return true;
+        move_to(s, from, length /= halving < 4 ? 2 : halving < 12 ? 8 : 1e6);
+        if (evaluate_improves(s, from)) return length;
     }
     return_to(s, from);
-    return false;
+    return 0;
 }
 
 /* Old steps say little about a model whose support has changed. */
@@ -109,32 +115,30 @@ static void accelerate(sp_solver *s, const origin *from) {
         set->beta[i] = sp_confine(&set->variables[i], set->beta[i], set->step[i]);
 }
 
-/* One step from the base point; returns its length, or −1 if no step helps. */
-static double newton_step(sp_solver *s, origin *from, double excess) {
+/* One step from the base point; false if no step helps. */
+static bool newton_step(sp_solver *s, origin *from, double excess, double strictness) {
     sp_working_set *set = &s->set;
     bool was_fresh = s->hessian_is_fresh;
     remember_base(s, from);
     /* The model is worth solving only about as well as it matches the loss. */
-    double loosening = SP_MAX(excess * (s->method == SP_BY_DESCENT ? 0.01
-                                        : s->accuracy > 0          ? 1e-3
-                                                                   : 0),
-                              0.5);
+    double share = s->method == SP_BY_DESCENT ? 0.01 : s->accuracy > 0 ? 1e-3 : 0;
+    double loosening = SP_MAX(excess * share, 0.5) * strictness;
     for (sp_index i = 0; i < set->size; i++) set->variables[i].slack *= loosening;
     sp_minimize_model(s);
-    if (s->ctx->status) return -1;
+    if (s->ctx->status) return false;
     memcpy(from->target, set->beta, (size_t)set->size * sizeof(double));
     if (was_fresh) s->outer.count = 0;
     accelerate(s, from);
 
-    if (!evaluate_improves(s, from)) {
-        bool recovered = backtrack(s, from);
-        if (!recovered && was_fresh) return -1;
-        sp_model_renew(s);
+    if (evaluate_improves(s, from)) {
+        if (was_fresh) s->damping = s->damping > LEAST_DAMPING ? s->damping / 4 : 0;
+        return true;
     }
-    double length = 0;
-    for (sp_index i = 0; i < set->size; i++)
-        length = SP_MAX(length, fabs(set->beta[i] - from->beta[i]));
-    return length;
+    /* A new Hessian that misleads badly is nearly singular, and a ridge on the step tames it. */
+    double length = backtrack(s, from);
+    if (was_fresh && length < 0.05) s->damping = 100 * SP_MAX(s->damping, LEAST_DAMPING);
+    sp_model_renew(s);
+    return s->damping < MOST_DAMPING;
 }
 
 static bool should_renew(sp_solver *s, int iteration, double excess, double last_excess) {
@@ -148,8 +152,19 @@ static bool should_renew(sp_solver *s, int iteration, double excess, double last
     return s->stale_hessian_work > renewal + 2 * pass || (passes_left - 2) * pass > renewal;
 }
 
-/* Without a penalty there may be no minimum. Newton's steps shrink quadratically towards one, but
- * keep their length while the gradient fades along a direction that separates the data. */
+/* Without a penalty there may be no minimum. Near one, a Newton step leaves almost none of the
+ * slope along it. Along a direction that separates the data the loss fades like exp(−t), so every
+ * step leaves 1/e of the slope. Returns the count of such steps, brought up to date. */
+static int count_runaway_steps(const sp_solver *s, const origin *from, int count) {
+    const sp_working_set *set = &s->set;
+    double before = 0, after = 0;
+    for (sp_index i = 0; i < set->size; i++) {
+        double step = set->beta[i] - from->beta[i];
+        before += step * from->gradient[i], after += step * set->gradient[i];
+    }
+    return fabs(after) < 0.1 * before ? 0 : count + (after > 0 && after < 0.7 * before);
+}
+
 static void solve_smooth(sp_solver *s, bool may_diverge) {
     sp_working_set *set = &s->set;
     double *memory = SP_NEW(s->ctx, double, 3 * set->size);
@@ -161,21 +176,28 @@ static void solve_smooth(sp_solver *s, bool may_diverge) {
         if (!evaluate_improves(s, &from)) return_to(s, &from);
     }
 
-    double last_excess = INFINITY, best = INFINITY, length = 0, last_length = 0;
+    s->damping = SP_MIN(s->damping, 1e-9);
+    double last_excess = INFINITY, best = INFINITY, strictness = 1;
+    int runaway_steps = 0, most_stalls = s->accuracy > 0 ? 4 * MOST_STALLS : MOST_STALLS;
     for (int iteration = 0, stalls = 0; !s->ctx->status; iteration++) {
         sp_set_price(s);
         double excess = sp_worst_excess(s);
         stalls = excess < best ? 0 : stalls + (excess < 16);
         best = SP_MIN(best, excess);
-        if (excess <= 1 || stalls == MOST_STALLS || iteration == MOST_ITERATIONS) break;
+        if (excess <= 1 || stalls == most_stalls || iteration == MOST_NEWTON_STEPS) break;
+        if (runaway_steps >= RUNAWAY_STEPS && excess < FADED_EXCESS) break;
         if (!s->hessian_is_fresh &&
             (may_diverge || should_renew(s, iteration, excess, last_excess)))
             sp_model_renew(s);
-        double new_length = newton_step(s, &from, excess);
-        if (new_length < 0) break;
-        last_length = length, length = new_length, last_excess = excess;
+        /* Descent judges by the violations met during a sweep, which can understate those after. */
+        if (s->method == SP_BY_DESCENT && excess > last_excess / 2 && excess < 1e3)
+            strictness = SP_MAX(strictness / 4, 1e-3);
+        if (!newton_step(s, &from, excess, strictness)) break;
+        if (may_diverge) runaway_steps = count_runaway_steps(s, &from, runaway_steps);
+        last_excess = excess;
     }
-    s->separated |= may_diverge && length > 1e-3 && length > last_length / 4 && last_length > 0;
+    bool has_faded = s->lambda == 0 && s->mean_curvature < 1e-10 * s->problem.response_size;
+    s->separated |= may_diverge && (runaway_steps >= RUNAWAY_STEPS || has_faded);
     sp_free(s->ctx, memory);
 }
 
@@ -185,9 +207,11 @@ void sp_solve_working_set(sp_solver *s, double accuracy) {
     s->accuracy = accuracy;
     sp_set_price(s);
     bool is_affordable = sp_choose_method(s), is_unpenalized = s->lambda == 0 || isinf(s->lambda);
-    if (is_affordable && (s->is_quadratic || is_unpenalized) && accuracy <= s->problem.tol)
-        s->accuracy = 0;
-    if (!is_affordable && accuracy == 0) s->accuracy = s->problem.tol / 2;
+    /* Each further digit of a GLM costs a pass over the rows. */
+    bool is_cheap =
+        s->is_quadratic || (!s->separated && (is_unpenalized || s->set.pass_cost <= CHEAP_PASS));
+    if (is_affordable && is_cheap && accuracy <= s->problem.tol) s->accuracy = 0;
+    if (!is_affordable && accuracy == 0) s->accuracy = s->problem.tol / (double)(s->n_outputs + 1);
     sp_set_price(s);
 
     double work_before = s->ctx->work;

@@ -159,6 +159,8 @@ static void solve_at(sp_solver *s, double lambda, double next_lambda, double acc
 /* The next λ to solve at on the way from `lambda` to `target`. */
 static double next_stop(const sp_solver *s, double lambda, double target, double gap,
                         double lowest) {
+    /* Separation shows in the steps towards λ = 0, so some must be left to take. */
+    if (target == 0 && !s->is_quadratic) lowest *= 1e9;
     /* At λ = 0 only a wide lasso needs the path, to end at the fit of least ℓ1 norm. */
     double l1_ratio = s->problem.penalty.l1_ratio;
     bool is_wide = s->n_rows && s->n_rows <= s->problem.design.n_features;

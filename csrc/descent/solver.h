@@ -86,7 +86,8 @@ struct sp_solver {
     double sweeps_per_solve, descent_excess;
     bool hessian_is_fresh;
     double stale_hessian_work;
-    int rounds; /* of the active-set method, at this λ */
+    double damping; /* added to the explicit Hessian's diagonal, as a share of the mean curvature */
+    int rounds;     /* of the active-set method, at this λ */
     bool separated;
 };
 
@@ -125,6 +126,7 @@ sp_point sp_certify(const sp_solver *s);
 void sp_sort_candidates(sp_candidate *candidates, sp_index count);
 
 /* classes.c */
+void sp_stiffen_common_shift(const sp_solver *s, sp_index slot, double *hessian_row);
 void sp_record_classes(sp_solver *s, sp_path *path, sp_point *point);
 
 /* model.c */

@@ -130,7 +130,7 @@ def report_unconverged(
             advice = (
                 "The cause is separation: features without a penalty predict some rows perfectly, "
                 "so their coefficients grow without limit. Use λ > 0 and a positive penalty_factor "
-                "for them, bound them, or leave them out."
+                "for them, or leave them out."
             )
         warn(
             f"{len(failed)} of {len(index)} points did not converge, the first at "
