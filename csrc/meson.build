@@ -48,6 +48,7 @@ kernel_sources = files(
   'descent/coordinate.c',
   'descent/dual_face.c',
   'descent/face.c',
+  'descent/forecast.c',
   'descent/model.c',
   'descent/newton.c',
   'descent/path.c',

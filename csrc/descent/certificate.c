@@ -54,9 +54,10 @@ void sp_set_price(sp_solver *s) {
         sp_variable_price(s, &s->set.variables[i], noise);
         least = SP_MIN(least, s->set.variables[i].slack);
     }
-    /* An error in an intercept shows in the gradient of every column that is not centred. */
+    /* An error in an intercept shows in the gradient of a sparse column, which is not centred. */
+    if (s->n_rows && s->problem.design.matrix->starts) least = (least - noise) / 6 + noise;
     for (sp_index i = 0; i < s->set.size && s->set.variables[i].feature == SP_INTERCEPT; i++)
-        s->set.variables[i].slack = SP_MIN(s->set.variables[i].slack, (least - noise) / 6 + noise);
+        s->set.variables[i].slack = least;
 }
 
 /* The largest violation on the working set, in slacks. */

@@ -8,7 +8,7 @@ static void clear(double *v, sp_index count) { memset(v, 0, (size_t)count * size
 
 /* Rows go in blocks that stay in cache between Zβ and Zᵀr. */
 static sp_index block_depth(const sp_solver *s) {
-    enum { CACHED_ELEMENTS = 1 << 18, LEAST_DEPTH = 1024 };
+    enum { CACHED_ELEMENTS = 1 << 20, LEAST_DEPTH = 4096 };
     if (!s->loss.by_rows || s->problem.design.matrix->starts) return s->n_rows;
     return SP_MAX(CACHED_ELEMENTS / (s->set.size + 1) / 8 * 8, LEAST_DEPTH);
 }

@@ -10,7 +10,8 @@
 enum { MOST_ITERATIONS = 200, MOST_NEWTON_STEPS = 500, MOST_STALLS = 3, MOST_HALVINGS = 30 };
 
 /* Separation is declared when so many steps run away and the gradient has all but vanished. */
-enum { RUNAWAY_STEPS = 4, FADED_EXCESS = 10000 };
+enum { RUNAWAY_STEPS = 4 };
+static const double FLAT = 1e-11;
 
 static const double CHEAP_PASS = 2e4, LEAST_DAMPING = 1e-13, MOST_DAMPING = 1e3;
 
@@ -121,7 +122,7 @@ static bool newton_step(sp_solver *s, origin *from, double excess, double strict
     bool was_fresh = s->hessian_is_fresh;
     remember_base(s, from);
     /* The model is worth solving only about as well as it matches the loss. */
-    double share = s->method == SP_BY_DESCENT ? 0.01 : s->accuracy > 0 ? 1e-3 : 0;
+    double share = s->method == SP_BY_DESCENT ? 0.004 : s->accuracy > 0 ? 1e-3 : 0;
     double loosening = SP_MAX(excess * share, 0.5) * strictness;
     for (sp_index i = 0; i < set->size; i++) set->variables[i].slack *= loosening;
     sp_minimize_model(s);
@@ -165,16 +166,29 @@ static int count_runaway_steps(const sp_solver *s, const origin *from, int count
     return fabs(after) < 0.1 * before ? 0 : count + (after > 0 && after < 0.7 * before);
 }
 
+/* Evaluates the guess for a new λ, after improving it where a pass costs more than the model. */
+static void start_from_guess(sp_solver *s, origin *from) {
+    sp_working_set *set = &s->set;
+    bool is_forecast_due = s->forecast.is_due;
+    s->forecast.is_due = false;
+    if (!memcmp(set->beta, set->base_beta, (size_t)set->size * sizeof(double))) return;
+    remember_base(s, from);
+    if (is_forecast_due && s->method == SP_BY_FACTOR && s->face.size > 0 &&
+        set->pass_cost > (double)(set->size * set->size)) {
+        sp_forecast_apply(s);
+        for (sp_index i = 0; i < set->size; i++) set->variables[i].slack *= 10;
+        sp_minimize_model(s);
+    }
+    if (!s->ctx->status && !evaluate_improves(s, from)) return_to(s, from);
+}
+
 static void solve_smooth(sp_solver *s, bool may_diverge) {
     sp_working_set *set = &s->set;
     double *memory = SP_NEW(s->ctx, double, 3 * set->size);
     sp_anderson_reset(s->ctx, &s->outer, set->size);
     if (s->ctx->status) return;
     origin from = {memory, memory + set->size, memory + 2 * set->size, 0};
-    if (memcmp(set->beta, set->base_beta, (size_t)set->size * sizeof(double))) {
-        remember_base(s, &from);
-        if (!evaluate_improves(s, &from)) return_to(s, &from);
-    }
+    start_from_guess(s, &from);
 
     s->damping = SP_MIN(s->damping, 1e-9);
     double last_excess = INFINITY, best = INFINITY, strictness = 1;
@@ -185,7 +199,8 @@ static void solve_smooth(sp_solver *s, bool may_diverge) {
         stalls = excess < best ? 0 : stalls + (excess < 16);
         best = SP_MIN(best, excess);
         if (excess <= 1 || stalls == most_stalls || iteration == MOST_NEWTON_STEPS) break;
-        if (runaway_steps >= RUNAWAY_STEPS && excess < FADED_EXCESS) break;
+        bool is_flat = excess * sp_rounding_noise(s) < FLAT * s->problem.response_size;
+        if (runaway_steps >= RUNAWAY_STEPS && is_flat) break;
         if (!s->hessian_is_fresh &&
             (may_diverge || should_renew(s, iteration, excess, last_excess)))
             sp_model_renew(s);

@@ -134,6 +134,7 @@ static void predict(sp_solver *s, double lambda) {
     set_lambda(s, lambda);
     double weights[SP_HISTORY];
     extrapolation_weights(s, lambda, weights);
+    if (!s->is_quadratic) sp_forecast_remember(s, weights);
     for (sp_index i = 0; i < s->set.size; i++) {
         sp_variable *v = &s->set.variables[i];
         v->expected_gradient = s->set.gradient[i] + slope * (s->set.gradient[i] - v->past_gradient);

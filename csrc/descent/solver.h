@@ -56,6 +56,12 @@ typedef struct {
     double kkt;          /* of the features outside the working set */
 } sp_screen;
 
+typedef struct {
+    double *residuals[SP_HISTORY]; /* at the last few λ, latest first */
+    double weights[SP_HISTORY];    /* that extrapolate them to this one */
+    bool is_due;
+} sp_forecast;
+
 typedef enum { SP_BY_FACTOR, SP_BY_DUAL_FACTOR, SP_BY_DESCENT } sp_method;
 
 struct sp_solver {
@@ -68,6 +74,7 @@ struct sp_solver {
     sp_working_set set;
     sp_face face;
     sp_screen screen;
+    sp_forecast forecast;
 
     double *eta, *residual, value; /* at the base point */
     double *row_scratch[2], *block;
@@ -168,6 +175,10 @@ bool sp_coordinate_minimize(sp_solver *s, double budget);
 bool sp_choose_method(sp_solver *s);
 void sp_minimize_model(sp_solver *s);
 double sp_renewal_cost(const sp_solver *s);
+
+/* forecast.c */
+void sp_forecast_remember(sp_solver *s, const double weights[SP_HISTORY]);
+void sp_forecast_apply(sp_solver *s);
 
 /* newton.c */
 void sp_solve_working_set(sp_solver *s, double accuracy);

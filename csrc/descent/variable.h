@@ -20,6 +20,8 @@ typedef struct {
     double past_gradient, expected_gradient; /* at the last λ, and extrapolated to this one */
     double past[SP_HISTORY];                 /* its value at the last few λ, latest first */
     double curvature, overlap;               /* zᵀDz and zᵀD1 for coordinate descent */
+    double pull[SP_HISTORY]; /* its gradient at the last n_pulls λ, for a forecast */
+    int n_pulls;
 } sp_variable;
 
 /* How fast the objective falls when β moves the better way, signed by that way; 0 at an optimum.
