@@ -1,6 +1,7 @@
 import datetime
 import decimal
 import pickle
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -111,6 +112,8 @@ def test_errors_name_the_column_among_numbers(make, bad):
         (pl.DataFrame({"c": pl.Series(list("bab"), dtype=pl.Enum(list("zba")))}), ("c=a",)),
         (pl.DataFrame({"c": pl.Series(list("bab"), dtype=pl.Categorical)}), ("c=b",)),
         (pa.table({"c": pa.array(list("bab")).dictionary_encode()}), ("c=b",)),
+        (pa.table({"c": pd.Categorical(list("bab"), list("ba"), ordered=True)}), ("c=a",)),
+        (pd.DataFrame({"c": pd.Categorical(list("bab"), list("ba"), ordered=True)}), ("c=a",)),
         (pd.DataFrame({"one": list("aaa"), 7: [1.0, 2.0, 1.0]}), ("7",)),
         (pd.DataFrame({"c": pd.array([1, 2, 1], "Int64")}), ("c",)),
         (pd.DataFrame({"c": pd.arrays.SparseArray([0.0, 2.0, 0.0])}), ("c",)),
@@ -127,7 +130,7 @@ def test_kinds_of_column(frame, names):
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
-        (pd.DataFrame(np.eye(8)[:, :2], columns=["a", "a"]), "more than one column named 'a'"),
+        (pd.DataFrame([[1, "x"]] * 8, columns=["a", "a"]), "more than one column named 'a'"),
         (pd.DataFrame({"a": ["x"] * 7 + [1]}), "column 'a'"),
         (pd.DataFrame({"a": [1j] * 8}), "column 'a'"),
         (pl.LazyFrame(COLUMNS), "collect"),
@@ -139,6 +142,24 @@ def test_kinds_of_column(frame, names):
 def test_frames_that_are_refused(frame, message):
     with pytest.raises((TypeError, ValueError), match=message):
         sp.lasso_path(frame, Y)
+
+
+def test_repeated_names_are_an_error_only_where_they_must_be_matched():
+    frame = pd.DataFrame(MATRIX, columns=list("aabcd"))
+    fit = sp.ridge(frame, Y, 1.0)
+    assert_allclose(fit.predict(frame), fit.predict(MATRIX))
+    for other in (frame.iloc[:, ::-1], frame.iloc[:, 1:]):
+        with pytest.raises(ValueError, match="more than one column named 'a'"):
+            fit.predict(other)
+
+
+def test_a_fit_keeps_its_names_but_not_its_frame():
+    frame = pd.DataFrame(MATRIX, columns=list("abcde"))
+    fit, reference = sp.lasso(frame, Y, 0.1), weakref.ref(frame)
+    frame.columns = list("vwxyz")
+    del frame
+    assert reference() is None
+    assert fit.feature_names == tuple("abcde")
 
 
 def test_a_model_of_an_array_does_not_guess_an_encoding():

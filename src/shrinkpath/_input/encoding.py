@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from shrinkpath._input.arrays import as_numeric
-from shrinkpath._input.frames import Frame, listing
+from shrinkpath._input.frames import Frame, check_unique, listing, resolve
 
 Level = str | int | float | bool
 
@@ -39,13 +39,15 @@ def encode(frame: Frame, known: Sequence[Factor] | None = None) -> tuple[Any, tu
     """The model matrix and its factors: the `known` ones of a fitted model, or else those found."""
     if not known and (values := frame.numbers()) is not None:
         return values, ()
+    names = resolve(frame.names())
+    check_unique(names)
     table = frame.to_narwhals()
     if 0 in table.shape:
         return np.empty(table.shape), ()
     expected = {factor.position: factor for factor in known or ()}
     factors: list[Factor] = []
     parts: list[NDArray[Any] | _Codes] = []
-    for position, (name, column) in enumerate(zip(frame.names, table.iter_columns(), strict=True)):
+    for position, (name, column) in enumerate(zip(names, table.iter_columns(), strict=True)):
         factor = expected.get(position)
         if factor is None and not _is_categorical(column):
             parts.append(_numbers(name, column))
@@ -92,15 +94,19 @@ def _as_level(label: Any) -> Level:
     return label if type(label) in (str, int, float, bool) else str(label)
 
 
-def _levels(name: str, column: Any, labels: list[Any]) -> tuple[Level, ...]:
-    """Those that occur: in the order that the user declared, if any, and else sorted."""
+def _declares_order(column: Any) -> bool:
     import narwhals.stable.v2 as nw
 
+    if column.dtype == nw.Categorical and not column.implementation.is_polars():
+        return column.implementation.is_pandas_like() or nw.is_ordered_categorical(column)
+    return column.dtype == nw.Enum
+
+
+def _levels(name: str, column: Any, labels: list[Any]) -> tuple[Level, ...]:
+    """Those that occur: in the order that the user declared, if any, and else sorted."""
     try:
         present = set(labels)
-        if column.dtype == nw.String or not (
-            column.implementation.is_pandas_like() or nw.is_ordered_categorical(column)
-        ):
+        if not _declares_order(column):
             return tuple(map(_as_level, sorted(present)))
     except TypeError:
         raise TypeError(f"X column {name!r} mixes text with other values") from None

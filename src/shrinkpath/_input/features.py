@@ -1,6 +1,7 @@
 """The feature matrix: a checked reference to the user's X, and what a result remembers of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,29 +11,39 @@ from scipy import sparse
 from shrinkpath._core import _native
 from shrinkpath._input.arrays import as_numeric
 from shrinkpath._input.encoding import Factor, encode
-from shrinkpath._input.frames import Frame, as_frame, is_frame
+from shrinkpath._input.frames import Frame, Names, as_frame, is_frame, resolve
 from shrinkpath._types import FloatArray, IndexArray
 
 MAX_DIMENSION = 2**31 - 1
 _BLOCK_ELEMENTS = 2**18
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Schema:
     """The columns that a model was fitted on."""
 
     n_features: int
-    names: tuple[str, ...] | None = None  # of the features, so one for each indicator column
+    _names: Names | None = None
     factors: tuple[Factor, ...] = ()
     library: str | None = None  # of the data frame, if X was one
 
     @classmethod
-    def of_frame(cls, frame: Frame, factors: tuple[Factor, ...]) -> "Schema":
-        names = frame.names
+    def of_frame(cls, frame: Frame, n_features: int, factors: tuple[Factor, ...]) -> "Schema":
+        names = frame.names()
         for factor in reversed(factors):
-            j = factor.position
-            names = (*names[:j], *factor.feature_names, *names[j + 1 :])
-        return cls(len(names), names, factors, frame.library)
+            j, others = factor.position, resolve(names)
+            names = (*others[:j], *factor.feature_names, *others[j + 1 :])
+        return cls(n_features, names, factors, frame.library)
+
+    @cached_property
+    def names(self) -> tuple[str, ...] | None:
+        """Those of the features, so one for each indicator column."""
+        return None if self._names is None else resolve(self._names)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)} | {
+            "_names": self.names
+        }
 
     @property
     def column_of_feature(self) -> IndexArray:
@@ -140,15 +151,20 @@ def as_features(X: Any, like: Schema | None = None) -> Features:
     if like is not None and (names := like.column_names) is not None:
         frame = frame.select(names)
     values, factors = encode(frame, None if like is None else like.factors)
-    return Features(_checked(values), Schema.of_frame(frame, factors))
+    return _of_frame(frame, values, factors)
 
 
 def numeric_features(X: Any) -> Features | None:
     """`as_features`, if X is a frame of plain numbers whose names are all text."""
-    if not is_frame(X) or not (frame := as_frame(X)).has_text_names:
+    if not is_frame(X) or not (frame := as_frame(X)).has_text_names():
         return None
     values = frame.numbers()
-    return None if values is None else Features(_checked(values), Schema.of_frame(frame, ()))
+    return None if values is None else _of_frame(frame, values, ())
+
+
+def _of_frame(frame: Frame, values: Any, factors: tuple[Factor, ...]) -> Features:
+    values = _checked(values)
+    return Features(values, Schema.of_frame(frame, values.shape[1], factors))
 
 
 def _checked(X: Any) -> Any:

@@ -2,11 +2,13 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+Names = tuple[str, ...] | Callable[[], tuple[str, ...]]
 
 
 def is_frame(X: Any) -> bool:
@@ -14,18 +16,23 @@ def is_frame(X: Any) -> bool:
 
 
 class Frame:
-    """A user's data frame, with unique text names for its columns.
+    """A user's data frame, whose columns are known by the text of their names.
 
     narwhals spends 2 to 10 µs on each column, which is more than a whole path spends on wide data.
     So an all-numeric frame of pandas, Polars or Arrow is read by that library's own conversion.
     """
 
     library: str | None = None
-    has_text_names = True
 
     def __init__(self, native: Any) -> None:
         self.native = native
-        self.names = self._read_names()
+
+    def names(self) -> Names:
+        """Making 20,000 strings takes a tenth of a path, so where it can wait it is a function."""
+        return tuple(map(str, self.to_narwhals().columns))
+
+    def has_text_names(self) -> bool:
+        return True
 
     def numbers(self) -> NDArray[Any] | None:
         """All columns as one array, if they are all plain numbers. Missing values are NaN."""
@@ -33,11 +40,15 @@ class Frame:
 
     def select(self, names: Sequence[str]) -> "Frame":
         """These columns, in this order."""
-        if self.names == names:
+        own = resolve(self.names())
+        if own == names:
             return self
-        position = {name: j for j, name in enumerate(self.names)}
+        position = {name: j for j, name in enumerate(own)}
         if missing := [name for name in names if name not in position]:
             raise ValueError(f"X lacks the column{'s' * (len(missing) > 1)} {listing(missing)}")
+        wanted = set(names)
+        check_unique([name for name in own if name in wanted])
+        check_unique(names, "the training data")
         return type(self)(self._take([position[name] for name in names]))
 
     def to_narwhals(self) -> Any:
@@ -47,9 +58,6 @@ class Frame:
         if not isinstance(frame, nw.DataFrame):
             raise TypeError("X is a lazy frame: collect it first")
         return frame
-
-    def _read_names(self) -> tuple[str, ...]:
-        return tuple(map(str, self.to_narwhals().columns))
 
     def _take(self, positions: list[int]) -> Any:
         return self.to_narwhals()[:, positions].to_native()
@@ -64,12 +72,12 @@ class _PandasFrame(Frame):
             return None
         return self.native.to_numpy(None if len(dtypes) == 1 else np.float64)
 
-    def _read_names(self) -> tuple[str, ...]:
-        columns = self.native.columns
-        if columns.inferred_type == "string" and columns.is_unique and not columns.hasnans:
-            return tuple(np.asarray(columns).tolist())
-        self.has_text_names = False
-        return _unique(tuple(map(str, columns.tolist())))
+    def names(self) -> Names:
+        labels = self.native.columns
+        return lambda: tuple(map(str, labels.tolist()))
+
+    def has_text_names(self) -> bool:
+        return self.native.columns.inferred_type == "string"
 
     def _take(self, positions: list[int]) -> Any:
         return self.native.iloc[:, positions]
@@ -79,12 +87,12 @@ class _PolarsFrame(Frame):
     library = "polars"
 
     def numbers(self) -> NDArray[Any] | None:
-        dtypes = set(map(type, self.native.dtypes))
-        if not all(dtype.is_float() or dtype.is_integer() for dtype in dtypes):  # type: ignore[attr-defined]
+        dtypes: set[Any] = set(map(type, self.native.dtypes))
+        if not dtypes or not all(dtype.is_float() or dtype.is_integer() for dtype in dtypes):
             return None
         return self.native.to_numpy()
 
-    def _read_names(self) -> tuple[str, ...]:
+    def names(self) -> Names:
         return tuple(self.native.columns)
 
 
@@ -103,8 +111,9 @@ class _ArrowFrame(Frame):
             return None
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _read_names(self) -> tuple[str, ...]:
-        return _unique(tuple(self.native.schema.names))
+    def names(self) -> Names:
+        header = self.native.schema
+        return lambda: tuple(header.names)
 
     def _take(self, positions: list[int]) -> Any:
         return self.native.select(positions)
@@ -131,8 +140,11 @@ def listing(values: Sequence[Any], most: int = 8) -> str:
     return ", ".join(map(repr, values[:most])) + rest
 
 
-def _unique(names: tuple[str, ...]) -> tuple[str, ...]:
+def check_unique(names: Sequence[str], owner: str = "X") -> None:
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
-        raise ValueError(f"X has more than one column named {listing(repeated)}")
-    return names
+        raise ValueError(f"{owner} has more than one column named {listing(repeated)}")
+
+
+def resolve(names: Names) -> tuple[str, ...]:
+    return names() if callable(names) else names
