@@ -16,6 +16,7 @@ _AXIS_LABELS = {
     "df": "degrees of freedom",
 }
 _NAMED_CURVES = 10
+_GREY_CURVES = 5000  # More would only fill the same area.
 _BARS = 25
 _LONGEST_NAME = 28
 _TARGET_CURVES = 200
@@ -59,6 +60,13 @@ def _shortened(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
 
 
+def _legend_place(ax: Any) -> dict[str, Any]:
+    """Beside the axes if the figure will make room, and else inside, where the curves are low."""
+    if ax.figure.figure.get_layout_engine() is None:
+        return {"loc": "upper left", "fontsize": "x-small", "labelspacing": 0.15}
+    return {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False, "fontsize": "small"}
+
+
 def coefficient_curves(
     x_name: str,
     x: FloatArray,
@@ -76,7 +84,7 @@ def coefficient_curves(
     used = np.unique(coef.indices)
     curves = coef[:, used].toarray().T * scale[used // n_outputs, None]
     order = np.argsort(-np.abs(curves).max(axis=1), kind="stable")
-    named, others = order[:_NAMED_CURVES], order[_NAMED_CURVES:]
+    named, others = order[:_NAMED_CURVES], order[_NAMED_CURVES :: len(order) // _GREY_CURVES + 1]
 
     _set_path_axis(ax, x_name, x)
     ax.axhline(0, color="black", linewidth=0.6)
@@ -92,10 +100,7 @@ def coefficient_curves(
         legend = ax.legend(
             [lines[i] for i in top_down],
             [_output_label(names, outputs, used[named[i]]) for i in top_down],
-            loc="center left",
-            bbox_to_anchor=(1, 0.5),
-            frameon=False,
-            fontsize="small",
+            **_legend_place(ax),
         )
         for label in legend.get_texts():
             label.set_parse_math(False)
@@ -117,7 +122,10 @@ def coefficient_bars(
     labels = [_output_label(names, outputs, j) for j in shown]
     ax.barh(np.arange(len(shown)), values[shown])
     ax.set_yticks(np.arange(len(shown)), labels, parse_math=False, fontsize="small")
-    ax.axvline(0, color="black", linewidth=0.6)
+    if n_nonzero:
+        ax.axvline(0, color="black", linewidth=0.6)
+    else:
+        ax.text(0.5, 0.5, "all coefficients are zero", ha="center", transform=ax.transAxes)
     ax.set_xlabel(_coefficient_label(scale))
     ax.set_ylabel("feature" if n_nonzero <= _BARS else f"largest {_BARS} of {n_nonzero} nonzero")
     return ax

@@ -62,5 +62,5 @@ def by_output(name: str, values: Any, labels: Sequence[str]) -> dict[str, Any]:
 
 
 def _row(tag: str, texts: Sequence[str]) -> str:
-    style = "text-align:right;padding:0.1em 0.6em"
+    style = "text-align:right;padding:0.1em 0.6em;white-space:nowrap"
     return "<tr>" + "".join(f'<{tag} style="{style}">{escape(t)}</{tag}>' for t in texts) + "</tr>"
