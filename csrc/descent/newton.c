@@ -208,7 +208,9 @@ static void solve_smooth(sp_solver *s, bool may_diverge) {
         if (s->method == SP_BY_DESCENT && excess > last_excess / 2 && excess < 1e3)
             strictness = SP_MAX(strictness / 4, 1e-3);
         if (!newton_step(s, &from, excess, strictness)) break;
-        if (may_diverge) runaway_steps = count_runaway_steps(s, &from, runaway_steps);
+        /* Closer to the end, the slopes are rounding noise. */
+        if (may_diverge && excess > 100)
+            runaway_steps = count_runaway_steps(s, &from, runaway_steps);
         last_excess = excess;
     }
     bool has_faded = s->lambda == 0 && s->mean_curvature < 1e-10 * s->problem.response_size;

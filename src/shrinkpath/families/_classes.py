@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from shrinkpath._input.arrays import as_array, as_floats, check_finite, reject
+from shrinkpath._input.arrays import as_array, as_floats, as_numeric, check_finite, reject
 from shrinkpath._input.labels import as_labels, codes_among, distinct_labels
 from shrinkpath._types import FloatArray, IndexArray, read_only
 from shrinkpath.families._base import ABSENT, Family, Likelihood
@@ -32,6 +32,13 @@ class _Categorical(Likelihood):
             )
 
 
+def _class_labels(y: Any, n_rows: int) -> NDArray[Any]:
+    labels = as_labels("y", y, n_rows)
+    if labels.dtype.kind in "fc":
+        check_finite("y", as_numeric("y", labels))
+    return labels
+
+
 def _has_fractions(labels: NDArray[Any]) -> bool:
     return labels.dtype.kind == "f" and bool(((labels > 0) & (labels < 1)).any())
 
@@ -46,7 +53,7 @@ class Binomial(_Categorical):
     name: ClassVar[str] = "binomial"
 
     def bind(self, y: Any, n_rows: int) -> tuple[Family, FloatArray]:
-        labels = as_labels("y", y, n_rows)
+        labels = _class_labels(y, n_rows)
         classes, codes = distinct_labels("y", labels)
         if _has_fractions(labels) and (len(classes) != 2 or 0 <= classes[0] < classes[1] <= 1):
             bound = Binomial(classes=read_only(np.arange(2)))
@@ -109,7 +116,7 @@ class Multinomial(_Categorical):
         if _is_table(y):
             classes = read_only(np.arange(y.shape[1]))
         else:
-            y = as_labels("y", y, n_rows)
+            y = _class_labels(y, n_rows)
             classes = distinct_labels("y", y)[0]
             if y.dtype.kind == "f" and 2 * len(classes) > n_rows:
                 reject("y", y, y != np.round(y), "must be class labels, not continuous")
