@@ -109,11 +109,12 @@ def test_multinomial_is_centred(rng, n_classes):
 
 
 @each_family
-@pytest.mark.parametrize(("p", "l1_ratio"), [(5, 0.5), (70, 0.0), (70, 1.0)])
-def test_df_is_the_trace_with_the_hessian(rng, family, p, l1_ratio):
+@pytest.mark.parametrize(("p", "l1_ratio"), [(5, 0.5), (40, 0.0), (70, 1.0)])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csc_array])
+def test_df_is_the_trace_with_the_hessian(rng, family, p, l1_ratio, store):
     n, lam = 30, 0.05
     X, y = problem(rng, family, n, p, n_classes=3)
-    fit = sp.lasso(X, y, lam, family=family, l1_ratio=l1_ratio, standardize=False)
+    fit = sp.lasso(store(X), y, lam, family=family, l1_ratio=l1_ratio, standardize=False)
     coef, eta = fit.coef.reshape(p, -1), fit.predict(X, kind="link").reshape(n, -1)
     k = coef.shape[1]
     active = np.r_[np.ones(k, bool), coef.ravel() != 0]

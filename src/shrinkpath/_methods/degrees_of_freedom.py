@@ -16,6 +16,7 @@ from shrinkpath._types import BoolArray, FloatArray, IndexArray
 # Beyond this many rows and active columns both, df is not computed.
 LARGEST_ORDER = 5000
 _RANK_TOLERANCE = 1e-13
+_BLOCK_ELEMENTS = 2**23
 
 
 def count_free(coefficients: SparseCoefficients) -> FloatArray:
@@ -60,41 +61,53 @@ def likelihood_df(
         return active_df(replace(design, sample=sample), support, ridge / weights.sum(), centred)
     if min(len(support), eta.size) > LARGEST_ORDER:
         return np.nan
-    used, places = np.unique(support, return_inverse=True)
-    columns = _dense(_columns(design, used)) / np.sqrt(design.sample.shares)[:, None]
-    n_intercepts = (eta[0].size - 1) * centred
-    columns = np.column_stack([columns, np.ones(len(columns))])
-    places = np.concatenate([np.full(n_intercepts, len(used)), places])
-    outputs = np.concatenate([np.arange(n_intercepts), outputs])
-    ridge = np.concatenate([np.zeros(n_intercepts), ridge])
-    return max(_coupled_trace(loss, columns, places, outputs, ridge) - n_intercepts, 0.0)
+    n_rows, n_intercepts = len(eta), (loss.n_outputs - 1) * centred
+    unweighted = replace(design, sample=replace(design.sample, shares=np.ones(n_rows)))
+    blocks, ridges = [], []
+    for k in range(loss.n_outputs):
+        columns, ones = _columns(unweighted, support[outputs == k]), int(k < n_intercepts)
+        blocks.append(_after_ones(ones, columns))
+        ridges.append(np.r_[np.zeros(ones), ridge[outputs == k]])
+    return max(_coupled_trace(loss, blocks, np.concatenate(ridges)) - n_intercepts, 0.0)
 
 
-def _coupled_trace(
-    loss: _native.Loss,
-    columns: FloatArray,
-    places: IndexArray,
-    outputs: IndexArray,
-    ridge: FloatArray,
-) -> float:
-    """Variable v is column `places[v]` in output `outputs[v]`, and H is not diagonal."""
-    n, n_outputs = len(columns), loss.n_outputs
-    if len(places) <= n * n_outputs:
-        gram = np.empty((len(places), len(places)))
-        for v, (place, output) in enumerate(zip(places, outputs, strict=True)):
-            product = loss.multiply(output, columns[:, place].copy()).reshape(n_outputs, n)
-            gram[v] = (product @ columns)[outputs, places]
-        return _trace(gram, ridge)
-    hessian = [loss.multiply(k, unit) for k in range(n_outputs) for unit in np.eye(n)]
+def _after_ones(count: int, columns: FloatArray) -> FloatArray:
+    ones = np.ones((columns.shape[0], count))
+    if sparse.issparse(columns):
+        return sparse.hstack([sparse.csc_array(ones), columns], format="csc")
+    return np.hstack([ones, columns])
+
+
+def _coupled_trace(loss: _native.Loss, blocks: list[FloatArray], ridge: FloatArray) -> float:
+    """For an H that is not diagonal. Each output has its own block of columns."""
+    n_rows, n_outputs = blocks[0].shape[0], len(blocks)
+    if len(ridge) <= n_rows * n_outputs:
+        return _trace(_coupled_gram(loss, blocks), ridge)
+    hessian = [loss.multiply(k, unit) for k in range(n_outputs) for unit in np.eye(n_rows)]
     values, vectors = np.linalg.eigh(hessian)
-    root = (vectors * np.sqrt(np.maximum(values, 0))).reshape(n_outputs, n, -1)
+    roots = (vectors * np.sqrt(np.maximum(values, 0))).reshape(n_outputs, n_rows, -1)
+    ends = np.cumsum([block.shape[1] for block in blocks])
 
-    def kernel(kept: BoolArray, scale: FloatArray | float) -> FloatArray:
-        scaled = columns[:, places[kept]] * np.sqrt(scale)
-        parts = (root[k].T @ scaled[:, outputs[kept] == k] for k in range(n_outputs))
-        return np.sum([part @ part.T for part in parts], axis=0)
+    def row_gram(kept: BoolArray, scale: FloatArray | float) -> FloatArray:
+        weights, kernel = np.zeros(len(kept)), np.zeros((len(values), len(values)))
+        weights[kept] = scale
+        for block, root, own in zip(blocks, roots, np.split(weights, ends[:-1]), strict=True):
+            kernel += root.T @ _dense((block * own) @ block.T) @ root
+        return kernel
 
-    return _wide_trace(kernel, ridge)
+    return _wide_trace(row_gram, ridge)
+
+
+def _coupled_gram(loss: _native.Loss, blocks: list[FloatArray]) -> FloatArray:
+    n_rows, rows = blocks[0].shape[0], []
+    step = 1 + _BLOCK_ELEMENTS // (n_rows * len(blocks))
+    for k, block in enumerate(blocks):
+        for first in range(0, block.shape[1], step):
+            columns = _dense(block[:, first : first + step]).T.copy()
+            products = np.array([loss.multiply(k, column) for column in columns])
+            parts = zip(np.hsplit(products, len(blocks)), blocks, strict=True)
+            rows.append(np.hstack([part @ other for part, other in parts]))
+    return np.vstack(rows)
 
 
 def _wide_trace(
