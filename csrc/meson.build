@@ -55,6 +55,7 @@ kernel_sources = files(
   'descent/projected_step.c',
   'descent/screen.c',
   'descent/strategy.c',
+  'descent/sweep.c',
   'descent/working_set.c',
   'design/columns.c',
   'design/covariance.c',

@@ -23,7 +23,7 @@ void sp_face_clear(sp_solver *s) {
 bool sp_face_is_worn(const sp_solver *s) {
     const sp_face *face = &s->face;
     double order = (double)face->factor.size, solve = order * order;
-    double refactor = solve * (order / 16 + 6), digits = s->accuracy > 0 ? 4 : 12;
+    double refactor = solve * (order / 10 + 6), digits = s->accuracy > 0 ? 4 : 12;
     return face->stale_work + digits * solve > refactor || face->ridge > 4 * s->l2 ||
            s->l2 > 4 * face->ridge;
 }
@@ -84,17 +84,16 @@ void sp_face_drop_marked(sp_solver *s) {
     sp_face *face = &s->face;
     bool dual = s->method == SP_BY_DUAL_FACTOR;
     sp_index n_dropped = 0, n_kept = 0;
-    for (sp_index f = face->size - 1; f >= 0 && !s->ctx->status; f--) {
-        if (s->set.variables[face->slots[f]].in_face) continue;
-        s->slots[n_dropped++] = face->slots[f];
-        if (!dual) sp_cholesky_delete(s->ctx, &face->factor, f);
-    }
-    if (n_dropped == 0) return;
-    if (dual) sp_dual_update(s, s->slots, n_dropped, -1);
     for (sp_index f = 0; f < face->size; f++) {
-        if (s->set.variables[face->slots[f]].in_face) face->slots[n_kept++] = face->slots[f];
+        if (s->set.variables[face->slots[f]].in_face) {
+            face->slots[n_kept++] = face->slots[f];
+        } else {
+            s->slots[n_dropped++] = dual ? face->slots[f] : f;
+        }
     }
     face->size = n_kept;
+    if (n_dropped && dual) sp_dual_update(s, s->slots, n_dropped, -1);
+    if (!dual) sp_cholesky_delete_many(s->ctx, &face->factor, s->slots, n_dropped);
 }
 
 /* Preconditioned conjugate gradients, until the residual is within `tolerance`: its largest entry

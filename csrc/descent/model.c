@@ -167,16 +167,22 @@ void sp_model_measure_curvatures(sp_solver *s) {
 /* The model's gradient at the present point, always afresh from the base point. */
 void sp_model_gradient(sp_solver *s) {
     sp_working_set *set = &s->set;
-    bool moved = false;
-    for (sp_index i = 0; i < set->size; i++)
-        moved |= (set->step[i] = set->base_beta[i] - set->beta[i]) != 0;
+    double rows_cost = 2 * set->pass_cost + 4.0 * (double)(s->n_rows * s->n_outputs);
+    bool by_rows = s->n_rows && (set->n_hessian < set->size ||
+                                 2.5 * rows_cost < (double)(set->size * set->size));
+    bool moved = sp_has_moved(set);
+    if (moved && by_rows && s->is_quadratic) {
+        sp_evaluate(s);
+        return;
+    }
+    for (sp_index i = 0; i < set->size; i++) set->step[i] = set->base_beta[i] - set->beta[i];
     clear(set->gradient, set->size);
-    if (moved && set->n_hessian == set->size) {
-        sp_symmetric_multiply(s->ctx, set->hessian, 0, set->size, set->step, set->gradient);
-    } else if (moved) {
+    if (moved && by_rows) {
         clear(s->row_scratch[1], s->n_rows * s->n_outputs);
         sp_model_add_curvature(s, 1, set->step, s->row_scratch[1]);
         sp_set_dots(s, 0, s->n_rows, s->row_scratch[1], set->gradient);
+    } else if (moved) {
+        sp_symmetric_multiply(s->ctx, set->hessian, 0, set->size, set->step, set->gradient);
     }
     for (sp_index i = 0; i < set->size; i++) set->gradient[i] += set->base_gradient[i];
 }

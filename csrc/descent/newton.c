@@ -24,7 +24,7 @@ static void solve_quadratic(sp_solver *s) {
             s->set.variables[i].slack *= aim;
         sp_minimize_model(s);
         if (s->ctx->status) return;
-        sp_evaluate(s);
+        if (!s->n_rows || sp_has_moved(&s->set)) sp_evaluate(s);
         sp_set_price(s);
         double excess = sp_worst_excess(s);
         if (excess <= 1) return;

@@ -62,6 +62,14 @@ typedef struct {
     bool is_due;
 } sp_forecast;
 
+/* Memory that one sweep's plan after another reuses. */
+typedef struct {
+    struct sp_visit *visits;
+    sp_index *output_start;
+    int32_t *rows;
+    double *values, *weighted;
+} sp_sweep_storage;
+
 typedef enum { SP_BY_FACTOR, SP_BY_DUAL_FACTOR, SP_BY_DESCENT } sp_method;
 
 struct sp_solver {
@@ -81,6 +89,7 @@ struct sp_solver {
     sp_candidate *candidates;
     sp_index *slots;
     sp_anderson outer, inner;
+    sp_sweep_storage sweep_storage;
 
     double lambda, l1, l2; /* λ, λρ and λ(1 − ρ) */
     double past_lambda[SP_HISTORY];
@@ -157,6 +166,13 @@ void sp_face_iterate(sp_solver *s, double *x, double tolerance);
 double sp_dual_condition(const sp_solver *s); /* a bound on its condition number */
 void sp_dual_update(sp_solver *s, const sp_index *slots, sp_index count, double direction);
 void sp_dual_solve(sp_solver *s, double *x, double tolerance);
+
+static inline bool sp_has_moved(const sp_working_set *set) {
+    for (sp_index i = 0; i < set->size; i++) {
+        if (set->beta[i] != set->base_beta[i]) return true;
+    }
+    return false;
+}
 
 /* Minus the derivative of the model in a variable of the face. */
 static inline double sp_face_residual(const sp_working_set *set, sp_index slot) {

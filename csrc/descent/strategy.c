@@ -21,7 +21,7 @@ static sp_method factor_kind(const sp_solver *s, double support) {
     if (!s->n_rows) return SP_BY_FACTOR;
     double n = (double)s->n_rows;
     bool has_dual = s->l2 > 0 && !s->loss.add_product && n <= LARGEST_ORDER;
-    double crossover = s->method == SP_BY_DUAL_FACTOR ? 1.2 : 1.6;
+    double crossover = s->method == SP_BY_DUAL_FACTOR ? 1.0 : 1.2;
     if (has_dual && support > crossover * n + 16) {
         /* The dual form loses digits to its condition number, and more to unpenalized features. */
         double condition = sp_dual_condition(s) * (s->has_unpenalized ? 1e3 : 1);
@@ -33,8 +33,7 @@ static sp_method factor_kind(const sp_solver *s, double support) {
 static double building_cost(const sp_solver *s, sp_method kind, double support) {
     double n = (double)s->n_rows, size = (double)s->set.size;
     if (kind == SP_BY_DUAL_FACTOR) return n * n * (support / 2 + n / 6) / BLOCK_SPEED;
-    double speed = s->problem.design.matrix->starts ? 1 : BLOCK_SPEED;
-    return size * (s->set.pass_cost / 2 / speed + 2 * n * (double)s->n_outputs) +
+    return size * (s->set.pass_cost / 2 / BLOCK_SPEED + 2 * n * (double)s->n_outputs) +
            support * support * (support / 6 / BLOCK_SPEED + 4);
 }
 
@@ -61,21 +60,24 @@ static void switch_to(sp_solver *s, sp_method method) {
     s->method = method, s->descent_excess = 0;
 }
 
+/* Whether descent should do the next solve, in place of a factor of this kind. */
+static bool prefers_descent(sp_solver *s, sp_method kind, double support) {
+    double descent = s->sweeps_per_solve * 2 * s->set.pass_cost;
+    double factor = factor_cost(s, kind, support);
+    /* Giving up a factor is costly to undo, and the number of sweeps is only a guess until then. */
+    if (s->method != SP_BY_DESCENT) return factor > 3 * descent;
+    /* Descent goes on until what it has wasted would have paid for building the factor. */
+    s->descent_excess = SP_MAX(s->descent_excess + descent - factor, 0);
+    return s->descent_excess < building_cost(s, kind, support);
+}
+
 /* Sets the method for one solve, and says whether it is cheap enough to run to rounding level. */
 bool sp_choose_method(sp_solver *s) {
     double support = support_size(s);
     sp_method kind = factor_kind(s, support);
     bool is_small = (kind == SP_BY_DUAL_FACTOR ? (double)s->n_rows : support) <= SMALL_ORDER;
-    if (s->n_rows && kind != SP_BY_DESCENT && !is_small) {
-        double descent = s->sweeps_per_solve * 2 * s->set.pass_cost,
-               factor = factor_cost(s, kind, support);
-        /* Descent goes on until what it has wasted would have paid for building the factor. */
-        if (s->method == SP_BY_DESCENT)
-            s->descent_excess = SP_MAX(s->descent_excess + descent - factor, 0);
-        if (s->method == SP_BY_DESCENT ? s->descent_excess < building_cost(s, kind, support)
-                                       : factor > 1.3 * descent) {
-            kind = SP_BY_DESCENT;
-        }
+    if (s->n_rows && kind != SP_BY_DESCENT && !is_small && prefers_descent(s, kind, support)) {
+        kind = SP_BY_DESCENT;
     }
     switch_to(s, kind);
     return kind != SP_BY_DESCENT && (is_small || (kind == SP_BY_FACTOR && s->l2 == 0));

@@ -34,6 +34,15 @@ static inline double sp_violation(const sp_variable *v, double beta, double grad
     return down < 0 && beta > v->lower ? down : 0;
 }
 
+/* The minimizer along one coordinate: `pull` soft-thresholded, times `inverse`, within bounds. */
+static inline double sp_shrink(double pull, double l1, double inverse, double lower, double upper) {
+    double clipped = SP_MIN(pull, l1);
+    clipped = SP_MAX(clipped, -l1);
+    double free = (pull - clipped) * inverse;
+    free = SP_MAX(free, lower);
+    return SP_MIN(free, upper);
+}
+
 /* The ends of the interval on which the objective is smooth, on the given side of zero. */
 static inline double sp_low_end(const sp_variable *v, double side) {
     return side > 0 && v->l1 > 0 ? 0 : v->lower;

@@ -151,19 +151,43 @@ void sp_columns_combine(sp_context *ctx, const sp_column *z, sp_index count, sp_
     }
 }
 
+/* The vectors side by side, so that each entry of a sparse column meets them all in one read. */
+static double *interleave(sp_context *ctx, sp_index n, sp_vectors v, sp_index v_count,
+                          sp_index width) {
+    double *by_row = SP_NEW(ctx, double, (n * width));
+    for (sp_index i = 0; by_row && i < n; i++) {
+        for (sp_index j = 0; j < v_count; j++) by_row[i * width + j] = v[j][i];
+    }
+    return by_row;
+}
+
+static void sparse_cross(sp_context *ctx, sp_column z, const double *by_row, sp_index width,
+                         double *sums) {
+    for (sp_index first = 0; first < z.count; first += BATCH) {
+        const double *rows[BATCH];
+        sp_index count = SP_MIN(BATCH, z.count - first);
+        for (sp_index e = 0; e < count; e++) rows[e] = by_row + z.rows[first + e] * width;
+        ctx->simd->combine(width, rows, count, z.values + first, sums);
+    }
+}
+
 void sp_columns_cross(sp_context *ctx, const sp_column *z, sp_index count, sp_index n, sp_vectors v,
                       sp_index v_count, double *out) {
+    sp_index width = (v_count + 3) / 4 * 4;
+    double *by_row = NULL;
     for (sp_index c = 0; c < count;) {
         dense_batch batch;
         double products[SP_MAX_CROSS * BATCH], work = 0;
         for (batch.count = 0; c < count && batch.count < BATCH; c++) {
-            if (z[c].rows) {
-                for (sp_index j = 0; j < v_count; j++)
-                    out[j * count + c] = sp_column_dot(ctx, z[c], v[j]);
-                work += sp_column_cost(z[c]);
-            } else {
+            if (!z[c].rows) {
                 batch_add(&batch, z[c], 0, c);
+                continue;
             }
+            if (!by_row && !(by_row = interleave(ctx, n, v, v_count, width))) return;
+            double sums[SP_MAX_CROSS] = {0};
+            sparse_cross(ctx, z[c], by_row, width, sums);
+            for (sp_index j = 0; j < v_count; j++) out[j * count + c] = sums[j];
+            work += sp_column_cost(z[c]);
         }
         memset(products, 0, (size_t)(v_count * batch.count) * sizeof *products);
         ctx->simd->cross(n, batch.vectors, batch.count, v, v_count, products, batch.count);
@@ -172,6 +196,7 @@ void sp_columns_cross(sp_context *ctx, const sp_column *z, sp_index count, sp_in
                 out[j * count + batch.place[b]] = products[j * batch.count + b];
             }
         }
-        if (sp_poll(ctx, (double)v_count * (work + (double)(n * batch.count) / 3))) return;
+        if (sp_poll(ctx, (double)v_count * (work + (double)(n * batch.count)) / 3)) break;
     }
+    sp_free(ctx, by_row);
 }

@@ -58,19 +58,50 @@ static double centred_sparse_product(const sp_matrix *x, sp_index j, double cent
     return sum;
 }
 
-static void sparse_products(sp_context *ctx, const sp_design *design, const double *r,
-                            double *out) {
+/* Most sparse columns are so short that a loop over them is all mispredicted branches. By rows the
+ * loops are long, which repays the copy after a few passes. */
+static void transpose(sp_context *ctx, sp_scan *scan) {
+    const sp_design *design = scan->design;
     const sp_matrix *x = design->matrix;
     const double *values = x->values;
-    for (sp_index j = 0; j < design->n_features; j++) {
-        double sum = 0;
-        if (design->centre[j] != 0) {
-            sum = centred_sparse_product(x, j, design->centre[j], r);
-        } else {
-            for (int64_t e = x->starts[j]; e < x->starts[j + 1]; e++)
-                sum += values[e] * r[x->entry_rows[e]];
+    int64_t *next = SP_NEW(ctx, int64_t, x->n_rows + 2);
+    scan->row_columns = SP_NEW(ctx, int32_t, x->starts[x->n_columns]);
+    scan->row_values = SP_NEW(ctx, double, x->starts[x->n_columns]);
+    if (ctx->status) return;
+    for (int64_t e = 0; e < x->starts[x->n_columns]; e++) next[x->entry_rows[e] + 2]++;
+    for (sp_index i = 2; i <= x->n_rows; i++) next[i] += next[i - 1];
+    for (sp_index j = 0; j < x->n_columns; j++) {
+        for (int64_t e = x->starts[j]; e < x->starts[j + 1]; e++) {
+            int64_t at = next[x->entry_rows[e] + 1]++;
+            scan->row_columns[at] = (int32_t)j, scan->row_values[at] = values[e];
         }
-        out[j] = sum;
+        if (sp_poll(ctx, 32.0 * (double)(x->starts[j + 1] - x->starts[j]))) return;
+    }
+    scan->row_starts = next;
+}
+
+static void sparse_products(sp_context *ctx, sp_scan *scan, const double *r, double *out) {
+    enum { PASSES_BEFORE_TRANSPOSING = 4 };
+    const sp_design *design = scan->design;
+    const sp_matrix *x = design->matrix;
+    if (++scan->n_passes == PASSES_BEFORE_TRANSPOSING) transpose(ctx, scan);
+    memset(out, 0, (size_t)design->n_features * sizeof *out);
+    for (sp_index i = 0; scan->row_starts && i < x->n_rows; i++) {
+        const int32_t *columns = scan->row_columns;
+        const double *values = scan->row_values, factor = r[i];
+        if (factor == 0) continue;
+        for (int64_t e = scan->row_starts[i], end = scan->row_starts[i + 1]; e < end; e++) {
+            out[columns[e]] += factor * values[e];
+        }
+    }
+    for (sp_index j = 0; j < design->n_features; j++) {
+        if (design->centre[j] != 0) {
+            out[j] = centred_sparse_product(x, j, design->centre[j], r);
+        } else if (!scan->row_starts) {
+            const double *values = x->values;
+            for (int64_t e = x->starts[j]; e < x->starts[j + 1]; e++)
+                out[j] += values[e] * r[x->entry_rows[e]];
+        }
     }
     sp_poll(ctx, sp_scan_exact_cost(design));
 }
@@ -85,7 +116,7 @@ void sp_scan_exact(sp_context *ctx, sp_scan *scan, const double *r, const double
     const sp_design *design = scan->design;
     if (!known && design->matrix->starts) {
         sp_scatter(design->rows, r, scan->all_rows);
-        sparse_products(ctx, design, scan->all_rows, scan->gradient);
+        sparse_products(ctx, scan, scan->all_rows, scan->gradient);
     } else if (!known) {
         dense_products(ctx, design, r, scan->gradient);
     }

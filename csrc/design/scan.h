@@ -12,6 +12,11 @@ typedef struct {
     double *anchor, *anchor_r;    /* the last exact pass, and its r on all rows of X */
     double *all_rows;
     int16_t *rounded;
+    /* A sparse X by rows, once there have been a few passes. */
+    sp_index n_passes;
+    int64_t *row_starts;
+    int32_t *row_columns;
+    double *row_values;
 } sp_scan;
 
 sp_scan sp_scan_new(sp_context *ctx, const sp_design *design);

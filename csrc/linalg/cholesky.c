@@ -105,43 +105,62 @@ void sp_cholesky_append(sp_context *ctx, sp_cholesky *factor, sp_index count, do
     sp_poll(ctx, (double)count * (double)sp_triangle_size(factor->size) / 3);
 }
 
-/* Deleting a row leaves each later row one entry too long. Rotations fold the deleted column into
- * the others. They chain along a row, so `count` rows go side by side to keep the pipeline full. */
-static inline void rotate_rows(sp_cholesky *factor, sp_index position, sp_index i, const int count,
-                               double *cosine, double *sine) {
-    double *rows[4], carry[4];
-    for (int r = 0; r < count; r++) {
-        const double *from = sp_triangle_row(factor->lower, i + r + 1);
-        rows[r] = sp_triangle_row(factor->lower, i + r);
-        carry[r] = from[position];
-        memcpy(rows[r], from, (size_t)position * sizeof *from);
-        memcpy(rows[r] + position, from + position + 1,
-               (size_t)(i + r + 1 - position) * sizeof *from);
+/* Without its deleted rows, L is a triangle plus the deleted columns, which rotations fold into the
+ * triangle. They chain along each row, so a panel of rows is transposed and rotated side by side.
+ */
+enum { PANEL = SP_ROTATED_ROWS, MOST_DELETIONS = (SP_CHOLESKY_BLOCK - PANEL) / 2 };
+
+/* Moves the old row `from` to the new row i: its head directly, its tail to one lane of the panel,
+ * and its deleted entries to that lane of `carry`. */
+static void unpack_row(sp_cholesky *factor, const sp_index *positions, sp_index count,
+                       sp_index from, sp_index i, double *lane, double *carry) {
+    const double *row = sp_triangle_row(factor->lower, from);
+    for (sp_index q = 0; q < count && positions[q] < from; q++) {
+        sp_index end = SP_MIN(q + 1 < count ? positions[q + 1] : from + 1, from + 1);
+        carry[q * PANEL] = row[positions[q]];
+        for (sp_index j = positions[q] + 1; j < end; j++) lane[(j - q - 1) * PANEL] = row[j];
     }
-#define ROTATE(r, j)                           \
-    {                                          \
-        double entry = rows[r][j];             \
-        rows[r][j] = c * entry + s * carry[r]; \
-        carry[r] = c * carry[r] - s * entry;   \
-    }
-    for (sp_index j = position; j < i; j++) {
-        double c = cosine[j], s = sine[j];
-        for (int r = 0; r < count; r++) ROTATE(r, j)
-    }
-    for (int r = 0; r < count; r++) {
-        sp_index j = i + r;
-        double length = sqrt(rows[r][j] * rows[r][j] + carry[r] * carry[r]), inverse = 1 / length;
-        double c = cosine[j] = rows[r][j] * inverse, s = sine[j] = carry[r] * inverse;
-        rows[r][j] = length, factor->inverse_diagonal[j] = inverse;
-        for (int below = r + 1; below < count; below++) ROTATE(below, j)
-    }
-#undef ROTATE
+    memcpy(sp_triangle_row(factor->lower, i), row, (size_t)positions[0] * sizeof *row);
 }
 
-void sp_cholesky_delete(sp_context *ctx, sp_cholesky *factor, sp_index position) {
-    double *cosine = factor->scratch, *sine = cosine + factor->size;
-    sp_index size = --factor->size, i = position;
-    for (; i + 4 <= size; i += 4) rotate_rows(factor, position, i, 4, cosine, sine);
-    for (; i < size; i++) rotate_rows(factor, position, i, 1, cosine, sine);
-    sp_poll(ctx, (double)(size - position) * (double)size);
+static void delete_some(sp_context *ctx, sp_cholesky *factor, const sp_index *positions,
+                        sp_index count) {
+    sp_index size = factor->size -= count, first = positions[0], skipped = 0;
+    double *panel = factor->scratch;
+    for (sp_index i = first; i < size; i += PANEL) {
+        sp_index depth = SP_MIN(PANEL, size - i), zero_from = depth < PANEL ? first : i;
+        double carry[MOST_DELETIONS * PANEL] = {0};
+        memset(panel + zero_from * PANEL, 0,
+               (size_t)((i + depth - zero_from) * PANEL) * sizeof *panel);
+        for (sp_index r = 0; r < depth; r++) {
+            while (skipped < count && positions[skipped] <= i + r + skipped) skipped++;
+            unpack_row(factor, positions, count, i + r + skipped, i + r, panel + r, carry + r);
+        }
+        for (sp_index q = 0; q < skipped; q++) {
+            double *turns = panel + (PANEL + 2 * q) * factor->stride, *folded = carry + q * PANEL;
+            sp_index start = positions[q] - q;
+            if (start < i)
+                ctx->simd->rotate(i - start, turns + 2 * start, panel + start * PANEL, folded);
+            for (sp_index j = SP_MAX(start, i); j < i + depth; j++) {
+                double diagonal = panel[j * PANEL + j - i], extra = folded[j - i];
+                double inverse = 1 / sqrt(diagonal * diagonal + extra * extra);
+                turns[2 * j] = diagonal * inverse, turns[2 * j + 1] = extra * inverse;
+                ctx->simd->rotate(1, turns + 2 * j, panel + j * PANEL, folded);
+                factor->inverse_diagonal[j] = inverse;
+            }
+        }
+        for (sp_index r = 0; r < depth; r++) {
+            double *row = sp_triangle_row(factor->lower, i + r);
+            for (sp_index j = first; j <= i + r; j++) row[j] = panel[j * PANEL + r];
+        }
+    }
+    sp_poll(ctx, (double)(size - first) * (double)size * (1 + (double)count / 4));
+}
+
+void sp_cholesky_delete_many(sp_context *ctx, sp_cholesky *factor, const sp_index *positions,
+                             sp_index count) {
+    for (sp_index end = count; end > 0; end -= MOST_DELETIONS) {
+        sp_index start = SP_MAX(end - MOST_DELETIONS, 0);
+        delete_some(ctx, factor, positions + start, end - start);
+    }
 }

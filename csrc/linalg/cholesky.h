@@ -25,8 +25,13 @@ bool sp_cholesky_stage(sp_context *ctx, sp_cholesky *factor, sp_index count, dou
 void sp_cholesky_append(sp_context *ctx, sp_cholesky *factor, sp_index count, double least,
                         double floor, double *pivots);
 
-/* Removes one variable; the later ones move up. */
-void sp_cholesky_delete(sp_context *ctx, sp_cholesky *factor, sp_index position);
+/* Removes the variables at some increasing positions; the later ones move up. */
+void sp_cholesky_delete_many(sp_context *ctx, sp_cholesky *factor, const sp_index *positions,
+                             sp_index count);
+
+static inline void sp_cholesky_delete(sp_context *ctx, sp_cholesky *factor, sp_index position) {
+    sp_cholesky_delete_many(ctx, factor, &position, 1);
+}
 
 /* x ← L⁻¹x. Leading zeros of x cost nothing. */
 void sp_cholesky_forward(sp_context *ctx, const sp_cholesky *factor, double *x);

@@ -114,3 +114,18 @@ void KERNEL(add_weighted)(sp_index n, double a, const double *w, const double *x
         vec_put(v + i, vec_fma(factor, vec_get(x + i, lanes), vec_get(v + i, lanes)), lanes);
     });
 }
+
+void KERNEL(rotate)(sp_index n, const double *turns, double *panel, double *carry) {
+    enum { COUNT = SP_ROTATED_ROWS / LANES };
+    vec rest[COUNT];
+    for (int u = 0; u < COUNT; u++) rest[u] = vec_load(carry + u * LANES);
+    for (sp_index j = 0; j < n; j++, panel += SP_ROTATED_ROWS) {
+        vec cosine = vec_all(turns[2 * j]), sine = vec_all(turns[2 * j + 1]);
+        for (int u = 0; u < COUNT; u++) {
+            vec entry = vec_load(panel + u * LANES), opposite = vec_sub(vec_all(0), entry);
+            vec_store(panel + u * LANES, vec_fma(sine, rest[u], vec_mul(cosine, entry)));
+            rest[u] = vec_fma(cosine, rest[u], vec_mul(sine, opposite));
+        }
+    }
+    for (int u = 0; u < COUNT; u++) vec_store(carry + u * LANES, rest[u]);
+}

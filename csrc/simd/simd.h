@@ -20,6 +20,9 @@ typedef struct {
     double *low, *high;
 } sp_column_sums;
 
+/* The length of the vectors that `rotate` turns. */
+enum { SP_ROTATED_ROWS = 8 };
+
 /* A sketch stores panels of 16 columns. A panel is a run of groups, each holding 8 rows of one
  * column after another, one byte per entry. */
 enum { SP_PANEL_WIDTH = 16, SP_GROUP_DEPTH = 8, SP_GROUP_BYTES = 128, SP_TOP_LEVEL = 254 };
@@ -60,6 +63,8 @@ typedef struct {
     /* out[j·stride + i] += x[i]·y[j] */ \
     K(void, cross, (sp_index n, sp_vectors x, sp_index x_count, sp_vectors y, sp_index y_count, \
                     double *out, sp_index stride)) \
+    /* For each j, turns the pair (panel[j], carry) by the cosine and sine in turns[j] */ \
+    K(void, rotate, (sp_index n, const double *turns, double *panel, double *carry)) \
     /* v += a·w∘x */ \
     K(void, add_weighted, (sp_index n, double a, const double *w, const double *x, double *v)) \
     /* out = a·((x − shift) − mean) */ \
