@@ -157,16 +157,27 @@ static void solve_at(sp_solver *s, double lambda, double next_lambda, double acc
     } while (!s->ctx->status && !sp_screen_check(s, next_lambda));
 }
 
+/* A ridge that is tiny beside the columns, yet far above rounding. */
+static double slight_ridge(const sp_solver *s) {
+    double trace = 0;
+    for (sp_index j = 0; j < s->problem.design.n_features; j++) {
+        if (s->problem.penalty.l2_factor[j] > 0) trace += 1 / s->problem.penalty.l2_factor[j];
+    }
+    return 2e-7 * trace;
+}
+
 /* The next λ to solve at on the way from `lambda` to `target`. */
 static double next_stop(const sp_solver *s, double lambda, double target, double gap,
                         double lowest) {
     /* Separation shows in the steps towards λ = 0, so some must be left to take. */
     if (target == 0 && !s->is_quadratic) lowest *= 1e9;
-    /* At λ = 0 only a wide lasso needs the path, to end at the fit of least ℓ1 norm. */
-    double l1_ratio = s->problem.penalty.l1_ratio;
+    /* At λ = 0 only a wide problem needs the path, to end at the fit with the least penalty. */
     bool is_wide = s->n_rows && s->n_rows <= s->problem.design.n_features;
-    if (isinf(lambda) || l1_ratio == 0 || (target == 0 && !(is_wide && l1_ratio == 1)))
-        return target;
+    if (target == 0 && !is_wide) return 0;
+    if (s->problem.penalty.l1_ratio == 0) {
+        double slight = target == 0 && s->is_quadratic ? slight_ridge(s) : 0;
+        return lambda > slight ? SP_MAX(slight, target) : target;
+    }
     return lambda * gap * WIDEST_GAP > target && lambda > lowest ? lambda * gap : target;
 }
 
@@ -225,7 +236,8 @@ sp_path sp_path_solve(sp_solver *s, const double *lambdas, sp_index n_lambdas, s
             gap = s->rounds <= 4 ? SP_MAX(gap * WIDEST_GAP, 0.2) : SP_MIN(sqrt(gap), WIDEST_GAP);
         double next =
             next_stop(s, stop, lambdas[hidden ? l : SP_MIN(l + 1, n_lambdas - 1)], gap, lowest);
-        solve_at(s, stop, next, hidden ? SP_MAX(HIDDEN_ACCURACY, accuracy) : accuracy);
+        solve_at(s, stop, next,
+                 hidden && lambdas[l] > 0 ? SP_MAX(HIDDEN_ACCURACY, accuracy) : accuracy);
         stop = next;
         if (hidden || ctx->status) continue;
         if (l > 0 && s->set.size > max_nonzero && count_features(s) > max_nonzero) {

@@ -94,16 +94,21 @@ class Design:
         shift = np.bincount(cells, values * self.centre[features], intercept.size)
         return replace(coefficients, values=values), intercept - shift.reshape(intercept.shape)
 
-    def later_twins(self, *keys: FloatArray) -> IndexArray:
-        """The columns that equal an earlier one and agree with it on every key."""
+    def later_twins(self, *keys: FloatArray, negated: bool) -> IndexArray:
+        """The columns that equal an earlier one, or its negative, and agree with it on every key."""
         moments = self.moments
-        ordered = np.sort(moments.fingerprint)
+        size = np.abs(moments.fingerprint)
+        ordered = np.sort(size)
         repeated = ordered[1:][ordered[1:] == ordered[:-1]]
         if repeated.size == 0:
             return np.empty(0, dtype=np.int64)
-        suspects = np.flatnonzero(np.isin(moments.fingerprint, repeated))
-        traits = (moments.fingerprint, moments.shifted_mean, moments.low, moments.high, *keys)
-        table = np.array([trait[suspects] for trait in traits])
+        suspects = np.flatnonzero(np.isin(size, repeated))
+        traits = (moments.fingerprint, moments.shifted_mean, moments.low + moments.high)
+        table = np.array(
+            [trait[suspects] for trait in (*traits, moments.high - moments.low, *keys)]
+        )
+        if negated:
+            table[: len(traits)] *= np.where(table[0] < 0, -1, 1)
         order = np.lexsort(table)
         return suspects[order[1:]][(table[:, order[1:]] == table[:, order[:-1]]).all(axis=0)]
 

@@ -132,7 +132,8 @@ class ElasticNetSolver:
         factor, bounds = self.settings.penalty_factor, self.settings.bounds
         if self.settings.l1_ratio < 1:
             return np.empty(0, dtype=np.int64)
-        twins = self.design.later_twins(*([] if factor is None else [factor]), *(bounds or ()))
+        keys = (*([] if factor is None else [factor]), *(bounds or ()))
+        twins = self.design.later_twins(*keys, negated=bounds is None)
         for bound in bounds or ():
             twins = twins[(bound[twins] == 0) | np.isinf(bound[twins])]
         return twins

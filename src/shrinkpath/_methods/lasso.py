@@ -95,6 +95,9 @@ def lasso_path(
     n, p = features.n_rows, features.n_features
     rows = as_training_observations(as_family(family), y, n, sample_weight, offset)
     check_magnitude("y", rows.y.min(keepdims=True), rows.y.max(keepdims=True))
+    if rows.offset is not None:
+        largest = np.abs(rows.offset).max(keepdims=True)
+        check_magnitude("offset", largest, largest)
     settings = Settings(
         l1_ratio=as_number("l1_ratio", l1_ratio, 0.0, 1.0),
         standardize=as_flag("standardize", standardize),
