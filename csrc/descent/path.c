@@ -163,7 +163,7 @@ static double slight_ridge(const sp_solver *s) {
     for (sp_index j = 0; j < s->problem.design.n_features; j++) {
         if (s->problem.penalty.l2_factor[j] > 0) trace += 1 / s->problem.penalty.l2_factor[j];
     }
-    return 2e-7 * trace;
+    return 1e-10 * trace;
 }
 
 /* The next λ to solve at on the way from `lambda` to `target`. */

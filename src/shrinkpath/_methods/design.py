@@ -95,7 +95,7 @@ class Design:
         return replace(coefficients, values=values), intercept - shift.reshape(intercept.shape)
 
     def later_twins(self, *keys: FloatArray, negated: bool) -> IndexArray:
-        """The columns that equal an earlier one, or its negative, and agree with it on every key."""
+        """The columns that equal an earlier one, or its negative, and share its keys."""
         moments = self.moments
         size = np.abs(moments.fingerprint)
         ordered = np.sort(size)
