@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "descent/solver.h"
+#include "groups/groups.h"
 
 /* Without a margin above the threshold, tied columns would swap places for ever. */
 static const double TIE_MARGIN = 1e-10;
@@ -14,6 +15,7 @@ sp_variable sp_variable_new(const sp_solver *s, sp_index feature, sp_index outpu
     const sp_penalty *penalty = &s->problem.penalty;
     sp_variable v = {
         .feature = feature, .output = output, .lower = -INFINITY, .upper = INFINITY, .spread = 1};
+    v.is_grouped = s->groups != NULL;
     if (feature == SP_INTERCEPT) return v;
     v.l1_factor = penalty->l1_factor[feature], v.l2_factor = penalty->l2_factor[feature];
     v.spread = penalty->spread[feature];
@@ -62,6 +64,7 @@ void sp_set_price(sp_solver *s) {
 
 /* The largest violation on the working set, in slacks. */
 double sp_worst_excess(const sp_solver *s) {
+    if (s->groups) return sp_group_worst_excess(s);
     double worst = 0;
     for (sp_index i = 0; i < s->set.size; i++) {
         const sp_variable *v = &s->set.variables[i];
@@ -71,15 +74,19 @@ double sp_worst_excess(const sp_solver *s) {
     return worst;
 }
 
-/* Counts one variable's violation towards a point's certificate. */
-void sp_certify_variable(const sp_solver *s, const sp_variable *v, double beta, double gradient,
-                         double noise, sp_point *point) {
+/* Counts a violation towards a point's certificate; `kkt` is its relative size. */
+void sp_certify_violation(const sp_solver *s, double violation, double kkt, double noise,
+                          sp_point *point) {
     double cap = SP_MAX(FLOOR_CAP * s->sigma, 1e3 * DBL_EPSILON * s->problem.response_size);
-    double violation = isfinite(beta + gradient) ? fabs(sp_violation(v, beta, gradient)) : INFINITY;
-    double kkt = violation / sp_certificate_scale(s, v);
     bool fails = kkt > s->problem.tol && violation > SP_MIN(FLOOR_FACTOR * noise, cap);
     if (fails && point->outcome == SP_CONVERGED) point->outcome = SP_NOT_CONVERGED;
     point->kkt = SP_MAX(point->kkt, kkt);
+}
+
+void sp_certify_variable(const sp_solver *s, const sp_variable *v, double beta, double gradient,
+                         double noise, sp_point *point) {
+    double violation = isfinite(beta + gradient) ? fabs(sp_violation(v, beta, gradient)) : INFINITY;
+    sp_certify_violation(s, violation, violation / sp_certificate_scale(s, v), noise, point);
 }
 
 sp_point sp_certify(const sp_solver *s) {
@@ -87,7 +94,8 @@ sp_point sp_certify(const sp_solver *s) {
     double noise = sp_rounding_noise(s);
     sp_point point = {.kkt = s->screen.kkt, .outcome = SP_CONVERGED};
     point.independent = s->method == SP_BY_FACTOR && !s->face.is_singular;
-    for (sp_index i = 0; i < set->size; i++) {
+    if (s->groups) sp_group_certify(s, noise, &point);
+    for (sp_index i = 0; i < set->size && !s->groups; i++) {
         const sp_variable *v = &set->variables[i];
         sp_certify_variable(s, v, set->beta[i], set->gradient[i], noise, &point);
         if (set->beta[i] != 0 && !v->in_face && v->feature != SP_INTERCEPT)

@@ -22,9 +22,10 @@ static int ascending(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-/* The median, or 0 if taking it out would raise the ridge term or cross a bound. */
-static double free_shift(const sp_variable *v, const double *beta, sp_index count, double *sorted) {
-    if (v->l2 > 0) return 0;
+/* The median, or 0 if taking it out would raise the objective or cross a bound. */
+static double free_shift(const sp_solver *s, const sp_variable *v, const double *beta,
+                         sp_index count, double *sorted) {
+    if (v->l2 > 0 || s->is_quadratic || (v->is_grouped && v->l1 > 0)) return 0;
     qsort(memcpy(sorted, beta, (size_t)count * sizeof *beta), (size_t)count, sizeof *beta,
           ascending);
     double median = (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
@@ -60,11 +61,12 @@ void sp_record_classes(sp_solver *s, sp_path *path, sp_point *point) {
     }
 
     /* The last class's intercept is pinned, but has an optimality condition all the same. */
-    if (s->problem.intercept) certify_class(s, set->variables, n_classes - 1, 0, noise, point);
+    if (s->problem.intercept && !s->is_quadratic)
+        certify_class(s, set->variables, n_classes - 1, 0, noise, point);
     for (sp_index row = 0; row < n_used; row++) {
         const sp_variable *v = &set->variables[s->slots[row]];
         const double *beta = table + row * n_classes;
-        double shift = free_shift(v, beta, n_classes, table + n_used * n_classes);
+        double shift = free_shift(s, v, beta, n_classes, table + n_used * n_classes);
         for (sp_index k = 0; k < n_classes; k++) {
             if (shift != 0) certify_class(s, v, k, beta[k] - shift, noise, point);
             if (beta[k] == shift) continue;

@@ -67,7 +67,8 @@ void sp_model_add_output_curvature(sp_solver *s, double a, sp_index output, cons
     if (s->loss.add_product) {
         s->loss.add_product(&s->loss, a, output, change, out);
     } else {
-        s->ctx->simd->add_weighted(s->n_rows, a, s->loss.diagonal, change, out);
+        s->ctx->simd->add_weighted(s->n_rows, a, s->loss.diagonal, change,
+                                   out + output * s->n_rows);
     }
 }
 

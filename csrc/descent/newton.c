@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "descent/solver.h"
+#include "groups/groups.h"
 
 enum { MOST_ITERATIONS = 200, MOST_NEWTON_STEPS = 500, MOST_STALLS = 3, MOST_HALVINGS = 30 };
 
@@ -67,10 +68,12 @@ static bool evaluate_improves(sp_solver *s, const origin *from) {
     double penalty = 0, trapezoid = 0, distance = 0, change = s->value - from->value;
     for (sp_index i = 0; i < set->size; i++) {
         double step = set->beta[i] - from->beta[i];
-        penalty += sp_penalty_change(&set->variables[i], from->beta[i], set->beta[i]);
+        if (!s->groups)
+            penalty += sp_penalty_change(&set->variables[i], from->beta[i], set->beta[i]);
         trapezoid -= step * (set->gradient[i] + from->gradient[i]) / 2;
         distance += fabs(step);
     }
+    if (s->groups) penalty = sp_group_penalty_change(s, from->beta, set->beta);
     if (!isfinite(change + trapezoid)) return false;
     /* A difference of values is noise near the optimum, where the gradients still tell. */
     if (fabs(change + penalty) > 1e-11 * (fabs(from->value) + s->problem.response_size))

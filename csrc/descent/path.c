@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "descent/solver.h"
+#include "groups/groups.h"
 
 /* Hidden points bridge any gap in the grid wider than this ratio. They need little accuracy. */
 static const double WIDEST_GAP = 0.8, HIDDEN_ACCURACY = 1e-2, LOWEST_HIDDEN = 1e-12;
@@ -41,6 +42,7 @@ static sp_solver *solver_new(sp_context *ctx, const sp_problem *problem) {
         for (int a = 0; a < 4; a++) *arrays[a] = SP_NEW(ctx, double, s->n_rows * s->n_outputs);
     }
     sp_screen_init(s);
+    if (problem->penalty.groups.of_feature) sp_group_init(s);
     sp_set_admit_intercepts(s);
     return ctx->status ? NULL : s;
 }
@@ -109,7 +111,7 @@ void sp_path_jump(sp_solver *s, double lambda, const sp_index *positions, const 
 /* Lagrange weights that extrapolate the last solutions to `lambda`. The lasso is linear in λ
  * between kinks; other paths are smoother in log λ. */
 static void extrapolation_weights(const sp_solver *s, double lambda, double weights[SP_HISTORY]) {
-    bool linear = s->is_quadratic && s->l2 == 0;
+    bool linear = s->is_quadratic && s->l2 == 0 && !s->groups;
     int count = SP_MIN(s->n_past, linear ? 2 : SP_HISTORY);
     double at[SP_HISTORY], x = linear ? lambda : log(lambda);
     for (int a = 0; a < count; a++) {
@@ -223,7 +225,9 @@ sp_path sp_path_solve(sp_solver *s, const double *lambdas, sp_index n_lambdas, s
     double gap = WIDEST_GAP, lowest = LOWEST_HIDDEN * s->lambda;
     /* A call with one or two λ can afford to polish them. */
     double accuracy =
-        n_lambdas <= 2 ? 0 : s->problem.tol * 0.9 / (double)SP_MAX(s->n_outputs - 1, 1);
+        n_lambdas <= 2
+            ? 0
+            : s->problem.tol * 0.9 / (double)(s->is_quadratic ? 1 : SP_MAX(s->n_outputs - 1, 1));
 
     double stop = next_stop(s, s->lambda, lambdas[0], gap, lowest);
     s->accuracy = accuracy;

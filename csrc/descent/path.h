@@ -6,6 +6,15 @@
 #include "design/design.h"
 #include "loss/loss.h"
 
+/* With groups, each one's Σ aⱼ|βⱼ| becomes ‖a∘β‖₂ over its features and all outputs, bⱼ/aⱼ² is the
+ * same throughout it, and there are no bounds. An unpenalized feature is a group of its own, and
+ * one that is left out is in none. */
+typedef struct {
+    sp_index count;
+    const sp_index *of_feature;       /* NULL if there are no groups */
+    const sp_index *starts, *members; /* group g has members[starts[g]..starts[g + 1]) */
+} sp_groups;
+
 /* One value per feature, in the units of Z. */
 typedef struct {
     double l1_ratio;
@@ -13,13 +22,14 @@ typedef struct {
     const double *l2_factor;     /* bⱼ */
     const double *lower, *upper; /* both NULL if there are none */
     const double *spread;        /* the column's sd, for the certificate */
+    sp_groups groups;
 } sp_penalty;
 
 typedef struct {
     sp_design design;
     sp_response response; /* unused if the design has only a Gram matrix */
     sp_penalty penalty;
-    /* One starting value per output, or NULL for no intercept. With several outputs the last
+    /* One starting value per output, or NULL for no intercept. With several classes the last
      * intercept stays 0. A Gram matrix is centred beforehand instead. */
     const double *intercept;
     const double *null_products; /* Σ rᵢ(xᵢⱼ − centreⱼ) at the intercept-only fit, if known */
@@ -53,7 +63,7 @@ typedef struct sp_solver sp_solver;
 /* Fits the unpenalized part. `largest_lambda` gets the smallest λρ at which the rest is zero. */
 sp_solver *sp_path_begin(sp_context *ctx, const sp_problem *problem, double *largest_lambda);
 
-/* Continues from a known solution at `lambda` instead. */
+/* Continues from a known solution at `lambda` instead. Groups come whole, in member order. */
 void sp_path_jump(sp_solver *solver, double lambda, const sp_index *positions, const double *values,
                   sp_index count, const double *intercepts);
 

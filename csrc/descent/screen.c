@@ -1,5 +1,6 @@
 /* The features outside the working set: prove them optimal at zero, or admit them. */
 #include "descent/solver.h"
+#include "groups/groups.h"
 
 void sp_screen_init(sp_solver *s) {
     sp_screen *screen = &s->screen;
@@ -51,7 +52,7 @@ double sp_screen_largest_lambda(sp_solver *s, const double *known_products) {
         }
     }
     s->screen.is_current = true;
-    return largest;
+    return s->groups ? sp_group_largest_lambda(s) : largest;
 }
 
 /* Moves the flagged features that are in doubt to the front, and returns how many they are. */
@@ -70,7 +71,7 @@ static sp_index gather_doubts(sp_solver *s, const sp_scan *scan, const double *t
 
 /* Replaces the estimates in doubt with float64 products, unless a pass over X is now the better
  * buy. */
-static bool settle_doubts(sp_solver *s, sp_index output, sp_index count) {
+bool sp_screen_settle_doubts(sp_solver *s, sp_index output, sp_index count) {
     enum { BATCH = 64, GATHER_COST = 16 };
     sp_screen *screen = &s->screen;
     double work = 0;
@@ -96,17 +97,26 @@ static bool settle_doubts(sp_solver *s, sp_index output, sp_index count) {
     return true;
 }
 
+/* Brings one output's estimates up to date. */
+void sp_screen_refresh(sp_solver *s, sp_index output) {
+    if (s->screen.is_current) return;
+    if (s->n_rows) {
+        sp_scan_estimate(s->ctx, &s->screen.scans[output], s->residual + output * s->n_rows);
+    } else {
+        scan_gram(s);
+    }
+}
+
 /* Flags one output's features. Afterwards each flagged estimate is exact or safely below its
  * threshold. */
 static sp_index flag_output(sp_solver *s, sp_index output, sp_flag_rule rule) {
     sp_screen *screen = &s->screen;
     sp_scan *scan = &screen->scans[output];
     const double *r = s->n_rows ? s->residual + output * s->n_rows : NULL;
-    if (!screen->is_current && r) sp_scan_estimate(s->ctx, scan, r);
-    if (!screen->is_current && !r) scan_gram(s);
+    sp_screen_refresh(s, output);
     sp_index count = sp_scan_flag(s->ctx, scan, rule, screen->flagged);
     sp_index n_doubts = gather_doubts(s, scan, rule.weight, count);
-    if (n_doubts == 0 || settle_doubts(s, output, n_doubts)) return count;
+    if (n_doubts == 0 || sp_screen_settle_doubts(s, output, n_doubts)) return count;
     screen->doubt_work[output] = 0;
     sp_scan_exact(s->ctx, scan, r, NULL);
     return sp_scan_flag(s->ctx, scan, rule, screen->flagged);
@@ -127,6 +137,7 @@ static void admit_best(sp_solver *s, sp_index count) {
 /* Admits the violators and returns false or, if there are none, notes who is expected to enter at
  * `next_lambda`. */
 bool sp_screen_check(sp_solver *s, double next_lambda) {
+    if (s->groups) return sp_group_check(s, next_lambda);
     sp_screen *screen = &s->screen;
     sp_index p = s->problem.design.n_features, count = 0, n_violators = 0;
     double noise = sp_rounding_noise(s);
@@ -165,8 +176,12 @@ bool sp_screen_check(sp_solver *s, double next_lambda) {
 
 /* Readies the working set for the next λ. */
 void sp_screen_advance(sp_solver *s, double next_lambda) {
-    sp_set_evict(s, next_lambda);
-    admit_best(s, s->screen.n_expected);
+    if (s->groups) {
+        sp_group_advance(s, next_lambda);
+    } else {
+        sp_set_evict(s, next_lambda);
+        admit_best(s, s->screen.n_expected);
+    }
     s->screen.n_expected = 0;
     for (sp_index k = 0; k < s->n_outputs; k++) sp_scan_advance(&s->screen.scans[k]);
 }

@@ -82,6 +82,7 @@ struct sp_solver {
     sp_working_set set;
     sp_face face;
     sp_screen screen;
+    struct sp_group_state *groups; /* NULL unless the penalty is on groups */
     sp_forecast forecast;
 
     double *eta, *residual, value; /* at the base point */
@@ -123,6 +124,7 @@ static inline double sp_watch_level(const sp_solver *s, double lambda, double sh
 /* working_set.c */
 void sp_set_admit(sp_solver *s, const sp_index *positions, sp_index count);
 void sp_set_admit_intercepts(sp_solver *s);
+bool sp_set_release(sp_solver *s, const sp_index *idle, sp_index n_idle, sp_index n_kept);
 void sp_set_evict(sp_solver *s, double next_lambda);
 /* Outputs × rows: out += Z·coefficients, or out[slot] += zᵀv, on rows [first, first + count). */
 void sp_set_combine(sp_solver *s, sp_index output, sp_index first, sp_index count,
@@ -136,6 +138,8 @@ void sp_set_price(sp_solver *s);
 double sp_certificate_scale(const sp_solver *s, const sp_variable *v);
 sp_variable sp_variable_new(const sp_solver *s, sp_index feature, sp_index output);
 double sp_worst_excess(const sp_solver *s);
+void sp_certify_violation(const sp_solver *s, double violation, double kkt, double noise,
+                          sp_point *point);
 void sp_certify_variable(const sp_solver *s, const sp_variable *v, double beta, double gradient,
                          double noise, sp_point *point);
 sp_point sp_certify(const sp_solver *s);
@@ -202,6 +206,8 @@ void sp_solve_working_set(sp_solver *s, double accuracy);
 /* screen.c */
 void sp_screen_init(sp_solver *s);
 double sp_screen_largest_lambda(sp_solver *s, const double *known_products);
+void sp_screen_refresh(sp_solver *s, sp_index output);
+bool sp_screen_settle_doubts(sp_solver *s, sp_index output, sp_index count);
 bool sp_screen_check(sp_solver *s, double next_lambda);
 void sp_screen_advance(sp_solver *s, double next_lambda);
 

@@ -1,6 +1,7 @@
 /* Which method minimizes the model. The choice rests on counted work alone, so that the same input
  * always gives the same answer. */
 #include "descent/solver.h"
+#include "groups/groups.h"
 
 /* Up to this order a factor is always affordable. Beyond the other it would need over 2 GB. */
 enum { SMALL_ORDER = 256, LARGEST_ORDER = 12000 };
@@ -47,6 +48,7 @@ static double factor_cost(const sp_solver *s, sp_method kind, double support) {
 }
 
 double sp_renewal_cost(const sp_solver *s) {
+    if (s->groups) return sp_group_renewal_cost(s);
     return s->method == SP_BY_DESCENT ? 0 : building_cost(s, s->method, (double)s->face.size);
 }
 
@@ -73,6 +75,7 @@ static bool prefers_descent(sp_solver *s, sp_method kind, double support) {
 
 /* Sets the method for one solve, and says whether it is cheap enough to run to rounding level. */
 bool sp_choose_method(sp_solver *s) {
+    if (s->groups) return sp_group_choose_method(s);
     double support = support_size(s);
     sp_method kind = factor_kind(s, support);
     bool is_small = (kind == SP_BY_DUAL_FACTOR ? (double)s->n_rows : support) <= SMALL_ORDER;
@@ -96,6 +99,10 @@ static bool try_descent(sp_solver *s) {
 }
 
 void sp_minimize_model(sp_solver *s) {
+    if (s->groups) {
+        sp_group_minimize(s);
+        return;
+    }
     if (s->method == SP_BY_DESCENT && try_descent(s)) return;
     if (s->ctx->status || sp_active_set_minimize(s) || s->ctx->status) return;
     /* The face was far off. Descent brings it close, and the factor gets a second chance. */

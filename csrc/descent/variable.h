@@ -13,7 +13,7 @@ typedef struct {
     double lower, upper;
     double slack; /* a violation that is not worth mending */
     double sign;  /* the side of zero that it keeps to while it is in the face */
-    bool in_face, blocked;
+    bool in_face, blocked, is_grouped;
     double l1_factor, l2_factor, spread;
     sp_index feature, output;
     sp_column column;
@@ -59,6 +59,7 @@ static inline bool sp_is_interior(const sp_variable *v, double beta) {
 /* A guess near `beta`, kept on its smooth interval. At a kink or a bound it does not move. */
 static inline double sp_confine(const sp_variable *v, double beta, double guess) {
     if (!sp_is_interior(v, beta)) return beta;
+    if (v->is_grouped) return guess;
     return SP_MIN(SP_MAX(guess, sp_low_end(v, beta)), sp_high_end(v, beta));
 }
 

@@ -40,7 +40,8 @@ static void append(sp_solver *s, sp_variable v, double beta, double gradient, do
 }
 
 void sp_set_admit_intercepts(sp_solver *s) {
-    sp_index n = s->n_rows, count = s->problem.intercept ? SP_MAX(s->n_outputs - 1, 1) : 0;
+    sp_index n = s->n_rows, count = s->is_quadratic ? s->n_outputs : SP_MAX(s->n_outputs - 1, 1);
+    if (!s->problem.intercept) count = 0;
     sp_column ones = {SP_NEW(s->ctx, double, n), NULL, n};
     reserve(s, count);
     if (s->ctx->status) return;
@@ -99,7 +100,24 @@ static void keep_slots(sp_solver *s, const sp_index *kept, sp_index count) {
     group_by_output(s);
 }
 
-/* Lets idle variables go once there are enough of them to pay for repacking. */
+/* Lets the idle slots go if there are enough of them to pay for repacking, and says whether it did.
+ * The others are listed in `s->slots`. */
+bool sp_set_release(sp_solver *s, const sp_index *idle, sp_index n_idle, sp_index n_kept) {
+    sp_working_set *set = &s->set;
+    for (sp_index i = 0; i < set->size && s->n_rows; i++) {
+        sp_index feature = set->variables[i].feature;
+        if (feature != SP_INTERCEPT) sp_columns_touch(&s->columns, feature);
+    }
+    if (s->n_rows) sp_columns_trim(s->ctx, &s->columns);
+    if (n_idle < 8 + set->size / 8) return false;
+    for (sp_index c = 0; c < n_idle; c++) {
+        const sp_variable *v = &set->variables[idle[c]];
+        s->screen.threshold[v->output * s->problem.design.n_features + v->feature] = v->l1_factor;
+    }
+    keep_slots(s, s->slots, n_kept);
+    return true;
+}
+
 void sp_set_evict(sp_solver *s, double next_lambda) {
     sp_working_set *set = &s->set;
     double slope = sp_slope_to(s, next_lambda), level = sp_watch_level(s, next_lambda, 1);
@@ -112,15 +130,8 @@ void sp_set_evict(sp_solver *s, double next_lambda) {
         } else {
             s->slots[n_kept++] = i;
         }
-        if (s->n_rows && v->feature != SP_INTERCEPT) sp_columns_touch(&s->columns, v->feature);
     }
-    if (s->n_rows) sp_columns_trim(s->ctx, &s->columns);
-    if (n_idle < 8 + set->size / 8) return;
-    for (sp_index c = 0; c < n_idle; c++) {
-        const sp_variable *v = &set->variables[idle[c]];
-        s->screen.threshold[v->output * s->problem.design.n_features + v->feature] = v->l1_factor;
-    }
-    keep_slots(s, s->slots, n_kept);
+    sp_set_release(s, idle, n_idle, n_kept);
 }
 
 void sp_set_combine(sp_solver *s, sp_index output, sp_index first, sp_index count,

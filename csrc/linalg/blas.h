@@ -9,6 +9,9 @@ typedef SP_BLAS_INT sp_blas_int;
 typedef struct sp_blas {
     void (*dsyrk)(char *uplo, char *trans, sp_blas_int *n, sp_blas_int *k, double *alpha, double *a,
                   sp_blas_int *lda, double *beta, double *c, sp_blas_int *ldc);
+    void (*dsyevd)(char *job, char *uplo, sp_blas_int *n, double *a, sp_blas_int *lda, double *w,
+                   double *work, sp_blas_int *lwork, sp_blas_int *iwork, sp_blas_int *liwork,
+                   sp_blas_int *info);
 } sp_blas;
 
 /* Adds alpha·PᵀP to the lower triangle of the row-major `sum` (width × width), where the
@@ -21,6 +24,23 @@ static inline void sp_add_outer_products(sp_context *ctx, double alpha, double *
     double one = 1;
     ctx->blas->dsyrk(&upper, &plain, &n, &k, &alpha, panel, &lda, &one, sum, &n);
     sp_poll(ctx, 0.5 * (double)depth * (double)width * (double)width);
+}
+
+/* Replaces a symmetric matrix, given by its row-major lower triangle, with one eigenvector per row.
+ * The eigenvalues increase. */
+static inline void sp_symmetric_eigen(sp_context *ctx, sp_index order, double *a, double *values) {
+    if (order == 1) {
+        *values = *a, *a = 1;
+        return;
+    }
+    sp_blas_int n = (sp_blas_int)order, room = 1 + 6 * n + 2 * n * n, index_room = 3 + 5 * n, info;
+    double *work = SP_NEW(ctx, double, room + index_room);
+    if (!work) return;
+    char vectors = 'V', upper = 'U';
+    ctx->blas->dsyevd(&vectors, &upper, &n, a, &n, values, work, &room,
+                      (sp_blas_int *)(work + room), &index_room, &info);
+    sp_free(ctx, work);
+    sp_poll(ctx, (double)(order * order * (3 * order + 300)));
 }
 
 #endif

@@ -6,10 +6,14 @@
 static double gaussian(sp_context *ctx, sp_loss *loss, sp_index first, sp_index count,
                        const double *eta, double *residual) {
     const double *y = loss->data.y, *w = loss->data.weights;
-    double *error = loss->state;
-    for (sp_index i = first; i < first + count; i++)
-        residual[i] = w[i] * (error[i] = y[i] - eta[i]);
-    return ctx->simd->dot(count, residual + first, error + first) / 2;
+    double *error = loss->state, sum = 0;
+    for (sp_index k = 0, n = loss->data.n_rows; k < loss->data.n_outputs; k++) {
+        for (sp_index i = first; i < first + count; i++)
+            residual[i] = w[i] * (error[i] = y[i] - eta[i]);
+        sum += ctx->simd->dot(count, residual + first, error + first);
+        y += n, eta += n, residual += n;
+    }
+    return sum / 2;
 }
 
 static double binomial(sp_context *ctx, sp_loss *loss, sp_index first, sp_index count,
@@ -48,7 +52,8 @@ static double gamma_log_link(sp_context *ctx, sp_loss *loss, sp_index first, sp_
 }
 
 static void keep_latest(sp_loss *loss) {
-    memcpy(loss->diagonal, loss->latest, (size_t)loss->data.n_rows * sizeof *loss->diagonal);
+    memcpy(loss->diagonal, loss->latest,
+           (size_t)(loss->data.n_rows * loss->data.n_outputs) * sizeof *loss->diagonal);
 }
 
 sp_loss sp_loss_new(sp_context *ctx, sp_response data) {
@@ -59,7 +64,9 @@ sp_loss sp_loss_new(sp_context *ctx, sp_response data) {
     switch (data.family) {
     case SP_GAUSSIAN:
         loss.evaluate = gaussian;
-        memcpy(loss.latest, data.weights, (size_t)data.n_rows * sizeof *loss.latest);
+        for (sp_index k = 0; k < data.n_outputs; k++)
+            memcpy(loss.latest + k * data.n_rows, data.weights,
+                   (size_t)data.n_rows * sizeof *loss.latest);
         break;
     case SP_BINOMIAL: loss.evaluate = binomial; break;
     case SP_POISSON: loss.evaluate = poisson; break;

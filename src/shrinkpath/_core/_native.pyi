@@ -122,6 +122,7 @@ class PathSolver:
         response_size: float,
         tol: float,
         tick: Callable[[], object] | None,
+        groups: tuple[IndexArray, IndexArray, IndexArray] | None = None,
     ) -> None: ...
     def jump(
         self, lam: float, positions: IndexArray, values: FloatArray, intercepts: FloatArray

@@ -9,19 +9,19 @@ from shrinkpath._input.arrays import as_array, flatten_column, reject
 from shrinkpath._types import IndexArray, read_only
 
 
-def as_labels(name: str, value: Any, n_rows: int) -> NDArray[Any]:
+def as_labels(name: str, value: Any, n_rows: int, unit: str = "row") -> NDArray[Any]:
     """One label per row, none missing. Python objects become strings or numbers where they are."""
-    labels = flatten_column(name, as_array(name, value), n_rows)
+    labels = flatten_column(name, as_array(name, value), n_rows, unit)
     if labels.dtype.kind in "OT":
         items = labels.tolist()
         is_text = np.array([isinstance(item, str) for item in items])
         # Comparing pandas' NA gives NA, which is neither True nor False.
         known = np.array([item is not None and str(item == item) == "True" for item in items])
-        reject(name, labels, ~known, "must have no missing labels")
-        reject(name, labels, is_text != is_text[0], "must hold labels of one type")
+        reject(name, labels, ~known, "must have no missing labels", unit)
+        reject(name, labels, is_text != is_text[0], "must hold labels of one type", unit)
         if all(np.isscalar(item) for item in items):
             labels = np.array(items)
-    reject(name, labels, labels != labels, "must have no missing labels")
+    reject(name, labels, labels != labels, "must have no missing labels", unit)
     return labels
 
 

@@ -15,7 +15,7 @@ from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 # Beyond this many rows and active columns both, df is not computed.
 LARGEST_ORDER = 5000
-_RANK_TOLERANCE = 1e-13
+RANK_TOLERANCE = 1e-13
 _BLOCK_ELEMENTS = 2**23
 
 
@@ -71,6 +71,27 @@ def likelihood_df(
     return max(_coupled_trace(loss, blocks, np.concatenate(ridges)) - n_intercepts, 0.0)
 
 
+def loss_hessian(
+    design: Design, response: Response, support: IndexArray, eta: FloatArray | None, centred: bool
+) -> FloatArray:
+    """ZᵀHZ on some features, class after class, once the intercepts are profiled out."""
+    if eta is None:
+        return _column_gram(design, support, centred)
+    assert response.native is not None and design.sample is not None
+    loss = _native.Loss(response.native)
+    loss.evaluate(eta.T.ravel())
+    weights, centred = loss.freeze(), response.intercept is not None
+    if loss.is_diagonal:
+        sample = replace(design.sample, shares=weights / weights.sum())
+        return weights.sum() * _column_gram(replace(design, sample=sample), support, centred)
+    unweighted = replace(design, sample=replace(design.sample, shares=np.ones(len(eta))))
+    gram = _coupled_gram(loss, [_after_ones(1, _columns(unweighted, support))] * loss.n_outputs)
+    places = np.arange(len(gram)).reshape(loss.n_outputs, -1)
+    ones, rest = places[: (loss.n_outputs - 1) * centred, 0], places[:, 1:].ravel()
+    overlap = gram[np.ix_(ones, rest)]
+    return gram[np.ix_(rest, rest)] - overlap.T @ np.linalg.pinv(gram[np.ix_(ones, ones)]) @ overlap
+
+
 def _after_ones(count: int, columns: FloatArray) -> FloatArray:
     ones = np.ones((columns.shape[0], count))
     if sparse.issparse(columns):
@@ -122,7 +143,7 @@ def _wide_trace(
     rank = 0
     if free.any():
         values, vectors = np.linalg.eigh(row_gram(free, 1.0))
-        rest = vectors[:, values <= _RANK_TOLERANCE * len(values) * values[-1]]
+        rest = vectors[:, values <= RANK_TOLERANCE * len(values) * values[-1]]
         rank, kernel = len(values) - rest.shape[1], rest.T @ kernel @ rest
     return rank + _trace(kernel, np.ones(len(kernel)))
 
@@ -132,7 +153,7 @@ def _trace(gram: FloatArray, ridge: FloatArray) -> float:
     if gram.size == 0:
         return 0.0
     system = gram + np.diag(ridge)
-    tolerance = _RANK_TOLERANCE * max(gram.diagonal().max(), 1e-300)
+    tolerance = RANK_TOLERANCE * max(gram.diagonal().max(), 1e-300)
     factor, pivots, rank, _ = lapack.dpstrf(system.T, tol=tolerance, overwrite_a=True)
     if not ridge.any():
         return float(rank)

@@ -8,6 +8,7 @@ import numpy as np
 from shrinkpath._core import _native
 from shrinkpath._methods.degrees_of_freedom import count_free
 from shrinkpath._methods.design import Design
+from shrinkpath._methods.groups import Blocks, group_weights
 from shrinkpath._methods.response import Response
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._results.solutions import Solutions
@@ -27,6 +28,7 @@ class Settings:
     penalty_factor: FloatArray | None
     bounds: tuple[FloatArray, FloatArray] | None
     tol: float
+    groups: IndexArray | None = None  # each feature's, known by its first feature
 
 
 class ElasticNetSolver:
@@ -51,6 +53,10 @@ class ElasticNetSolver:
         if settings.bounds is not None:
             lower, upper = (bound / self._gain for bound in settings.bounds)
         l1_factor[self._redundant_twins()] = np.inf
+        self._blocks = None
+        if settings.groups is not None:
+            l1_factor *= group_weights(settings.groups)
+            self._blocks = Blocks.of(settings.groups, l1_factor)
         self._native = _native.PathSolver(
             design.native(),
             response.native,
@@ -66,6 +72,7 @@ class ElasticNetSolver:
             response_size=response.size,
             tol=settings.tol,
             tick=tick,
+            groups=self._blocks,
         )
 
     @property
@@ -79,10 +86,10 @@ class ElasticNetSolver:
             return
         coef = start.coefficients.row(0).reshape(len(self._gain), -1)
         intercept = start.intercept[0] - self.response.shift + self.design.centre @ coef
-        if len(intercept) > 1:
+        if len(intercept) > 1 and self.response.family is not None:
             intercept -= intercept[-1]
         scaled = (coef / self._gain[:, None]).ravel()
-        positions = np.flatnonzero(scaled)
+        positions = np.flatnonzero(scaled) if self._blocks is None else self._blocks.positions(coef)
         self._native.jump(start.index[0], positions, scaled[positions], intercept)
 
     def solve(
@@ -99,7 +106,9 @@ class ElasticNetSolver:
         )
         if self.settings.bounds is not None:
             self._snap_to_bounds(coefficients, values, *self.settings.bounds)
-        is_count = self.settings.l1_ratio == 1 and points["independent"].all()
+        is_count = (
+            self.settings.l1_ratio == 1 and self._blocks is None and points["independent"].all()
+        )
         reasons = (
             None,
             f"the next λ has more than max_nonzero={max_nonzero} features",
@@ -132,7 +141,10 @@ class ElasticNetSolver:
         factor, bounds = self.settings.penalty_factor, self.settings.bounds
         if self.settings.l1_ratio < 1:
             return np.empty(0, dtype=np.int64)
-        keys = (*([] if factor is None else [factor]), *(bounds or ()))
+        keys = [*([] if factor is None else [factor]), *(bounds or ())]
+        if (groups := self.settings.groups) is not None:
+            # Only a feature that is a group by itself can stand in for another.
+            keys.append(np.where(group_weights(groups) > 1, np.arange(len(groups)), -1.0))
         twins = self.design.later_twins(*keys, negated=bounds is None)
         for bound in bounds or ():
             twins = twins[(bound[twins] == 0) | np.isinf(bound[twins])]

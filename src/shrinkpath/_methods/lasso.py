@@ -1,13 +1,16 @@
 """The lasso and the elastic net."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from shrinkpath._core.threads import blas_threads
-from shrinkpath._input.features import as_features
+from shrinkpath._input.arrays import as_array
+from shrinkpath._input.features import Schema, as_features
+from shrinkpath._input.groups import as_feature_groups
 from shrinkpath._input.moments import check_magnitude
-from shrinkpath._input.observations import as_training_observations
+from shrinkpath._input.observations import Observations, as_training_observations
 from shrinkpath._input.options import as_count, as_flag, as_number, as_thread_count
 from shrinkpath._input.penalty import as_bounds, as_lambdas, as_penalty_factor, relative_grid
 from shrinkpath._methods.elastic_net import ElasticNetSolver, Settings
@@ -19,7 +22,7 @@ from shrinkpath._results.path import Path
 from shrinkpath._results.solutions import Model, report_unconverged
 from shrinkpath._types import FloatArray
 from shrinkpath._warnings import GridWarning, warn
-from shrinkpath.families import Cox, as_family
+from shrinkpath.families import Cox, Family, Gaussian, as_family
 
 _LEAST_L1_RATIO = 1e-3
 _SATURATED = 0.999  # the deviance ratio at which a GLM's automatic grid ends
@@ -40,6 +43,7 @@ def lasso_path(
     offset: Any = None,
     penalty_factor: Any = None,
     bounds: Any = None,
+    feature_groups: Any = None,
     max_nonzero: int | None = None,
     tol: float = 1e-6,
     n_threads: int | None = None,
@@ -60,6 +64,8 @@ def lasso_path(
         to it without a copy.
     y
         The response: numbers, class labels or proportions, or (time, event) pairs for Cox.
+        A Gaussian y of shape (n, K) gives the multi-task lasso: the K losses add up, and |βⱼ|
+        is the length of feature j's K coefficients.
     family
         "gaussian", "binomial", "multinomial", "poisson", "gamma", "cox", or an object from
         `shrinkpath.families`. The automatic grid of any but the first ends once the fit explains
@@ -77,11 +83,16 @@ def lasso_path(
     fit_intercept
         Fit an unpenalized b₀. The Cox model has none.
     sample_weight, offset
-        w and o, one per row. A multinomial offset has shape (n, K).
+        w and o, one per row. For K classes or targets the offset has shape (n, K).
     penalty_factor
         f, one per feature, used as given: 0 is unpenalized and `inf` is left out.
     bounds
         (lower, upper) for β, as scalars or one per feature. They must contain 0.
+    feature_groups
+        One label per feature, which makes the ℓ1 term Σ √(group size)·f·‖β_group‖₂ over groups,
+        each with all its classes or targets. f must be the same throughout a group, and there
+        can be no bounds. For a data frame, one label per column will do, and "columns" makes
+        each categorical column one group.
     max_nonzero
         End an automatic grid before the first λ with more features than this.
     tol
@@ -93,7 +104,7 @@ def lasso_path(
     """
     features = as_features(X)
     n, p = features.n_rows, features.n_features
-    rows = as_training_observations(as_family(family), y, n, sample_weight, offset)
+    rows = as_training_observations(_family_of(family, y), y, n, sample_weight, offset)
     check_magnitude("y", rows.y.min(keepdims=True), rows.y.max(keepdims=True))
     if rows.offset is not None:
         largest = np.abs(rows.offset).max(keepdims=True)
@@ -106,6 +117,7 @@ def lasso_path(
         bounds=as_bounds(bounds, p),
         tol=as_number("tol", tol, 0.0, 1.0, strict=True),
     )
+    settings = _with_groups(settings, feature_groups, features.schema, rows)
     default_ratio = (
         0.01 if (n if rows.weights is None else np.count_nonzero(rows.weights)) < p else 1e-4
     )
@@ -133,7 +145,7 @@ def lasso_path(
         solutions = solver.solve(grid, max_nonzero, _SATURATED if may_saturate else np.inf)
     report_unconverged(solutions.index, solutions.converged, separated=solutions.separated)
     model = Model(
-        method="lasso" if settings.l1_ratio == 1 else f"elastic net (l1_ratio {l1_ratio:g})",
+        method=_method_name(settings, rows),
         schema=features.schema,
         family=rows.family,
         has_intercept=settings.fit_intercept and rows.family.has_intercept,
@@ -152,6 +164,40 @@ def lasso(X: Any, y: Any, lam: float, **options: Any) -> Fit:
         if name in options:
             raise TypeError(f"lasso() solves at lam alone; {name} is an option of lasso_path()")
     return lasso_path(X, y, lambdas=[as_number("lam", lam)], **options)[0]
+
+
+def _family_of(family: Any, y: Any) -> Family:
+    """Squared error takes a y of several columns as that many targets."""
+    family = as_family(family)
+    if isinstance(family, Gaussian) and len(shape := as_array("y", y).shape) == 2 and shape[1] > 1:
+        return replace(family, n_targets=shape[1])
+    return family
+
+
+def _with_groups(
+    settings: Settings, feature_groups: Any, schema: Schema, rows: Observations
+) -> Settings:
+    groups = as_feature_groups(feature_groups, schema, settings.penalty_factor)
+    singletons = np.arange(schema.n_features)
+    if groups is None and _is_multi_task(rows):
+        groups = singletons
+    has_outputs = rows.y.ndim == 2 and rows.family.has_intercept
+    if groups is None or (not has_outputs and (groups == singletons).all()):
+        return settings
+    if settings.bounds is not None and np.isfinite(settings.bounds).any():
+        raise ValueError("bounds cannot be used with feature_groups or with a y of several columns")
+    return replace(settings, groups=groups, bounds=None)
+
+
+def _is_multi_task(rows: Observations) -> bool:
+    return isinstance(rows.family, Gaussian) and rows.y.ndim == 2
+
+
+def _method_name(settings: Settings, rows: Observations) -> str:
+    name = "lasso" if settings.l1_ratio == 1 else f"elastic net (l1_ratio {settings.l1_ratio:g})"
+    if _is_multi_task(rows):
+        return f"multi-task {name}"
+    return name if settings.groups is None else f"group {name}"
 
 
 def _automatic_grid(

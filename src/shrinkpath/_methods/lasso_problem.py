@@ -9,10 +9,16 @@ import numpy as np
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import Sample, cross_moments
 from shrinkpath._input.observations import Observations
-from shrinkpath._methods.degrees_of_freedom import active_df, likelihood_df
+from shrinkpath._methods.degrees_of_freedom import (
+    LARGEST_ORDER,
+    active_df,
+    likelihood_df,
+    loss_hessian,
+)
 from shrinkpath._methods.design import Design, make_sketch
 from shrinkpath._methods.elastic_net import ElasticNetSolver, Settings
 from shrinkpath._methods.gram_folds import squared_error
+from shrinkpath._methods.groups import group_trace, group_weights
 from shrinkpath._methods.response import Response, gaussian_target
 from shrinkpath._methods.training import LARGEST_GRAM, FoldData, fold_data, from_moments, from_rows
 from shrinkpath._results.problem import Fold, FoldFit, Problem
@@ -32,7 +38,7 @@ def prepare(
     """The design for this grid: one Gram matrix if the path will use much of it, else the rows."""
     sample = Sample.of(features.n_rows, rows.weights)
     n, p = len(sample), features.n_features
-    can_use_gram = isinstance(rows.family, Gaussian) and not features.is_sparse
+    can_use_gram = isinstance(rows.family, Gaussian) and rows.y.ndim == 1 and not features.is_sparse
     # Least squares is refined from real residuals, which the Gram matrix cannot give.
     if not can_use_gram or p > min(n, LARGEST_GRAM) or (grid[-1] == 0 and n * p * p < 1e9):
         return from_rows(features, rows, sample, settings.fit_intercept)
@@ -92,22 +98,34 @@ class LassoProblem(Problem):
         return [partial(fit, fold, job) for fold, job in zip(folds, jobs, strict=True)]
 
     def degrees_of_freedom(self, solutions: Solutions) -> FloatArray:
+        return np.array([self._df_at(solutions.point(i)) for i in range(len(solutions))])
+
+    def _df_at(self, point: Solutions) -> float:
         settings, design = self.settings, self.design
+        lam, coef = point.index[0], point.coefficients.row(0)
         unit = design.penalty_scale(settings.standardize) * design.gain
-        if settings.penalty_factor is None:
-            ridge = (1 - settings.l1_ratio) * unit**2
-        else:
-            factor = np.where(np.isinf(settings.penalty_factor), 0.0, settings.penalty_factor)
-            ridge = (1 - settings.l1_ratio) * unit**2 * factor
-        df = np.empty(len(solutions))
-        for i, lam in enumerate(solutions.index):
-            coef = solutions.coefficients.row(i)
-            if self.response.family is None:
-                support = np.flatnonzero(coef)
-                df[i] = active_df(design, support, lam * ridge[support], settings.fit_intercept)
-            else:
-                rows = None if design.sample is None else design.sample.rows
-                point = solutions.point(i)
-                eta = point.linear_predictor(self.features, rows, self.observations.offset)
-                df[i] = likelihood_df(design, self.response, coef, eta[:, 0], lam * ridge)
-        return df
+        factor = 1.0 if settings.penalty_factor is None else settings.penalty_factor
+        strength = lam * unit * np.where(np.isinf(factor), 0.0, factor)
+        ridge = (1 - settings.l1_ratio) * strength * unit
+        support, eta = np.flatnonzero(coef.reshape(len(unit), -1).any(axis=1)), None
+        if self.response.family is not None:
+            rows = None if design.sample is None else design.sample.rows
+            eta = point.linear_predictor(self.features, rows, self.observations.offset)[:, 0]
+        if settings.groups is None or lam * settings.l1_ratio == 0 or len(support) == 0:
+            if eta is None:
+                return active_df(design, support, ridge[support], settings.fit_intercept)
+            return likelihood_df(design, self.response, coef, eta, ridge)
+
+        # Classes are coupled, so each has its own row of the Hessian; targets share theirs.
+        used = support if eta is None else np.tile(support, coef[0].size)
+        if len(used) > LARGEST_ORDER:
+            return np.nan
+        threshold = settings.l1_ratio * strength * group_weights(settings.groups)
+        return group_trace(
+            loss_hessian(design, self.response, support, eta, settings.fit_intercept),
+            (coef[support] if eta is None else coef[support].T).reshape(len(used), -1)
+            / design.gain[used, None],
+            settings.groups[used],
+            threshold[used],
+            ridge[used],
+        )

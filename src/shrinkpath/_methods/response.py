@@ -47,14 +47,15 @@ def response_of_rows(rows: Observations, sample: Sample, fit_intercept: bool) ->
         # Centring in two steps leaves exact zeros for a constant y.
         origin = y[np.argmax(sample.shares)]
         mean = sample.shares @ (y - origin)
-        y, shift = (y - origin) - mean, float(origin + mean)
-    residual = sample.shares * y
+        y, shift = (y - origin) - mean, origin + mean
+    residual = sample.shares * y.T
     return Response(
-        _native.Response("gaussian", y, sample.shares),
-        size=float(np.sqrt(residual @ y)),
+        _native.Response("gaussian", y.T.ravel(), sample.shares),
+        size=float(np.sqrt(np.vdot(residual, y.T))),
         shift=shift,
-        intercept=np.zeros(1) if fit_intercept else None,
-        null_residual=residual,
+        intercept=np.zeros(y[0].size) if fit_intercept else None,
+        null_residual=residual if y.ndim == 1 else None,
+        output_shape=y.shape[1:],
     )
 
 

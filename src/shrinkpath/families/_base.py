@@ -97,11 +97,21 @@ class Gaussian(Family):
     def encode(self, y: Any, n_rows: int) -> FloatArray:
         if self.n_targets is None:
             return super().encode(y, n_rows)
-        targets = as_floats("y", y)
-        check_length("y", targets, n_rows)
+        return self._by_target("y", y, n_rows)
+
+    def encode_offset(self, offset: Any, n_rows: int) -> FloatArray:
+        if self.n_targets is None:
+            return super().encode_offset(offset, n_rows)
+        return self._by_target("offset", offset, n_rows)
+
+    def _by_target(self, name: str, value: Any, n_rows: int) -> FloatArray:
+        targets = as_floats(name, value)
+        check_length(name, targets, n_rows)
         if targets.shape[1:] != (self.n_targets,):
-            raise ValueError(f"y must have {self.n_targets} columns, but has shape {targets.shape}")
-        check_finite("y", targets)
+            raise ValueError(
+                f"{name} must have {self.n_targets} columns, but has shape {targets.shape}"
+            )
+        check_finite(name, targets)
         return targets
 
     def mean(self, eta: FloatArray) -> FloatArray:

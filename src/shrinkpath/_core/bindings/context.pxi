@@ -2,7 +2,7 @@
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.string cimport memcpy
-from scipy.linalg cimport cython_blas
+from scipy.linalg cimport cython_blas, cython_lapack
 
 import contextvars
 import os
@@ -13,6 +13,7 @@ cdef extern from "base/context.h" nogil:
 cdef extern from "linalg/blas.h" nogil:
     ctypedef struct sp_blas:
         void *dsyrk
+        void *dsyevd
 
 cdef extern from "simd/simd.h" nogil:
     ctypedef struct sp_simd:
@@ -36,6 +37,7 @@ cdef extern from "base/context.h" nogil:
 
 cdef sp_blas blas
 blas.dsyrk = <void *>cython_blas.dsyrk
+blas.dsyevd = <void *>cython_lapack.dsyevd
 
 
 def simd_variants():

@@ -1,6 +1,11 @@
 # The elastic-net path solver.
 
 cdef extern from "descent/path.h" nogil:
+    ctypedef struct sp_groups:
+        sp_index count
+        const sp_index *of_feature
+        const sp_index *starts
+        const sp_index *members
     ctypedef struct sp_penalty:
         double l1_ratio
         const double *l1_factor
@@ -8,6 +13,7 @@ cdef extern from "descent/path.h" nogil:
         const double *lower
         const double *upper
         const double *spread
+        sp_groups groups
     ctypedef struct sp_problem:
         sp_design design
         sp_response response
@@ -48,9 +54,10 @@ cdef class PathSolver:
     def __cinit__(
         self, Design design not None, Response response, *, double l1_ratio, l1_factor, l2_factor,
         lower, upper, spread, intercept, null_products, double saturated_loss,
-        double response_size, double tol, tick,
+        double response_size, double tol, tick, groups=None,
     ):
-        self.keep_alive = (design, response, l1_factor, l2_factor, lower, upper, spread, intercept)
+        self.keep_alive = (design, response, l1_factor, l2_factor, lower, upper, spread, intercept, groups)
+        of_feature, starts, members = groups or (None, None, None)
         cdef sp_problem problem
         problem.design = design.design
         self.n_outputs = 1
@@ -60,6 +67,7 @@ cdef class PathSolver:
         problem.penalty = sp_penalty(
             l1_ratio, floats(l1_factor), floats(l2_factor), floats(lower), floats(upper),
             floats(spread),
+            sp_groups(len(starts) - 1 if groups else 0, indices(of_feature), indices(starts), indices(members)),
         )
         problem.intercept = floats(intercept)
         problem.null_products = floats(null_products)

@@ -1,0 +1,86 @@
+"""The group penalty as the path solver takes it, and its degrees of freedom."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.linalg import lapack
+
+from shrinkpath._methods.degrees_of_freedom import RANK_TOLERANCE
+from shrinkpath._types import FloatArray, IndexArray
+
+
+class Blocks(NamedTuple):
+    """Block b has the features members[starts[b]:starts[b + 1]]."""
+
+    of_feature: IndexArray
+    starts: IndexArray
+    members: IndexArray
+
+    @classmethod
+    def of(cls, groups: IndexArray, l1_factor: FloatArray) -> "Blocks":
+        """The groups, with unpenalized features on their own and none that is left out."""
+        keys = np.where(l1_factor == 0, np.arange(len(groups)), groups)
+        usable = np.flatnonzero(np.isfinite(l1_factor))
+        members = usable[np.argsort(keys[usable], kind="stable")]
+        opens = np.diff(keys[members], prepend=-1) != 0
+        of_feature = np.full(len(groups), -1)
+        of_feature[members] = np.cumsum(opens) - 1
+        return cls(of_feature, np.append(np.flatnonzero(opens), len(members)), members)
+
+    def positions(self, coef: FloatArray) -> IndexArray:
+        """Every position in `coef` (p, K) of the blocks that are not zero, block after block."""
+        used = self.of_feature[coef.any(axis=1)]
+        features = self.members[np.isin(self.of_feature[self.members], used)]
+        return (features[:, None] * coef.shape[1] + np.arange(coef.shape[1])).ravel()
+
+
+def group_weights(groups: IndexArray | None) -> FloatArray | float:
+    """√(size of its group), for each feature."""
+    return 1.0 if groups is None else np.sqrt(np.bincount(groups)[groups])
+
+
+def group_trace(
+    hessian: FloatArray,
+    coef: FloatArray,
+    groups: IndexArray,
+    threshold: FloatArray,
+    ridge: FloatArray,
+) -> float:
+    """tr (H + P)⁺H per column of `coef`, where P is the Hessian of Σ ‖threshold∘β_group‖₂ + ridge.
+
+    P is a diagonal D less uuᵀ for each group. All columns share H + D, so Woodbury's identity
+    needs nothing larger than that.
+    """
+    codes = np.unique(groups, return_inverse=True)[1]
+    pull = threshold[:, None] * coef
+    length = np.sqrt(np.bincount(codes, (pull**2).sum(axis=1)))[codes]
+    length[length == 0] = np.inf
+    diagonal = ridge + threshold**2 / length
+    radial = (threshold / length / np.sqrt(length))[:, None] * pull
+    inverse, rank = _generalized_inverse(hessian + np.diag(diagonal))
+
+    member = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
+    if coef.shape[1] == 1:
+        directions = member @ sparse.diags_array(radial[:, 0])
+        solved = directions @ inverse
+        first, second = directions @ solved.T, (solved * diagonal) @ solved.T
+    else:
+        first, second = (
+            member @ (member @ (matrix * (radial @ radial.T))).T
+            for matrix in (inverse, (inverse * diagonal) @ inverse)
+        )
+    complement = linalg.pinvh(np.eye(len(first)) - first, atol=10 * RANK_TOLERANCE, rtol=0)
+    gained = np.vdot(complement, first - second) / coef.shape[1]
+    return max(float(rank - inverse.diagonal() @ diagonal + gained), 0.0)
+
+
+def _generalized_inverse(matrix: FloatArray) -> tuple[FloatArray, int]:
+    """The inverse on a largest independent set of rows and columns, and their number."""
+    scale = 1 / np.sqrt(np.maximum(matrix.diagonal(), 1e-300))
+    factor, pivots, rank, _ = lapack.dpstrf((matrix * scale * scale[:, None]).T, tol=RANK_TOLERANCE)
+    inverse, kept = np.zeros_like(matrix), pivots[:rank] - 1
+    if rank:
+        upper = np.triu(lapack.dpotri(factor[:rank, :rank])[0])
+        inverse[np.ix_(kept, kept)] = upper + np.triu(upper, 1).T
+    return inverse * scale * scale[:, None], int(rank)

@@ -1,0 +1,207 @@
+"""The group lasso, the group elastic net and the multi-task lasso."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from glm_cases import awkward_case, fit_path
+from glm_optimality import EPS, FAMILIES, problem, residual
+from scipy import sparse
+
+import shrinkpath as sp
+
+
+def violation(X, y, path, family, groups, *, l1_ratio=1.0, standardize=True, **options):
+    """The largest distance of a group's gradient from its subdifferential, over its threshold."""
+    X = X.toarray() if sparse.issparse(X) else X
+    n, p = X.shape
+    weights = np.asarray(options.pop("sample_weight", np.ones(n)), dtype=float)
+    factor, offset = options.pop("penalty_factor", np.ones(p)), options.pop("offset", np.zeros(n))
+    centred = options.pop("fit_intercept", True) or family == "cox"
+    w = weights / weights.sum()
+    mean = X[0] + w @ (X - X[0])
+    sd = np.where(np.ptp(X[w > 0], axis=0) == 0, 1.0, np.sqrt(w @ (X - mean) ** 2))
+    scale, Z = (sd if standardize else np.ones(p))[:, None], X - mean * centred
+    level = np.sqrt(np.mean(w @ y**2)) if family in ("gaussian", "poisson") else 1.0
+    worst = 0.0
+    for lam, coef, intercept in zip(path.lambdas, path.coef, path.intercept, strict=True):
+        coef = coef.reshape(p, -1)
+        shift = intercept + centred * mean @ coef if family != "cox" else 0.0
+        eta = offset.reshape(n, -1) + shift + Z @ coef
+        if family == "gaussian":
+            r = w[:, None] * (y.reshape(n, -1) - eta)
+        else:
+            r = residual(family, y, weights, np.where(w[:, None] > 0, eta, 0), **options)
+        terms = 1 + (np.sqrt(w @ X**2) @ abs(coef)).sum() + abs(offset).max() + abs(intercept).max()
+        noise = 64 * EPS * (level + (1 if family == "gaussian" else level) * terms)
+        assert not centred or abs(r.sum(axis=0)).max() <= 1e-5 * level + noise
+        gradient, floor = Z.T @ r / scale, noise * np.sqrt(w @ Z**2)[:, None] / scale
+        for own in (groups == label for label in np.unique(groups)):
+            beta, f = (coef * scale)[own], factor[own][0]
+            if np.isinf(f):
+                assert not beta.any()
+                continue
+            g = gradient[own] - lam * (1 - l1_ratio) * f * beta
+            threshold = lam * l1_ratio * f * np.sqrt(own.sum())
+            if beta.any():
+                miss = np.linalg.norm(g - threshold * beta / np.linalg.norm(beta))
+            else:
+                miss = np.linalg.norm(g) - threshold
+            miss -= np.linalg.norm(floor[own]) * np.sqrt(coef.shape[1])
+            worst = max(worst, miss / (threshold or 10 * level * (sd / scale[:, 0])[own].max()))
+    return worst
+
+
+def awkward_groups(seed):
+    X, y, family, options, grid = awkward_case(seed)
+    rng, (n, p) = np.random.default_rng(seed), X.shape
+    options.pop("bounds", None)
+    if seed % 7 < 3:
+        family, shape = "gaussian", (n,) if seed % 7 else (n, 3)
+        y = (rng.standard_normal(shape).T + (X @ (1 / (1 + abs(X).sum(axis=0)))) * n / 3).T
+        options = {k: v for k, v in options.items() if k not in ("ties", "strata", "offset")}
+    groups = rng.integers(max(p // rng.integers(1, 6), 1), size=p)
+    if "penalty_factor" in options:
+        options["penalty_factor"] = np.maximum(options["penalty_factor"], 0.5)[groups]
+        if family == "gaussian":
+            options["penalty_factor"][groups == groups[0]] = 0
+    return X, y, family, groups, options, grid
+
+
+@pytest.mark.parametrize("seed", range(70))
+def test_awkward_problems_are_solved(seed):
+    X, y, family, groups, options, grid = awkward_groups(seed)
+    path = fit_path(X, y, family, feature_groups=groups, **options, **grid)
+    assert path.converged.all()
+    assert violation(X, y, path, family, groups, **options) <= 1e-6
+
+
+def data(rng, family, n, p):
+    X, y = problem(rng, "binomial" if family in ("gaussian", "tasks") else family, n, p)
+    if family == "gaussian":
+        y = X[:, :3].sum(axis=1) + rng.standard_normal(n)
+    if family == "tasks":
+        family, y = "gaussian", X[:, :3] @ rng.standard_normal((3, 4)) + rng.normal(3, 1, (n, 4))
+    return X, y, family
+
+
+@pytest.mark.parametrize("family", ["gaussian", "tasks", *FAMILIES])
+@pytest.mark.parametrize(("n", "p", "l1_ratio"), [(200, 24, 1.0), (40, 300, 1.0), (40, 300, 0.3)])
+def test_a_path_starts_at_zero_and_is_optimal_on_and_off_its_grid(rng, family, n, p, l1_ratio):
+    X, y, family = data(rng, family, n, p)
+    groups = np.arange(p) // 4
+    options = {"family": family, "feature_groups": groups, "l1_ratio": l1_ratio}
+    path = sp.lasso_path(X, y, n_lambdas=25, **options)
+    assert path.converged.all() and path.kkt.max() <= 1e-6
+    assert violation(X, y, path, family, groups, l1_ratio=l1_ratio) <= 1e-6
+    assert path.n_nonzero[0] == 0 and path.at(0.999 * path.lambdas[0]).n_nonzero == 4
+    assert (path.n_nonzero % 4 == 0).all()
+    lam = 0.93 * path.lambdas[12]
+    np.testing.assert_allclose(path.at(lam).coef, sp.lasso(X, y, lam, **options).coef, atol=1e-6)
+
+
+def test_it_equals_cvxpy(rng):
+    cp = pytest.importorskip("cvxpy")
+    X, y, _ = data(rng, "gaussian", 50, 30)
+    X, groups = X * rng.uniform(0.2, 5, 30), rng.integers(8, size=30)
+    factor = rng.uniform(0.5, 2, 8)
+    beta, intercept = cp.Variable(30), cp.Variable()
+    penalty = sum(
+        f * (0.7 * np.sqrt(own.sum()) * cp.norm(beta[own]) + 0.15 * cp.sum_squares(beta[own]))
+        for f, own in zip(factor, groups == np.arange(8)[:, None], strict=True)
+    )
+    objective = cp.sum_squares(y - intercept - X @ beta) / 100 + 0.4 * penalty
+    cp.Problem(cp.Minimize(objective)).solve("CLARABEL", tol_gap_abs=1e-11, tol_gap_rel=1e-11)
+    options = {"l1_ratio": 0.7, "standardize": False, "penalty_factor": factor[groups]}
+    fit = sp.lasso(X, y, 0.4, feature_groups=groups, **options)
+    np.testing.assert_allclose(fit.coef, beta.value, atol=1e-5)
+
+
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.5])
+def test_multi_task_equals_scikit_learn(rng, l1_ratio):
+    from sklearn.linear_model import MultiTaskElasticNet
+
+    X, y, _ = data(rng, "tasks", 60, 90)
+    peer = MultiTaskElasticNet(0.2, l1_ratio=l1_ratio, tol=1e-14, max_iter=10**5).fit(X, y)
+    fit = sp.lasso(X, y, 0.2, l1_ratio=l1_ratio, standardize=False)
+    np.testing.assert_allclose(fit.coef, peer.coef_.T, atol=1e-8)
+    np.testing.assert_allclose(fit.predict(X), peer.predict(X), atol=1e-8)
+    offset = rng.standard_normal(y.shape)
+    moved = sp.lasso(X, y + offset, 0.2, l1_ratio=l1_ratio, standardize=False, offset=offset)
+    np.testing.assert_allclose(moved.predict(X, offset=offset), peer.predict(X) + offset, atol=1e-8)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "tasks", "binomial", "multinomial", "cox"])
+def test_no_penalty_gives_the_unpenalized_fit(rng, family):
+    X, y, name = data(rng, family, 150, 6)
+    fit = sp.lasso(X, y, 0.0, family=name, feature_groups=list("aabbbc"))
+    plain = sp.ridge(X, y, 0.0) if name == "gaussian" else sp.lasso(X, y, 0.0, family=name)
+    np.testing.assert_allclose(fit.coef, plain.coef, atol=1e-8)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "tasks", "poisson", "multinomial"])
+def test_df_is_the_divergence_of_the_fit(rng, family):
+    X, y, name = data(rng, family, 16, 9)
+    if family == "multinomial":
+        y = 0.1 + 0.6 * np.eye(4)[y]
+    y = y + (family == "poisson")
+    options = {"family": name, "feature_groups": np.arange(9) // 3, "l1_ratio": 0.8}
+    fit, total = sp.lasso(X, y, 0.03, **options), 0.0
+    for place in np.ndindex(y.shape):
+        nudge = np.zeros(y.shape)
+        nudge[place] = 1e-5
+        nudge[place[0]] -= nudge[place[0]].mean() * (family == "multinomial")
+        moved = sp.lasso(X, y + nudge, 0.03, **options)
+        total += (moved.predict(X) - fit.predict(X))[place] / 1e-5
+    expected = {"tasks": total / 4 - 1, "multinomial": total - 3}.get(family, total - 1)
+    assert fit.n_nonzero > 0 and fit.df == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "tasks", "binomial"])
+def test_cross_validation_equals_refits(rng, family):
+    X, y, name = data(rng, family, 120, 12)
+    options, folds = {"family": name, "feature_groups": np.arange(12) % 4}, np.arange(120) % 3
+    path = sp.lasso_path(X, y, n_lambdas=12, **options)
+    tuning = sp.cross_validate(path, folds=folds, keep_predictions=True)
+    refit = sp.lasso_path(X[folds > 0], y[folds > 0], lambdas=path.lambdas, **options)
+    np.testing.assert_allclose(tuning.predictions[::3], refit.predict(X[::3]), atol=1e-5)
+
+
+def test_a_categorical_column_is_one_group(rng):
+    frame = pd.DataFrame({"x": rng.standard_normal(80), "c": rng.choice(list("abcd"), 80)})
+    frame["z"] = rng.standard_normal(80)
+    y = frame["x"] + (frame["c"] == "b") + rng.standard_normal(80)
+    expected = sp.lasso_path(frame, y, feature_groups=[0, 1, 1, 1, 2])
+    assert set((expected.coef[:, 1:4] != 0).sum(axis=1)) == {0, 3}
+    for groups in ("columns", ["x", "c", "z"]):
+        path = sp.lasso_path(frame, y, feature_groups=groups)
+        np.testing.assert_array_equal(path.coef, expected.coef)
+
+
+def test_groups_of_one_are_the_lasso(rng):
+    X, y, _ = data(rng, "gaussian", 30, 8)
+    path = sp.lasso_path(X, y, feature_groups=np.arange(8)[::-1])
+    np.testing.assert_array_equal(path.coef, sp.lasso_path(X, y).coef)
+
+
+@pytest.mark.parametrize("name", ["meats.npz", "gasoline.npz"])
+def test_spectra_are_solved(load, name):
+    X, y = load(name)["X"], load(name)["y"]
+    groups = np.arange(X.shape[1]) // 5
+    for target in (y, np.column_stack([y, y**2 / y.mean()])):
+        path = sp.lasso_path(X, target, feature_groups=groups, lambda_min_ratio=1e-4, n_lambdas=30)
+        assert path.converged.all() and violation(X, target, path, "gaussian", groups) <= 1e-6
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"feature_groups": [0, 0, 1]}, "feature_groups must have one value per feature"),
+        ({"feature_groups": [0, 0, 1, np.nan]}, "feature_groups must have no missing"),
+        ({"feature_groups": "all"}, "feature_groups must be"),
+        ({"feature_groups": [0, 0, 1, 1], "penalty_factor": [1, 2, 1, 1]}, "same throughout"),
+        ({"feature_groups": [0, 0, 1, 1], "bounds": (0, None)}, "bounds cannot"),
+    ],
+)
+def test_bad_groups_are_refused(rng, options, message):
+    with pytest.raises(ValueError, match=message):
+        sp.lasso_path(rng.standard_normal((9, 4)), np.arange(9), **options)
