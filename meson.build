@@ -2,7 +2,13 @@ project(
   'shrinkpath',
   'c', 'cython',
   meson_version: '>=1.3',
-  default_options: ['c_std=c11', 'buildtype=release', 'warning_level=2'],
+  default_options: [
+    'c_std=c11',
+    'buildtype=release',
+    'warning_level=2',
+    # Released wheels turn the stable ABI on. Free-threaded Python could not build with it.
+    'python.allow_limited_api=false',
+  ],
 )
 
 py = import('python').find_installation(pure: false)
