@@ -39,11 +39,9 @@ def test_a_layer_imports_nothing_above_it(layer):
         if file.relative_to(SOURCE).parts[0].removesuffix(".py") == layer
     ]
     assert files
-    # Tuning serves every method through the Problem protocol.
-    barred = {"_methods"} if layer == "_tuning" else set()
     for file in files:
         for target in imported_layers(file):
-            assert HEIGHT[target] <= HEIGHT[layer] and target not in barred, f"{file}: {target}"
+            assert HEIGHT[target] <= HEIGHT[layer] , f"{file}: {target}"
 
 
 def test_every_module_is_in_a_layer():

@@ -105,6 +105,11 @@ class SparseCoefficients(Coefficients):
         row[self.positions[stored]] = self.values[stored]
         return row.reshape(self.point_shape)
 
+    def to_dense(self) -> FloatArray:
+        dense = np.zeros((self.shape[0], prod(self.point_shape)))
+        dense[self.points(), self.positions] = self.values
+        return dense.reshape(self.shape)
+
     def to_sparse(self) -> Any:
         shape = (self.shape[0], prod(self.point_shape))
         matrix = sparse.csr_array((self.values, self.positions, self.starts), shape, copy=True)
