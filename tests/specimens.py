@@ -48,6 +48,8 @@ MAKERS = {
     "graph": lambda: sp.fused_lasso(Y, 0.5, X=FRAME, graph=[[0, 1], [1, 3]]),
     "trend_path": lambda: sp.trend_filter_path(Y, x=ROW**2, lambdas=[10, 1]),
     "generalized": lambda: sp.generalized_lasso(Y[:3], [[1, 1, 1], [1, 0, -1]], 0.5),
+    "lars_path": lambda: sp.lars_path(FRAME, Y),
+    "stagewise_path": lambda: sp.stagewise_path(FRAME, Y, step=0.5),
     "james_stein": lambda: sp.james_stein(Y, variance=1.0),
 }
 

@@ -11,8 +11,10 @@ from shrinkpath._methods.generalized.functions import (
     trend_filter_path,
 )
 from shrinkpath._methods.james_stein import james_stein
+from shrinkpath._methods.lars import lars_path
 from shrinkpath._methods.lasso import lasso, lasso_path
 from shrinkpath._methods.ridge import ridge, ridge_path
+from shrinkpath._methods.stagewise import stagewise_path
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.saving import load
@@ -40,6 +42,7 @@ __all__ = [
     "generalized_lasso_path",
     "information_criterion",
     "james_stein",
+    "lars_path",
     "lasso",
     "lasso_path",
     "lattice",
@@ -47,6 +50,7 @@ __all__ = [
     "loo",
     "ridge",
     "ridge_path",
+    "stagewise_path",
     "trend_filter",
     "trend_filter_path",
     "validate",

@@ -182,3 +182,28 @@ class Spline:
     def solve(self, lam: float) -> tuple[FloatArray, NDArray[np.int8], float, float, float]:
         """β, the signs of its jumps, its squared error, its variation and the overshoot."""
     def solve_face(self, face: Face) -> tuple[FloatArray, float]: ...
+
+# lars.pxi
+
+class Regression:
+    def __init__(
+        self,
+        design: Design,
+        response: Response | None,
+        factor: FloatArray,
+        sigma: float,
+        mean: FloatArray | None,
+        null_products: FloatArray | None,
+    ) -> None: ...
+    def lars(
+        self,
+        method: str,
+        positive: bool,
+        max_steps: int,
+        max_rank: int,
+        lambda_min: float,
+        tol: float,
+    ) -> tuple[NDArray[Any], IndexArray, FloatArray, IndexArray]:
+        """The knots, the coefficients (features, values) and the events (knot, feature, sign)."""
+    def stagewise(self, size: float, max_steps: int) -> tuple[NDArray[Any], bool, float]:
+        """The steps, whether they have settled, and the error in the last correlations."""

@@ -17,6 +17,7 @@ _AXIS_LABELS = {
 }
 _NAMED_CURVES = 10
 _GREY_CURVES = 5000  # More would only fill the same area.
+_KNOT_LINES = 40
 _BARS = 25
 _LONGEST_NAME = 28
 _TARGET_CURVES = 200
@@ -105,6 +106,13 @@ def coefficient_curves(
         for label in legend.get_texts():
             label.set_parse_math(False)
     return ax
+
+
+def mark_knots(ax: Any, positions: FloatArray) -> None:
+    """A faint line at each knot, or just a tick if there are so many that lines would merge."""
+    height = 1.0 if len(positions) <= _KNOT_LINES else 0.025
+    style = {"colors": "0.8" if height == 1 else "0.4", "linewidths": 0.5, "zorder": 0}
+    ax.vlines(positions, 0, height, transform=ax.get_xaxis_transform(), **style)
 
 
 def coefficient_bars(

@@ -26,11 +26,13 @@ from shrinkpath._results.generalized_coefficients import (
     GeneralizedCoefficients,
     MergingCoefficients,
 )
+from shrinkpath._results.lars import LarsPath
 from shrinkpath._results.path import Path
 from shrinkpath._results.result import Result
 from shrinkpath._results.ridge import RidgePath
 from shrinkpath._results.shrinkage import Shrinkage
 from shrinkpath._results.solutions import Model, Solutions
+from shrinkpath._results.steps import StagewisePath, StepCoefficients
 from shrinkpath._results.tuning import Tuning
 
 # The only classes that a file can make. These names and the classes' fields are the file format.
@@ -52,6 +54,7 @@ CLASSES: dict[str, type] = {
     "generalized model": GeneralizedModel,
     "generalized path": GeneralizedPath,
     "graph": Graph,
+    "lars path": LarsPath,
     "merging coefficients": MergingCoefficients,
     "model": Model,
     "multinomial": families.Multinomial,
@@ -62,6 +65,8 @@ CLASSES: dict[str, type] = {
     "shrinkage": Shrinkage,
     "solutions": Solutions,
     "sparse coefficients": SparseCoefficients,
+    "stagewise path": StagewisePath,
+    "step coefficients": StepCoefficients,
     "trend fit": TrendFit,
     "tuning": Tuning,
 }

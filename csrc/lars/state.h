@@ -1,0 +1,97 @@
+/* The state of the homotopy.
+ *
+ * Each piece of the path heads for least squares on the active features: Δ = G⁻¹c there. After a
+ * share t of the way, β is β + tΔ, c is c − tGΔ and λ is (1 − t)λ. Because Δ comes from the actual
+ * correlations, an error in them shrinks with λ instead of building up.
+ *
+ * Places on a piece are given as odds t/(1 − t), which keep their digits at both ends. */
+#ifndef SP_LARS_STATE_H
+#define SP_LARS_STATE_H
+
+#include "design/scan.h"
+#include "lars/lars.h"
+#include "linalg/cholesky.h"
+
+enum { SP_NO_FEATURE = -1 };
+
+/* The features that move, in the order of the factor. */
+typedef struct {
+    sp_cholesky factor;
+    sp_index size, *features;
+    double *delta, *trial;
+    sp_column *columns; /* scratch */
+} sp_active_set;
+
+/* The features whose correlations are followed exactly. Any other has |cⱼ| ≤ level·factorⱼ at the
+ * residual `scanned`, which bounds it at residuals nearby. */
+typedef struct {
+    sp_index size, *features;
+    sp_column *columns;
+    sp_column_cache cache;
+    sp_scan scan;
+    double *threshold; /* by feature: its factor, or infinity while it is watched */
+    double *scanned, level;
+    double reach;       /* features within this share of λ are worth watching */
+    double proved_odds; /* no other feature enters the present piece before this */
+    double excess;      /* what the proof leaves open, in units of correlation */
+    sp_index n_scans;   /* on the present piece */
+    sp_index *flagged;
+} sp_watch;
+
+typedef struct {
+    sp_context *ctx;
+    const sp_regression *data;
+    sp_lars_options options;
+    sp_index n_rows, n_usable; /* no rows if there is only a Gram matrix */
+    double least_factor, largest_factor;
+
+    double lambda, norm;
+    double tolerance; /* a correlation that ends the piece below this is taken to end at zero */
+    double drift;     /* rounding since the correlations were last computed afresh, in ε */
+    /* By feature. `fall` is GΔ, and `sign` is 0 for a feature at rest. */
+    double *beta, *correlation, *fall;
+    int8_t *sign, *reported_sign;
+    uint8_t *n_entries; /* at about the present λ */
+    /* By row: y − Zβ and ZΔ. */
+    double *residual, *residual_fall;
+
+    sp_active_set active;
+    sp_watch watch;
+    sp_lars_path path;
+    sp_index *listed;                    /* scratch, by feature */
+    double *numbers, *vector, *weighted; /* scratch: by feature, by row, by row */
+} sp_homotopy;
+
+static inline double sp_share(double odds) { return odds < INFINITY ? odds / (1 + odds) : 1; }
+
+/* The size of a correlation, if the feature may follow it. */
+static inline double sp_pull(const sp_homotopy *h, double correlation) {
+    return h->options.positive ? correlation : fabs(correlation);
+}
+
+/* direction.c */
+
+/* Adds a feature to the factor, unless only rounding makes it look like a new direction. */
+bool sp_active_stage(sp_homotopy *h, sp_index feature);
+void sp_active_remove(sp_homotopy *h, sp_index position);
+/* Finds Δ, resting the features that may not move against their correlation. */
+void sp_active_solve(sp_homotopy *h);
+
+/* watch.c */
+
+/* Sets λ to the largest correlation, and watches the features near it. */
+void sp_watch_start(sp_homotopy *h);
+/* Computes `fall` for a new Δ. */
+void sp_watch_turn(sp_homotopy *h);
+/* Computes the correlations afresh from β. */
+void sp_watch_refresh(sp_homotopy *h);
+/* True if no feature outside the watch enters before `odds`; otherwise it watches more. */
+bool sp_watch_covers(sp_homotopy *h, double odds);
+
+/* record.c */
+
+void sp_record_knot(sp_homotopy *h);
+/* Notes who has started or stopped moving at the last knot. */
+void sp_record_events(sp_homotopy *h);
+
+#endif

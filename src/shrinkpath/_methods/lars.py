@@ -1,0 +1,153 @@
+"""Least angle regression, the lasso by homotopy, and infinitesimal forward stagewise."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._core.threads import blas_threads
+from shrinkpath._input.options import as_choice, as_count, as_flag, as_number, as_thread_count
+from shrinkpath._methods.design import make_sketch
+from shrinkpath._methods.gram_folds import squared_error
+from shrinkpath._methods.stepwise import TOLERANCE, Regression, StepwiseProblem, Training
+from shrinkpath._methods.training import FoldData
+from shrinkpath._results.coefficients import SparseCoefficients
+from shrinkpath._results.lars import Homotopy, LarsPath, between_knots
+from shrinkpath._results.problem import Fold, FoldFit
+from shrinkpath._results.solutions import Solutions, report_unconverged
+from shrinkpath._types import FloatArray, IndexArray, read_only
+
+_TITLES = {"lasso": "LARS lasso", "lar": "LAR", "stagewise": "LARS stagewise"}
+_NO_LIMIT = 2**62
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Which path to follow."""
+
+    method: str
+    positive: bool
+
+
+def lars_path(
+    X: Any,
+    y: Any,
+    *,
+    method: str = "lasso",
+    positive: bool = False,
+    max_steps: int | None = None,
+    lambda_min: float = 0.0,
+    standardize: bool = True,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+    n_threads: int | None = None,
+) -> LarsPath:
+    """Every knot of a piecewise linear path from the null fit to least squares.
+
+    With cⱼ = Σ wᵢzᵢⱼrᵢ / Σ wᵢ the correlation of (standardized) column j with the residual, all
+    three methods keep |cⱼ| ≤ λ, and move only the coefficients whose |cⱼ| equals λ.
+
+    Parameters
+    ----------
+    X
+        Shape (n, p): an array, a data frame or a SciPy sparse matrix. It is never changed.
+    y
+        The response.
+    method
+        "lar" never lets a feature go. "lasso" drops one whose coefficient reaches zero, and so
+        minimizes Σ wᵢ(yᵢ − b₀ − xᵢᵀβ)² / (2Σ wᵢ) + λ Σ|βⱼ|, as `lasso_path` does. "stagewise" moves
+        a coefficient only in the direction of its correlation: the limit of `stagewise_path`.
+    positive
+        Keep β ≥ 0. The lasso then ends at non-negative least squares. LAR has to drop a feature at
+        zero, so it becomes the lasso.
+    max_steps
+        End after this many straight pieces. There is no limit by default.
+    lambda_min
+        End at this λ.
+    standardize
+        Compare and penalize columns scaled to weighted variance 1. Results are in the units of X.
+    fit_intercept
+        Fit an unpenalized b₀.
+    sample_weight
+        w, one per row.
+    n_threads
+        The most threads that BLAS may use.
+    """
+    rule = Rule(as_choice("method", method, tuple(_TITLES)), as_flag("positive", positive))
+    if rule.positive and rule.method == "lar":
+        rule = Rule("lasso", True)
+    steps = _NO_LIMIT if max_steps is None else as_count("max_steps", max_steps, low=0)
+    lambda_min = as_number("lambda_min", lambda_min)
+
+    def wants_gram(n: int, p: int) -> bool:
+        return p <= n and p <= 150 + 8 * steps
+
+    with blas_threads(as_thread_count(n_threads)):
+        training = Training.read(X, y, sample_weight, standardize, fit_intercept, wants_gram, True)
+        solutions, events = follow(training.regression, rule, lambda_min, steps)
+    report_unconverged(
+        solutions.index, solutions.converged, "X is nearly singular there: use a larger lambda_min."
+    )
+    model = training.model(_TITLES[rule.method], by_step=False)
+    return LarsPath(model, solutions, LarsProblem(training, rule), read_only(events))
+
+
+def follow(
+    regression: Regression, rule: Rule, lambda_min: float = 0.0, max_steps: int = _NO_LIMIT
+) -> tuple[Solutions, IndexArray]:
+    """The knots, and the events as rows of (knot, feature, sign)."""
+    design, max_rank = regression.design, regression.n_rows - regression.fit_intercept
+    knots, features, values, events = regression.native().lars(
+        rule.method, rule.positive, max_steps, max_rank, lambda_min, TOLERANCE
+    )
+    starts = np.zeros(len(knots) + 1, dtype=np.int64)
+    starts[1:] = knots["end"]
+    coefficients, intercept = design.to_user_units(
+        SparseCoefficients(starts, features, values, design.gain.shape),
+        knots["intercept"] + regression.response.shift,
+    )
+    lambdas = knots["lambda"].copy()
+    # Only stagewise keeps coefficients outside its independent active set.
+    df = None if rule.method == "stagewise" else (starts[1:] - starts[:-1]).astype(np.float64)
+    solutions = Solutions(
+        index=lambdas,
+        coefficients=coefficients,
+        intercept=intercept,
+        deviance_ratio=knots["deviance_ratio"].copy(),
+        kkt=knots["kkt"].copy(),
+        converged=knots["converged"] != 0,
+        df=df,
+        stop_reason=f"max_steps={max_steps} was reached" if lambdas[-1] > lambda_min else None,
+    )
+    return solutions, events
+
+
+class LarsProblem(StepwiseProblem, Homotopy):
+    def __init__(self, training: Training, rule: Rule) -> None:
+        super().__init__(training)
+        self.rule = rule
+
+    def knots(self, lambda_min: float) -> Solutions:
+        regression = self.regression
+        if regression.design.gram is None:
+            design = replace(regression.design, sketch=make_sketch(self.features))
+            regression = replace(regression, design=design)
+        return follow(regression, self.rule, lambda_min)[0]
+
+    def solve(self, grid: FloatArray, start: Solutions | None = None) -> Solutions:
+        return between_knots(self.knots(grid[-1]), grid)
+
+    def solve_folds(
+        self, folds: Sequence[Fold], grid: FloatArray, n_threads: int
+    ) -> Sequence[Callable[[], FoldFit]]:
+        def fit(fold: Fold, job: Callable[[], FoldData]) -> FoldFit:
+            data = job()
+            knots, _ = follow(self.fold_regression(fold, data), self.rule, grid[-1])
+            solutions = between_knots(knots, grid)
+            error = squared_error(solutions, data.held_out, len(fold.test))
+            return FoldFit.of(solutions, self.features, None, error)
+
+        jobs = self.fold_data(folds, n_threads)
+        return [partial(fit, fold, job) for fold, job in zip(folds, jobs, strict=True)]

@@ -1,0 +1,160 @@
+"""A path that is known at every knot, and so everywhere."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from shrinkpath._output import plots
+from shrinkpath._results.coefficients import SparseCoefficients
+from shrinkpath._results.path import Path
+from shrinkpath._results.problem import Problem
+from shrinkpath._results.solutions import Solutions
+from shrinkpath._types import FloatArray, IndexArray
+
+_MOST_CROSSINGS_DRAWN = 2000
+
+
+class Event(NamedTuple):
+    """At point `knot` of the path, a feature starts ("enter") or stops ("drop") moving."""
+
+    knot: int
+    lam: float
+    feature: int
+    kind: str
+
+
+class Homotopy(Problem):
+    """A problem whose solution is piecewise linear in λ."""
+
+    @abstractmethod
+    def knots(self, lambda_min: float) -> Solutions:
+        """Every knot down to this λ."""
+
+
+def between_knots(knots: Solutions, grid: FloatArray) -> Solutions:
+    """The exact solutions at λ no smaller than the last knot's. Above the first, nothing moves."""
+    lambdas = knots.index
+    lower = np.searchsorted(-lambdas, -grid)
+    upper = np.where(lambdas[lower] == grid, lower, np.maximum(lower - 1, 0))
+    high, low, is_inside = lambdas[upper], lambdas[lower], upper < lower
+    share = np.divide(high - grid, high - low, out=np.zeros(len(grid)), where=is_inside)
+    # The squared error is linear in λ² on each piece.
+    error_share = share * (high + grid) / np.where(is_inside, high + low, 1.0)
+
+    def blend(values: FloatArray, share: FloatArray) -> FloatArray:
+        return values[upper] + share * (values[lower] - values[upper])
+
+    stored = knots.coefficients
+    assert isinstance(stored, SparseCoefficients)
+    table = sparse.csr_array((stored.values, stored.positions, stored.starts), stored.shape)
+    parts = np.column_stack([1 - share, share]), np.column_stack([upper, lower])
+    starts = 2 * np.arange(len(grid) + 1)
+    mix = sparse.csr_array((parts[0].ravel(), parts[1].ravel(), starts), (len(grid), len(knots)))
+    coef = mix @ table
+    coef.eliminate_zeros()
+    coefficients = SparseCoefficients(
+        coef.indptr.astype(np.int64), coef.indices.astype(np.int64), coef.data, stored.point_shape
+    )
+    return Solutions(
+        index=grid.copy(),
+        coefficients=coefficients,
+        intercept=blend(knots.intercept, share),
+        deviance_ratio=blend(knots.deviance_ratio, error_share),
+        kkt=np.maximum(knots.kkt[upper], knots.kkt[lower]),
+        converged=knots.converged[upper] & knots.converged[lower],
+        df=None if knots.df is None else coefficients.n_nonzero().astype(np.float64),
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LarsPath(Path):
+    """A `Path` whose points are its knots. `at` is exact between them."""
+
+    _events: IndexArray  # rows of knot, feature, and the sign of its correlation (0 for a drop)
+
+    @cached_property
+    def events(self) -> tuple[Event, ...]:
+        """Each change to the set of moving features, in order. A knot may have several.
+
+        A feature that the lasso drops is zero. One that stagewise drops keeps its coefficient.
+        """
+        return tuple(
+            Event(knot, float(self.index[knot]), feature, "enter" if sign else "drop")
+            for knot, feature, sign in self._events.tolist()
+        )
+
+    def plot(self, x: str | None = None, *, ax: Any = None) -> Any:
+        """Draw the coefficients as `Path.plot` does, with a line at each knot."""
+        x, positions = self._plot_axis(x)
+        drawn = self._solutions
+        if x != "df":
+            drawn = between_knots(drawn, np.unique(self._bends(x))[::-1])
+        ax = Path.plot(replace(self, _solutions=drawn), x, ax=ax)
+        plots.mark_knots(ax, positions)
+        return ax
+
+    def _bends(self, x: str) -> FloatArray:
+        """The λ between which straight lines on this axis are true to the path."""
+        lambdas = self.index
+        if x == "lambda":  # The axis is logarithmic.
+            least = lambdas[lambdas > 0].min(initial=np.inf)
+            if least == np.inf:
+                return lambdas
+            filler = np.geomspace(least, lambdas[0], 200)
+            return np.concatenate([lambdas, filler.clip(least, lambdas[0])])
+        coef = self.coef_sparse
+        pieces, features = (coef[:-1].sign() * coef[1:].sign() < 0).nonzero()
+        if not 0 < len(pieces) <= _MOST_CROSSINGS_DRAWN:
+            return lambdas
+        before, after = coef[pieces, features], coef[pieces + 1, features]
+        high, low = lambdas[pieces], lambdas[pieces + 1]
+        return np.concatenate([lambdas, low + (high - low) * after / (after - before)])
+
+    def _find(self, name: str, target: float) -> Solutions:
+        # Norms are convex on each piece, even where a coefficient changes sign. So they peak at
+        # knots, and the first piece that ends above the target crosses it just once.
+        if name != "lam" and self.index[-1] > 0 and not self._reaches(name, target):
+            problem = self._verified_problem()
+            assert isinstance(problem, Homotopy)
+            return replace(self, _solutions=problem.knots(0.0))._find(name, target)
+        if name in ("n_nonzero", "df") and (lam := self._first_inside(name, target)) is not None:
+            return self._solver()(lam)
+        return super()._find(name, target)
+
+    def _reaches(self, name: str, target: float) -> bool:
+        return name != "fraction" and bool(self._measure(name, self._solutions).max() >= target)
+
+    def _first_inside(self, name: str, count: float) -> float | None:
+        """A λ inside the first piece that has this count, if no knot has it by then."""
+        used = self.coef_sparse != 0
+        inside = np.flatnonzero(np.diff((used[:-1] + used[1:]).indptr) == count)
+        if inside.size == 0:
+            return None
+        piece = int(inside[0])
+        if (self._measure(name, self._solutions)[: piece + 2] == count).any():
+            return None
+        lam = float(self.index[piece : piece + 2].mean())
+        return lam if self._measure(name, self._solver()(lam))[0] == count else None
+
+    def _solver(self) -> Callable[[float], Solutions]:
+        solve = super()._solver()
+
+        def solve_anywhere(lam: float) -> Solutions:
+            if lam > self.index[0]:
+                return replace(self._solutions.point(0), index=np.array([lam]), df=np.zeros(1))
+            return solve(lam)
+
+        return solve_anywhere
+
+    def _interpolate(self, below: int, lam: float) -> Solutions:
+        point = super()._interpolate(below, lam)
+        # Between an entry and a drop there is one more feature than at either knot.
+        ends = self._df[below - 1 : below + 1], self.n_nonzero[below - 1 : below + 1]
+        if np.array_equal(*ends):
+            return replace(point, df=point.coefficients.n_nonzero().astype(np.float64))
+        return point

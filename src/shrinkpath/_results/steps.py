@@ -1,0 +1,169 @@
+"""A path of small steps, each of which changes one coefficient."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from shrinkpath._input.features import Features
+from shrinkpath._input.options import as_count
+from shrinkpath._output import plots
+from shrinkpath._results.coefficients import Coefficients, DenseCoefficients
+from shrinkpath._results.fit import Fit
+from shrinkpath._results.path import Path
+from shrinkpath._results.solutions import Solutions
+from shrinkpath._types import FloatArray, IndexArray
+
+_MOST_POINTS_DRAWN = 4000
+_RELATIVE_TOLERANCE = 1e-9
+
+
+def running_total(changes: NDArray[Any]) -> NDArray[Any]:
+    """The sums of the first 0, 1, 2... changes along the last axis."""
+    shape = (*changes.shape[:-1], changes.shape[-1] + 1)
+    total = np.zeros(shape, np.result_type(changes, np.int64))
+    np.cumsum(changes, axis=-1, out=total[..., 1:])
+    return total
+
+
+@dataclass(frozen=True, eq=False)
+class StepCoefficients(Coefficients):
+    """From zero, step i adds signs[i] strides to one feature, which brings it to levels[i]."""
+
+    features: NDArray[np.int32]
+    signs: NDArray[np.int8]
+    levels: NDArray[np.int32]
+    strides: FloatArray  # by feature
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.features) + 1, len(self.strides))
+
+    def row(self, i: int) -> FloatArray:
+        return np.bincount(self.features[:i], self.signs[:i], len(self.strides)) * self.strides
+
+    def at_points(self, points: IndexArray) -> Any:
+        """The coefficients at some increasing points, as a CSR array."""
+        taken = int(points[-1])
+        used, place = np.unique(self.features[:taken], return_inverse=True)
+        cells = np.searchsorted(points, np.arange(taken), side="right") * len(used) + place
+        changes = np.bincount(cells, self.signs[:taken], len(points) * len(used))
+        levels = changes.reshape(len(points), len(used)).cumsum(axis=0)
+        table = sparse.csr_array(levels * self.strides[used])
+        parts = table.data, used[table.indices], table.indptr
+        return sparse.csr_array(parts, (len(points), len(self.strides)))
+
+    def to_sparse(self) -> Any:
+        return self.at_points(np.arange(self.shape[0]))
+
+    def to_dense(self) -> FloatArray:
+        dense = np.zeros(self.shape)
+        dense[np.arange(1, len(dense)), self.features] = self.signs
+        np.cumsum(dense, axis=0, out=dense)
+        dense *= self.strides
+        return dense
+
+    def n_nonzero(self) -> IndexArray:
+        return running_total((self.levels == self.signs).astype(np.int64) - (self.levels == 0))
+
+    def norm(self, order: int, scale: FloatArray) -> FloatArray:
+        after = self.levels.astype(np.int64)
+        changes = np.abs(after) ** order - np.abs(after - self.signs) ** order
+        lengths = (self.strides * scale)[self.features]
+        # Whole numbers add up exactly, and the steps' lengths are all equal but for rounding.
+        unit = lengths.max(initial=0.0) or 1.0
+        shares = ((lengths / unit) ** order).round(14)
+        return unit * np.maximum(running_total(changes * shares), 0) ** (1 / order)
+
+    def apply(self, features: Features, rows: IndexArray | None = None) -> FloatArray:
+        used, place = np.unique(self.features.astype(np.int64), return_inverse=True)
+        if features.is_sparse:
+            part = features.values[:, used]
+            columns = (part if rows is None else part[rows]).toarray()
+        elif used.size:
+            columns = features.native.pack(rows, used)
+        else:
+            columns = np.empty((features.n_rows if rows is None else len(rows), 0))
+        changes = (columns * self.strides[used]).take(place, axis=1)
+        changes *= self.signs
+        return running_total(changes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StagewisePath(Path):
+    """A `Path` with one point per step, after the null fit. `step` is the size of a step."""
+
+    step: float
+    _step_effect: FloatArray  # by feature: the mean square of a step's change to the fit, over y's
+
+    def at(self, lam: float | None = None, *, step: int | None = None, **place: Any) -> Fit:
+        """The fit after `step` steps, or where the path first reaches a place of `Path.at`.
+
+        A norm that falls inside a step is met by taking part of that step. `fraction` is of the
+        ℓ1 norm at the path's end.
+        """
+        if lam is not None:
+            raise ValueError(
+                "a stagewise path has no lam; use at(step=...), at(l1_norm=...) or path[i]"
+            )
+        if step is None:
+            return super().at(**place)
+        if any(value is not None for value in place.values()):
+            raise TypeError(f"at() takes step or {', '.join(place)}, not both")
+        return self[as_count("step", step, low=0, high=len(self) - 1)]
+
+    def plot(self, x: str | None = None, *, ax: Any = None) -> Any:
+        """Draw the coefficients against `x`: "step", "l1_norm", "fraction" or "df"."""
+        x, positions = self._plot_axis(x)
+        spread = np.linspace(0, len(self) - 1, min(len(self), _MOST_POINTS_DRAWN)).round()
+        points = spread.astype(np.int64)
+        coef, scale = self._steps.at_points(points), self._model.scale
+        return plots.coefficient_curves(
+            x, positions[points], coef, scale, self.feature_names, [], ax
+        )
+
+    @property
+    def _steps(self) -> StepCoefficients:
+        assert isinstance(self._solutions.coefficients, StepCoefficients)
+        return self._solutions.coefficients
+
+    def _find(self, name: str, target: float) -> Solutions:
+        if name == "fraction":
+            name, target = "l1_norm", target * self.l1_norm[-1]
+        values, slack = self._measure(name, self._solutions), _RELATIVE_TOLERANCE * target
+        i = int(np.argmax(values >= target - slack))
+        if values[i] < target - slack:
+            raise ValueError(
+                f"{name}={target:g} is out of reach: along this path it runs from 0 to "
+                f"{values.max():g}"
+            )
+        if values[i] <= target + slack:
+            return self._point(i)
+        if name in ("df", "n_nonzero"):
+            raise ValueError(f"no solution has {name}={target:g}: step {i} jumps past it")
+        # The coefficient grows from `level` strides, and only it changes the norm.
+        level, order = abs(int(self._steps.levels[i - 1])) - 1, 1 if name == "l1_norm" else 2
+        gained = (target / self.step) ** order - (values[i - 1] / self.step) ** order
+        return self._part_of_step(i, (level**order + gained) ** (1 / order) - level)
+
+    def _point(self, i: int) -> Solutions:
+        point = self._solutions.point(i)
+        return replace(point, df=self._df[[i]]) if "_df" in vars(self) else point
+
+    def _part_of_step(self, i: int, share: float) -> Solutions:
+        before, after = self._point(i - 1), self._point(i)
+
+        def blend(start: FloatArray, end: FloatArray) -> FloatArray:
+            return start + share * (end - start)
+
+        coef = blend(before.coefficients.to_dense(), after.coefficients.to_dense())
+        bulge = share * (1 - share) * self._step_effect[self._steps.features[i - 1]]
+        return replace(
+            after,
+            index=before.index + share,
+            coefficients=DenseCoefficients(coef),
+            intercept=blend(before.intercept, after.intercept),
+            deviance_ratio=blend(before.deviance_ratio, after.deviance_ratio) + bulge,
+        )
