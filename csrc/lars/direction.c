@@ -100,3 +100,21 @@ void sp_active_solve(sp_homotopy *h) {
         sp_active_remove(h, blocker);
     }
 }
+
+/* A column whose pivot is near the floor adds no usable direction. */
+bool sp_active_is_saturated(const sp_homotopy *h) {
+    sp_index rank = h->active.size;
+    for (sp_index a = 0; a < h->active.size && rank >= h->options.max_rank; a++) {
+        double inverse = h->active.factor.inverse_diagonal[a];
+        rank -= 8 * PIVOT_FLOOR * inverse * inverse > 1;
+    }
+    return rank >= h->options.max_rank;
+}
+
+void sp_active_refine(sp_homotopy *h) {
+    sp_active_set *active = &h->active;
+    for (sp_index a = 0; a < active->size; a++)
+        active->trial[a] = final_correlation(h, active->features[a]);
+    sp_cholesky_solve(h->ctx, &active->factor, active->trial);
+    for (sp_index a = 0; a < active->size; a++) active->delta[a] += active->trial[a];
+}

@@ -11,6 +11,8 @@ static const double TIE = 1e-12;
 static const double PROGRESS = 1e-9;
 enum { MOST_ENTRIES = 16 };
 
+enum { REFINEMENTS = 3 };
+
 /* Correlations are computed afresh before their error reaches this many roundings. */
 static const double MOST_DRIFT = 16;
 
@@ -64,7 +66,7 @@ static piece_end find_end(const sp_homotopy *h) {
     double last = h->options.lambda_min;
     piece_end end = {last > 0 ? (h->lambda - last) / last : INFINITY, SP_NO_FEATURE, true};
     if (h->options.method == SP_LASSO) find_drop(h, &end);
-    if (h->active.size < h->options.max_rank) find_entry(h, &end);
+    if (!sp_active_is_saturated(h)) find_entry(h, &end);
     return end;
 }
 
@@ -115,6 +117,12 @@ static void move(sp_homotopy *h, piece_end end) {
 static void turn(sp_homotopy *h) {
     sp_active_solve(h);
     sp_watch_turn(h);
+    /* LAR cannot drop a near-duplicate, so its last piece may be very ill-conditioned. */
+    bool is_delicate = h->options.method == SP_LAR && h->n_rows && sp_active_is_saturated(h);
+    for (int round = 0; is_delicate && round < REFINEMENTS; round++) {
+        sp_active_refine(h);
+        sp_watch_turn(h);
+    }
     double length = 0;
     for (sp_index a = 0; a < h->active.size; a++) length += fabs(h->active.delta[a]);
     h->tolerance = sp_correlation_noise(h->data, h->norm + length);
@@ -122,7 +130,7 @@ static void turn(sp_homotopy *h) {
 
 static void allocate(sp_homotopy *h) {
     sp_context *ctx = h->ctx;
-    sp_index p = h->data->design.n_features, most = SP_MIN(p, h->options.max_rank) + 1;
+    sp_index p = h->data->design.n_features, most = p + 1;
     double **by_feature[] = {&h->beta, &h->correlation, &h->fall, &h->numbers};
     double **by_row[] = {&h->residual, &h->residual_fall, &h->vector, &h->weighted};
     for (int k = 0; k < 4; k++) {

@@ -77,6 +77,11 @@ void sp_active_remove(sp_homotopy *h, sp_index position);
 /* Finds Δ, resting the features that may not move against their correlation. */
 void sp_active_solve(sp_homotopy *h);
 
+/* Whether the active columns span every residual, so that no other can enter. */
+bool sp_active_is_saturated(const sp_homotopy *h);
+/* Corrects Δ by what `fall` shows it to leave unexplained. */
+void sp_active_refine(sp_homotopy *h);
+
 /* watch.c */
 
 /* Sets λ to the largest correlation, and watches the features near it. */

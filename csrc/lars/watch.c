@@ -208,7 +208,7 @@ bool sp_watch_covers(sp_homotopy *h, double odds) {
     for (sp_index i = 0; i < h->n_rows; i++) r[i] = h->residual[i] - share * h->residual_fall[i];
     double excess = excess_at(h, r, lambda);
     if (excess <= h->tolerance) return true;
-    if (h->active.size == h->options.max_rank) {
+    if (sp_active_is_saturated(h)) {
         /* The residual only shrinks now, and all correlations with it, but for rounding. */
         memcpy(r, h->residual, (size_t)h->n_rows * sizeof *r);
         for (sp_index i = 0; i < h->n_rows; i++) r[i] -= h->residual_fall[i];

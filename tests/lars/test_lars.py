@@ -49,6 +49,7 @@ def test_paths_end_at_least_squares(rng):
     np.testing.assert_allclose(coef, optimize.nnls(X, y)[0], atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore::shrinkpath.GridWarning")
 @pytest.mark.parametrize("shape", [(60, 20), (40, 2000)])
 def test_the_lasso_equals_lasso_path_with_its_folds(rng, shape):
     X, y = noisy(rng, *shape)
