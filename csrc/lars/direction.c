@@ -9,6 +9,9 @@ static const double SMALL_PIVOT = 1e-7;
 /* Near-duplicates must still be able to trade places, so a tiny pivot is raised, not refused. */
 static const double PIVOT_FLOOR = 16 * DBL_EPSILON;
 
+/* A correlation above this share of σ is never put down to rounding. */
+static const double NEGLIGIBLE = 1e-10;
+
 /* The products of the first `count` active columns with the last of them. */
 static void fill_gram_row(sp_homotopy *h, sp_index count, double *row) {
     const sp_index *features = h->active.features, j = features[count - 1];
@@ -33,6 +36,8 @@ static double final_correlation(const sp_homotopy *h, sp_index j) {
 /* If zⱼ = Σ wₐzₐ, it inherits the active features' rounding errors, magnified by w. */
 static bool is_rounding_artefact(sp_homotopy *h, sp_index j, double pivot) {
     sp_active_set *active = &h->active;
+    double negligible = SP_MAX(NEGLIGIBLE * h->data->sigma, 4 * h->tolerance);
+    if (fabs(final_correlation(h, j)) > negligible) return false;
     sp_cholesky earlier = active->factor;
     earlier.size = active->size;
     double *w = active->trial, magnification = 1, own = final_correlation(h, j);
