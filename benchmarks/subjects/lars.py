@@ -61,9 +61,8 @@ def _knot_violation(task: Task, answer: Answer) -> float:
     coef = np.where(np.abs(coef) < 1e-14 * np.abs(coef).max(), 0, coef)  # rounding at a drop
     kept = lambdas > 1e-6 * lambdas[0]
     intercept = np.broadcast_to(answer["intercept"], lambdas.shape)[kept]
-    return kkt_violation(
-        task, {"lambdas": lambdas[kept], "coef": coef[kept], "intercept": intercept}
-    )
+    knots = task | {"lambdas": lambdas[kept]}
+    return kkt_violation(knots, {"coef": coef[kept], "intercept": intercept})
 
 
 def _our_steps(task: Task) -> Trial:
