@@ -38,10 +38,17 @@ static double building_cost(const sp_solver *s, sp_method kind, double support) 
            support * support * (support / 6 / BLOCK_SPEED + 4);
 }
 
-/* Of one λ on a usual grid, where a twentieth of the support is new. */
+/* Whether the ridge changes so much from one λ to the next that no factor outlasts it. */
+static bool is_striding(const sp_solver *s) {
+    return s->is_quadratic && s->l2 > 0 && s->n_past > 0 && s->lambda < 0.82 * s->past_lambda[0];
+}
+
+/* Of one λ. On a usual grid a twentieth of the support is new. */
 static double factor_cost(const sp_solver *s, sp_method kind, double support) {
     double n = (double)s->n_rows,
-           upkeep = building_cost(s, kind, support) * (s->is_quadratic ? 0.1 : 0.4);
+           upkeep = building_cost(s, kind, support) * (is_striding(s)    ? 0.7
+                                                       : s->is_quadratic ? 0.1
+                                                                         : 0.4);
     double rounds = s->is_quadratic ? 3 : 6;
     if (kind == SP_BY_DUAL_FACTOR) return upkeep + rounds * (4 * s->set.pass_cost + 6 * n * n);
     return upkeep + rounds * support * support * (s->l2 > 0 ? 3.5 : 1.5);
@@ -67,7 +74,7 @@ static bool prefers_descent(sp_solver *s, sp_method kind, double support) {
     double descent = s->sweeps_per_solve * 2 * s->set.pass_cost;
     double factor = factor_cost(s, kind, support);
     /* Giving up a factor is costly to undo, and the number of sweeps is only a guess until then. */
-    if (s->method != SP_BY_DESCENT) return factor > 3 * descent;
+    if (s->method != SP_BY_DESCENT) return factor > (is_striding(s) ? 1 : 3) * descent;
     /* Descent goes on until what it has wasted would have paid for building the factor. */
     s->descent_excess = SP_MAX(s->descent_excess + descent - factor, 0);
     return s->descent_excess < building_cost(s, kind, support);
