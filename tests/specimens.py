@@ -50,6 +50,7 @@ MAKERS = {
     "generalized": lambda: sp.generalized_lasso(Y[:3], [[1, 1, 1], [1, 0, -1]], 0.5),
     "lars_path": lambda: sp.lars_path(FRAME, Y),
     "stagewise_path": lambda: sp.stagewise_path(FRAME, Y, step=0.5),
+    "moments": lambda: sp.Moments().update(FRAME, Y, fold=ROW % 3),
     "james_stein": lambda: sp.james_stein(Y, variance=1.0),
 }
 

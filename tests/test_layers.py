@@ -41,7 +41,7 @@ def test_a_layer_imports_nothing_above_it(layer):
     assert files
     for file in files:
         for target in imported_layers(file):
-            assert HEIGHT[target] <= HEIGHT[layer] , f"{file}: {target}"
+            assert HEIGHT[target] <= HEIGHT[layer], f"{file}: {target}"
 
 
 def test_every_module_is_in_a_layer():

@@ -16,6 +16,7 @@ from shrinkpath._methods.lasso import lasso, lasso_path
 from shrinkpath._methods.ridge import ridge, ridge_path
 from shrinkpath._methods.stagewise import stagewise_path
 from shrinkpath._results.fit import Fit
+from shrinkpath._results.moments import Moments
 from shrinkpath._results.path import Path
 from shrinkpath._results.saving import load
 from shrinkpath._results.tuning import Tuning
@@ -31,6 +32,7 @@ __all__ = [
     "ConvergenceWarning",
     "Fit",
     "GridWarning",
+    "Moments",
     "Path",
     "Tuning",
     "cross_validate",

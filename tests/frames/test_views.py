@@ -12,12 +12,14 @@ from specimens import FRAME, Y, specimens
 import shrinkpath as sp
 
 
-@pytest.fixture(params=specimens())
+@pytest.fixture(params=[name for name in specimens() if name != "moments"])
 def result(request):
     return specimens()[request.param]
 
 
-def test_html_says_what_the_text_says(result):
+@pytest.mark.parametrize("name", specimens())
+def test_html_says_what_the_text_says(name):
+    result = specimens()[name]
     page = ElementTree.fromstring(result._repr_html_())
     assert " ".join(page.itertext()).split() == repr(result).split()
     tags = {"div", "p", "strong", "table", "thead", "tbody", "tr", "th", "td"}

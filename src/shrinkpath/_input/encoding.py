@@ -35,8 +35,13 @@ class _Codes(NamedTuple):
     n_levels: int
 
 
-def encode(frame: Frame, known: Sequence[Factor] | None = None) -> tuple[Any, tuple[Factor, ...]]:
-    """The model matrix and its factors: the `known` ones of a fitted model, or else those found."""
+def encode(
+    frame: Frame, known: Sequence[Factor] | None = None, all_levels: bool = False
+) -> tuple[Any, tuple[Factor, ...]]:
+    """The model matrix and its factors: the `known` ones of a fitted model, or else those found.
+
+    `all_levels` keeps declared levels that do not occur, since a later chunk may have them.
+    """
     if not known and (values := frame.numbers()) is not None:
         return values, ()
     names = resolve(frame.names())
@@ -57,7 +62,7 @@ def encode(frame: Frame, known: Sequence[Factor] | None = None) -> tuple[Any, tu
         if factor is None:
             if known is not None:
                 raise TypeError(f"X column {name!r} is categorical, but the model needs numbers")
-            factor = Factor(name, position, _levels(name, column, labels))
+            factor = Factor(name, position, _levels(name, column, labels, all_levels))
         factors.append(factor)
         parts.append(_codes(factor, labels))
     return _assemble(parts, len(table)), tuple(factors)
@@ -88,7 +93,7 @@ def _numbers(name: str, column: Any) -> NDArray[Any]:
     return as_numeric(f"X column {name!r}", column.to_numpy())
 
 
-def _as_level(label: Any) -> Level:
+def as_level(label: Any) -> Level:
     """Anything else, such as an interval, is known by its text, which a file can hold."""
     label = label.item() if isinstance(label, np.number | np.bool_) else label
     return label if type(label) in (str, int, float, bool) else str(label)
@@ -102,21 +107,21 @@ def _declares_order(column: Any) -> bool:
     return column.dtype == nw.Enum
 
 
-def _levels(name: str, column: Any, labels: list[Any]) -> tuple[Level, ...]:
+def _levels(name: str, column: Any, labels: list[Any], all_levels: bool) -> tuple[Level, ...]:
     """Those that occur: in the order that the user declared, if any, and else sorted."""
     try:
         present = set(labels)
         if not _declares_order(column):
-            return tuple(map(_as_level, sorted(present)))
+            return tuple(map(as_level, sorted(present)))
     except TypeError:
         raise TypeError(f"X column {name!r} mixes text with other values") from None
     declared = column.cat.get_categories().to_list()
-    return tuple(_as_level(label) for label in declared if label in present)
+    return tuple(as_level(label) for label in declared if all_levels or label in present)
 
 
 def _codes(factor: Factor, labels: list[Any]) -> _Codes:
     code_of_level = {level: code for code, level in enumerate(factor.levels)}
-    code_of = {label: code_of_level.get(_as_level(label), -1) for label in set(labels)}
+    code_of = {label: code_of_level.get(as_level(label), -1) for label in set(labels)}
     codes = np.fromiter(map(code_of.__getitem__, labels), np.intp, len(labels))
     if codes.min() < 0:
         row = int(np.argmin(codes))

@@ -137,7 +137,7 @@ class Features:
         return product
 
 
-def as_features(X: Any, like: Schema | None = None) -> Features:
+def as_features(X: Any, like: Schema | None = None, all_levels: bool = False) -> Features:
     """Refer to X without copying it, unless the kernels cannot read its dtype or format.
 
     A frame is encoded afresh, or as the one that `like` came from.
@@ -150,7 +150,7 @@ def as_features(X: Any, like: Schema | None = None) -> Features:
     frame = as_frame(X)
     if like is not None and (names := like.column_names) is not None:
         frame = frame.select(names)
-    values, factors = encode(frame, None if like is None else like.factors)
+    values, factors = encode(frame, None if like is None else like.factors, all_levels)
     return _of_frame(frame, values, factors)
 
 

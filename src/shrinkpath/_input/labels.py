@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath._input.arrays import as_array, flatten_column, reject
+from shrinkpath._input.options import as_count
 from shrinkpath._types import IndexArray, read_only
 
 
@@ -42,3 +43,20 @@ def codes_among(name: str, labels: NDArray[Any], known: NDArray[Any]) -> IndexAr
     shown = np.array2string(known, separator=", ", threshold=10)
     reject(name, labels, codes < 0, f"must be among the training labels {shown}")
     return codes
+
+
+def fold_generator(
+    count: int, n_units: int, seed: Any, unit: str = "rows that have weight"
+) -> np.random.Generator:
+    """The source of the shuffle, if there are enough rows or groups for `count` folds."""
+    rng = np.random.default_rng(None if seed is None else as_count("seed", seed, low=0))
+    if count > n_units:
+        raise ValueError(f"folds={count} is more than the {n_units} {unit}")
+    return rng
+
+
+def deal(order: IndexArray, count: int) -> IndexArray:
+    """A fold label per row, given out in turn to the rows in this order."""
+    labels = np.empty(len(order), dtype=np.int64)
+    labels[order] = np.arange(len(order)) % count
+    return labels

@@ -81,10 +81,13 @@ class CrossMoments:
     columns: ColumnMoments
     covariance: FloatArray
     total_weight: float
+    n_rows: int  # that have weight
 
     @classmethod
     def merge(cls, parts: Sequence["CrossMoments"]) -> "CrossMoments":
         """The moments of disjoint sets of rows together, by Chan's update: sums only."""
+        if len(parts) == 1:
+            return parts[0]
         weights = np.array([part.total_weight for part in parts])
         shares = weights / weights.sum()
         columns = [part.columns for part in parts]
@@ -103,7 +106,7 @@ class CrossMoments:
             np.array([part.high for part in columns]).max(axis=0),
             covariance.diagonal().copy(),
         )
-        return cls(merged, covariance, float(weights.sum()))
+        return cls(merged, covariance, float(weights.sum()), sum(part.n_rows for part in parts))
 
 
 def survey(
@@ -120,11 +123,17 @@ def survey(
 
 def cross_moments(features: Features, targets: FloatArray, sample: Sample) -> CrossMoments:
     """One pass over a dense X, and `targets` of shape (n,) or (n, K)."""
+    moments = unchecked_moments(features, targets, sample)
+    _check(features, sample, moments.columns.first(features.n_features))
+    return moments
+
+
+def unchecked_moments(features: Features, targets: FloatArray, sample: Sample) -> CrossMoments:
+    """A column that is not finite shows in its fingerprint."""
     y = _native.Matrix(targets.reshape(len(targets), -1))
     summary, covariance = features.native.covariance(y, sample.rows, sample.shares)
     moments = _column_moments(summary, covariance.diagonal().copy())
-    _check(features, sample, moments.first(features.n_features))
-    return CrossMoments(moments, covariance, sample.total_weight)
+    return CrossMoments(moments, covariance, sample.total_weight, len(sample))
 
 
 def _column_moments(summary: FloatArray, variance: FloatArray) -> ColumnMoments:

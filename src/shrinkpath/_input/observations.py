@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._input.arrays import as_weights
+from shrinkpath._input.arrays import as_numeric, as_weights
+from shrinkpath._input.moments import check_magnitude
 from shrinkpath._types import FloatArray, IndexArray
-from shrinkpath.families import Family
+from shrinkpath.families import Family, Gaussian
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,10 @@ class Observations:
     @property
     def total_weight(self) -> float:
         return float(len(self) if self.weights is None else self.weights.sum())
+
+    @property
+    def n_weighted(self) -> int:
+        return len(self) if self.weights is None else int(np.count_nonzero(self.weights))
 
     def mean(self, values: FloatArray) -> FloatArray:
         """The weighted mean over rows. A row without weight does not count, even if infinite."""
@@ -57,6 +62,17 @@ def as_observations(
 ) -> Observations:
     """Check the rows for a family that is already bound to its training response."""
     return _with_options(family, family.encode(y, n_rows), sample_weight, offset)
+
+
+def as_targets(y: Any, n_rows: int, sample_weight: Any = None) -> Observations:
+    """Check a Gaussian response of one or several targets."""
+    y = as_numeric("y", y)
+    if y.ndim > 2 or 0 in y.shape[1:]:
+        raise ValueError(f"y must have shape (rows,) or (rows, targets), but has shape {y.shape}")
+    rows = as_observations(Gaussian(y.shape[1] if y.ndim == 2 else None), y, n_rows, sample_weight)
+    targets = rows.y.reshape(n_rows, -1)
+    check_magnitude("y", targets.min(axis=0), targets.max(axis=0))
+    return rows
 
 
 def _with_options(family: Family, y: FloatArray, sample_weight: Any, offset: Any) -> Observations:

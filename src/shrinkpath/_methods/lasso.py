@@ -7,22 +7,21 @@ import numpy as np
 
 from shrinkpath._core.threads import blas_threads
 from shrinkpath._input.arrays import as_array
-from shrinkpath._input.features import Schema, as_features
 from shrinkpath._input.groups import as_feature_groups
-from shrinkpath._input.moments import check_magnitude
-from shrinkpath._input.observations import Observations, as_training_observations
 from shrinkpath._input.options import as_count, as_flag, as_number, as_thread_count
 from shrinkpath._input.penalty import as_bounds, as_lambdas, as_penalty_factor, relative_grid
+from shrinkpath._input.source import Rows, Source
 from shrinkpath._methods.elastic_net import ElasticNetSolver, Settings
-from shrinkpath._methods.lasso_problem import LassoProblem, prepare
+from shrinkpath._methods.lasso_problem import LassoProblem, RowlessLasso, prepare
 from shrinkpath._output.progress import progress_bar
 from shrinkpath._results.cox import CoxPath
 from shrinkpath._results.fit import Fit
+from shrinkpath._results.moments import as_source, response_and_lambda
 from shrinkpath._results.path import Path
 from shrinkpath._results.solutions import Model, report_unconverged
 from shrinkpath._types import FloatArray
 from shrinkpath._warnings import GridWarning, warn
-from shrinkpath.families import Cox, Family, Gaussian, as_family
+from shrinkpath.families import Cox, Family, Gaussian, Multinomial, as_family
 
 _LEAST_L1_RATIO = 1e-3
 _SATURATED = 0.999  # the deviance ratio at which a GLM's automatic grid ends
@@ -30,7 +29,7 @@ _SATURATED = 0.999  # the deviance ratio at which a GLM's automatic grid ends
 
 def lasso_path(
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     family: Any = "gaussian",
     l1_ratio: float = 1.0,
@@ -61,7 +60,7 @@ def lasso_path(
     ----------
     X
         Shape (n, p), of any real dtype and memory order. It is never changed, and the path refers
-        to it without a copy.
+        to it without a copy. For squared error also `Moments`, in place of X and y, or Dask data.
     y
         The response: numbers, class labels or proportions, or (time, event) pairs for Cox.
         A Gaussian y of shape (n, K) gives the multi-task lasso: the K losses add up, and |βⱼ|
@@ -102,26 +101,19 @@ def lasso_path(
     progress
         Show a progress bar.
     """
-    features = as_features(X)
-    n, p = features.n_rows, features.n_features
-    rows = as_training_observations(_family_of(family, y), y, n, sample_weight, offset)
-    check_magnitude("y", rows.y.min(keepdims=True), rows.y.max(keepdims=True))
-    if rows.offset is not None:
-        largest = np.abs(rows.offset).max(keepdims=True)
-        check_magnitude("offset", largest, largest)
+    source = as_source(X, y, sample_weight, offset, family)
+    data = source or Rows.read(X, y, sample_weight, offset, _family_of(family, y))
+    p = data.n_features
     settings = Settings(
         l1_ratio=as_number("l1_ratio", l1_ratio, 0.0, 1.0),
         standardize=as_flag("standardize", standardize),
-        fit_intercept=as_flag("fit_intercept", fit_intercept) or not rows.family.has_intercept,
+        fit_intercept=as_flag("fit_intercept", fit_intercept) or not data.family.has_intercept,
         penalty_factor=as_penalty_factor(penalty_factor, p),
         bounds=as_bounds(bounds, p),
         tol=as_number("tol", tol, 0.0, 1.0, strict=True),
     )
-    settings = _with_groups(settings, feature_groups, features.schema, rows)
-    default_ratio = (
-        0.01 if (n if rows.weights is None else np.count_nonzero(rows.weights)) < p else 1e-4
-    )
-    grid = relative_grid(n_lambdas, lambda_min_ratio, default_ratio)
+    settings = _with_groups(settings, feature_groups, data)
+    grid = relative_grid(n_lambdas, lambda_min_ratio, 0.01 if data.n_rows < p else 1e-4)
     if max_nonzero is not None:
         max_nonzero = as_count("max_nonzero", max_nonzero, low=0)
     if lambdas is not None:
@@ -137,7 +129,13 @@ def lasso_path(
         blas_threads(as_thread_count(n_threads)),
         progress_bar(as_flag("progress", progress), len(grid), "λ") as tick,
     ):
-        design, response = prepare(features, rows, settings, grid, lambdas is None, max_nonzero)
+        problem: LassoProblem
+        if isinstance(data, Rows):
+            design, response = prepare(*data, settings, grid, lambdas is None, max_nonzero)
+            problem = LassoProblem(*data, settings, design, response)
+        else:
+            problem = RowlessLasso(data, settings)
+            design, response = problem.design, problem.response
         solver = ElasticNetSolver(design, response, settings, tick)
         may_saturate = lambdas is None and response.family is not None
         if lambdas is None:
@@ -145,25 +143,26 @@ def lasso_path(
         solutions = solver.solve(grid, max_nonzero, _SATURATED if may_saturate else np.inf)
     report_unconverged(solutions.index, solutions.converged, separated=solutions.separated)
     model = Model(
-        method=_method_name(settings, rows),
-        schema=features.schema,
-        family=rows.family,
-        has_intercept=settings.fit_intercept and rows.family.has_intercept,
+        method=_method_name(settings, data.family),
+        schema=data.schema,
+        family=data.family,
+        has_intercept=settings.fit_intercept and data.family.has_intercept,
         scale=design.penalty_scale(settings.standardize),
         column_sd=design.sd,
         penalty_factor=settings.penalty_factor,
-        has_offset=rows.offset is not None,
+        has_offset=data.has_offset,
     )
-    kind = CoxPath if isinstance(rows.family, Cox) else Path
-    return kind(model, solutions, LassoProblem(features, rows, settings, design, response))
+    kind = CoxPath if isinstance(data.family, Cox) else Path
+    return kind(model, solutions, problem)
 
 
-def lasso(X: Any, y: Any, lam: float, **options: Any) -> Fit:
+def lasso(X: Any, y: Any = None, lam: float | None = None, **options: Any) -> Fit:
     """The lasso or elastic net at one λ, with the options of `lasso_path`, less the grid."""
     for name in ("lambdas", "n_lambdas", "lambda_min_ratio", "max_nonzero"):
         if name in options:
             raise TypeError(f"lasso() solves at lam alone; {name} is an option of lasso_path()")
-    return lasso_path(X, y, lambdas=[as_number("lam", lam)], **options)[0]
+    y, lam = response_and_lambda(X, y, lam)
+    return lasso_path(X, y, lambdas=[lam], **options)[0]
 
 
 def _family_of(family: Any, y: Any) -> Family:
@@ -174,14 +173,13 @@ def _family_of(family: Any, y: Any) -> Family:
     return family
 
 
-def _with_groups(
-    settings: Settings, feature_groups: Any, schema: Schema, rows: Observations
-) -> Settings:
+def _with_groups(settings: Settings, feature_groups: Any, data: Rows | Source) -> Settings:
+    schema = data.schema
     groups = as_feature_groups(feature_groups, schema, settings.penalty_factor)
     singletons = np.arange(schema.n_features)
-    if groups is None and _is_multi_task(rows):
+    if groups is None and _is_multi_task(data.family):
         groups = singletons
-    has_outputs = rows.y.ndim == 2 and rows.family.has_intercept
+    has_outputs = isinstance(data.family, Multinomial) or _is_multi_task(data.family)
     if groups is None or (not has_outputs and (groups == singletons).all()):
         return settings
     if settings.bounds is not None and np.isfinite(settings.bounds).any():
@@ -189,13 +187,13 @@ def _with_groups(
     return replace(settings, groups=groups, bounds=None)
 
 
-def _is_multi_task(rows: Observations) -> bool:
-    return isinstance(rows.family, Gaussian) and rows.y.ndim == 2
+def _is_multi_task(family: Family) -> bool:
+    return isinstance(family, Gaussian) and family.n_targets is not None
 
 
-def _method_name(settings: Settings, rows: Observations) -> str:
+def _method_name(settings: Settings, family: Family) -> str:
     name = "lasso" if settings.l1_ratio == 1 else f"elastic net (l1_ratio {settings.l1_ratio:g})"
-    if _is_multi_task(rows):
+    if _is_multi_task(family):
         return f"multi-task {name}"
     return name if settings.groups is None else f"group {name}"
 

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from shrinkpath._input.features import Features
-from shrinkpath._input.moments import Sample, cross_moments
+from shrinkpath._input.moments import CrossMoments, Sample, cross_moments
 from shrinkpath._input.observations import Observations
+from shrinkpath._input.source import Source
 from shrinkpath._methods.degrees_of_freedom import (
     LARGEST_ORDER,
     active_df,
@@ -22,6 +23,7 @@ from shrinkpath._methods.groups import group_trace, group_weights
 from shrinkpath._methods.response import Response, gaussian_target
 from shrinkpath._methods.training import LARGEST_GRAM, FoldData, fold_data, from_moments, from_rows
 from shrinkpath._results.problem import Fold, FoldFit, Problem
+from shrinkpath._results.rowless import Rowless
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import FloatArray
 from shrinkpath.families import Gaussian
@@ -129,3 +131,13 @@ class LassoProblem(Problem):
             threshold[used],
             ridge[used],
         )
+
+
+class RowlessLasso(Rowless, LassoProblem):
+    def __init__(self, source: Source, settings: Settings) -> None:
+        self.source, self.settings = source, settings
+        self.design, self.response = from_moments(source.single_target(), settings.fit_intercept)
+
+    def refit(self, train: CrossMoments, grid: FloatArray) -> Solutions:
+        design, response = from_moments(train, self.settings.fit_intercept)
+        return ElasticNetSolver(design, response, self.settings).solve(grid)

@@ -5,17 +5,19 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core.threads import blas_threads
-from shrinkpath._input.arrays import as_numeric
-from shrinkpath._input.features import Features, as_features
-from shrinkpath._input.moments import Sample, check_magnitude
-from shrinkpath._input.observations import Observations, as_observations
-from shrinkpath._input.options import as_flag, as_number, as_thread_count
+from shrinkpath._input.features import Features, Schema, as_features
+from shrinkpath._input.moments import Sample
+from shrinkpath._input.observations import Observations, as_targets
+from shrinkpath._input.options import as_flag, as_thread_count
 from shrinkpath._input.penalty import as_grid_size, as_lambdas, as_penalty_factor
-from shrinkpath._methods.ridge_problem import RidgeProblem
+from shrinkpath._input.source import Source
+from shrinkpath._methods.ridge_problem import RidgeProblem, RowlessRidge
 from shrinkpath._methods.spectral.design import Columns, Scaling
 from shrinkpath._methods.spectral.direct import solve_directly
 from shrinkpath._methods.spectral.factorization import Start
+from shrinkpath._methods.spectral.spectrum import Response
 from shrinkpath._results.fit import Fit
+from shrinkpath._results.moments import as_source, response_and_lambda
 from shrinkpath._results.ridge import RidgePath
 from shrinkpath._results.solutions import Model, report_unconverged
 from shrinkpath.families import Gaussian
@@ -25,7 +27,7 @@ _ADVICE = "X is very ill-conditioned: use a larger λ."
 
 def ridge_path(
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     lambdas: Any = None,
     n_lambdas: int = 100,
@@ -42,7 +44,8 @@ def ridge_path(
     Parameters
     ----------
     X
-        Shape (n, p), dense or sparse. The smaller of n and p may be at most 20,000.
+        Shape (n, p), dense or sparse. The smaller of n and p may be at most 20,000. Also `Moments`,
+        in place of X and y, or a Dask array or frame.
     y
         Shape (n,), or (n, K) for K targets.
     lambdas, n_lambdas
@@ -58,21 +61,23 @@ def ridge_path(
     n_threads
         The most BLAS threads to use here. The default leaves BLAS as it is.
     """
-    features, rows, scaling = _read(X, y, standardize, fit_intercept, sample_weight, penalty_factor)
+    data = as_source(X, y, sample_weight) or as_features(X)
+    scaling = _as_scaling(standardize, fit_intercept, penalty_factor, data.n_features)
     grid, count = None if lambdas is None else as_lambdas(lambdas), as_grid_size(n_lambdas)
     with blas_threads(as_thread_count(n_threads)):
-        whole = Start.of(features, rows.y, Sample.of(len(rows), rows.weights), scaling).factorize()
-        spectrum = whole.spectrum
+        problem = _pose(data, y, sample_weight, scaling)
+        spectrum = problem.spectrum
         solutions = spectrum.solve(spectrum.automatic_grid(count) if grid is None else grid)
     report_unconverged(solutions.index, solutions.converged, _ADVICE)
-    model = _model(features, rows, scaling, spectrum.columns)
-    return RidgePath(model, solutions, RidgeProblem(features, rows, scaling, whole))
+    return RidgePath(
+        _model(data.schema, spectrum.response, scaling, spectrum.columns), solutions, problem
+    )
 
 
 def ridge(
     X: Any,
-    y: Any,
-    lam: float,
+    y: Any = None,
+    lam: float | None = None,
     *,
     standardize: bool = True,
     fit_intercept: bool = True,
@@ -81,44 +86,52 @@ def ridge(
     n_threads: int | None = None,
 ) -> Fit:
     """Ridge regression at one λ. `ridge_path` states the objective and the options."""
-    features, rows, scaling = _read(X, y, standardize, fit_intercept, sample_weight, penalty_factor)
-    lam = as_number("lam", lam)
+    y, lam = response_and_lambda(X, y, lam)
+    data = as_source(X, y, sample_weight) or as_features(X)
+    scaling = _as_scaling(standardize, fit_intercept, penalty_factor, data.n_features)
     with blas_threads(as_thread_count(n_threads)):
-        start = Start.of(features, rows.y, Sample.of(len(rows), rows.weights), scaling)
-        solutions = solve_directly(start, lam) or start.factorize().spectrum.solve(np.array([lam]))
+        if isinstance(data, Source):
+            spectrum = RowlessRidge(data, scaling).spectrum
+            response, columns = spectrum.response, spectrum.columns
+            solutions = spectrum.solve(np.array([lam]))
+        else:
+            start = _start(data, as_targets(y, data.n_rows, sample_weight), scaling)
+            response, columns = start.response, start.design.columns
+            solutions = solve_directly(start, lam) or start.factorize().spectrum.solve(
+                np.array([lam])
+            )
     report_unconverged(solutions.index, solutions.converged, _ADVICE)
-    return Fit(_model(features, rows, scaling, start.design.columns), solutions.point(0))
+    return Fit(_model(data.schema, response, scaling, columns), solutions.point(0))
 
 
-def _read(
-    X: Any, y: Any, standardize: Any, fit_intercept: Any, sample_weight: Any, penalty_factor: Any
-) -> tuple[Features, Observations, Scaling]:
-    features = as_features(X)
-    scaling = Scaling(
+def _as_scaling(
+    standardize: Any, fit_intercept: Any, penalty_factor: Any, n_features: int
+) -> Scaling:
+    return Scaling(
         as_flag("standardize", standardize),
         as_flag("fit_intercept", fit_intercept),
-        as_penalty_factor(penalty_factor, features.n_features),
+        as_penalty_factor(penalty_factor, n_features),
     )
-    return features, _as_targets(y, features.n_rows, sample_weight), scaling
 
 
-def _model(features: Features, rows: Observations, scaling: Scaling, columns: Columns) -> Model:
+def _start(features: Features, rows: Observations, scaling: Scaling) -> Start:
+    return Start.of(features, rows.y, Sample.of(len(rows), rows.weights), scaling)
+
+
+def _pose(data: Features | Source, y: Any, sample_weight: Any, scaling: Scaling) -> RidgeProblem:
+    if isinstance(data, Source):
+        return RowlessRidge(data, scaling)
+    rows = as_targets(y, data.n_rows, sample_weight)
+    return RidgeProblem(data, rows, scaling, _start(data, rows, scaling).factorize())
+
+
+def _model(schema: Schema, response: Response, scaling: Scaling, columns: Columns) -> Model:
     return Model(
         "ridge",
-        features.schema,
-        rows.family,
+        schema,
+        Gaussian(None if response.is_vector else len(response.centre)),
         scaling.has_intercept,
         columns.scale,
         columns.sd,
         scaling.penalty_factor,
     )
-
-
-def _as_targets(y: Any, n_rows: int, sample_weight: Any) -> Observations:
-    y = as_numeric("y", y)
-    if y.ndim > 2 or 0 in y.shape[1:]:
-        raise ValueError(f"y must have shape (rows,) or (rows, targets), but has shape {y.shape}")
-    rows = as_observations(Gaussian(y.shape[1] if y.ndim == 2 else None), y, n_rows, sample_weight)
-    targets = rows.y.reshape(n_rows, -1)
-    check_magnitude("y", targets.min(axis=0), targets.max(axis=0))
-    return rows

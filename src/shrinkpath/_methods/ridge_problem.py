@@ -9,45 +9,52 @@ import numpy as np
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import CrossMoments, Sample
 from shrinkpath._input.observations import Observations
+from shrinkpath._input.source import Source
 from shrinkpath._methods.gram_folds import FoldMoments, fold_moments, squared_error
 from shrinkpath._methods.spectral import uncertainty
 from shrinkpath._methods.spectral.design import Scaling, slices
 from shrinkpath._methods.spectral.factorization import Factorization, Start, uses_moments
 from shrinkpath._methods.spectral.hat import make_hat
 from shrinkpath._methods.spectral.holdout import HoldOut
+from shrinkpath._methods.spectral.of_moments import spectrum_of_moments
 from shrinkpath._methods.spectral.spectrum import Spectrum
 from shrinkpath._results.problem import Fold, FoldFit, HeldOut, MixedErrors, Smoother
+from shrinkpath._results.rowless import Rowless
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class RidgeProblem(Smoother):
     features: Features
     observations: Observations
     scaling: Scaling
     whole: Factorization
 
+    @property
+    def spectrum(self) -> Spectrum:
+        return self.whole.spectrum
+
     def verify(self) -> None:
         self.features.verify()
 
     def solve(self, grid: FloatArray, start: Solutions | None = None) -> Solutions:
-        return self.whole.spectrum.solve(grid)
+        return self.spectrum.solve(grid)
 
     def solve_per_target(self, lambdas: FloatArray) -> Solutions:
-        return self.whole.spectrum.solve_per_target(lambdas)
+        return self.spectrum.solve_per_target(lambdas)
 
     def training_deviance(self, solutions: Solutions) -> FloatArray:
-        return self.whole.spectrum.mean_squared_residual(solutions.index)
+        return self.spectrum.mean_squared_residual(solutions.index)
 
     def residual_df(self, grid: FloatArray) -> FloatArray:
-        return self.whole.spectrum.residual_df(grid)
+        return self.spectrum.residual_df(grid)
 
     def standard_errors(self, lam: float, variance: float | None) -> FloatArray:
-        return uncertainty.standard_errors(self.whole.spectrum, lam, variance)
+        return uncertainty.standard_errors(self.spectrum, lam, variance)
 
     def posterior_covariance(self, lam: float, variance: float | None) -> FloatArray:
-        return uncertainty.posterior_covariance(self.whole.spectrum, lam, variance)
+        return uncertainty.posterior_covariance(self.spectrum, lam, variance)
 
     def leverage(self, lam: float) -> FloatArray:
         leverage = np.zeros(self.features.n_rows)
@@ -97,12 +104,12 @@ class RidgeProblem(Smoother):
             for part in hold_out.groups(members):
                 yield part._replace(rows=weighted[part.rows])
 
-        fixed = replace(self.scaling, fixed_scale=self.whole.spectrum.columns.scale)
+        fixed = replace(self.scaling, fixed_scale=self.spectrum.columns.scale)
         for label in [*refitted, *(labels[weighted[rows[0]]] for rows in hold_out.unsolved)]:
             spectrum = self._refit(np.flatnonzero(labels != label), fixed)
             yield from self._predicted(spectrum, grid, np.flatnonzero(labels == label)[None])
         if (alone := idle[~np.isin(labels[idle], refitted)]).size:
-            yield from self._predicted(self.whole.spectrum, grid, alone[:, None])
+            yield from self._predicted(self.spectrum, grid, alone[:, None])
 
     def _predicted(
         self, spectrum: Spectrum, grid: FloatArray, rows: IndexArray
@@ -125,6 +132,24 @@ class RidgeProblem(Smoother):
     def _weighted_rows(self) -> IndexArray:
         rows = self.whole.design.sample.rows
         return np.arange(self.features.n_rows) if rows is None else rows
+
+
+class RowlessRidge(Rowless, RidgeProblem):
+    training_deviance = RidgeProblem.training_deviance
+
+    def __init__(self, source: Source, scaling: Scaling) -> None:
+        self.source, self.scaling = source, scaling
+        self._spectrum = self._spectrum_of(source.whole)
+
+    @property
+    def spectrum(self) -> Spectrum:
+        return self._spectrum
+
+    def refit(self, train: CrossMoments, grid: FloatArray) -> Solutions:
+        return self._spectrum_of(train).solve(grid)
+
+    def _spectrum_of(self, moments: CrossMoments) -> Spectrum:
+        return spectrum_of_moments(moments, self.source.ledger.n_targets, self.scaling)
 
 
 def _members_by_size(labels: IndexArray, skipped: IndexArray) -> Iterator[IndexArray]:

@@ -25,6 +25,15 @@ def _rest(count: int) -> list[str]:
     return [f"... and {count - _SHOWN_ROWS} more"] if count > _SHOWN_ROWS else []
 
 
+def describe_features(
+    heading: str, names: Sequence[str] | None, columns: Mapping[str, FloatArray]
+) -> Summary:
+    count = len(next(iter(columns.values())))
+    labels = [feature_label(names, j) for j in range(min(count, _SHOWN_ROWS))]
+    shown = {name: values[:_SHOWN_ROWS] for name, values in columns.items()}
+    return Summary(heading, {"feature": labels, **shown}, _rest(count))
+
+
 def summarize_fit(
     title: str, lam: float, size: int, columns: Mapping[str, Any], kkt: float, converged: bool
 ) -> Summary:

@@ -1,6 +1,7 @@
 """Ways to store the L coefficient vectors of a path."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -36,6 +37,11 @@ class Coefficients(ABC):
         for i in range(len(dense)):
             dense[i] = self.row(i)
         return dense
+
+    def blocks(self, size: int) -> Iterator[FloatArray]:
+        """The dense array, `size` points at a time."""
+        for first in range(0, self.shape[0], size):
+            yield np.array([self.row(i) for i in range(first, min(first + size, self.shape[0]))])
 
     def to_sparse(self) -> Any:
         """A CSR array (L, p·K)."""

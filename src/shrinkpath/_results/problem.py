@@ -44,6 +44,14 @@ class FoldFit:
         return cls(predict, solutions.converged, squared_error, solutions.separated)
 
 
+class Census(NamedTuple):
+    """How much training data there is."""
+
+    n_rows: int  # that have weight
+    total_weight: float
+    n_outputs: int  # of y in each row
+
+
 class Problem(ABC):
     """A method together with its training data and options."""
 
@@ -67,6 +75,10 @@ class Problem(ABC):
     def degrees_of_freedom(self, solutions: Solutions) -> FloatArray:
         """The df of solutions that came without it; NaN where it is too costly to compute."""
         raise ValueError("this method has no degrees of freedom")
+
+    def census(self) -> Census:
+        rows = self.observations
+        return Census(rows.n_weighted, rows.total_weight, rows.y[0].size)
 
     def fold_labels(self, count: int) -> IndexArray | None:
         """The method's own assignment of rows to `count` folds (−1 always trains), if any."""

@@ -6,6 +6,7 @@ from typing import Any
 from shrinkpath._input.options import as_number
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Smoother
+from shrinkpath._results.rowless import Rowless
 from shrinkpath._types import FloatArray
 
 
@@ -33,7 +34,9 @@ class RidgePath(Path):
         This is the spread about the shrunken mean. It leaves out the bias, so for λ > 0 it gives no
         confidence interval for the true coefficient.
         """
-        return self._smoother().standard_errors(as_number("lam", lam), _as_variance(variance))
+        return self._smoother(variance is None).standard_errors(
+            as_number("lam", lam), _as_variance(variance)
+        )
 
     def posterior_covariance(self, lam: float, *, variance: float | None = None) -> FloatArray:
         """σ²(G + P)⁻¹, shape (p, p): for Gaussian noise and the prior β ~ N(0, σ²P⁻¹).
@@ -41,9 +44,13 @@ class RidgePath(Path):
         The intercept and unpenalized coefficients have flat priors. Excluded and constant features
         have variance 0. With several targets, `variance` is required.
         """
-        return self._smoother().posterior_covariance(as_number("lam", lam), _as_variance(variance))
+        return self._smoother(variance is None).posterior_covariance(
+            as_number("lam", lam), _as_variance(variance)
+        )
 
-    def _smoother(self) -> Smoother:
+    def _smoother(self, needs_residuals: bool = False) -> Smoother:
         problem = self._verified_problem()
+        if needs_residuals and isinstance(problem, Rowless):
+            problem.source.check_residuals_known()
         assert isinstance(problem, Smoother)
         return problem

@@ -10,6 +10,8 @@ from shrinkpath import families
 from shrinkpath._input.encoding import Factor
 from shrinkpath._input.features import Schema
 from shrinkpath._input.graphs import Graph
+from shrinkpath._input.ledger import Ledger
+from shrinkpath._input.moments import ColumnMoments, CrossMoments
 from shrinkpath._output import files
 from shrinkpath._results.coefficients import DenseCoefficients, SparseCoefficients
 from shrinkpath._results.cox import Baseline, CoxFit, CoxPath
@@ -27,6 +29,7 @@ from shrinkpath._results.generalized_coefficients import (
     MergingCoefficients,
 )
 from shrinkpath._results.lars import LarsPath
+from shrinkpath._results.moments import Moments
 from shrinkpath._results.path import Path
 from shrinkpath._results.result import Result
 from shrinkpath._results.ridge import RidgePath
@@ -38,10 +41,12 @@ from shrinkpath._results.tuning import Tuning
 # The only classes that a file can make. These names and the classes' fields are the file format.
 CLASSES: dict[str, type] = {
     "binomial": families.Binomial,
+    "column moments": ColumnMoments,
     "cox": families.Cox,
     "cox baseline": Baseline,
     "cox fit": CoxFit,
     "cox path": CoxPath,
+    "cross moments": CrossMoments,
     "dense coefficients": DenseCoefficients,
     "factor": Factor,
     "factored coefficients": FactoredCoefficients,
@@ -55,8 +60,10 @@ CLASSES: dict[str, type] = {
     "generalized path": GeneralizedPath,
     "graph": Graph,
     "lars path": LarsPath,
+    "ledger": Ledger,
     "merging coefficients": MergingCoefficients,
     "model": Model,
+    "moments": Moments,
     "multinomial": families.Multinomial,
     "path": Path,
     "poisson": families.Poisson,

@@ -11,8 +11,11 @@ from shrinkpath._input.moments import Sample
 from shrinkpath._input.options import as_choice
 from shrinkpath._methods.spectral.design import Scaling
 from shrinkpath._methods.spectral.factorization import MAX_ORDER, Start
+from shrinkpath._methods.spectral.of_moments import spectrum_of_moments
+from shrinkpath._methods.spectral.spectrum import Spectrum
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem, Smoother
+from shrinkpath._results.rowless import Rowless
 from shrinkpath._results.tuning import Tuning
 from shrinkpath._tuning.selection import Curve, as_path, choose, tunes_per_target
 from shrinkpath._types import FloatArray
@@ -27,22 +30,22 @@ class _Evidence:
 
     problem: Problem
     n_rows: int  # that have weight
+    total_weight: float
     n_parameters: FloatArray  # for each target
     deviance: FloatArray  # the weighted mean, shape (L, targets)
 
     @classmethod
     def of(cls, path: Path) -> "_Evidence":
         problem = path._verified_problem()
-        rows = problem.observations
-        n_rows = len(rows) if rows.weights is None else int(np.count_nonzero(rows.weights))
+        census, is_gaussian = problem.census(), path._model.family.name == "gaussian"
         n_intercepts = 1
-        if rows.family.name != "gaussian" and path.intercept.ndim == 2:
+        if not is_gaussian and path.intercept.ndim == 2:
             n_intercepts = path.intercept.shape[1] - 1  # The classes' intercepts sum to zero.
         n_parameters = path.df + n_intercepts * path._model.has_intercept
         deviance = problem.training_deviance(path._solutions).reshape(len(path), -1)
-        if rows.family.name == "gaussian":
-            deviance = np.broadcast_to(deviance, (len(path), rows.y[0].size))
-        return cls(problem, n_rows, n_parameters, deviance)
+        if is_gaussian:
+            deviance = np.broadcast_to(deviance, (len(path), census.n_outputs))
+        return cls(problem, census.n_rows, census.total_weight, n_parameters, deviance)
 
 
 def gcv(path: Any, *, per_target: bool = False) -> Tuning:
@@ -103,7 +106,7 @@ def information_criterion(path: Any, kind: str = "bic", *, variance: Any = None)
         noise = _estimate_variance(path, evidence)
     else:
         noise = np.ones(1)
-    misfit = evidence.problem.observations.total_weight * (evidence.deviance / noise).sum(axis=1)
+    misfit = evidence.total_weight * (evidence.deviance / noise).sum(axis=1)
     return choose([Curve(path, misfit + n_targets * _penalty(kind, path, evidence))], _NAMES[kind])
 
 
@@ -137,12 +140,12 @@ def _as_variances(variance: Any, n_targets: int) -> FloatArray:
 
 def _estimate_variance(path: Path, evidence: _Evidence) -> FloatArray:
     """From least squares on every feature that the path may use, whatever method made it."""
-    rows, features = evidence.problem.observations, evidence.problem.features
+    problem, family = evidence.problem, path._model.family.name
     factor, has_intercept = path._model.penalty_factor, path._model.has_intercept
-    if rows.family.name != "gaussian":
-        raise _needs_variance(f"the {rows.family.name} family's dispersion is not estimated")
-    if features is None:
-        if (variance := evidence.problem.noise_variance()) is None:
+    if family != "gaussian":
+        raise _needs_variance(f"the {family} family's dispersion is not estimated")
+    if not isinstance(problem, Rowless) and problem.features is None:
+        if (variance := problem.noise_variance()) is None:
             raise _needs_variance("most differences of this signal show no noise")
         return np.array([variance])
     n_usable = _count_usable(path)
@@ -150,17 +153,26 @@ def _estimate_variance(path: Path, evidence: _Evidence) -> FloatArray:
         raise _needs_variance(f"least squares on {n_usable} features leaves no residual")
     if n_usable > MAX_ORDER:
         raise _needs_variance(f"least squares on {n_usable} features is too costly")
-    y = rows.y if rows.offset is None else (rows.y.T - rows.offset.T).T
     scaling = Scaling(
         True, has_intercept, None if factor is None else np.where(factor < np.inf, 1, factor)
     )
-    spectrum = (
-        Start.of(features, y, Sample.of(len(rows), rows.weights), scaling).factorize().spectrum
-    )
+    spectrum, floor = _least_squares(problem, scaling)
     residual = spectrum.penalized.unexplained
-    if (residual <= 1e-26 * spectrum.response.mean_square).any():
+    if (residual <= floor * spectrum.response.mean_square).any():
         raise _needs_variance("least squares fits y exactly")
-    return rows.total_weight * residual / spectrum.n_unreachable
+    return evidence.total_weight * residual / spectrum.n_unreachable
+
+
+def _least_squares(problem: Problem, scaling: Scaling) -> tuple[Spectrum, float]:
+    """The factorization, and the share of y's square below which its residual is rounding."""
+    if isinstance(problem, Rowless):
+        source = problem.source
+        return spectrum_of_moments(source.whole, source.ledger.n_targets, scaling), 1e-13
+    rows, features = problem.observations, problem.features
+    assert features is not None
+    y = rows.y if rows.offset is None else (rows.y.T - rows.offset.T).T
+    start = Start.of(features, y, Sample.of(len(rows), rows.weights), scaling)
+    return start.factorize().spectrum, 1e-26
 
 
 def _needs_variance(reason: str) -> ValueError:

@@ -10,13 +10,18 @@ from shrinkpath._core.threads import blas_threads, default_thread_count, run_job
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_flag, as_thread_count
 from shrinkpath._input.scores import Score, as_score
+from shrinkpath._input.source import DEFAULT_FOLDS
 from shrinkpath._output.progress import progress_bar
+from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Fold, FoldFit, Problem
+from shrinkpath._results.rowless import Rowless
 from shrinkpath._results.solutions import report_unconverged
 from shrinkpath._results.tuning import Tuning
 from shrinkpath._tuning.folds import make_folds
+from shrinkpath._tuning.moment_folds import MomentFolds, check_options
 from shrinkpath._tuning.selection import Curve, as_paths, choose, tunes_per_target
 from shrinkpath._types import BoolArray, FloatArray
+from shrinkpath.families import Gaussian
 
 _JACKKNIFE_GROUPS = 20
 
@@ -31,7 +36,7 @@ class _Outcome(NamedTuple):
 def cross_validate(
     path_or_paths: Any,
     *,
-    folds: Any = 10,
+    folds: Any = DEFAULT_FOLDS,
     score: Any = None,
     groups: Any = None,
     seed: int | None = 0,
@@ -51,7 +56,8 @@ def cross_validate(
     path_or_paths
         A path, or several on the same rows. They share the folds, and the best of all wins.
     folds
-        A count, one label per row, a scikit-learn splitter, or (train, test) pairs.
+        A count, one label per row, a scikit-learn splitter, or (train, test) pairs. Dask data
+        takes a count or labels, and `Moments` bring their own folds.
     score
         "deviance" (the default), "mse", "mae", "error", "auc", "cindex", or a function
         `score(y, prediction)` to minimize. The function also gets `sample_weight=` if the path has
@@ -76,6 +82,12 @@ def cross_validate(
     progress = as_flag("progress", progress)
     n_threads = as_thread_count(n_threads) or default_thread_count()
     problems = [path._verified_problem() for path in paths]
+    if any(isinstance(problem, Rowless) for problem in problems):
+        check_options(score, groups, keep_predictions)
+        plan = MomentFolds(problems, folds, seed)
+        return _validate_moments(
+            paths, plan, as_score(score, Gaussian()), per_target, n_threads, progress
+        )
     _check_comparable(problems)
     rows = problems[0].observations
     scorer = as_score(score, rows.family)
@@ -106,13 +118,38 @@ def cross_validate(
                 curves.append(Curve(path, *summarize(by_fold, fold_weights), by_fold, gathered))
             separated |= any(diverged)
             converged.append(np.all(certified, axis=0))
+    _report(paths, converged, separated)
+    return choose(curves, f"{len(made)}-fold {'pooled ' * is_pooled}{scorer.name}", scorer.maximize)
+
+
+def _validate_moments(
+    paths: list[Path],
+    plan: MomentFolds,
+    scorer: Score,
+    per_target: bool,
+    n_threads: int,
+    progress: bool,
+) -> Tuning:
+    count, curves, converged = len(plan.weights), [], []
+    with blas_threads(n_threads), progress_bar(progress, len(paths) * count, "fold") as tick:
+        for path in paths:
+            jobs = [partial(plan.assess, path, k, tick) for k in range(count)]
+            scores, certified = map(np.array, zip(*run_jobs(jobs, n_threads), strict=True))
+            if scores.ndim == 3 and not per_target:
+                scores = scores.mean(axis=2)
+            curves.append(Curve(path, *summarize(scores, plan.weights), scores))
+            converged.append(certified.all(axis=0))
+    _report(paths, converged, separated=False)
+    return choose(curves, f"{count}-fold {scorer.name}")
+
+
+def _report(paths: list[Path], converged: list[Any], separated: bool) -> None:
     report_unconverged(
         np.concatenate([path.index for path in paths]),
         np.concatenate(converged),
         "This was in the folds, so the score is approximate there: use a larger λ or tol.",
         separated,
     )
-    return choose(curves, f"{len(made)}-fold {'pooled ' * is_pooled}{scorer.name}", scorer.maximize)
 
 
 def summarize(fold_scores: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._input.arrays import as_array
-from shrinkpath._input.labels import as_labels, distinct_labels
+from shrinkpath._input.labels import as_labels, deal, distinct_labels, fold_generator
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_count
 from shrinkpath._results.problem import Fold, Problem
@@ -50,30 +50,26 @@ def label_codes(name: str, labels: Any, n_rows: int) -> IndexArray:
 def _deal(problem: Problem, count: int, groups: IndexArray | None, seed: Any) -> IndexArray:
     """A fold label per row: shuffled and dealt in turn, stratum by stratum, or whole groups."""
     rows = problem.observations
-    rng = np.random.default_rng(None if seed is None else as_count("seed", seed, low=0))
     if groups is not None:
-        return _deal_groups(groups, count, rng)
+        return _deal_groups(groups, count, seed)
     weighted = np.arange(len(rows)) if rows.weights is None else np.flatnonzero(rows.weights)
-    if count > len(weighted):
-        raise ValueError(f"folds={count} is more than the {len(weighted)} rows that have weight")
+    rng = fold_generator(count, len(weighted), seed)
     own = problem.fold_labels(count)
     if own is not None:
         return own
-    order = rng.permutation(weighted)
+    order = rng.permutation(len(weighted))
     strata = rows.family.fold_strata(rows.y)
     if strata is not None:
-        order = order[np.argsort(strata[order], kind="stable")]
+        order = order[np.argsort(strata[weighted[order]], kind="stable")]
     labels = np.arange(len(rows)) % count
-    labels[order] = np.arange(len(order)) % count
+    labels[weighted] = deal(order, count)
     return labels
 
 
-def _deal_groups(groups: IndexArray, count: int, rng: np.random.Generator) -> IndexArray:
+def _deal_groups(groups: IndexArray, count: int, seed: Any) -> IndexArray:
     """Largest groups first, back and forth over the folds, which evens out their sizes."""
     sizes = np.bincount(groups)
-    if count > len(sizes):
-        raise ValueError(f"folds={count} is more than the {len(sizes)} distinct groups")
-    order = rng.permutation(len(sizes))
+    order = fold_generator(count, len(sizes), seed, "distinct groups").permutation(len(sizes))
     order = order[np.argsort(-sizes[order], kind="stable")]
     turn = np.arange(len(sizes)) % (2 * count)
     fold_of_group = np.empty(len(sizes), dtype=np.int64)

@@ -8,6 +8,7 @@ from shrinkpath._core._native import add_mixture_moments
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_flag
 from shrinkpath._results.problem import HeldOut, MixedErrors, Smoother
+from shrinkpath._results.rowless import Rowless, refuse_rows
 from shrinkpath._results.tuning import Tuning
 from shrinkpath._tuning.folds import label_codes
 from shrinkpath._tuning.selection import Curve, as_path, choose, tunes_per_target
@@ -37,6 +38,8 @@ def loo(
     """
     path = as_path(path)
     problem = path._verified_problem()
+    if isinstance(problem, Rowless):
+        refuse_rows("loo")
     if not isinstance(problem, Smoother):
         raise TypeError(
             f"path must be a ridge path, since the {path._model.method} has no closed form; "

@@ -97,8 +97,20 @@ def from_qr(design: Design, response: Response, targets: FloatArray) -> Spectrum
     columns, length = design.columns, max(design.n_rows, design.width)
     blocks = ((block, targets[rows]) for rows, block in design.row_blocks())
     triangle, rotated, outside = streamed_qr(blocks, design.width, targets.shape[1])
-    basis, whitening = whiten(triangle[:, columns.free], columns, length)
-    matrix, complement = triangle[:, columns.penalized], Complement(basis)
+    return from_root(triangle, rotated, outside, columns, response, length)
+
+
+def from_root(
+    root: FloatArray,
+    rotated: FloatArray,
+    outside: FloatArray,
+    columns: Columns,
+    response: Response,
+    length: int,
+) -> Spectrum:
+    """From Z = Q @ root for orthonormal Q, with QᵀY and the squares of Y that lie outside Q."""
+    basis, whitening = whiten(root[:, columns.free], columns, length)
+    matrix, complement = root[:, columns.penalized], Complement(basis)
     free = FreePart(whitening, basis.T @ matrix, basis.T @ rotated)
     part, _ = from_matrix(
         complement.reduce(matrix), complement.reduce(rotated), outside, columns, length

@@ -1,0 +1,100 @@
+"""Moments from a known XᵀX and Xᵀy."""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from shrinkpath._input.arrays import as_floats, as_numeric, as_vector, check_finite, reject
+from shrinkpath._input.features import Schema
+from shrinkpath._input.ledger import Ledger, check_gram_fits
+from shrinkpath._input.moments import ColumnMoments, CrossMoments, check_magnitude
+from shrinkpath._types import FloatArray
+
+_ROUNDING = 1e-13  # of a product that the user formed, relative to its columns' sizes
+_LEAST_VARIANCE = 1e-9  # as a share of the mean square; below it, centring leaves few digits
+
+
+def of_gram(
+    xtx: Any, xty: Any, yty: Any, n_rows: int, weight: float, x_mean: Any, y_mean: Any, raw: bool
+) -> Ledger:
+    """`raw` products are about zero, and the others about the means."""
+    gram = as_numeric("xtx", xtx)
+    if gram.ndim != 2 or not 0 < len(gram) == gram.shape[1]:
+        raise ValueError(f"xtx must be a square matrix, but has shape {gram.shape}")
+    p, cross = len(gram), as_numeric("xty", xty)
+    if cross.ndim not in (1, 2) or len(cross) != p or cross.size == 0:
+        raise ValueError(f"xty must have shape ({p},) or ({p}, targets), but has {cross.shape}")
+    k = cross[0].size
+    check_gram_fits(p, k)
+    check_finite("xtx", gram)
+    check_finite("xty", cross, "feature")
+    mean = np.concatenate([_each("x_mean", x_mean, p, "feature"), _each("y_mean", y_mean, k)])
+
+    # Products between targets are never used, so they are left at zero.
+    covariance = np.zeros((p + k, p + k))
+    covariance[:p, :p], covariance[:p, p:] = gram, cross.reshape(p, k)
+    covariance[p:, :p] = covariance[:p, p:].T
+    covariance[p:, p:] = np.diag(_each("yty", 0 if yty is None else yty, k))
+    covariance /= weight
+    square = covariance.diagonal().copy()
+    if raw:
+        covariance -= np.outer(mean, mean)
+    variance = _variance(covariance, square, p if yty is None else p + k)
+    explained = _explained(covariance, square, p)
+    if yty is None:
+        variance[p:] = explained
+    elif (explained > variance[p:] + 1e-6 * square[p:]).any():
+        raise ValueError("yty is too small for this xtx and xty, so they are not of the same rows")
+    covariance[p:, p:] = np.diag(np.maximum(variance[p:], explained))
+    moments = CrossMoments(_columns(covariance, mean), covariance, weight, n_rows)
+    return Ledger(Schema(p), k if cross.ndim == 2 else None, (None,), (moments,), yty is not None)
+
+
+def _each(name: str, value: Any, count: int, unit: str = "target") -> FloatArray:
+    values = as_floats(name, value)
+    return as_vector(name, np.full(count, values) if values.ndim == 0 else values, count, unit)
+
+
+def _variance(covariance: FloatArray, square: FloatArray, n_known: int) -> FloatArray:
+    """The diagonal. A column that varies by rounding alone is made exactly constant."""
+    variance = covariance.diagonal().copy()
+    known, floor = variance[:n_known], _ROUNDING * square[:n_known]
+    reject("xtx and yty", known, known < -floor, "must give no negative variance", "column")
+    is_lost = (known > floor) & (known < _LEAST_VARIANCE * square[:n_known])
+    if is_lost.any():
+        raise ValueError(
+            f"column {np.argmax(is_lost)} of [X y] has so large a mean that raw products have lost "
+            "its variance; pass products about the means with centred=True, or use update"
+        )
+    constant = np.flatnonzero(known <= floor)
+    covariance[constant] = covariance[:, constant] = variance[constant] = 0
+    return variance
+
+
+def _explained(covariance: FloatArray, square: FloatArray, p: int) -> FloatArray:
+    """The variance of each target's least-squares fit. This also proves xtx a Gram matrix."""
+    size = np.sqrt(np.where(square[:p] > 0, square[:p], 1.0))[:, None]
+    scaled = covariance[:p, :p] / size / size.T
+    if not linalg.issymmetric(scaled, atol=1e-10):
+        raise ValueError("xtx must be symmetric")
+    scaled.flat[:: p + 1] += _ROUNDING * p
+    try:
+        factor = linalg.cholesky(scaled, lower=True, overwrite_a=True)
+    except linalg.LinAlgError:
+        raise ValueError(
+            "xtx must be positive semidefinite about the means, as the products of real rows are; "
+            "form it in float64, from the same rows for every pair of columns"
+        ) from None
+    return (linalg.solve_triangular(factor, covariance[:p, p:] / size, lower=True) ** 2).sum(axis=0)
+
+
+def _columns(covariance: FloatArray, mean: FloatArray) -> ColumnMoments:
+    """The true ranges are unknown. These tell the constant columns, which is all that they do."""
+    variance = covariance.diagonal().copy()
+    sd = np.sqrt(variance)
+    high = np.where(sd > 0, np.maximum(mean + sd, np.nextafter(mean, np.inf)), mean)
+    check_magnitude("xtx", mean - sd, high)
+    probe = np.random.default_rng(0).uniform(1, 2, len(sd)) / np.where(sd > 0, sd, 1.0)
+    fingerprint = np.array([np.sum(row * probe) for row in covariance])
+    return ColumnMoments(mean, np.zeros_like(mean), fingerprint, mean - sd, high, variance)

@@ -1,0 +1,179 @@
+"""The moments of [X Y] fold by fold, which stand in for rows that are not kept."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._core.memory import memory_limit
+from shrinkpath._input.arrays import as_numeric, as_vector, reject
+from shrinkpath._input.encoding import Level, as_level
+from shrinkpath._input.features import Features, Schema, as_features
+from shrinkpath._input.frames import listing
+from shrinkpath._input.labels import as_labels, distinct_labels
+from shrinkpath._input.moments import CrossMoments, Sample, check_magnitude, unchecked_moments
+from shrinkpath._input.observations import as_targets
+from shrinkpath._types import FloatArray, IndexArray
+
+_WORKING_COPIES = 2  # beside those of the folds, for merging and for solving
+_BLOCK_ELEMENTS = 2**22
+
+
+def check_gram_fits(n_features: int, n_targets: int = 1, n_folds: int = 1) -> None:
+    """Refuse moments that this process could not hold. A merge holds each fold's twice."""
+    each = 8 * (n_features + n_targets) ** 2
+    needed = each * (2 * n_folds + _WORKING_COPIES)
+    if needed > memory_limit():
+        folds = f" for {n_folds} folds" * (n_folds > 1)
+        raise ValueError(
+            f"X has too many columns for moments: the Gram matrix of {n_features} features takes "
+            f"{_size(each)}, and {_size(needed)} with its working copies{folds}, but "
+            f"this process may use {_size(memory_limit())}. Pass wide data as an array or a "
+            "memory map, which needs no Gram matrix"
+        )
+
+
+def _size(n_bytes: int) -> str:
+    return f"{n_bytes / 1e9:,.0f} GB" if n_bytes > 1e10 else f"{n_bytes / 1e9:.2g} GB"
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    """One part per fold label, in sorted order. The label None, for rows in no fold, is last."""
+
+    schema: Schema
+    n_targets: int | None  # None if y is a vector
+    labels: tuple[Level | None, ...]
+    parts: tuple[CrossMoments, ...]
+    knows_residuals: bool = True  # False if yᵀy was not given
+
+    @cached_property
+    def whole(self) -> CrossMoments:
+        return CrossMoments.merge(self.parts)
+
+    @property
+    def n_folds(self) -> int:
+        return len(self.labels) - (None in self.labels)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "whole"}
+
+
+def merge(*ledgers: Ledger | None) -> Ledger | None:
+    """The moments of all their rows. None stands for no rows."""
+    present = [ledger for ledger in ledgers if ledger is not None]
+    if len(present) < 2:
+        return present[0] if present else None
+    first = present[0]
+    by_label: dict[Level | None, list[CrossMoments]] = {}
+    for ledger in present:
+        _check_alike(first, ledger)
+        for label, part in zip(ledger.labels, ledger.parts, strict=True):
+            by_label.setdefault(label, []).append(part)
+    try:
+        labels = tuple(sorted(by_label, key=lambda label: (label is None, label)))
+    except TypeError:
+        raise TypeError(f"fold must hold labels of one type, not {listing([*by_label])}") from None
+    check_gram_fits(first.schema.n_features, first.n_targets or 1, len(labels))
+    parts = tuple(CrossMoments.merge(by_label[label]) for label in labels)
+    knows_residuals = all(ledger.knows_residuals for ledger in present)
+    return Ledger(first.schema, first.n_targets, labels, parts, knows_residuals)
+
+
+def _check_alike(first: Ledger, other: Ledger) -> None:
+    ours, theirs = first.schema, other.schema
+    if ours.n_features != theirs.n_features:
+        raise ValueError(
+            f"X has {theirs.n_features} columns, but the earlier rows had {ours.n_features}"
+        )
+    if first.n_targets != other.n_targets:
+        shapes = [f"(rows, {k})" if k else "(rows,)" for k in (other.n_targets, first.n_targets)]
+        raise ValueError(f"y has shape {shapes[0]}, but in the earlier rows it had {shapes[1]}")
+    if ours.names and theirs.names and (ours.names, ours.factors) != (theirs.names, theirs.factors):
+        raise ValueError(
+            "X must have the same columns and category levels, in the same order, in both sets of "
+            f"rows, but has {listing(ours.names)} and {listing(theirs.names)}"
+        )
+
+
+def of_rows(
+    X: Any, y: Any, sample_weight: Any = None, fold: Any = None, like: Schema | None = None
+) -> Ledger | None:
+    """One pass over a chunk in memory. None if no row has weight."""
+    if getattr(X, "shape", ())[:1] == (0,) == np.shape(y)[:1]:
+        return None
+    features = as_features(X, like, all_levels=True)
+    n_rows, y = features.n_rows, as_numeric("y", y)
+    targets = as_targets(y, n_rows).y
+    weights = None if sample_weight is None else as_vector("sample_weight", sample_weight, n_rows)
+    if weights is not None:
+        reject("sample_weight", weights, weights < 0, "must not be negative")
+        if not weights.all():
+            features.verify()  # The pass below skips these rows.
+    members = dict(_members(fold, n_rows, weights))
+    if not members:
+        return None
+    check_gram_fits(features.n_features, targets[0].size, len(members))
+    if features.is_sparse:
+        by_row = features.values.tocsr()
+        parts = [_of_sparse(features, by_row, targets, weights, rows) for rows in members.values()]
+    else:
+        parts = [_of_dense(features, targets, weights, rows) for rows in members.values()]
+    n_targets = y.shape[1] if y.ndim == 2 else None
+    schema = replace(features.schema, _names=features.schema.names)  # Keep nothing of the chunk.
+    return Ledger(schema, n_targets, tuple(members), tuple(parts))
+
+
+def _members(
+    fold: Any, n_rows: int, weights: FloatArray | None
+) -> Iterator[tuple[Level | None, IndexArray]]:
+    """Each label with its rows that have weight, if it has any."""
+    rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
+    if rows.size == 0:
+        return
+    if np.ndim(fold) == 0:
+        yield (None if fold is None else as_level(as_labels("fold", [fold], 1).item())), rows
+        return
+    labels, codes = distinct_labels("fold", as_labels("fold", fold, n_rows)[rows])
+    order = np.argsort(codes.astype(np.min_scalar_type(len(labels))), kind="stable")
+    groups = np.split(rows[order], np.cumsum(np.bincount(codes))[:-1])
+    yield from zip(map(as_level, labels.tolist()), groups, strict=True)
+
+
+def _of_dense(
+    features: Features, targets: FloatArray, weights: FloatArray | None, rows: IndexArray
+) -> CrossMoments:
+    sample = Sample.of(len(rows), None if weights is None else weights[rows])
+    sample = replace(sample, rows=rows if sample.rows is None else rows[sample.rows])
+    moments = unchecked_moments(features, targets, sample)
+    columns, p = moments.columns, features.n_features
+    if not np.isfinite(columns.fingerprint).all():
+        features.verify()
+    check_magnitude("X", columns.low[:p], columns.high[:p])
+    # Every chunk probes its rows alike. Without a factor of its own, two columns that hold the
+    # same values in different chunks would add up to the same fingerprint, and pass for twins.
+    factor = 1 + zlib.crc32(columns.fingerprint.tobytes()) / 2**32
+    return replace(moments, columns=replace(columns, fingerprint=columns.fingerprint * factor))
+
+
+def _of_sparse(
+    features: Features,
+    by_row: Any,
+    targets: FloatArray,
+    weights: FloatArray | None,
+    rows: IndexArray,
+) -> CrossMoments:
+    """Through dense blocks, because centring first is what keeps the digits."""
+    if not features.is_known:
+        features.verify()
+    total: list[CrossMoments] = []
+    depth = max(_BLOCK_ELEMENTS // features.n_features, 1024)
+    for block in np.split(rows, np.arange(depth, len(rows), depth)):
+        dense = Features(by_row[block].toarray(), features.schema)
+        own_weights = None if weights is None else weights[block]
+        part = _of_dense(dense, targets[block], own_weights, np.arange(len(block)))
+        total = [CrossMoments.merge([*total, part])]
+    return total[0]

@@ -1,0 +1,46 @@
+"""The spectrum where there are no rows to fall back on."""
+
+import numpy as np
+
+from shrinkpath._input.moments import CrossMoments
+from shrinkpath._methods.spectral.design import Columns, Scaling
+from shrinkpath._methods.spectral.linalg import eigen
+from shrinkpath._methods.spectral.primal import Products, from_products, from_root, split_rank
+from shrinkpath._methods.spectral.spectrum import Response, Spectrum
+from shrinkpath._types import FloatArray
+
+_MILD_CONDITION = 1e6
+
+
+def spectrum_of_moments(moments: CrossMoments, n_targets: int | None, scaling: Scaling) -> Spectrum:
+    """`n_targets` is None for a vector y."""
+    targets = slice(-(n_targets or 1), None)
+    mean, square = moments.columns.mean[targets], moments.columns.variance[targets]
+    if not scaling.has_intercept:
+        mean, square = np.zeros_like(mean), square + mean**2
+    response = Response(mean, square, n_targets is None, moments.n_rows, moments.total_weight)
+    products = Products.of(moments, response, scaling)
+    spectrum, doubts = from_products(products)
+    if doubts.condition <= _MILD_CONDITION and doubts.dropped.size == 0:
+        return spectrum
+    columns = products.columns
+    length = max(moments.n_rows, len(columns.used))
+    return from_root(*_root(moments, columns), columns, response, length)
+
+
+def _root(moments: CrossMoments, columns: Columns) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """A few rows with the products of [Z Y], and the squares of Y that they leave out.
+
+    They come from the correlations, so neither the columns' units nor their means cost digits.
+    """
+    used, p, mean = columns.used, len(columns.sd), moments.columns.mean
+    sd = columns.sd[used]
+    values, vectors = eigen(moments.covariance[np.ix_(used, used)] / np.outer(sd, sd))
+    rank = min(split_rank(values, 1.0)[0], moments.n_rows - 1)
+    d, basis = np.sqrt(values[:rank, None]), vectors[:, :rank].T
+    root = d * basis * np.sqrt(moments.columns.variance[used])
+    targets = basis @ (moments.covariance[used, p:] / sd[:, None]) / d
+    outside = np.maximum(moments.columns.variance[p:] - (targets**2).sum(axis=0), 0.0)
+    if not columns.has_intercept:
+        root, targets = np.vstack([mean[used], root]), np.vstack([mean[p:], targets])
+    return root / columns.divisor, targets, outside

@@ -1,0 +1,164 @@
+"""Means and centred cross-products, gathered chunk by chunk."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from shrinkpath._input import ledger
+from shrinkpath._input.chunks import Chunks, is_dask
+from shrinkpath._input.gram import of_gram
+from shrinkpath._input.ledger import Ledger
+from shrinkpath._input.options import as_count, as_flag, as_number
+from shrinkpath._input.source import DaskSource, HeldSource, Source, check_gaussian
+from shrinkpath._output import text
+from shrinkpath._output.summary import Summary
+from shrinkpath._results.result import Result
+from shrinkpath._types import FloatArray
+from shrinkpath.families import as_family
+
+_merging = threading.Lock()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Moments(Result):
+    """All that squared error needs of (X, y): weighted means and centred cross-products.
+
+    `Moments()` is empty. `update` adds rows, and `a + b` has the rows of both. It takes the place
+    of (X, y) in `lasso_path`, `ridge_path`, `lars_path` and `stagewise_path`. Its size is (p + 1)²
+    numbers per fold, however many rows it has seen.
+    """
+
+    _ledger: Ledger | None = field(default=None, kw_only=True)
+
+    def update(self, X: Any, y: Any, *, sample_weight: Any = None, fold: Any = None) -> Self:
+        """Add these rows in place, and return this object. Paths that were fitted do not change.
+
+        Parameters
+        ----------
+        X, y
+            Arrays, data frames, a sparse X, or Dask collections. y is (n,), or (n, K) for ridge.
+        sample_weight
+            One per row, on the same scale in every chunk.
+        fold
+            One label for all these rows, or one per row, for `cross_validate`. Rows without a
+            label are never held out.
+        """
+        like = None if self._ledger is None else self._ledger.schema
+        if is_dask(X):
+            added = Chunks(X, y, sample_weight).read(fold, like).moments
+        else:
+            added = ledger.of_rows(X, y, sample_weight, fold, like)
+        with _merging:
+            object.__setattr__(self, "_ledger", ledger.merge(self._ledger, added))
+        return self
+
+    @classmethod
+    def from_gram(
+        cls,
+        xtx: Any,
+        xty: Any,
+        n_rows: int,
+        *,
+        yty: Any = None,
+        x_mean: Any = 0.0,
+        y_mean: Any = 0.0,
+        centred: bool = False,
+        total_weight: float | None = None,
+    ) -> Self:
+        """From the sums XᵀWX and XᵀWy over `n_rows` rows.
+
+        Parameters
+        ----------
+        yty
+            yᵀWy, one per target. Without it the criteria are refused, and `deviance_ratio` is a
+            share of what least squares explains.
+        x_mean, y_mean
+            The weighted means. If they are not zero, an intercept and `standardize` need them.
+        centred
+            Whether the products are about those means already, which keeps more digits.
+        total_weight
+            Σw, if it is not `n_rows`.
+        """
+        n_rows = as_count("n_rows", n_rows)
+        weight = as_number(
+            "total_weight", n_rows if total_weight is None else total_weight, strict=True
+        )
+        raw = not as_flag("centred", centred)
+        return cls(_ledger=of_gram(xtx, xty, yty, n_rows, weight, x_mean, y_mean, raw))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not isinstance(other, Moments):
+            return NotImplemented
+        return Moments(_ledger=ledger.merge(self._ledger, other._ledger))
+
+    def __radd__(self, zero: int) -> "Moments":
+        """`sum` starts from 0."""
+        return self + Moments() if isinstance(zero, int) and zero == 0 else NotImplemented
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows with positive weight it has seen."""
+        return 0 if self._ledger is None else sum(part.n_rows for part in self._ledger.parts)
+
+    @property
+    def folds(self) -> tuple[Any, ...]:
+        """The sorted fold labels, which is the order of a tuning's `fold_scores`."""
+        return () if self._ledger is None else self._ledger.labels[: self._ledger.n_folds]
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The column names, if X had any."""
+        return None if self._ledger is None else self._ledger.schema.names
+
+    @property
+    def mean(self) -> FloatArray:
+        """The weighted means of the columns of X, followed by those of y."""
+        return self._filled().whole.columns.mean
+
+    @property
+    def covariance(self) -> FloatArray:
+        """The weighted covariance matrix of [X y], with divisor Σw."""
+        return self._filled().whole.covariance.copy()
+
+    def _filled(self) -> Ledger:
+        if self._ledger is None:
+            raise ValueError("these Moments are empty: update has seen no rows with weight")
+        return self._ledger
+
+    def _summary(self) -> Summary:
+        if self._ledger is None:
+            return Summary("Moments of no rows", {"feature": []})
+        columns, p = self._ledger.whole.columns, self._ledger.schema.n_features
+        folds = f", in {len(self.folds)} folds" * bool(self.folds)
+        heading = f"Moments of {self.n_rows} rows and {p} features{folds}"
+        spread = {"mean": columns.mean[:p], "sd": np.sqrt(columns.variance[:p])}
+        return text.describe_features(heading, self.feature_names, spread)
+
+
+def as_source(
+    X: Any, y: Any, sample_weight: Any, offset: Any = None, family: Any = "gaussian"
+) -> Source | None:
+    """The data of a call, if it is to be fitted from moments."""
+    if not (isinstance(X, Moments) or is_dask(X)):
+        return None
+    check_gaussian(as_family(family))
+    if not isinstance(X, Moments):
+        return DaskSource(X, y, sample_weight, offset)
+    advice = {
+        "y": (y, "they hold y already, and options go by keyword"),
+        "sample_weight": (sample_weight, "pass it to update"),
+        "offset": (offset, "subtract it from y before update"),
+    }
+    for name, (value, instead) in advice.items():
+        if value is not None:
+            raise TypeError(f"{name} cannot be given with Moments: {instead}")
+    return HeldSource(X._filled())
+
+
+def response_and_lambda(X: Any, y: Any, lam: Any) -> tuple[Any, float]:
+    """Moments take the place of two arguments, so that λ may come second."""
+    if isinstance(X, Moments) and lam is None:
+        y, lam = None, y
+    return y, as_number("lam", lam)
