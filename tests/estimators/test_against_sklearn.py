@@ -75,6 +75,34 @@ def test_the_same_attributes(name, options, y, weights):
     compare(name, options, X, y, sample_weight=weights)
 
 
+@pytest.mark.parametrize(
+    ("name", "options", "y"),
+    [
+        ("Lars", {"n_nonzero_coefs": 4}, Y),
+        ("Lars", {"n_nonzero_coefs": 2, "fit_intercept": False}, TARGETS),
+        ("LassoLars", {"alpha": 0.1}, Y),
+        ("LassoLars", {"alpha": 0.0}, Y[:, None]),
+        ("LassoLars", {"alpha": 0.1, "positive": True}, TARGETS),
+        ("LassoLars", {"alpha": 0.1, "fit_path": False}, Y),
+        ("LassoLars", {"alpha": 0.01, "max_iter": 2}, Y),
+        ("LassoLars", {"alpha": 100.0}, Y),
+        ("LassoLarsCV", {}, Y),
+        ("LassoLarsCV", {"cv": 3, "max_n_alphas": 10}, Y),
+        ("LassoLarsIC", {}, Y),
+        ("LassoLarsIC", {"criterion": "bic", "noise_variance": 3.0, "fit_intercept": False}, Y),
+    ],
+)
+def test_the_same_attributes_of_lars(name, options, y):
+    compare(name, options, X, y)
+
+
+def test_lasso_lars_has_the_added_options_of_lasso():
+    for factor in (None, [0, 1, 1, 1, 2, 2, np.inf, 1]):
+        options = {"alpha": 0.2, "standardize": True, "penalty_factor": factor}
+        expected = estimators.Lasso(**options).fit(X, Y, W).coef_
+        assert_allclose(estimators.LassoLars(**options).fit(X, Y, sample_weight=W).coef_, expected)
+
+
 @pytest.mark.parametrize("name", ["Ridge", "RidgeCV", "Lasso", "LassoCV"])
 def test_sparse_input(name):
     compare(name, {}, sparse.csr_matrix(X * (X > 1)), Y)
@@ -141,6 +169,11 @@ def test_fused_lasso_wraps_the_function():
     options = {"sparsity": 0.5, "graph": [[0, 1], [1, 5], [5, 6]]}
     fit = sp.fused_lasso(Y, 20.0, X=X, sample_weight=W, **options)
     assert_allclose(estimators.FusedLasso(20.0, **options).fit(X, Y, W).predict(X), fit.predict(X))
+
+
+def test_a_score_without_weights_is_reported():
+    with pytest.warns(UserWarning, match="not weighted"):
+        estimators.RidgeCV(cv=3, scoring="neg_max_error").fit(X, Y, W)
 
 
 def test_folds_without_r_squared_use_the_squared_error():

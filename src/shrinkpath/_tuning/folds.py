@@ -84,6 +84,11 @@ def _from_labels(labels: IndexArray) -> list[Fold]:
     ]
 
 
+def weighted_folds(pairs: Iterable[Any], rows: Observations) -> list[Fold]:
+    """`make_folds` for (train, test) pairs, which need no problem."""
+    return _with_weight(_from_pairs(pairs, len(rows)), rows)
+
+
 def _from_pairs(pairs: Iterable[Any], n_rows: int) -> list[Fold]:
     folds = []
     for number, pair in enumerate(pairs):

@@ -1,6 +1,5 @@
 """Ridge regression."""
 
-from inspect import Parameter, signature
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +18,7 @@ from shrinkpath._tuning.cross_validation import cross_validate
 from shrinkpath._tuning.leave_out import loo
 from shrinkpath._tuning.selection import fit_at
 from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._warnings import warn
 from shrinkpath.estimators._base import (
     NetModel,
     PenalizedModel,
@@ -163,11 +163,13 @@ class _Echo(RegressorMixin, BaseEstimator):
 
 
 def _score(scorer: Any, model: Any, X: Any, y: Any, weights: _Weights) -> float:
-    if weights is not None and any(
-        parameter.name == "sample_weight" or parameter.kind is Parameter.VAR_KEYWORD
-        for parameter in signature(scorer).parameters.values()
-    ):
-        return float(scorer(model, X, y, sample_weight=weights))
+    if weights is not None:
+        try:
+            return float(scorer(model, X, y, sample_weight=weights))
+        except TypeError as error:  # A scorer has no public way to say whether it takes weights.
+            if "sample_weight" not in str(error):
+                raise
+            warn("scoring takes no sample_weight, so the scores are not weighted", UserWarning)
     return float(scorer(model, X, y))
 
 

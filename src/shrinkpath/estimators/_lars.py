@@ -1,0 +1,217 @@
+"""Least angle regression, and the lasso by its exact path."""
+
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils.metadata_routing import UNUSED
+
+from shrinkpath import information_criterion, lars_path, lasso_path
+from shrinkpath._core.threads import run_jobs
+from shrinkpath._input.features import Features
+from shrinkpath._input.observations import Observations, as_observations
+from shrinkpath._input.options import as_choice, as_count, as_number
+from shrinkpath._results.lars import LarsPath, between_knots
+from shrinkpath._results.path import Path
+from shrinkpath._tuning.folds import weighted_folds
+from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath.estimators._base import (
+    LinearModel,
+    estimator,
+    per_target,
+    positional,
+    read_weights,
+    targets_of,
+)
+from shrinkpath.estimators._selection import CrossValidated, over_folds, thread_count, tune
+from shrinkpath.families import Gaussian
+
+_DEFAULT_MAX_ITER = 500
+
+
+@estimator
+class _Lars(RegressorMixin, LinearModel):
+    standardize: bool = False
+    verbose: bool | int = False
+    precompute: Any = "auto"
+    eps: float = float(np.finfo(float).eps)
+    copy_X: bool = True
+
+    def _follow(self, features: Features, y: Any, weights: Any, **options: Any) -> Path:
+        options |= {"fit_intercept": self.fit_intercept, "standardize": self.standardize}
+        return lars_path(features, y, sample_weight=weights, **options)
+
+    def _keep_paths(self, paths: list[Path], y: Any) -> None:
+        self._keep([path[-1] for path in paths], y)
+        self.alphas_ = per_target([path.index.copy() for path in paths])
+        self.n_iter_ = per_target([max(len(path) - 1, 1) for path in paths])
+        self.active_ = per_target([_active(path) for path in paths])
+        if getattr(self, "fit_path", True):
+            self.coef_path_ = per_target(
+                [path._solutions.coefficients.to_dense().T for path in paths]
+            )
+        else:
+            self.alphas_ = per_target([path.index[-1:].copy() for path in paths])
+            self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+
+
+def _active(path: Path) -> list[int]:
+    """The features of the last fit, in the order of their latest entry."""
+    events = path.events if isinstance(path, LarsPath) else ()
+    entry = {event.feature: i for i, event in enumerate(events) if event.kind == "enter"}
+    return sorted(path[-1].support.tolist(), key=lambda j: entry.get(j, j))
+
+
+@estimator
+class _LassoLars(_Lars):
+    max_iter: int = _DEFAULT_MAX_ITER
+    positive: bool = False
+
+    def _follow(self, features: Features, y: Any, weights: Any, **options: Any) -> Path:
+        """The default `max_iter` would end long paths short of the optimum, so it is no limit."""
+        steps = as_count("max_iter", self.max_iter, low=0)
+        limit = {"max_steps": steps if steps < _DEFAULT_MAX_ITER else None}
+        return super()._follow(features, y, weights, positive=self.positive, **limit | options)
+
+
+@estimator
+class _ToFixedEnd(_Lars):
+    _takes_several_targets = True
+    __metadata_request__fit: ClassVar[dict[str, str]] = {"Xy": UNUSED}
+
+    fit_path: bool = True
+    jitter: float | None = None
+    random_state: Any = None
+
+    def fit(self, X: Any, y: Any, Xy: Any = None, sample_weight: Any = None) -> Self:
+        """Follow each target's path by itself. `Xy` is not needed."""
+        features, y = self._read(X, y)
+        weights = read_weights(sample_weight, len(y))
+        self._keep_paths([self._path(features, one, weights) for one in targets_of(y)], y)
+        return self
+
+
+@estimator
+class Lars(_ToFixedEnd):
+    """Least angle regression, for at most `n_nonzero_coefs` steps."""
+
+    n_nonzero_coefs: int = 500
+
+    def _path(self, features: Features, y: Any, weights: Any) -> Path:
+        steps = as_count("n_nonzero_coefs", self.n_nonzero_coefs)
+        return self._follow(features, y, weights, method="lar", max_steps=steps)
+
+
+@estimator
+class LassoLars(_ToFixedEnd, _LassoLars):
+    """The fit of `Lasso`, with the knots on the way to it in `alphas_` and `coef_path_`.
+
+    With a `penalty_factor` it is solved at `alpha` alone, and the path has that one point.
+    """
+
+    alpha: float = positional(1.0)
+    penalty_factor: Any = None
+
+    def _path(self, features: Features, y: Any, weights: Any) -> Path:
+        alpha = as_number("alpha", self.alpha)
+        if self.penalty_factor is None:
+            return self._follow(features, y, weights, lambda_min=alpha)
+        return lasso_path(
+            features,
+            y,
+            lambdas=[alpha],
+            standardize=self.standardize,
+            fit_intercept=self.fit_intercept,
+            sample_weight=weights,
+            penalty_factor=self.penalty_factor,
+            bounds=(0, None) if self.positive else None,
+        )
+
+
+@estimator
+class LassoLarsCV(CrossValidated, _LassoLars):
+    """`LassoLars` with `alpha_` chosen by cross-validation, among the knots of all the folds."""
+
+    max_n_alphas: int = 1000
+    n_jobs: int | None = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """`params`, such as `groups`, go to `cv`."""
+        features, y = self._read(X, y)
+        weights = read_weights(sample_weight, len(y))
+        rows = as_observations(Gaussian(), y, len(y), weights)
+        folds = weighted_folds(self._split(features, y, params), rows)
+        shares = (np.bincount(fold.train, minlength=len(y)) for fold in folds)
+        jobs = [
+            partial(self._follow, features, y, s if weights is None else s * weights)
+            for s in shares
+        ]
+        paths = run_jobs(jobs, thread_count(self.n_jobs) or 1)
+
+        knots = np.unique(np.concatenate([path.index for path in paths]))
+        knots = knots[knots >= max(path.index[-1] for path in paths)]
+        self.cv_alphas_ = knots[
+            :: max(len(knots) // as_count("max_n_alphas", self.max_n_alphas), 1)
+        ]
+        errors = [
+            _squared_error(path, self.cv_alphas_, features, rows, fold.test)
+            for path, fold in zip(paths, folds, strict=True)
+        ]
+        self.mse_path_ = np.column_stack(errors)
+        self.alpha_ = self.cv_alphas_[self._pick(self.cv_alphas_, *over_folds(self.mse_path_.T))]
+        self._keep_paths([self._follow(features, y, weights, lambda_min=self.alpha_)], y)
+        return self
+
+
+def _squared_error(
+    path: Path, alphas: FloatArray, features: Features, rows: Observations, test: IndexArray
+) -> FloatArray:
+    eta = between_knots(path._solutions, alphas).linear_predictor(features, test, None)
+    held_out = rows.take(test)
+    return held_out.mean(held_out.family.deviance(held_out.y, eta))
+
+
+@estimator
+class LassoLarsIC(_LassoLars):
+    """`LassoLars` at the knot with the least n log(2πσ²) + RSS/σ² + c · df.
+
+    c is 2 for "aic" and log n for "bic". σ² is `noise_variance`, or else the estimate from least
+    squares, which needs more rows than features.
+    """
+
+    __metadata_request__fit: ClassVar[dict[str, str]] = {"copy_X": UNUSED}
+
+    criterion: str = positional("aic")
+    noise_variance: float | None = None
+
+    def fit(self, X: Any, y: Any, copy_X: bool | None = None) -> Self:
+        """X is never changed, whatever `copy_X` is."""
+        features, y = self._read(X, y)
+        charge = {"aic": 2, "bic": np.log(len(y))}[
+            as_choice("criterion", self.criterion, ("aic", "bic"))
+        ]
+        path = self._follow(features, y, None)
+        self.noise_variance_ = variance = self._variance(features, y, path)
+        tuning = tune(information_criterion, path, kind=self.criterion, variance=variance)
+        self._keep(tuning.best, y)
+        self.alpha_, self.alphas_ = tuning.best.lam, path.index.copy()
+        self.n_iter_ = max(len(path) - 1, 1)
+        # scikit-learn keeps the likelihood's constant, and does not count the intercept.
+        constant = len(y) * np.log(2 * np.pi * variance) - charge * self.fit_intercept
+        self.criterion_ = tuning.score + constant
+        return self
+
+    def _variance(self, features: Features, y: Any, path: Path) -> float:
+        if self.noise_variance is not None:
+            return as_number("noise_variance", self.noise_variance, strict=True)
+        spare = features.n_rows - features.n_features - self.fit_intercept
+        if spare < 1:
+            raise ValueError(
+                f"noise_variance is required, because with n_samples = {features.n_rows} least "
+                f"squares on {features.n_features} features leaves no residual"
+            )
+        if path.index[-1] > 0:
+            path = self._follow(features, y, None, max_steps=None)
+        rounding = np.finfo(float).eps ** 2 * np.mean(np.square(y, dtype=float)) or 1.0
+        return max(path[-1].score(features, y) * len(y) / spare, rounding)
