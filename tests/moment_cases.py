@@ -11,6 +11,8 @@ import shrinkpath as sp
 METHODS = {
     "lasso": partial(sp.lasso_path, n_lambdas=30),
     "net": partial(sp.lasso_path, l1_ratio=0.4, n_lambdas=30),
+    "lars": sp.lars_path,
+    "stagewise": partial(sp.stagewise_path, step=0.02),
     "ridge": partial(sp.ridge_path, n_lambdas=30),
 }
 

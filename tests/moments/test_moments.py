@@ -71,6 +71,22 @@ def test_penalty_factors_and_wide_data(name, shape):
     assert_same_path(found, METHODS[name](X, y, penalty_factor=factor))
 
 
+@pytest.mark.parametrize("method", ["lasso", "lar", "stagewise"])
+def test_lars_on_the_moments_of_wide_data(method):
+    X, y = regression(20, 50)
+    found, expected = (sp.lars_path(*data, method=method) for data in [(gathered(X, y),), (X, y)])
+    assert found.converged.all()
+    for share in (0.5, 0.05, 0.001):
+        lam = share * expected.lambdas[0]
+        assert_close(found.at(lam).coef, expected.at(lam).coef)
+
+
+def test_groups_of_features():
+    X, y = regression()
+    options = {"feature_groups": np.arange(8) // 3, "n_lambdas": 10, "tol": 1e-11}
+    assert_same_path(sp.lasso_path(gathered(X, y), **options), sp.lasso_path(X, y, **options))
+
+
 def test_columns_that_swap_chunks_are_not_taken_for_twins(rng):
     X = np.kron(np.eye(4), np.ones((32, 1)))[:, 1:]
     y = X @ [1.0, -2.0, 3.0] + rng.normal(size=128)

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core.threads import blas_threads
+from shrinkpath._input.moments import CrossMoments
 from shrinkpath._input.options import as_choice, as_count, as_flag, as_number, as_thread_count
+from shrinkpath._input.source import Rows
 from shrinkpath._methods.design import make_sketch
 from shrinkpath._methods.gram_folds import squared_error
 from shrinkpath._methods.stepwise import TOLERANCE, Regression, StepwiseProblem, Training
@@ -16,6 +18,7 @@ from shrinkpath._methods.training import FoldData
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._results.lars import Homotopy, LarsPath, between_knots
 from shrinkpath._results.problem import Fold, FoldFit
+from shrinkpath._results.rowless import Rowless
 from shrinkpath._results.solutions import Solutions, report_unconverged
 from shrinkpath._types import FloatArray, IndexArray, read_only
 
@@ -33,7 +36,7 @@ class Rule:
 
 def lars_path(
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     method: str = "lasso",
     positive: bool = False,
@@ -53,6 +56,7 @@ def lars_path(
     ----------
     X
         Shape (n, p): an array, a data frame or a SciPy sparse matrix. It is never changed.
+        Also `Moments`, in place of X and y, or a Dask array or frame.
     y
         The response.
     method
@@ -91,7 +95,8 @@ def lars_path(
         solutions.index, solutions.converged, "X is nearly singular there: use a larger lambda_min."
     )
     model = training.model(_TITLES[rule.method], by_step=False)
-    return LarsPath(model, solutions, LarsProblem(training, rule), read_only(events))
+    kind = LarsProblem if isinstance(training.data, Rows) else RowlessLars
+    return LarsPath(model, solutions, kind(training, rule), read_only(events))
 
 
 def follow(
@@ -151,3 +156,8 @@ class LarsProblem(StepwiseProblem, Homotopy):
 
         jobs = self.fold_data(folds, n_threads)
         return [partial(fit, fold, job) for fold, job in zip(folds, jobs, strict=True)]
+
+
+class RowlessLars(Rowless, LarsProblem):
+    def refit(self, train: CrossMoments, grid: FloatArray) -> Solutions:
+        return between_knots(follow(self.regression_of(train), self.rule, grid[-1])[0], grid)

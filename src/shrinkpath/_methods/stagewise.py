@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core.threads import check_cancelled
+from shrinkpath._input.moments import CrossMoments
 from shrinkpath._input.options import as_count, as_number
+from shrinkpath._input.source import Rows
 from shrinkpath._methods.stepwise import TOLERANCE, Regression, StepwiseProblem, Training
 from shrinkpath._methods.training import FoldData
 from shrinkpath._results.problem import Fold, FoldFit
+from shrinkpath._results.rowless import Rowless
 from shrinkpath._results.solutions import Solutions, report_unconverged
 from shrinkpath._results.steps import StagewisePath, StepCoefficients, running_total
 from shrinkpath._types import FloatArray, IndexArray
@@ -23,7 +26,7 @@ _BLOCK_ELEMENTS = 2**20
 
 def stagewise_path(
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     step: float | None = None,
     n_steps: int | None = None,
@@ -42,6 +45,7 @@ def stagewise_path(
     ----------
     X
         Shape (n, p): an array, a data frame or a SciPy sparse matrix. It is never changed.
+        Also `Moments`, in place of X and y, or a Dask array or frame.
     y
         The response.
     step
@@ -70,10 +74,11 @@ def stagewise_path(
     if n_steps is None and not has_settled:
         warn(f"the path was cut off after {most} steps; use a larger step or n_steps", GridWarning)
     report_unconverged(solutions.index, solutions.converged, "Use a larger step.")
+    kind = StagewiseProblem if isinstance(training.data, Rows) else RowlessStagewise
     return StagewisePath(
         training.model("forward stagewise", by_step=True),
         solutions,
-        StagewiseProblem(training, size),
+        kind(training, size),
         size,
         _step_effect(regression, size),
     )
@@ -170,3 +175,10 @@ class StagewiseProblem(StepwiseProblem):
             error -= held_out.y[block, None]
             total += shares[block] @ np.square(error, out=error)
         return total
+
+
+class RowlessStagewise(Rowless, StagewiseProblem):
+    training_deviance = StagewiseProblem.training_deviance
+
+    def refit(self, train: CrossMoments, grid: FloatArray) -> Solutions:
+        return take_steps(self.regression_of(train), self.size, int(grid[-1]))[0]

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core import _native
-from shrinkpath._input.features import Features, as_features
-from shrinkpath._input.moments import Sample, check_magnitude, cross_moments
-from shrinkpath._input.observations import Observations, as_training_observations
+from shrinkpath._input.features import Features
+from shrinkpath._input.moments import CrossMoments, Sample, cross_moments
 from shrinkpath._input.options import as_flag
+from shrinkpath._input.source import Rows, Source
 from shrinkpath._methods.degrees_of_freedom import LARGEST_ORDER, active_df
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.response import Response
 from shrinkpath._methods.training import LARGEST_GRAM, FoldData, fold_data, from_moments, from_rows
 from shrinkpath._results.coefficients import Coefficients
+from shrinkpath._results.moments import as_source
 from shrinkpath._results.problem import Fold, Problem
 from shrinkpath._results.solutions import Model, Solutions
 from shrinkpath._results.steps import StepCoefficients
@@ -86,8 +87,7 @@ class Regression:
 class Training:
     """The checked data of a call."""
 
-    features: Features
-    observations: Observations
+    data: Rows | Source
     regression: Regression
 
     @classmethod
@@ -104,23 +104,24 @@ class Training:
         """`wants_gram(n, p)` says whether the method would repay a Gram matrix."""
         standardize = as_flag("standardize", standardize)
         fit_intercept = as_flag("fit_intercept", fit_intercept)
-        features = as_features(X)
-        rows = as_training_observations(Gaussian(), y, features.n_rows, sample_weight, None)
-        check_magnitude("y", rows.y.min(keepdims=True), rows.y.max(keepdims=True))
+        if source := as_source(X, y, sample_weight):
+            data = from_moments(source.single_target(), fit_intercept)
+            return cls(source, Regression(*data, standardize, fit_intercept, source.n_rows))
+        features, rows = given = Rows.read(X, y, sample_weight, None, Gaussian())
         sample = Sample.of(features.n_rows, rows.weights)
         n, p = len(sample), features.n_features
         if not features.is_sparse and p <= LARGEST_GRAM and wants_gram(n, p):
             data = from_moments(cross_moments(features, rows.y, sample), fit_intercept)
         else:
             data = from_rows(features, rows, sample, fit_intercept, sketch)
-        return cls(features, rows, Regression(*data, standardize, fit_intercept, n))
+        return cls(given, Regression(*data, standardize, fit_intercept, n))
 
     def model(self, method: str, by_step: bool) -> Model:
         regression = self.regression
         return Model(
             method=method,
-            schema=self.features.schema,
-            family=self.observations.family,
+            schema=self.data.schema,
+            family=self.data.family,
             has_intercept=regression.fit_intercept,
             scale=regression.design.penalty_scale(regression.standardize),
             column_sd=regression.design.sd,
@@ -133,7 +134,10 @@ class StepwiseProblem(Problem):
     features: Features
 
     def __init__(self, training: Training) -> None:
-        self.features, self.observations = training.features, training.observations
+        if isinstance(training.data, Rows):
+            self.features, self.observations = training.data
+        else:
+            self.source = training.data
         self.regression = regression = training.regression
         if regression.design.sketch is not None:  # It is an eighth of X.
             self.regression = replace(regression, design=replace(regression.design, sketch=None))
@@ -148,6 +152,10 @@ class StepwiseProblem(Problem):
     def fold_regression(self, fold: Fold, data: FoldData) -> Regression:
         n_rows = len(fold.train) if data.design.sample is None else len(data.design.sample)
         return replace(self.regression, design=data.design, response=data.response, n_rows=n_rows)
+
+    def regression_of(self, train: CrossMoments) -> Regression:
+        design, response = from_moments(train, self.regression.fit_intercept)
+        return replace(self.regression, design=design, response=response, n_rows=train.n_rows)
 
     def degrees_of_freedom(self, solutions: Solutions) -> FloatArray:
         """The rank of each support. Supports only grow, but for a coefficient passing zero."""

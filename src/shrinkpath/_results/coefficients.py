@@ -39,7 +39,7 @@ class Coefficients(ABC):
         return dense
 
     def blocks(self, size: int) -> Iterator[FloatArray]:
-        """The dense array, `size` points at a time."""
+        """The dense array, at most `size` points at a time."""
         for first in range(0, self.shape[0], size):
             yield np.array([self.row(i) for i in range(first, min(first + size, self.shape[0]))])
 

@@ -1,5 +1,6 @@
 """A path of small steps, each of which changes one coefficient."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,6 +55,16 @@ class StepCoefficients(Coefficients):
         table = sparse.csr_array(levels * self.strides[used])
         parts = table.data, used[table.indices], table.indptr
         return sparse.csr_array(parts, (len(points), len(self.strides)))
+
+    def blocks(self, size: int) -> Iterator[FloatArray]:
+        levels = np.zeros((1, len(self.strides)))
+        yield levels
+        for first in range(0, len(self.features), size):
+            features = self.features[first : first + size]
+            changes = np.zeros((len(features), len(self.strides)))
+            changes[np.arange(len(features)), features] = self.signs[first : first + size]
+            levels = levels[-1] + changes.cumsum(axis=0)
+            yield levels * self.strides
 
     def to_sparse(self) -> Any:
         return self.at_points(np.arange(self.shape[0]))
