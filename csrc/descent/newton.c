@@ -126,6 +126,7 @@ static bool newton_step(sp_solver *s, origin *from, double excess, double strict
     remember_base(s, from);
     /* The model is worth solving only about as well as it matches the loss. */
     double share = s->method == SP_BY_DESCENT ? 0.004 : s->accuracy > 0 ? 1e-3 : 0;
+    if (!was_fresh && s->l2 > 0) share = 0.02;
     double loosening = SP_MAX(excess * share, 0.5) * strictness;
     for (sp_index i = 0; i < set->size; i++) set->variables[i].slack *= loosening;
     sp_minimize_model(s);

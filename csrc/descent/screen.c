@@ -11,6 +11,7 @@ void sp_screen_init(sp_solver *s) {
     screen->doubt_work = SP_NEW(s->ctx, double, s->n_outputs);
     for (sp_index k = 0; k < s->n_outputs && !s->ctx->status; k++) {
         screen->scans[k] = sp_scan_new(s->ctx, &s->problem.design);
+        screen->scans[k].lender = screen->scans;
         for (sp_index j = 0; j < p; j++)
             screen->threshold[k * p + j] = s->problem.penalty.l1_factor[j];
     }

@@ -116,7 +116,7 @@ void sp_scan_exact(sp_context *ctx, sp_scan *scan, const double *r, const double
     const sp_design *design = scan->design;
     if (!known && design->matrix->starts) {
         sp_scatter(design->rows, r, scan->all_rows);
-        sparse_products(ctx, scan, scan->all_rows, scan->gradient);
+        sparse_products(ctx, scan->lender ? scan->lender : scan, scan->all_rows, scan->gradient);
     } else if (!known) {
         dense_products(ctx, design, r, scan->gradient);
     }

@@ -4,7 +4,7 @@
 
 #include "design/design.h"
 
-typedef struct {
+typedef struct sp_scan {
     const sp_design *design;
     double *gradient, *previous;  /* the latest estimates, and those before sp_scan_advance */
     double *error, *spread, a, b; /* the radius of feature j is a·error[j] + b·spread[j] */
@@ -13,6 +13,7 @@ typedef struct {
     double *all_rows;
     int16_t *rounded;
     /* A sparse X by rows, once there have been a few passes. */
+    struct sp_scan *lender; /* another scan of this design that keeps the copy, or NULL */
     sp_index n_passes;
     int64_t *row_starts;
     int32_t *row_columns;

@@ -58,7 +58,9 @@ void KERNEL(log)(sp_index n, const double *x, double *out) {
 double KERNEL(logistic)(sp_index n, const double *eta, const double *y, const double *w,
                         double *residual, double *curvature) {
     const vec zero = vec_all(0), one = vec_all(1);
-    vec total = zero;
+    /* Rows of equal weight share one logarithm. Each factor is at least 1/2. */
+    enum { MOST_FACTORS = 256 };
+    vec total = zero, product = one, product_weight = zero;
     FOR_LANES(i, lanes, n, {
         vec x = vec_get(eta + i, lanes), weight = vec_get(w + i, lanes);
         vec odds = vec_exp(vec_sub(zero, vec_abs(x))), likely = vec_div(one, vec_add(one, odds));
@@ -68,7 +70,13 @@ double KERNEL(logistic)(sp_index n, const double *eta, const double *y, const do
         vec miss = vec_sub(vec_get(y + i, lanes), vec_max(sign, zero));
         vec_put(residual + i, vec_mul(weight, vec_fma(sign, unlikely, miss)), lanes);
         vec_put(curvature + i, vec_mul(weight, vec_mul(likely, unlikely)), lanes);
-        total = vec_fma(weight, vec_fma(miss, x, vec_log(likely)), total);
+        total = vec_fma(weight, vec_mul(miss, x), total);
+        bool differs = vec_greater(vec_abs(vec_sub(weight, product_weight)), zero);
+        if (differs || i % (MOST_FACTORS * LANES) == 0) {
+            total = vec_fma(product_weight, vec_log(product), total);
+            product = one, product_weight = weight;
+        }
+        product = vec_mul(product, likely);
     });
-    return -vec_sum(total);
+    return -vec_sum(vec_fma(product_weight, vec_log(product), total));
 }
