@@ -55,8 +55,10 @@ double sp_graph_variation(const sp_graph *graph, const double *beta, uint8_t *ap
 
 /* In what follows, `load` is each edge's flow as a share of its capacity, from −1 to 1. */
 
-/* Improves `load` by first-order steps, until the set of full edges has nearly settled. */
-void sp_graph_guess(sp_context *ctx, const sp_graph *graph, sp_signal signal, double *load);
+/* Improves `load` by first-order steps, at most `steps`, until the set of full edges has nearly
+ * settled. `beta` gets the rough solution that goes with it. */
+void sp_graph_guess(sp_context *ctx, const sp_graph *graph, sp_signal signal, int steps,
+                    double *load, double *beta);
 
 /* Finds the exact β and its `load`, starting from any `load`. Returns the duality gap. */
 double sp_graph_settle(sp_context *ctx, const sp_graph *graph, sp_signal signal, double *load,

@@ -5,7 +5,7 @@
 #include "fused/graph.h"
 #include "simd/simd.h"
 
-enum { MAX_BANDS = 4, CHUNK = 1024, STEPS_PER_CHECK = 24, MAX_CHECKS = 60 };
+enum { MAX_BANDS = 4, CHUNK = 1024, STEPS_PER_CHECK = 24 };
 
 /* The share of the edges that may fill or empty between two checks, for the guess to be done. */
 static const double CALM = 1e-3;
@@ -19,6 +19,7 @@ typedef struct {
     sp_index offsets[MAX_BANDS], reach, n_slots;
     sp_flows flows;
     float *target, *ease, *outflow, *level, floor;
+    double centre, spread; /* of y, which `target` and `level` are measured from and in */
     int8_t *fullness;
 } relaxation;
 
@@ -68,6 +69,7 @@ static void set_up(relaxation *r, sp_signal signal, const double *load) {
         spread += sp_or_one(signal.w, i) * fabs(signal.y[i] - centre);
     }
     spread = spread > 0 ? spread / total : 1;
+    r->centre = centre, r->spread = spread;
     double typical = total / (double)graph->n_nodes;
     for (sp_index i = 0; i < graph->n_nodes; i++) {
         double weight = sp_or_one(signal.w, i), y = weight > 0 ? signal.y[i] : centre;
@@ -152,7 +154,8 @@ static void release_weightless(relaxation *r, const double *w) {
     }
 }
 
-void sp_graph_guess(sp_context *ctx, const sp_graph *graph, sp_signal signal, double *load) {
+void sp_graph_guess(sp_context *ctx, const sp_graph *graph, sp_signal signal, int steps,
+                    double *load, double *beta) {
     relaxation r = {.graph = graph};
     find_bands(&r);
     sp_index n = graph->n_nodes, slots = r.n_slots;
@@ -167,7 +170,7 @@ void sp_graph_guess(sp_context *ctx, const sp_graph *graph, sp_signal signal, do
     set_up(&r, signal, load);
     if (!r.n_bands) add_outflows(&r, 0, graph->n_edges);
 
-    for (int step = 1; step <= STEPS_PER_CHECK * MAX_CHECKS; step++) {
+    for (int step = 1; step <= steps; step++) {
         float momentum = (float)(step - 1) / (float)(step + 3);
         (r.n_bands ? step_bands : step_edges)(ctx->simd, &r, momentum);
         if (sp_poll(ctx, 2 * (double)slots)) return;
@@ -180,4 +183,5 @@ void sp_graph_guess(sp_context *ctx, const sp_graph *graph, sp_signal signal, do
         float share = r.flows.flow[slot] / r.flows.capacity[slot];
         load[e] = fabsf(share) <= 1 ? share : 0;
     }
+    for (sp_index i = 0; i < n; i++) beta[i] = r.centre + r.spread * r.level[i];
 }

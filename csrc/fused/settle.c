@@ -17,7 +17,8 @@ typedef struct {
     sp_network net;
     sp_signal signal;
     double *beta;
-    double *blur; /* the rounding error of each β */
+    double *blur;     /* the rounding error of each β */
+    double most_blur; /* beyond which two levels are not taken for one, however uncertain */
     uint8_t *pending, *seen;
     sp_node *nodes;      /* one region, each node after its parent in a spanning tree */
     const sp_arc **link; /* from the parent of nodes[k] */
@@ -66,9 +67,18 @@ static sp_index gather(solver *s, sp_node seed, double *traffic) {
     return size;
 }
 
+/* The rise at which a region balances. Where its weight is too small to tell that from rounding, it
+ * stays as near as it can to the level that it was split at, which keeps its cuts downhill. Without
+ * any weight it may run off to infinity, so that the cuts around it are opened. */
+static double find_rise(double total, double weight, double noise, double before) {
+    double surplus = total - weight * before;
+    if (noise < 1e-6 * fabs(surplus) && weight > 0) return total / weight;
+    if (fabs(surplus) <= noise) return before;
+    return before + (surplus - copysign(noise, surplus)) / weight;
+}
+
 /* Gives the region its level, and its nodes their excesses at that level. Returns the rounding
- * error of one excess. A region without weight keeps its level if it balances, and otherwise runs
- * off to infinity, so that the cuts around it are opened. */
+ * error of one excess. */
 static double balance(solver *s, sp_index size, double traffic) {
     const double *y = s->signal.y, *w = s->signal.w;
     sp_node heaviest = s->nodes[0];
@@ -84,13 +94,13 @@ static double balance(solver *s, sp_index size, double traffic) {
         traffic += fabs(mass) + s->signal.pull;
     }
     double noise = 4 * DBL_EPSILON * traffic, before = s->beta[heaviest];
-    double rise = weight > 0            ? total / weight
-                  : fabs(total) > noise ? total * INFINITY
-                  : isfinite(before)    ? before - origin
-                                        : 0;
+    double rise = find_rise(total, weight, noise, isfinite(before) ? before - origin : 0);
     double level = origin + rise;
     double blur = weight > 0 ? 4 * (noise / weight + DBL_EPSILON * fabs(level)) : 0;
-    if (level <= s->signal.floor + 2 * blur) level = s->signal.floor, rise = level - origin;
+    blur = SP_MIN(blur, s->most_blur);
+    if (level <= s->signal.floor + 2 * blur) {
+        level = s->signal.floor, rise = level - origin;
+    }
     for (sp_index k = 0; k < size; k++) {
         sp_node node = s->nodes[k];
         if (weight > 0) s->net.excess[node] -= sp_or_one(w, node) * rise;
@@ -133,7 +143,7 @@ static bool open_uphill_cuts(solver *s, bool open_all) {
         if (!s->net.cut[e]) continue;
         sp_node a = graph->head[e], b = graph->tail[e];
         double drop = copysign(1, s->net.flow[e]) * (s->beta[a] - s->beta[b]);
-        if (drop >= -(s->blur[a] + s->blur[b]) && !open_all) continue;
+        if (drop >= -2 * SP_MIN(s->blur[a], s->blur[b]) && !open_all) continue;
         s->net.cut[e] = 0;
         s->pending[a] = s->pending[b] = 1;
         opened = true;
@@ -211,7 +221,10 @@ double sp_graph_settle(sp_context *ctx, const sp_graph *graph, sp_signal signal,
         s.net.cut[e] = fabs(load[e]) == 1;
         s.net.flow[e] = load[e] * sp_capacity(&s.net, e);
     }
-    memcpy(beta, signal.y, (size_t)n * sizeof *beta);
+    for (sp_index i = 0; i < n; i++) {
+        beta[i] = signal.y[i];
+        s.most_blur = SP_MAX(s.most_blur, 1e-13 * fabs(beta[i]));
+    }
     memset(s.pending, 1, (size_t)n);
 
     for (int round = 0;; round++) {

@@ -95,7 +95,7 @@ sp_trend_summary sp_trend_solve(sp_context *ctx, sp_spline *spline, double lam, 
                 SP_NEW(ctx, sp_index, n + 1),
                 SP_NEW(ctx, double, n)};
     sp_trend_summary summary = {NAN, NAN, NAN};
-    double least_objective = INFINITY, least_excess = INFINITY;
+    double least_objective = INFINITY, least_excess = INFINITY, previous = INFINITY;
     for (int stalls = 0; !ctx->status;) {
         do {
             sp_spline_factor(ctx, spline);
@@ -109,7 +109,10 @@ sp_trend_summary sp_trend_solve(sp_context *ctx, sp_spline *spline, double lam, 
         double excess = add_knots(&a, stalls < GIVE_UP);
         summary.overshoot = SP_MAX(excess, check.defect) / lam;
         if (excess == 0 || stalls == GIVE_UP) break;
-        stalls = objective < least_objective || excess < least_excess ? 0 : stalls + 1;
+        bool is_record = objective < least_objective || excess < least_excess;
+        bool is_recovering = stalls >= PATIENCE && objective < previous * (1 - 1e-14);
+        stalls = is_record ? 0 : is_recovering ? PATIENCE : stalls + 1;
+        previous = objective;
         least_objective = SP_MIN(least_objective, objective);
         least_excess = SP_MIN(least_excess, excess);
     }

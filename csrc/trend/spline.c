@@ -288,9 +288,12 @@ bool sp_spline_new(sp_context *ctx, sp_spline *spline, sp_index n, int degree, c
         int lag = degree - g;
         for (sp_index i = lag; i < n; i++) spline->spacing[g][i] = (x[i] - x[i - lag]) / lag;
     }
+    sp_index first = 0;
+    while (first + 1 < n && sp_or_one(w, first) == 0) first++;
     for (sp_index i = 0; i < n; i++) {
         spline->w[i] = sp_or_one(w, i);
-        spline->y[i] = spline->w[i] > 0 ? y[i] : 0;
+        spline->polynomial[i] = y[first];
+        spline->y[i] = spline->w[i] > 0 ? y[i] - y[first] : 0;
         spline->y_size = SP_MAX(spline->y_size, fabs(spline->y[i]));
     }
     detrend(ctx, spline, work);

@@ -16,7 +16,7 @@ typedef struct {
     int degree;
     double *w;
     double *y, *polynomial; /* the data, split into a residual and its least-squares polynomial */
-    double y_size;          /* the largest |y| before that, which sets the rounding level */
+    double y_size;          /* about the range of y, which sets the rounding level */
     /* By degree g below k: what a sum over degree g is weighted with, and each function's total. */
     double *spacing[SP_MAX_DEGREE], *total[SP_MAX_DEGREE];
     /* By degree g up to k: the g + 1 functions that are not zero at each point, and the product of

@@ -1,5 +1,6 @@
 """Answers that owe nothing to shrinkpath."""
 
+import decimal
 import warnings
 
 import cvxpy as cp
@@ -72,3 +73,50 @@ def degrees_of_freedom(y, D, fit, X=None):
     rows = D[_fused_rows(D, fit.coef.ravel(), y)]
     free = linalg.null_space(rows) if len(rows) else np.eye(D.shape[1])
     return np.linalg.matrix_rank(free if X is None else X @ free, 1e-9) if free.size else 0
+
+
+def exact_trend(y, x, w, order, lam, signs):
+    """β on the face with these signs of Dβ, and its relative duality gap, in 90-digit arithmetic."""
+    with decimal.localcontext(prec=90):
+        y, x, w = (np.array([decimal.Decimal(float(v)) for v in a]) for a in (y, x, w))
+        lam, zero, width = decimal.Decimal(float(lam)), decimal.Decimal(0), order + 2
+        w = np.where(w == 0, decimal.Decimal("1e-45"), w)
+        D = np.full((len(y), 1), zero + 1)  # row j covers the points from j on
+        for j in range(order + 1):
+            D = D * (j / (x[j:] - x[:-j]))[:, None] if j else D
+            pad = np.full(len(D) - 1, zero)
+            D = np.c_[pad, D[1:]] - np.c_[D[:-1], pad]
+
+        def primal(u):
+            beta = y.copy()
+            for a in range(width):
+                beta[a : a + len(u)] -= D[:, a] * u / w[a : a + len(u)]
+            return beta, sum(D[:, a] * beta[a : a + len(u)] for a in range(width))
+
+        def product(i, j):
+            return (
+                np.sum(D[i, j - i :] * D[j, : width - j + i] / w[j : i + width])
+                if j < i + width
+                else zero
+            )
+
+        u, free = lam * signs.astype(int).astype(object), np.flatnonzero(signs == 0)
+        band = [[product(i, j) for j in free[a : a + width]] for a, i in enumerate(free)]
+        u[free] = _solve_banded(band, primal(u)[1][free])
+        beta, jumps = primal(u)
+        squares, penalty = np.sum(w * (y - beta) ** 2), lam * np.abs(jumps).sum()
+        share = lam / max(lam, np.abs(u).max())
+        gap = (1 - share) ** 2 * squares / 2 + penalty - share * np.sum(u * jumps)
+        return beta.astype(float), float(gap / (squares / 2 + penalty))
+
+
+def _solve_banded(band, right):
+    """For a symmetric matrix whose row a is band[a] from the diagonal on."""
+    for a, row in enumerate(band):
+        for b in range(1, len(row)):
+            right[a + b] -= row[b] / row[0] * right[a]
+            for c in range(b, len(row)):
+                band[a + b][c - b] -= row[b] / row[0] * row[c]
+    for a, row in reversed(list(enumerate(band))):
+        right[a] = (right[a] - sum(row[b] * right[a + b] for b in range(1, len(row)))) / row[0]
+    return right

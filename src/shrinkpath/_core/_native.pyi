@@ -166,9 +166,13 @@ class Network:
         pull: float,
         floor: float,
         load: FloatArray,
-        guess: bool,
+        steps: int,
+        settles: bool,
     ) -> tuple[FloatArray, float]:
-        """β and the duality gap. `load` is the warm start, and is updated."""
+        """β and the duality gap. `load` is the warm start, and is updated.
+
+        At most `steps` first-order steps come first; β is exact only if it then `settles`.
+        """
     def variation(self, beta: FloatArray) -> tuple[float, BoolArray]:
         """Also which edges join unequal nodes."""
     def regions(self, apart: BoolArray) -> tuple[NDArray[np.int32], int]:

@@ -27,7 +27,8 @@ cdef extern from "fused/chain.h" nogil:
     void sp_graph_link(sp_context *, sp_graph *)
     sp_index sp_graph_regions(const sp_graph *, const uint8_t *apart, int32_t *labels)
     double sp_graph_variation(const sp_graph *, const double *beta, uint8_t *apart)
-    void sp_graph_guess(sp_context *, const sp_graph *, sp_signal, double *load)
+    void sp_graph_guess(sp_context *, const sp_graph *, sp_signal, int steps, double *load,
+                        double *beta)
     double sp_graph_settle(sp_context *, const sp_graph *, sp_signal, double *load, double *beta)
     sp_chain_summary sp_chain_solve(sp_context *, sp_chain, double lam, double *beta)
     void sp_chain_merges(sp_context *, sp_chain, sp_merge *)
@@ -130,19 +131,20 @@ cdef class Network:
             sp_graph_link(&self.owner.ctx, &self.graph)
             self.owner.check()
 
-    def solve(self, y, w, double lam, double pull, double floor, load, bint guess):
+    def solve(self, y, w, double lam, double pull, double floor, load, int steps, bint settles):
         self.link()
         cdef sp_signal signal = sp_signal(floats(y), floats(w), lam, pull, floor)
         beta = np.empty(self.graph.n_nodes)
         cdef double *out = floats(beta)
         cdef double *loads = floats(load)
-        cdef double gap
+        cdef double gap = np.inf
         cdef Call call = Call()
         with nogil:
-            if guess:
-                sp_graph_guess(&call.ctx, &self.graph, signal, loads)
+            if steps:
+                sp_graph_guess(&call.ctx, &self.graph, signal, steps, loads, out)
                 sp_free_all(&call.ctx)
-            gap = sp_graph_settle(&call.ctx, &self.graph, signal, loads, out)
+            if settles:
+                gap = sp_graph_settle(&call.ctx, &self.graph, signal, loads, out)
         call.check()
         return beta, gap
 

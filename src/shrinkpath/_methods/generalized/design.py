@@ -75,14 +75,19 @@ class Design:
         """Whether a gradient Aᵀr could come from rounding alone."""
         return bool(np.max(gradient**2 / self.metric) <= (64 * EPSILON) ** 2 * (self.b @ self.b))
 
-    def imbalance_gap(self, imbalance: FloatArray, beta: FloatArray) -> float:
+    def imbalance_gap(
+        self, imbalance: FloatArray, beta: FloatArray, reach: float = np.inf
+    ) -> float:
         """What Aᵀr − Dᵀu adds to the duality gap: at most its product with the distance to the
-        optimum. That is taken to be the size of β, or of a β that could fit b."""
+        optimum. That is taken to be the size of β, or of a β that could fit b, but no more than
+        `reach` in any coefficient."""
         curvature, metric = self.curvature, self.metric
         radius = np.sqrt(max(metric @ beta**2, self.b @ self.b))
         terms = imbalance**2 / metric
         if self.weights is None:
-            return float(radius * np.sqrt(terms.sum()))
+            is_near = reach * np.sqrt(metric) < radius
+            near = reach * np.abs(imbalance[is_near]).sum() if is_near.any() else 0.0
+            return float(near + radius * np.sqrt(terms[~is_near].sum()))
         return float(terms[curvature > 0].sum() / 2 + radius * np.sqrt(terms[curvature == 0].sum()))
 
 

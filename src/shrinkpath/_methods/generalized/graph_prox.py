@@ -11,6 +11,7 @@ from shrinkpath._types import BoolArray, FloatArray
 
 _MAX_NEWTON_STEPS = 100
 _SOUND_GAP = 1e-12
+_FEW_STEPS, _MOST_STEPS = 24, 1440  # of the first-order guess
 
 
 class GraphProx:
@@ -24,25 +25,25 @@ class GraphProx:
         self._loads = np.zeros((2 if sparsity else 1, self.ends.shape[1]))
 
     def solve(
-        self, y: FloatArray, w: FloatArray | None, lam: float, guess: bool = True
+        self, y: FloatArray, w: FloatArray | None, lam: float, is_exact: bool = True
     ) -> tuple[FloatArray, float]:
-        """The minimizer of ½Σw(y − β)² + λP(β) for λ > 0, and the duality gap.
-
-        Without `guess` the flows go straight to the exact solver, which suits a small change.
-        """
+        """The minimizer of ½Σw(y − β)² + λP(β) for λ > 0, and the duality gap."""
         pull = lam * self.sparsity
         if pull == 0:
-            return self._solve_part(y, w, lam, 0.0, self._loads[0], guess)
+            return self._solve_part(y, w, lam, 0.0, self._loads[0], is_exact)
         if w is None:
             # Soft-thresholding cannot widen the gap.
-            beta, gap = self._solve_part(y, w, lam, 0.0, self._loads[0], guess)
-            return np.where(
-                np.abs(beta) > pull * (1 + 1e-13), beta - np.copysign(pull, beta), 0
-            ), gap
+            beta, gap = self._solve_part(y, w, lam, 0.0, self._loads[0], is_exact)
+            is_left = np.abs(beta) > pull * (1 + 1e-13)
+            return np.where(is_left, beta - np.copysign(pull, beta), 0), gap
         # The objective is a sum of one for the positive part of β and one for the negative part.
-        above, gap_above = self._solve_part(y, w, lam, pull, self._loads[0], guess)
-        below, gap_below = self._solve_part(-y, w, lam, pull, self._loads[1], guess)
+        above, gap_above = self._solve_part(y, w, lam, pull, self._loads[0], is_exact)
+        below, gap_below = self._solve_part(-y, w, lam, pull, self._loads[1], is_exact)
         return above - below, gap_above + gap_below
+
+    def approximate(self, y: FloatArray, w: FloatArray | None, lam: float) -> FloatArray:
+        """A few cheap steps toward the minimizer, for a y that is near the last one."""
+        return self.solve(y, w, lam, is_exact=False)[0]
 
     def _solve_part(
         self,
@@ -51,35 +52,41 @@ class GraphProx:
         lam: float,
         pull: float,
         load: FloatArray,
-        guess: bool,
+        is_exact: bool,
     ) -> tuple[FloatArray, float]:
-        if self.links is not None:
-            light = w if w is None else np.where(w > 0, w, 1e-6 * w.max())
-            target = y if light is None else y - pull / light
-            beta, squared_error, _, gap, _ = _native.solve_chain(target, light, self.links, lam)
-            if pull == 0 and (w is None or w.all()) and gap <= _SOUND_GAP * squared_error:
-                return beta, gap
-            load[:] = np.sign(beta[self.ends[0]] - beta[self.ends[1]])
         floor = 0.0 if pull else -np.inf
-        return self.network.solve(y, w, lam, pull, floor, load, guess and self.links is None)
+        if self.links is None:
+            steps = _MOST_STEPS if is_exact else _FEW_STEPS
+            return self.network.solve(y, w, lam, pull, floor, load, steps, is_exact)
+        light = w if w is None else np.where(w > 0, w, 1e-6 * w.max())
+        target = y if light is None else y - pull / light
+        beta, squared_error, _, gap, _ = _native.solve_chain(target, light, self.links, lam)
+        if not is_exact or (gap <= _SOUND_GAP * squared_error and (w is None or w.all())):
+            # Cutting a solution off at a floor gives the solution with that floor.
+            return np.where(beta > 1e-13 * np.abs(y - target), beta, 0) if pull else beta, gap
+        load[:] = np.sign(beta[self.ends[0]] - beta[self.ends[1]])
+        return self.network.solve(y, w, lam, pull, floor, load, 0, True)
 
     def value(self, beta: FloatArray) -> tuple[float, BoolArray]:
         """P(β), and which edges join unequal nodes."""
         total, apart = self.network.variation(beta)
         return total + (self.sparsity * float(np.abs(beta).sum()) if self.sparsity else 0), apart
 
-    def regions(self, beta: FloatArray) -> tuple[Nodes, FloatArray, FloatArray]:
-        """Each node's region; and each region's level, and the derivative of P in that level."""
+    def regions(self, beta: FloatArray) -> tuple[Nodes, FloatArray, FloatArray, Nodes]:
+        """Each node's region; each region's level, and the derivative of P in that level; and the
+        higher and the lower region of each edge between two."""
         apart = self.network.variation(beta)[1]
         labels, count = self.network.regions(apart)
         levels = np.empty(count)
         levels[labels] = beta
         head, tail = labels[self.ends[:, np.flatnonzero(apart)]]
         push = np.sign(levels[head] - levels[tail])
+        borders = np.where(push > 0, [head, tail], [tail, head])
         if self.graph.strength is not None:
             push *= self.graph.strength[apart]
         slopes = np.bincount(head, push, count) - np.bincount(tail, push, count)
-        return labels, levels, slopes + self.sparsity * np.sign(levels) * np.bincount(labels)
+        slopes = slopes + self.sparsity * np.sign(levels) * np.bincount(labels)
+        return labels, levels, slopes, borders
 
     @cached_property
     def components(self) -> tuple[Nodes, int]:
@@ -107,7 +114,7 @@ class GraphProx:
 
     def _best_ratio(self, beta: FloatArray, gradient: FloatArray) -> float:
         """Over the sets where β is above a positive level, or below a negative one."""
-        labels, levels, slopes = self.regions(beta)
+        labels, levels, slopes, _ = self.regions(beta)
         gains, best = np.bincount(labels, gradient), 0.0
         for side in (1, -1):
             order = np.argsort(-side * levels)[: np.count_nonzero(side * levels > 0)]

@@ -1,0 +1,119 @@
+"""Least squares over the levels of fixed regions, which may merge but never change their order."""
+
+import numpy as np
+from scipy import linalg, sparse
+
+from shrinkpath._methods.generalized.design import Design, orthogonalize
+from shrinkpath._methods.generalized.graph_prox import GraphProx
+from shrinkpath._types import FloatArray
+
+_DAMPING = 1e-10  # of a step, so that it runs along any flat direction until two regions meet
+_WELL_POSED = 1e-6  # with no smaller pivot, a few damped steps are as good as an exact one
+_MOST_MERGES = 256  # on one factorization
+
+
+class RegionFit:
+    """The regions of one β. Those that the sparsity term holds at zero become one last region, the
+    ground. The other levels are scaled so that their fits have about unit length."""
+
+    def __init__(self, prox: GraphProx, design: Design, b: FloatArray, beta: FloatArray) -> None:
+        labels, levels, slopes, borders = prox.regions(beta)
+        free = (levels != 0) | (prox.sparsity == 0)
+        self.count = int(free.sum())
+        number = np.where(free, np.cumsum(free) - 1, self.count)
+        self.labels, borders = number[labels], number[borders]
+        if prox.sparsity:
+            to_ground = np.array([np.arange(self.count), np.full(self.count, self.count)])
+            borders = np.c_[borders, np.where(levels[free] > 0, to_ground, to_ground[::-1])]
+        self.high, self.low = np.divmod(
+            np.unique(borders[0] * (self.count + 1) + borders[1]), self.count + 1
+        )
+        self.scale = np.bincount(self.labels, design.metric, self.count + 1)[:-1] ** -0.5
+        nodes = np.flatnonzero(self.labels < self.count)
+        members = self.labels[nodes]
+        indicators = sparse.coo_array(
+            (self.scale[members], (members, nodes)), (self.count, len(beta))
+        )
+        self.fits = design.combine(indicators.tocsr())
+        self.levels, self.slopes = np.r_[levels[free], 0.0], slopes[free] * self.scale
+        self.residual = b - (levels[free] / self.scale) @ self.fits
+        self.groups = np.arange(self.count + 1)  # of the regions that have merged
+        self.rank = self.count
+
+    @property
+    def beta(self) -> FloatArray:
+        return self.levels[self.groups][self.labels]
+
+    def descend(self, lam: float) -> bool:
+        """Lowers the objective. True if that reached its least value without any merge."""
+        if self.count == 0:
+            return True
+        self._factor()
+        if self._least_pivot < _WELL_POSED:
+            return self._advance(lam) and self.finish(lam)
+        return all(self._advance(lam) for _ in range(4))
+
+    def finish(self, lam: float) -> bool:
+        """Like `descend`, but undamped, and blind to directions that the data do not see."""
+        self._root, self._is_short = orthogonalize(self.fits, np.ones(self.count))[0], True
+        self.rank = len(self._root)
+        return all(self._advance(lam) for _ in range(2))
+
+    def _factor(self) -> None:
+        """Of the smaller of the two Gram matrices."""
+        fits = self.fits
+        self._is_short = self.count <= fits.shape[1]
+        gram = fits @ fits.T if self._is_short else fits.T @ fits
+        self._damping = _DAMPING * max(gram.diagonal().max(), 1.0)
+        gram[np.diag_indices_from(gram)] += self._damping
+        lower = linalg.cholesky(gram, lower=True, check_finite=False)
+        inverse = linalg.lapack.dtrtri(lower, lower=True)[0]
+        self._root = inverse if self._is_short else inverse @ fits.T
+        largest = np.einsum("ij,ij->", inverse, inverse) * self._damping / _DAMPING
+        self._least_pivot = 1 / largest if self._is_short else 0.0
+
+    def _solve(self, right: FloatArray) -> FloatArray:
+        product = (self._root @ right) @ self._root
+        return product if self._is_short else (right - product) / self._damping
+
+    def _first_meeting(self, step: FloatArray) -> tuple[float, int]:
+        """The share of the step at which two neighbours meet, and their border; or 1 and −1."""
+        change = np.r_[step * self.scale, 0.0]
+        closing = change[self.low] - change[self.high]
+        distance = self.levels[self.high] - self.levels[self.low]
+        meets = np.flatnonzero((closing > distance) & (closing > 0))
+        meets = meets[self.groups[self.high[meets]] != self.groups[self.low[meets]]]
+        if meets.size == 0:
+            return 1.0, -1
+        shares = np.maximum(distance[meets], 0) / closing[meets]
+        return float(shares.min()), int(meets[shares.argmin()])
+
+    def _move(self, step: FloatArray, share: float, border: int) -> bool:
+        """True if the whole step was taken. Otherwise the border's two sides merge."""
+        self.levels[:-1] += share * step * self.scale
+        if border < 0:
+            self.residual = self.residual - step @ self.fits
+            return True
+        lesser, greater = sorted(self.groups[[self.high[border], self.low[border]]])
+        self.groups[self.groups == lesser] = greater
+        return False
+
+    def _advance(self, lam: float) -> bool:
+        """A Newton step, bent at each meeting to keep those two regions together. True if none."""
+        step = self._solve(self.fits @ self.residual - lam * self.slopes)
+        bends = np.empty((min(self.count, _MOST_MERGES), self.count))
+        for number in range(len(bends)):
+            share, border = self._first_meeting(step)
+            if self._move(step, share, border):
+                return number == 0
+            normal = np.zeros(self.count + 1)
+            normal[[self.high[border], self.low[border]]] = 1, -1
+            normal = normal[:-1] * self.scale
+            free = self._solve(normal)
+            ends = np.flatnonzero(normal)
+            bend = free - (bends[:number, ends] @ normal[ends]) @ bends[:number]
+            if not bend @ normal > 1e-12 * (free @ normal):
+                break
+            bends[number] = bend / np.sqrt(bend @ normal)
+            step = (1 - share) * (step - (step @ normal) * bend / (bend @ normal))
+        return False
