@@ -76,7 +76,7 @@ def degrees_of_freedom(y, D, fit, X=None):
 
 
 def exact_trend(y, x, w, order, lam, signs):
-    """β on the face with these signs of Dβ, and its relative duality gap, in 90-digit arithmetic."""
+    """β on the face with these signs of Dβ, and its relative duality gap, to 90 digits."""
     with decimal.localcontext(prec=90):
         y, x, w = (np.array([decimal.Decimal(float(v)) for v in a]) for a in (y, x, w))
         lam, zero, width = decimal.Decimal(float(lam)), decimal.Decimal(0), order + 2

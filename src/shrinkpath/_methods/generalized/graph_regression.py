@@ -5,6 +5,7 @@ proximal map either proves the solution, or shows where to split them. Each roun
 objective and ends at the optimum of its regions, so no set of regions comes twice.
 """
 
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -121,23 +122,16 @@ class GraphRegressionSolver(Solver):
 
         The proximal map from β parts Aᵀθ into a feasible Dᵀu and an imbalance.
         """
-        design, beta, theta = self.design, fit.beta, fit.residual
-        gradient = design.correlate(theta)
-        pull = gradient**2 @ (1 / self.metric)
-        step = np.sqrt(self.metric @ beta**2 / pull) if pull > 0 and beta.any() else 1.0
+        design, beta = self.design, fit.beta
+        gradient = design.correlate(fit.residual)
+        size, pull = float(self.metric @ beta**2), float(gradient**2 @ (1 / self.metric))
+        step = (size / pull) ** 0.5 if size and pull else 1.0
         moved, _ = self.prox.solve(
             beta + step * gradient / self.metric, self.weights, lam * step / self.unit
         )
         change = moved - beta
         imbalance = self.metric * change / step
-        residual, variation = self.b - design.combine(beta), self.prox.value(beta)[0]
-        gap = max(lam * variation - float(beta @ (gradient - imbalance)), 0.0)
-        gap += np.sum((residual - theta) ** 2) / 2 + design.imbalance_gap(
-            imbalance,
-            beta,
-            self._reach(lam, beta, float(residual @ residual) / 2 + lam * variation),
-        )
-        point = Point(lam, beta + self.base, float(residual @ residual), variation, gap, fit.rank)
+        point = self._certify(lam, fit, gradient - imbalance, imbalance)
         # Where too many regions would split off, the ones that move most go first.
         sizes, room = np.unique(np.abs(change)), fit.count + len(self.b) // 2 + _LEAST_SPLITS
         if len(sizes) > room:
@@ -147,8 +141,18 @@ class GraphRegressionSolver(Solver):
             return point, beta + change / 2 if len(sizes) > room else moved
         return point, beta + gain / curvature * change
 
-    def _reach(self, lam: float, beta: FloatArray, objective: float) -> float:
-        """How far a coefficient can be from its optimum, whose penalty is below this objective."""
-        strength = self.prox.graph.strength
+    def _certify(
+        self, lam: float, fit: RegionFit, flow: FloatArray, imbalance: FloatArray
+    ) -> Point:
+        """`flow` is Dᵀu. With the imbalance it makes Aᵀθ, where θ is the fit's own residual."""
+        beta, strength = fit.beta, self.prox.graph.strength
+        residual, variation = self.b - self.design.combine(beta), self.prox.value(beta)[0]
+        point = Point(lam, beta + self.base, float(residual @ residual), variation, 0.0, fit.rank)
+        # The optimum's penalty is below this objective, which bounds its coefficients.
         weakest = self.prox.sparsity or (1.0 if strength is None else strength.min())
-        return float(np.abs(beta).max() + objective / (lam * weakest))
+        reach = float(np.abs(beta).max() + point.objective / (lam * weakest))
+        gap = (
+            max(lam * variation - float(beta @ flow), 0.0)
+            + np.sum((residual - fit.residual) ** 2) / 2
+        )
+        return replace(point, gap=gap + self.design.imbalance_gap(imbalance, beta, reach))

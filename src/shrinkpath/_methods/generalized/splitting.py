@@ -20,7 +20,7 @@ _CLOSE = 5e-3
 
 
 class Splitting:
-    """Douglas–Rachford steps. The metric is `unit` times `weights`, and the step is in its units."""
+    """Douglas–Rachford steps. The metric is `unit` times `weights`."""
 
     def __init__(
         self, prox: GraphProx, design: Design, unit: float, weights: FloatArray | None
