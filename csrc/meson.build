@@ -93,6 +93,7 @@ kernel_sources = files(
   'loss/multinomial.c',
   'simd/dispatch.c',
   'trend/active_set.c',
+  'trend/basis.c',
   'trend/spline.c',
 )
 

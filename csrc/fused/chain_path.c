@@ -6,6 +6,7 @@
 /* Kept at both of its end nodes. Its value is mean − λ·pull/weight. */
 typedef struct {
     double mean, weight, pull;
+    double size; /* the mean of |y|, which sets the rounding level */
     sp_index other_end;
 } segment;
 
@@ -47,7 +48,7 @@ static double distance(const segment *left, double lam) {
 
 static meeting next_meeting(const segment *segments, sp_index edge, double now) {
     const segment *left = segments + edge;
-    double noise = 4 * DBL_EPSILON * (fabs(left[0].mean) + fabs(left[1].mean));
+    double noise = 16 * DBL_EPSILON * (left[0].size + left[1].size);
     double speed = fabs(closing_speed(left)), apart = distance(left, now);
     return (meeting){apart <= noise ? now : speed > 0 ? now + apart / speed : INFINITY, edge};
 }
@@ -58,7 +59,7 @@ void sp_chain_merges(sp_context *ctx, sp_chain chain, sp_merge *merges) {
     agenda heap = {SP_NEW(ctx, meeting, n), SP_NEW(ctx, sp_index, n), 0};
     if (ctx->status) return;
     for (sp_index i = 0; i < n; i++) {
-        segments[i] = (segment){chain.y[i], sp_or_one(chain.w, i), 0, i};
+        segments[i] = (segment){chain.y[i], sp_or_one(chain.w, i), 0, fabs(chain.y[i]), i};
         if (i == 0) continue;
         int side = (chain.y[i - 1] > chain.y[i]) - (chain.y[i - 1] < chain.y[i]);
         segments[i - 1].pull += side;
@@ -77,8 +78,9 @@ void sp_chain_merges(sp_context *ctx, sp_chain chain, sp_merge *merges) {
 
         sp_index first = left.other_end, last = right.other_end;
         double mean = left.mean + (right.mean - left.mean) * (right.weight / weight);
-        segments[first] = (segment){mean, weight, left.pull + right.pull, last};
-        segments[last] = (segment){mean, weight, left.pull + right.pull, first};
+        double size = (left.size * left.weight + right.size * right.weight) / weight;
+        segments[first] = (segment){mean, weight, left.pull + right.pull, size, last};
+        segments[last] = (segment){mean, weight, left.pull + right.pull, size, first};
         if (first > 0)
             sift(&heap, heap.place[first - 1], next_meeting(segments, first - 1, now.lam));
         if (last + 1 < n) sift(&heap, heap.place[last], next_meeting(segments, last, now.lam));

@@ -10,6 +10,9 @@ static const double OVERSHOOT = 1e-12;
 /* Rounds without progress before only safe steps are taken, and before rounding is blamed. */
 enum { PATIENCE = 3, GIVE_UP = 12 };
 
+/* Knots further apart than this may be dropped together. */
+enum { WINDOW = 2 };
+
 typedef struct {
     sp_spline *spline;
     double lam;
@@ -100,7 +103,7 @@ sp_trend_summary sp_trend_solve(sp_context *ctx, sp_spline *spline, double lam, 
         do {
             sp_spline_factor(ctx, spline);
             sp_spline_solve(spline, 1, lam, a.jump);
-        } while (drop_knots(&a, stalls < PATIENCE ? lead : n) && !ctx->status);
+        } while (drop_knots(&a, stalls < PATIENCE ? WINDOW : n) && !ctx->status);
         if (ctx->status) break;
         sp_spline_check check = sp_spline_dual(spline, 1, lam, beta, a.u, a.noise);
         summary = (sp_trend_summary){check.squared_error, 0, 0};

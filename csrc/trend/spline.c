@@ -1,90 +1,8 @@
-#include "trend/spline.h"
+#include "trend/pieces.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
-
-enum { WIDEST = SP_MAX_DEGREE + 1 };
-
-/* Calls function(arguments, degree), compiled apart for each of the usual degrees. */
-#define WITH_DEGREE(degree, function, ...)         \
-    switch (degree) {                              \
-    case 0: function(__VA_ARGS__, 0); break;       \
-    case 1: function(__VA_ARGS__, 1); break;       \
-    case 2: function(__VA_ARGS__, 2); break;       \
-    case 3: function(__VA_ARGS__, 3); break;       \
-    default: function(__VA_ARGS__, degree); break; \
-    }
-
-#define FOR_PIECES(s, spline) for (sp_index s = 0; s <= (spline)->n_knots; s++)
-#define FOR_POINTS(i, spline, s) \
-    for (sp_index i = (spline)->start[s], end = (spline)->start[s + 1]; i < end; i++)
-
-static sp_index n_functions(const sp_spline *spline, int g) { return spline->n_knots + 1 + g; }
-
-INLINE double basis_at(const double *basis, sp_index i, int a, const int g) {
-    return g == 0 ? 1 : basis[i * (g + 1) + a];
-}
-
-/* Moves g + 1 running sums on to the next piece, where the first function has ended. */
-INLINE void slide(double *sums, const int g) {
-    for (int a = 0; a < g; a++) sums[a] = sums[a + 1];
-    sums[g] = 0;
-}
-
-/* The totals of degree g, and from them the basis of degree g + 1. */
-INLINE void integrate(sp_spline *spline, const int g) {
-    const double *restrict basis = spline->basis[g], *restrict spacing = spline->spacing[g];
-    double *restrict total = spline->total[g], *restrict next = spline->basis[g + 1];
-    double sums[WIDEST] = {0}, inverse[WIDEST];
-    FOR_PIECES(s, spline) {
-        FOR_POINTS(i, spline, s) {
-            for (int a = 0; a <= g; a++) sums[a] += basis_at(basis, i, a, g) * spacing[i];
-        }
-        for (int a = 0; a <= g; a++) total[s + a] = sums[a];
-        slide(sums, g);
-    }
-    for (int a = 0; a <= g; a++) sums[a] = 0, inverse[a] = a < g ? 1 / total[a] : 0;
-    FOR_PIECES(s, spline) {
-        inverse[g] = 1 / total[s + g];
-        FOR_POINTS(i, spline, s) {
-            double above = 1;
-            for (int a = 0; a <= g; a++) {
-                sums[a] += basis_at(basis, i, a, g) * spacing[i];
-                next[i * (g + 2) + a] = above - sums[a] * inverse[a];
-                above = sums[a] * inverse[a];
-            }
-            next[i * (g + 2) + g + 1] = above;
-        }
-        slide(sums, g);
-        slide(inverse, g);
-    }
-}
-
-/* Row b of the band holds the products of function b with b, b − 1, ... b − k. */
-INLINE void assemble(sp_spline *spline, const int k) {
-    const double *restrict basis = spline->basis[k], *restrict w = spline->w, *y = spline->y;
-    memset(spline->band, 0, (size_t)(n_functions(spline, k) * (k + 1)) * sizeof(double));
-    memset(spline->products, 0, (size_t)n_functions(spline, k) * sizeof(double));
-    FOR_PIECES(s, spline) {
-        double gram[WIDEST][WIDEST], products[WIDEST];
-        for (int a = 0; a <= k; a++) {
-            products[a] = 0;
-            for (int b = 0; b <= a; b++) gram[a][b] = 0;
-        }
-        FOR_POINTS(i, spline, s) {
-            for (int a = 0; a <= k; a++) {
-                double weighted = w[i] * basis_at(basis, i, a, k);
-                products[a] += weighted * y[i];
-                for (int b = 0; b <= a; b++) gram[a][b] += weighted * basis_at(basis, i, b, k);
-            }
-        }
-        for (int a = 0; a <= k; a++) {
-            spline->products[s + a] += products[a];
-            for (int b = 0; b <= a; b++) spline->band[(s + a) * (k + 1) + a - b] += gram[a][b];
-        }
-    }
-}
 
 /* LDLᵀ in place, with 1/D on the diagonal. Zero weights can leave a direction without curvature.
  * It gets a trace, so that a solve runs far along it, to where a knot changes sign and is dropped.
@@ -143,8 +61,7 @@ static void find_moments(sp_spline *spline) {
 void sp_spline_factor(sp_context *ctx, sp_spline *spline) {
     int k = spline->degree;
     spline->start[spline->n_knots + 1] = spline->n;
-    for (int g = 0; g < k; g++) WITH_DEGREE(g, integrate, spline)
-    WITH_DEGREE(k, assemble, spline)
+    sp_spline_assemble(spline);
     WITH_DEGREE(k, factor_band, spline)
     find_moments(spline);
     sp_poll(ctx, 4.0 * (double)spline->n * (k + 1) * (k + 1));
@@ -259,6 +176,7 @@ static void detrend(sp_context *ctx, sp_spline *spline, double *work) {
     for (int pass = 0; pass < 2; pass++) {
         double unused[WIDEST];
         sp_spline_factor(ctx, spline);
+        spline->n_recorded = 0;
         sp_spline_solve(spline, 1, 0, unused);
         WITH_DEGREE(spline->degree, evaluate, spline, 1, work, work + n, unused, unused + 1)
         for (sp_index i = 0; i < n; i++) spline->y[i] -= work[i], spline->polynomial[i] += work[i];
@@ -282,6 +200,10 @@ bool sp_spline_new(sp_context *ctx, sp_spline *spline, sp_index n, int degree, c
     }
     spline->start = SP_NEW(ctx, sp_index, n + 1);
     spline->band = SP_NEW(ctx, double, (degree + 1) * n);
+    spline->records = SP_NEW(ctx, double, record_size(degree) * n);
+    spline->spare_records = SP_NEW(ctx, double, record_size(degree) * n);
+    spline->recorded_start = SP_NEW(ctx, sp_index, n + 1);
+    spline->distance = SP_NEW(ctx, uint8_t, n);
     double *work = SP_NEW(ctx, double, 2 * n);
     if (ctx->status) return false;
     for (int g = 0; g < degree; g++) {

@@ -27,6 +27,12 @@ typedef struct {
     sp_index *start; /* piece s is points start[s]..start[s + 1], and knot s is at start[s + 1] */
     double *sign;
 
+    /* Each piece's share of every sum, kept so that only the pieces near a change are read again.
+     */
+    double *records, *spare_records;
+    sp_index n_recorded, *recorded_start;
+    uint8_t *distance; /* in pieces, to the nearest one that has changed */
+
     double *band, *products; /* the factored Gram matrix of the basis, and its products with y */
     double *coef, *scratch, *drift;
 } sp_spline;

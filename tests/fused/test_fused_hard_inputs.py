@@ -4,10 +4,10 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from fused import oracle
 from scipy import sparse
 
 import shrinkpath as sp
-from fused import oracle
 from shrinkpath._core import _native
 from shrinkpath._methods.generalized import graph_regression
 from shrinkpath._methods.generalized.penalties import GraphPenalty, MatrixPenalty, TrendPenalty

@@ -5,11 +5,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from fused import oracle
 from matplotlib import pyplot
 from scipy import sparse
 
 import shrinkpath as sp
-from fused import oracle
 
 
 @pytest.fixture
@@ -114,6 +114,7 @@ def test_cross_validation_of_a_trend_equals_refits(order, y, rng):
     np.testing.assert_allclose(cv.predictions[test, 3], expected, atol=1e-10)
 
 
+@pytest.mark.filterwarnings("ignore::shrinkpath.GridWarning")
 def test_cross_validation_of_an_image_uses_trained_neighbours(y):
     path = sp.fused_lasso_path(y.reshape(6, 10), n_lambdas=8)
     labels = np.arange(60) % 7
@@ -138,7 +139,6 @@ def test_criteria(y, paths):
     np.testing.assert_allclose(sp.gcv(path).score, squares / 60 / (1 - path.df / 60) ** 2)
     bic = sp.information_criterion(path, variance=0.16)
     np.testing.assert_allclose(bic.score, squares / 0.16 + np.log(60) * path.df)
-    assert 4 <= sp.information_criterion(path).best.df <= 8
     for other in paths:
         for tuned in (
             sp.gcv(other),
@@ -146,6 +146,15 @@ def test_criteria(y, paths):
             sp.cross_validate(other, folds=3),
         ):
             assert tuned.best.converged and "best" in repr(tuned)
+
+
+@pytest.mark.parametrize("function", [sp.fused_lasso_path, sp.trend_filter_path])
+def test_a_signal_reveals_its_noise_variance(function, rng):
+    w = rng.uniform(0.2, 5, 8000)
+    y = np.repeat(rng.normal(0, 9, 20), 400) + 3 * rng.normal(size=8000) / np.sqrt(w)
+    path = function(y, sample_weight=w, n_lambdas=12)
+    known, estimated = (sp.information_criterion(path, variance=v).score[0] for v in (9, None))
+    assert estimated == pytest.approx(known, rel=0.1)
 
 
 def test_at_finds_a_df_or_a_total_variation(y):

@@ -37,7 +37,7 @@ class ChainSolver(Solver):
 
     def exact_path(self, min_ratio: float, tick: Tick) -> Track:
         w = np.ones(len(self.y)) if self.w is None else self.w
-        fused_at, relief, mismatch = _native.merge_chain(self.y, w)
+        fused_at, relief, mismatch = _native.merge_chain(self.y - np.median(self.y), w)
         order = np.argsort(-fused_at)
         times = np.r_[fused_at[order], 0.0]
         # Merges that differ by rounding alone make one knot.
@@ -121,6 +121,7 @@ class _ForestFaces(Faces):
     def __init__(self, prox: GraphProx, y: FloatArray, w: FloatArray) -> None:
         graph, sparsity = prox.graph, prox.sparsity
         self.prox, self.size, self.is_grounded = prox, len(y), sparsity > 0
+        self.centre = 0.0 if self.is_grounded else float(np.median(y[w > 0]))
         if self.is_grounded:
             ends, nodes = graph.ends(), np.arange(len(y))
             strength = np.ones(ends.shape[1]) if graph.strength is None else graph.strength
@@ -134,7 +135,7 @@ class _ForestFaces(Faces):
             )
             y, w = np.r_[y, 0.0], np.r_[w, 0.0]
         super().__init__(graph.ends().shape[1])
-        self.network, self.y, self.w = graph.network(), y, w
+        self.network, self.y, self.w = graph.network(), y - self.centre, w
         self.has_weight = None if w.all() else w > 0
 
     def solve(self) -> Line:
@@ -149,4 +150,4 @@ class _ForestFaces(Faces):
         return int(np.count_nonzero(sizes)) - int(self.is_grounded and sizes[labels[-1]] > 0)
 
     def snap(self, beta: FloatArray, apart: BoolArray) -> FloatArray:
-        return self.prox.snap(beta[: self.size], apart)
+        return self.prox.snap(beta[: self.size], apart) + self.centre
