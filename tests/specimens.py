@@ -48,6 +48,11 @@ MAKERS = {
     "graph": lambda: sp.fused_lasso(Y, 0.5, X=FRAME, graph=[[0, 1], [1, 3]]),
     "trend_path": lambda: sp.trend_filter_path(Y, x=ROW**2, lambdas=[10, 1]),
     "generalized": lambda: sp.generalized_lasso(Y[:3], [[1, 1, 1], [1, 0, -1]], 0.5),
+    "relaxed": lambda: sp.relax(sp.lasso_path(FRAME, Y, **GRID), 0.5),
+    "relaxed_cox": lambda: sp.relax(glm("cox", np.column_stack([ROW * 5 % 12, ROW % 5 > 0]))()),
+    "marginal": lambda: sp.marginal_path(FRAME, Y),
+    "eeboost": lambda: sp.eeboost_path(lambda coef: Y[:4] - coef, 4, step=1.0),
+    "graphical": lambda: sp.graphical_lasso(FRAME, 0.05),
     "lars_path": lambda: sp.lars_path(FRAME, Y),
     "stagewise_path": lambda: sp.stagewise_path(FRAME, Y, step=0.5),
     "moments": lambda: sp.Moments().update(FRAME, Y, fold=ROW % 3),
@@ -74,7 +79,8 @@ def observe(result):
             seen[name] = value
     if hasattr(result, "predict"):
         axes = result._model.signal_axes()
-        seen["predict"] = result.predict(FRAME[:3] if axes is None else axes.get("x"))
+        rows = FRAME[:3] if result.feature_names else np.eye(4)[:3]
+        seen["predict"] = result.predict(rows if axes is None else axes.get("x"))
     if hasattr(result, "survival"):
         seen["survival"] = result.survival(FRAME[:3], [1, 20], strata=[0, 1, 1])
     return json.loads(json.dumps(seen, default=lambda value: value.tolist()))

@@ -196,7 +196,7 @@ static sp_index count_features(sp_solver *s) {
     return count;
 }
 
-static void record(sp_solver *s, sp_path *path) {
+void sp_path_record(sp_solver *s, sp_path *path) {
     const sp_working_set *set = &s->set;
     sp_point point = sp_certify(s);
     point.end = path->n_points ? path->points[path->n_points - 1].end : 0;
@@ -248,7 +248,7 @@ sp_path sp_path_solve(sp_solver *s, const double *lambdas, sp_index n_lambdas, s
             path.stop = SP_TOO_MANY_NONZERO;
             break;
         }
-        record(s, &path);
+        sp_path_record(s, &path);
         if (sp_report_progress(ctx)) break;
         if (path.points[l].deviance_ratio >= max_deviance_ratio && l + 1 < n_lambdas) {
             path.stop = SP_DEVIANCE_EXPLAINED;

@@ -72,4 +72,9 @@ void sp_path_jump(sp_solver *solver, double lambda, const sp_index *positions, c
 sp_path sp_path_solve(sp_solver *solver, const double *lambdas, sp_index n_lambdas,
                       sp_index max_nonzero, double max_deviance_ratio);
 
+/* Instead, fits each support without a penalty: support l is features[starts[l]..starts[l + 1]),
+ * with all outputs. The problem has no groups. */
+sp_path sp_path_refit(sp_solver *solver, const sp_index *starts, const sp_index *features,
+                      sp_index n_supports);
+
 #endif

@@ -121,6 +121,9 @@ static inline double sp_watch_level(const sp_solver *s, double lambda, double sh
     return s->problem.penalty.l1_ratio * lambda * (1 - share * SP_MAX(step, 0.02));
 }
 
+/* path.c */
+void sp_path_record(sp_solver *s, sp_path *path);
+
 /* working_set.c */
 void sp_set_admit(sp_solver *s, const sp_index *positions, sp_index count);
 void sp_set_admit_intercepts(sp_solver *s);

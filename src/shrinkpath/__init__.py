@@ -2,6 +2,7 @@
 
 from shrinkpath import families
 from shrinkpath._input.graphs import lattice
+from shrinkpath._methods.eeboost import eeboost_path
 from shrinkpath._methods.generalized.functions import (
     fused_lasso,
     fused_lasso_path,
@@ -10,9 +11,12 @@ from shrinkpath._methods.generalized.functions import (
     trend_filter,
     trend_filter_path,
 )
+from shrinkpath._methods.graphical import graphical_lasso
 from shrinkpath._methods.james_stein import james_stein
 from shrinkpath._methods.lars import lars_path
 from shrinkpath._methods.lasso import lasso, lasso_path
+from shrinkpath._methods.marginal import marginal_path
+from shrinkpath._methods.relaxed import relax
 from shrinkpath._methods.ridge import ridge, ridge_path
 from shrinkpath._methods.stagewise import stagewise_path
 from shrinkpath._results.fit import Fit
@@ -36,12 +40,14 @@ __all__ = [
     "Path",
     "Tuning",
     "cross_validate",
+    "eeboost_path",
     "families",
     "fused_lasso",
     "fused_lasso_path",
     "gcv",
     "generalized_lasso",
     "generalized_lasso_path",
+    "graphical_lasso",
     "information_criterion",
     "james_stein",
     "lars_path",
@@ -50,6 +56,8 @@ __all__ = [
     "lattice",
     "load",
     "loo",
+    "marginal_path",
+    "relax",
     "ridge",
     "ridge_path",
     "stagewise_path",

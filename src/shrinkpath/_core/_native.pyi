@@ -102,6 +102,9 @@ class Loss:
 def concordance(
     opens: IndexArray, event: FloatArray, weights: FloatArray, rank: IndexArray
 ) -> float: ...
+def graphical_sweep(
+    correlation: FloatArray, u: FloatArray, gram: FloatArray, coef: FloatArray
+) -> float: ...
 
 class PathSolver:
     largest_lambda: float
@@ -124,6 +127,9 @@ class PathSolver:
         tick: Callable[[], object] | None,
         groups: tuple[IndexArray, IndexArray, IndexArray] | None = None,
     ) -> None: ...
+    def refit(
+        self, starts: IndexArray, features: IndexArray
+    ) -> tuple[NDArray[Any], IndexArray, FloatArray, FloatArray, int]: ...
     def jump(
         self, lam: float, positions: IndexArray, values: FloatArray, intercepts: FloatArray
     ) -> None: ...

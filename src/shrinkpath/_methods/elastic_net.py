@@ -1,7 +1,8 @@
 """One elastic-net path on one design: state the penalty, call the solver, convert the answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -95,9 +96,25 @@ class ElasticNetSolver:
     def solve(
         self, grid: FloatArray, max_nonzero: int | None = None, max_deviance_ratio: float = np.inf
     ) -> Solutions:
-        points, positions, values, intercept, stop = self._native.solve(
+        *found, stop = self._native.solve(
             grid, _NO_LIMIT if max_nonzero is None else max_nonzero, max_deviance_ratio
         )
+        reasons = (
+            None,
+            f"the next λ has more than max_nonzero={max_nonzero} features",
+            f"the fit explains {max_deviance_ratio:.1%} of the deviance",
+        )
+        is_l1 = self.settings.l1_ratio == 1 and self._blocks is None
+        return self._solutions(grid, found, is_l1, reasons[stop])
+
+    def refit(self, index: FloatArray, starts: IndexArray, features: IndexArray) -> Solutions:
+        """The unpenalized fit on each support, features[starts[l]:starts[l + 1]]."""
+        return self._solutions(index, self._native.refit(starts, features)[:-1], True, None)
+
+    def _solutions(
+        self, grid: FloatArray, found: Sequence[Any], df_is_rank: bool, stop_reason: str | None
+    ) -> Solutions:
+        points, positions, values, intercept = found
         starts = np.concatenate(([0], points["end"]))
         outputs = self.response.output_shape
         coefficients, intercept = self.design.to_user_units(
@@ -106,14 +123,7 @@ class ElasticNetSolver:
         )
         if self.settings.bounds is not None:
             self._snap_to_bounds(coefficients, values, *self.settings.bounds)
-        is_count = (
-            self.settings.l1_ratio == 1 and self._blocks is None and points["independent"].all()
-        )
-        reasons = (
-            None,
-            f"the next λ has more than max_nonzero={max_nonzero} features",
-            f"the fit explains {max_deviance_ratio:.1%} of the deviance",
-        )
+        is_count = df_is_rank and points["independent"].all()
         return Solutions(
             index=grid[: len(points)].copy(),
             coefficients=coefficients,
@@ -122,7 +132,7 @@ class ElasticNetSolver:
             kkt=points["kkt"].copy(),
             converged=points["outcome"] == _CONVERGED,
             df=count_free(coefficients) if is_count else None,
-            stop_reason=reasons[stop],
+            stop_reason=stop_reason,
             separated=bool((points["outcome"] == _SEPARATED).any()),
         )
 

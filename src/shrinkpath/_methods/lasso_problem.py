@@ -95,9 +95,16 @@ class LassoProblem(Problem):
             error = squared_error(solutions, held_out, len(fold.test))
             return FoldFit.of(solutions, features, rows.offset, error)
 
-        use_gram = self.design.gram is not None
-        jobs = fold_data(features, rows, folds, settings.fit_intercept, use_gram, n_threads)
+        jobs = self.fold_data(folds, n_threads)
         return [partial(fit, fold, job) for fold, job in zip(folds, jobs, strict=True)]
+
+    def fold_data(self, folds: Sequence[Fold], n_threads: int) -> list[Callable[[], FoldData]]:
+        centred, use_gram = self.settings.fit_intercept, self.design.gram is not None
+        return fold_data(self.features, self.observations, folds, centred, use_gram, n_threads)
+
+    def unpenalized_df(self, point: Solutions) -> float:
+        """The df of one point, had it been fitted on its support without a penalty."""
+        return self._df_at(replace(point, index=np.zeros(1)))
 
     def degrees_of_freedom(self, solutions: Solutions) -> FloatArray:
         return np.array([self._df_at(solutions.point(i)) for i in range(len(solutions))])

@@ -177,6 +177,20 @@ def target_curves(
     return ax
 
 
+def partial_correlations(matrix: FloatArray, names: Sequence[str] | None, ax: Any) -> Any:
+    """A heat map, without the diagonal. The features are named if there is room."""
+    ax = get_axes(ax)
+    values = matrix - np.eye(len(matrix))
+    limit = np.abs(values).max() or 1.0
+    image = ax.imshow(values, cmap="bwr", vmin=-limit, vmax=limit)
+    ax.figure.colorbar(image, ax=ax, label="partial correlation")
+    if len(matrix) <= _BARS:
+        labels = [_output_label(names, [], j) for j in range(len(matrix))]
+        ax.set_xticks(range(len(matrix)), labels, parse_math=False, fontsize="small", rotation=90)
+        ax.set_yticks(range(len(matrix)), labels, parse_math=False, fontsize="small")
+    return ax
+
+
 def shrinkage_lines(observed: FloatArray, estimate: FloatArray, ax: Any) -> Any:
     """A line from each observed value down to its estimate."""
     ax = get_axes(ax)

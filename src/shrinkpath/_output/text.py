@@ -85,6 +85,18 @@ def describe_tuning(
     return Summary(f"Tuning: {title} by {criterion}", columns, notes)
 
 
+def describe_graph(
+    lam: float, n_features: int, edges: Mapping[str, Any], kkt: float, converged: bool
+) -> Summary:
+    count = len(edges["feature"])
+    return Summary(
+        f"Fit: graphical lasso at lambda {cell(lam)}, {n_features} features, {count} edges, "
+        + _certificate(kkt, converged),
+        {name: values[:_SHOWN_ROWS] for name, values in edges.items()},
+        _rest(count),
+    )
+
+
 def describe_shrinkage(factor: float, observed: FloatArray, estimate: FloatArray) -> Summary:
     return Summary(
         f"Shrinkage: James–Stein, {len(estimate)} estimates, factor {cell(factor)}",

@@ -47,6 +47,15 @@ class Coefficients(ABC):
         """A CSR array (L, p·K)."""
         return sparse.csr_array(self.to_dense().reshape(self.shape[0], -1))
 
+    def supports(self) -> tuple[IndexArray, IndexArray]:
+        """(starts, features): point i has the nonzero features[starts[i]:starts[i + 1]]."""
+        matrix = self.to_sparse()
+        parts = abs(matrix.data), matrix.indices // prod(self.shape[2:]), matrix.indptr
+        used = sparse.csr_array(parts, self.shape[:2])
+        used.sum_duplicates()
+        used.eliminate_zeros()
+        return used.indptr.astype(np.int64), used.indices.astype(np.int64)
+
     def n_nonzero(self) -> IndexArray:
         """How many features have a nonzero coefficient, at each point."""
         rows = (self.row(i).reshape(self.shape[1], -1) for i in range(self.shape[0]))
@@ -100,6 +109,12 @@ class SparseCoefficients(Coefficients):
     positions: IndexArray
     values: FloatArray
     point_shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, matrix: Any, point_shape: tuple[int, ...]) -> "SparseCoefficients":
+        """From a CSR array (L, p·K) that stores no zeros."""
+        starts, positions = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+        return cls(starts, positions, matrix.data, point_shape)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -28,14 +28,16 @@ from shrinkpath._results.generalized_coefficients import (
     GeneralizedCoefficients,
     MergingCoefficients,
 )
+from shrinkpath._results.graphical import GraphicalFit
 from shrinkpath._results.lars import LarsPath
 from shrinkpath._results.moments import Moments
 from shrinkpath._results.path import Path
+from shrinkpath._results.relaxed import RelaxedCoxPath, RelaxedPath
 from shrinkpath._results.result import Result
 from shrinkpath._results.ridge import RidgePath
 from shrinkpath._results.shrinkage import Shrinkage
 from shrinkpath._results.solutions import Model, Solutions
-from shrinkpath._results.steps import StagewisePath, StepCoefficients
+from shrinkpath._results.steps import EEBoostPath, MarginalPath, StagewisePath, StepCoefficients
 from shrinkpath._results.tuning import Tuning
 
 # The only classes that a file can make. These names and the classes' fields are the file format.
@@ -48,6 +50,7 @@ CLASSES: dict[str, type] = {
     "cox path": CoxPath,
     "cross moments": CrossMoments,
     "dense coefficients": DenseCoefficients,
+    "eeboost path": EEBoostPath,
     "factor": Factor,
     "factored coefficients": FactoredCoefficients,
     "fit": Fit,
@@ -59,14 +62,18 @@ CLASSES: dict[str, type] = {
     "generalized model": GeneralizedModel,
     "generalized path": GeneralizedPath,
     "graph": Graph,
+    "graphical fit": GraphicalFit,
     "lars path": LarsPath,
     "ledger": Ledger,
+    "marginal path": MarginalPath,
     "merging coefficients": MergingCoefficients,
     "model": Model,
     "moments": Moments,
     "multinomial": families.Multinomial,
     "path": Path,
     "poisson": families.Poisson,
+    "relaxed cox path": RelaxedCoxPath,
+    "relaxed path": RelaxedPath,
     "ridge path": RidgePath,
     "schema": Schema,
     "shrinkage": Shrinkage,

@@ -1,4 +1,4 @@
-"""A path of small steps, each of which changes one coefficient."""
+"""Paths that are indexed by step."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,12 +10,14 @@ from scipy import sparse
 
 from shrinkpath._input.features import Features
 from shrinkpath._input.options import as_count
-from shrinkpath._output import plots
+from shrinkpath._output import plots, text
+from shrinkpath._output.summary import Summary
 from shrinkpath._results.coefficients import Coefficients, DenseCoefficients
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
+from shrinkpath._results.problem import Problem
 from shrinkpath._results.solutions import Solutions
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import FloatArray, IndexArray, read_only
 
 _MOST_POINTS_DRAWN = 4000
 _RELATIVE_TOLERANCE = 1e-9
@@ -103,27 +105,61 @@ class StepCoefficients(Coefficients):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StagewisePath(Path):
-    """A `Path` with one point per step, after the null fit. `step` is the size of a step."""
-
-    step: float
-    _step_effect: FloatArray  # by feature: the mean square of a step's change to the fit, over y's
+class _StepPath(Path):
+    """A `Path` with one point per step, after the null fit."""
 
     def at(self, lam: float | None = None, *, step: int | None = None, **place: Any) -> Fit:
         """The fit after `step` steps, or where the path first reaches a place of `Path.at`.
 
-        A norm that falls inside a step is met by taking part of that step. `fraction` is of the
-        ℓ1 norm at the path's end.
+        A norm that falls inside a stagewise step is met by taking part of that step. `fraction` is
+        of the ℓ1 norm at the path's end.
         """
         if lam is not None:
-            raise ValueError(
-                "a stagewise path has no lam; use at(step=...), at(l1_norm=...) or path[i]"
-            )
+            raise ValueError("this path has no lam; use at(step=...), at(l1_norm=...) or path[i]")
         if step is None:
             return super().at(**place)
         if any(value is not None for value in place.values()):
             raise TypeError(f"at() takes step or {', '.join(place)}, not both")
         return self[as_count("step", step, low=0, high=len(self) - 1)]
+
+    def _find(self, name: str, target: float) -> Solutions:
+        if name == "fraction":
+            name, target = "l1_norm", target * self.l1_norm[-1]
+        values, slack = self._measure(name, self._solutions), _RELATIVE_TOLERANCE * target
+        i = int(np.argmax(values >= target - slack))
+        if values[i] < target - slack:
+            raise ValueError(
+                f"{name}={target:g} is out of reach: along this path it runs from 0 to "
+                f"{values.max():g}"
+            )
+        if values[i] <= target + slack:
+            return self._point(i)
+        return self._inside_step(i, name, target, values[i - 1])
+
+    def _inside_step(self, i: int, name: str, target: float, start: float) -> Solutions:
+        raise ValueError(f"no solution has {name}={target:g}: step {i} jumps past it")
+
+    def _point(self, i: int) -> Solutions:
+        point = self._solutions.point(i)
+        return replace(point, df=self._df[[i]]) if "_df" in vars(self) else point
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MarginalPath(_StepPath):
+    """A path whose point k is least squares on the features `order[:k]`."""
+
+    order: IndexArray
+
+    def __post_init__(self) -> None:
+        read_only(self.order)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StagewisePath(_StepPath):
+    """A `Path` with one point per step, after the null fit. `step` is the size of a step."""
+
+    step: float
+    _step_effect: FloatArray  # by feature: the mean square of a step's change to the fit, over y's
 
     def plot(self, x: str | None = None, *, ax: Any = None) -> Any:
         """Draw the coefficients against `x`: "step", "l1_norm", "fraction" or "df"."""
@@ -140,28 +176,13 @@ class StagewisePath(Path):
         assert isinstance(self._solutions.coefficients, StepCoefficients)
         return self._solutions.coefficients
 
-    def _find(self, name: str, target: float) -> Solutions:
-        if name == "fraction":
-            name, target = "l1_norm", target * self.l1_norm[-1]
-        values, slack = self._measure(name, self._solutions), _RELATIVE_TOLERANCE * target
-        i = int(np.argmax(values >= target - slack))
-        if values[i] < target - slack:
-            raise ValueError(
-                f"{name}={target:g} is out of reach: along this path it runs from 0 to "
-                f"{values.max():g}"
-            )
-        if values[i] <= target + slack:
-            return self._point(i)
+    def _inside_step(self, i: int, name: str, target: float, start: float) -> Solutions:
         if name in ("df", "n_nonzero"):
-            raise ValueError(f"no solution has {name}={target:g}: step {i} jumps past it")
+            return super()._inside_step(i, name, target, start)
         # The coefficient grows from `level` strides, and only it changes the norm.
         level, order = abs(int(self._steps.levels[i - 1])) - 1, 1 if name == "l1_norm" else 2
-        gained = (target / self.step) ** order - (values[i - 1] / self.step) ** order
+        gained = (target / self.step) ** order - (start / self.step) ** order
         return self._part_of_step(i, (level**order + gained) ** (1 / order) - level)
-
-    def _point(self, i: int) -> Solutions:
-        point = self._solutions.point(i)
-        return replace(point, df=self._df[[i]]) if "_df" in vars(self) else point
 
     def _part_of_step(self, i: int, share: float) -> Solutions:
         before, after = self._point(i - 1), self._point(i)
@@ -178,3 +199,24 @@ class StagewisePath(Path):
             intercept=blend(before.intercept, after.intercept),
             deviance_ratio=blend(before.deviance_ratio, after.deviance_ratio) + bulge,
         )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EEBoostPath(StagewisePath):
+    """The steps of EEBoost. `imbalance` is the estimating function's largest size at each point.
+
+    There is no loss, so `deviance_ratio` is NaN. `df` counts the nonzero coefficients.
+    """
+
+    imbalance: FloatArray
+
+    def __post_init__(self) -> None:
+        read_only(self.imbalance)
+
+    def _summary(self) -> Summary:
+        columns = {"step": self.index, "n_nonzero": self.n_nonzero, "imbalance": self.imbalance}
+        n_features = self._model.schema.n_features
+        return text.describe_path("EEBoost", n_features, columns, self.converged, self.stop_reason)
+
+    def _verified_problem(self) -> Problem:
+        raise ValueError("an EEBoost path has no training rows; tune it with validate()")

@@ -36,6 +36,8 @@ cdef extern from "descent/path.h" nogil:
                       sp_index count, const double *intercepts)
     sp_path sp_path_solve(sp_solver *, const double *lambdas, sp_index n_lambdas,
                           sp_index max_nonzero, double max_deviance_ratio)
+    sp_path sp_path_refit(sp_solver *, const sp_index *starts, const sp_index *features,
+                          sp_index n_supports)
 
 
 # The fields of sp_point.
@@ -91,6 +93,15 @@ cdef class PathSolver:
             path = sp_path_solve(
                 self.solver, &lambdas[0], lambdas.shape[0], max_nonzero, max_deviance_ratio
             )
+        return self.read(path)
+
+    def refit(self, const sp_index[::1] starts, const sp_index[::1] features):
+        cdef sp_path path
+        with nogil:
+            path = sp_path_refit(self.solver, &starts[0], &features[0], starts.shape[0] - 1)
+        return self.read(path)
+
+    cdef read(self, sp_path path):
         self.call.check()
         points = copy_out(path.points, path.n_points, POINT)
         cdef sp_index count = points["end"][path.n_points - 1]

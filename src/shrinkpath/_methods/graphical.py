@@ -1,0 +1,160 @@
+"""The graphical lasso: a sparse inverse covariance matrix."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+from scipy.sparse.csgraph import connected_components
+
+from shrinkpath._core import _native
+from shrinkpath._core.threads import blas_threads, interruptible
+from shrinkpath._input.covariance import as_covariance
+from shrinkpath._input.options import as_flag, as_number, as_thread_count
+from shrinkpath._results.graphical import GraphicalFit
+from shrinkpath._types import FloatArray
+from shrinkpath._warnings import ConvergenceWarning, warn
+
+_MOST_SWEEPS = 2000
+_LONG_ORDER = 1500  # From here on a factorization is too long to keep Ctrl-C waiting.
+
+
+def graphical_lasso(
+    X: Any,
+    lam: float,
+    *,
+    standardize: bool = False,
+    sample_weight: Any = None,
+    precomputed: bool = False,
+    tol: float = 1e-6,
+    n_threads: int | None = None,
+) -> GraphicalFit:
+    """The positive definite Θ that minimizes tr(SΘ) − log det Θ + λ Σᵢ≠ⱼ |Θᵢⱼ|.
+
+    S is the covariance of the columns of X, with divisor Σw. This is scikit-learn's
+    `GraphicalLasso(alpha=lam)`. Features that no chain of |Sᵢⱼ| > λ connects are solved apart.
+
+    Parameters
+    ----------
+    X
+        Shape (n, p), with at most 10,000 columns, none of them constant.
+    lam
+        λ. 0 gives the inverse of S, which must then be regular.
+    standardize
+        Penalize the precision of columns scaled to variance 1. Results are in the units of X.
+    sample_weight
+        w, one per row.
+    precomputed
+        X is S itself.
+    tol
+        The largest violation of the optimality conditions that counts as converged: each entry of
+        Θ⁻¹ − S is held against min(λ, sᵢsⱼ), where s is the columns' sd.
+    n_threads
+        The most threads that BLAS may use.
+    """
+    lam, tol = as_number("lam", lam), as_number("tol", tol, 0.0, 1.0, strict=True)
+    standardize = as_flag("standardize", standardize)
+    with blas_threads(as_thread_count(n_threads)):
+        schema, mean, covariance = as_covariance(
+            X, sample_weight, as_flag("precomputed", precomputed)
+        )
+        sd = np.sqrt(covariance.diagonal())
+        units = np.outer(sd, sd)
+        # On the scale of correlations, entry (i, j) has the penalty uᵢuⱼ.
+        u = np.sqrt(lam) / (np.ones_like(sd) if standardize else sd)
+        found = _by_components(covariance / units, u, tol)
+    if not (converged := found.kkt <= tol):
+        warn(
+            f"the graphical lasso did not converge (kkt {found.kkt:.1e}). The problem is very "
+            "ill-conditioned: use a larger λ or a larger tol.",
+            ConvergenceWarning,
+        )
+    precision, fitted = found.precision / units, found.covariance * units
+    return GraphicalFit(lam, precision, fitted, mean, found.gap, found.kkt, converged, schema)
+
+
+class _Estimate(NamedTuple):
+    precision: FloatArray
+    covariance: FloatArray
+    gap: float
+    kkt: float
+
+
+def _by_components(correlation: FloatArray, u: FloatArray, tol: float) -> _Estimate:
+    links = sparse.csr_array(np.abs(correlation) > np.outer(u, u))
+    labels = connected_components(links, directed=False)[1]
+    precision, covariance, gap, kkt = np.eye(len(u)), np.eye(len(u)), 0.0, 0.0
+    for label in np.flatnonzero(np.bincount(labels) > 1):
+        members = np.flatnonzero(labels == label)
+        block = np.ix_(members, members)
+        part = _solve(correlation[block], u[members], tol)
+        precision[block], covariance[block] = part.precision, part.covariance
+        gap, kkt = gap + part.gap, max(kkt, part.kkt)
+    return _Estimate(precision, covariance, gap, kkt)
+
+
+def _solve(correlation: FloatArray, u: FloatArray, tol: float) -> _Estimate:
+    """Block ascent on the dual, from a feasible start, which keeps it positive definite."""
+    p, bound = len(u), np.outer(u, u)
+    np.fill_diagonal(bound, 0.0)
+    gram, coef = np.zeros((p + 1, p + 1)), np.zeros((p, p))
+    dual = gram[:p, :p]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        room = np.where(np.eye(p, dtype=bool) | (correlation == 0), 1.0, bound / abs(correlation))
+    dual[:] = correlation * (1 - room.min())
+    np.fill_diagonal(dual, 1.0)
+    start = _invert(dual)
+    if start is None or start[0].diagonal().max() > 1e14:
+        raise ValueError(
+            "lam is too small for this covariance matrix, which is not positive definite: the "
+            "objective may have no minimum"
+        )
+    best = _certify(start[0], dual, correlation, bound)
+    aim = tol
+    for _ in range(_MOST_SWEEPS if u.any() else 0):
+        change = _native.graphical_sweep(correlation, u, gram, coef)
+        if change > aim:
+            continue
+        found = _certify(_precision(dual, coef), dual, correlation, bound)
+        if found.kkt <= tol or change * bound.max() < 1e-15:
+            break
+        aim = change * min(tol / found.kkt, 0.5) if np.isfinite(found.kkt) else change / 10
+    else:
+        found = _certify(_precision(dual, coef), dual, correlation, bound)
+    return found if found.kkt < best.kkt else best
+
+
+def _precision(dual: FloatArray, coef: FloatArray) -> FloatArray:
+    """Θ from each column's regression on the others, which has exact zeros."""
+    rows = (np.eye(len(coef)) - coef) / (1 - np.einsum("ij,ij->i", dual, coef))[:, None]
+    return (rows + rows.T) / 2
+
+
+def _invert(matrix: FloatArray) -> tuple[FloatArray, float] | None:
+    """The inverse and the log determinant, if the matrix is positive definite."""
+
+    def work() -> tuple[FloatArray, float] | None:
+        factor, failed = lapack.dpotrf(matrix)
+        if failed:
+            return None
+        log_determinant = 2 * float(np.log(factor.diagonal()).sum())
+        upper = lapack.dpotri(factor, overwrite_c=True)[0]
+        return upper + np.triu(upper, 1).T, log_determinant
+
+    return interruptible(work, len(matrix) > _LONG_ORDER)
+
+
+def _certify(
+    precision: FloatArray, dual: FloatArray, correlation: FloatArray, bound: FloatArray
+) -> _Estimate:
+    feasible = correlation + np.clip(dual - correlation, -bound, bound)
+    primal_part, dual_part = _invert(precision), _invert(feasible)
+    if primal_part is None or dual_part is None:
+        return _Estimate(precision, dual, np.inf, np.inf)
+    covariance, log_determinant = primal_part
+    pull = covariance - correlation
+    violation = np.abs(pull - bound * np.sign(precision)) - bound * (precision == 0)
+    kkt = (violation / np.where(bound > 0, np.minimum(bound, 1.0), 1.0)).max()
+    fit = np.vdot(correlation, precision) + np.vdot(bound, np.abs(precision))
+    gap = fit - len(dual) - log_determinant - dual_part[1]
+    return _Estimate(precision, covariance, max(float(gap), 0.0), float(kkt))

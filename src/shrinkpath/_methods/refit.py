@@ -1,0 +1,86 @@
+"""Unpenalized fits on given supports, for the relaxed lasso and for marginal screening."""
+
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from shrinkpath._input.moments import Sample
+from shrinkpath._input.observations import Observations
+from shrinkpath._methods.design import Design
+from shrinkpath._methods.elastic_net import ElasticNetSolver, Settings
+from shrinkpath._methods.lasso_problem import LassoProblem
+from shrinkpath._methods.response import Response, response_of_rows
+from shrinkpath._methods.training import from_rows
+from shrinkpath._results.coefficients import SparseCoefficients
+from shrinkpath._results.solutions import Solutions
+from shrinkpath._types import FloatArray, IndexArray
+
+# A Gram matrix gives least squares to about ε over its reciprocal condition number.
+_LEAST_RECIPROCAL_CONDITION = 1e-7
+
+
+def accurate_on(problem: LassoProblem, support: IndexArray) -> LassoProblem:
+    """The problem, with its rows in place of a Gram matrix that is too ill-conditioned there."""
+    design = problem.design
+    if design.gram is None or len(support) == 0:
+        return problem
+    gain = design.gain[support]
+    gram = design.gram[np.ix_(support, support)] * gain * gain[:, None]
+    factor, failed = lapack.dpotrf(gram)
+    if not failed:
+        reciprocal = lapack.dpocon(factor, np.abs(gram).sum(axis=0).max())[0]
+        if reciprocal > _LEAST_RECIPROCAL_CONDITION:
+            return problem
+    features, rows = problem.features, problem.observations
+    sample = Sample.of(features.n_rows, rows.weights)
+    design, response = from_rows(features, rows, sample, problem.settings.fit_intercept, False)
+    return replace(problem, design=design, response=response)
+
+
+def refit(
+    design: Design,
+    response: Response,
+    rows: Observations,
+    settings: Settings,
+    index: FloatArray,
+    supports: tuple[IndexArray, IndexArray],
+) -> Solutions:
+    """For `supports` = (starts, features), point l is fitted on features[starts[l]:starts[l + 1]].
+
+    Bounds are kept. Each feature has all its classes or targets.
+    """
+    # A ridge's settings leave no copy of a column out. Its λ is never used.
+    settings = replace(settings, l1_ratio=0.0, penalty_factor=None, groups=None)
+    design = replace(design, sketch=None)
+    if response.family is not None or not response.output_shape:
+        return ElasticNetSolver(design, response, settings).refit(index, *supports)
+    assert design.sample is not None
+    fits = []
+    for k in range(rows.y.shape[1]):
+        offset = None if rows.offset is None else rows.offset[:, k]
+        target = replace(rows, y=rows.y[:, k], offset=offset)
+        own = response_of_rows(target, design.sample, settings.fit_intercept)
+        fits.append(ElasticNetSolver(design, own, settings).refit(index, *supports))
+    return _side_by_side(fits)
+
+
+def _side_by_side(fits: list[Solutions]) -> Solutions:
+    """One target from each. The deviance ratio is left to whoever knows their weights."""
+    n_features, units = fits[0].coefficients.shape[1], np.eye(len(fits))
+    parts = (
+        sparse.kron(fit.coefficients.to_sparse(), sparse.csr_array(unit[None]), "csr")
+        for fit, unit in zip(fits, units, strict=True)
+    )
+    return replace(
+        fits[0],
+        coefficients=SparseCoefficients.of(
+            reduce(lambda a, b: a + b, parts), (n_features, len(fits))
+        ),
+        intercept=np.column_stack([fit.intercept for fit in fits]),
+        kkt=np.array([fit.kkt for fit in fits]).max(axis=0),
+        converged=np.all([fit.converged for fit in fits], axis=0),
+        df=None,
+    )

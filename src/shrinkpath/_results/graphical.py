@@ -1,0 +1,84 @@
+"""A Gaussian graphical model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._input.features import Schema
+from shrinkpath._output import plots, tables, text
+from shrinkpath._output.summary import Summary
+from shrinkpath._results.result import Result
+from shrinkpath._types import FloatArray, IndexArray, read_only
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GraphicalFit(Result):
+    """A sparse, positive definite `precision` matrix, and its inverse, `covariance`.
+
+    `duality_gap` bounds how far the objective is above its minimum, and `kkt` is the largest
+    relative violation of the optimality conditions. `mean` holds the columns' means.
+    """
+
+    lam: float
+    precision: FloatArray
+    covariance: FloatArray
+    mean: FloatArray
+    duality_gap: float
+    kkt: float
+    converged: bool
+    _schema: Schema
+
+    def __post_init__(self) -> None:
+        for values in (self.precision, self.covariance, self.mean):
+            read_only(values)
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The column names, if X had any."""
+        return self._schema.names
+
+    @cached_property
+    def partial_correlation(self) -> FloatArray:
+        """The correlation of each pair of features, given all the others."""
+        root = np.sqrt(self.precision.diagonal())
+        matrix = 0.0 - self.precision / np.outer(root, root)
+        np.fill_diagonal(matrix, 1.0)
+        return read_only(matrix)
+
+    @cached_property
+    def edges(self) -> IndexArray:
+        """The pairs i < j with a nonzero precision, shape (m, 2)."""
+        return read_only(np.argwhere(np.triu(self.precision, 1)))
+
+    def score(self, X: Any) -> float:
+        """The mean Gaussian log-likelihood of these rows. Larger is better."""
+        features = self._schema.read(X)
+        centred = (features.values.toarray() if features.is_sparse else features.values) - self.mean
+        distance = np.vdot(centred @ self.precision, centred) / len(centred)
+        log_determinant = np.linalg.slogdet(self.precision)[1]
+        return float(log_determinant - distance - len(self.mean) * np.log(2 * np.pi)) / 2
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw the partial correlations, with white for the pairs that have no edge."""
+        return plots.partial_correlations(self.partial_correlation, self.feature_names, ax)
+
+    def to_frame(self, *, library: str | None = None) -> Any:
+        """A row for each edge, strongest first. `library` is as in `Fit.to_frame`."""
+        return tables.make_frame(self._edge_columns(), library, self._schema.library)
+
+    def _edge_columns(self) -> dict[str, Any]:
+        i, j = self.edges.T
+        i, j = self.edges[np.argsort(-np.abs(self.partial_correlation[i, j]), kind="stable")].T
+        names = np.array([text.feature_label(self.feature_names, k) for k in range(len(self.mean))])
+        return {
+            "feature": names[i],
+            "neighbour": names[j],
+            "precision": self.precision[i, j],
+            "partial_correlation": self.partial_correlation[i, j],
+        }
+
+    def _summary(self) -> Summary:
+        columns = self._edge_columns()
+        return text.describe_graph(self.lam, len(self.mean), columns, self.kkt, self.converged)

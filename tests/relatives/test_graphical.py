@@ -1,0 +1,99 @@
+"""The graphical lasso."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import linalg, sparse
+
+import shrinkpath as sp
+
+
+def chain(rng, n, p, common=0.0):
+    noise = rng.standard_normal((n, p + 1))
+    return noise[:, 1:] + 0.7 * noise[:, :-1] + common * rng.standard_normal((n, 1))
+
+
+def assert_optimal(fit, S, lam):
+    precision, off = fit.precision, ~np.eye(len(S), dtype=bool)
+    assert fit.converged and np.linalg.eigvalsh(precision)[0] > 0
+    assert_array_equal(precision, precision.T)
+    units = np.sqrt(np.outer(S.diagonal(), S.diagonal()))
+    inverse = np.linalg.inv(precision * units) * units
+    assert_allclose(fit.covariance / units, inverse / units, atol=1e-9)
+    miss = abs(inverse - S - lam * off * np.sign(precision)) - lam * (precision == 0)
+    assert (miss / np.where(off, np.minimum(lam, units), units)).max() < 1.1e-6
+    dual = S + np.clip(inverse - S, -lam * off, lam * off)
+    gap = np.vdot(S + lam * off * np.sign(precision), precision) - len(S)
+    gap -= np.linalg.slogdet(precision)[1] + np.linalg.slogdet(dual)[1]
+    assert -1e-9 < gap < 1e-4 and 0 <= fit.duality_gap < 1e-6
+
+
+@pytest.mark.parametrize("lam", [0.02, 0.2, 0.6])
+def test_it_equals_scikit_learn(rng, lam):
+    from sklearn.covariance import GraphicalLasso
+
+    X = chain(rng, 100, 15) + 3
+    peer = GraphicalLasso(lam, tol=1e-10, enet_tol=1e-12, max_iter=1000).fit(X)
+    fit = sp.graphical_lasso(X, lam)
+    assert_allclose(fit.precision, peer.precision_, atol=1e-6)
+    assert_allclose(fit.covariance, np.linalg.inv(peer.precision_), atol=1e-5)
+    assert fit.score(X[:20]) == pytest.approx(peer.score(X[:20]))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_awkward_problems_are_solved(seed):
+    rng = np.random.default_rng(seed)
+    X = chain(rng, rng.choice([3, 10, 80]), rng.choice([2, 8, 30]), rng.choice([0, 1, 10]))
+    if seed % 3 == 0:
+        X[:, -1] = -X[:, 0]
+    X /= X.std(axis=0)
+    if seed % 4 == 0:
+        X *= np.exp(rng.normal(0, 1, X.shape[1]))
+    lam = rng.choice([0.003, 0.05, 0.5])
+    assert_optimal(sp.graphical_lasso(X, lam), np.cov(X.T, bias=True), lam)
+
+
+def test_components_are_solved_apart(rng):
+    S = np.cov(chain(rng, 200, 6).T)
+    whole = linalg.block_diag(S, 2.0, 3 * S) + 0.01
+    order = rng.permutation(13)
+    whole = whole[np.ix_(order, order)]
+    fit = sp.graphical_lasso(whole, 0.1, precomputed=True)
+    assert_optimal(fit, whole, 0.1)
+    side = np.sign(order - 6)[fit.edges]
+    assert len(side) >= 10 and (side[:, 0] == side[:, 1]).all()
+
+
+def test_the_ends_of_the_range_of_lambda(rng):
+    X = chain(rng, 50, 5)
+    S = np.cov(X.T, bias=True)
+    assert_allclose(sp.graphical_lasso(X, 0).precision, np.linalg.inv(S))
+    assert_allclose(sp.graphical_lasso(X, 9).precision, np.diag(1 / S.diagonal()))
+    assert_allclose(sp.graphical_lasso(X[:, :1], 0.1).covariance, S[:1, :1])
+
+
+def test_weights_scaling_and_frames(rng):
+    X, w = chain(rng, 40, 4), rng.integers(0, 4, 40)
+    fit = sp.graphical_lasso(pd.DataFrame(X, columns=list("abcd")), 0.1, sample_weight=w)
+    assert_allclose(fit.precision, sp.graphical_lasso(X.repeat(w, axis=0), 0.1).precision)
+    assert set(fit.to_frame()["feature"]) == set("abc") and "edges" in repr(fit)
+    fit.plot().figure.canvas.draw()
+    scale = np.array([1e-6, 1, 10, 1e8])
+    scaled = sp.graphical_lasso(sparse.csr_array(X * scale), 0.1, standardize=True)
+    plain = sp.graphical_lasso(X / X.std(axis=0), 0.1)
+    assert_allclose(scaled.partial_correlation, plain.partial_correlation)
+
+
+def test_bad_input_is_refused(rng):
+    X = chain(rng, 4, 6)
+    for given, lam, options, message in [
+        (X, 0, {}, "lam is too small"),
+        (X, -1, {}, "lam must be at least 0"),
+        (np.column_stack([X, np.full(4, 0.1)]), 1, {}, "positive variance.*column 6"),
+        (X * np.nan, 1, {}, "X must be finite"),
+        (X, 1, {"precomputed": True}, "square"),
+        (X[:, :4], 1, {"precomputed": True}, "symmetric"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            sp.graphical_lasso(given, lam, **options)
