@@ -28,11 +28,11 @@ def _real(family: str, name: str) -> Task:
     return make_task(X, y, family)
 
 
-def _huge() -> Task:
+def _huge(family: str) -> Task:
     rng = np.random.default_rng(0)
     X = sparse.random_array((100_000, 1_000_000), density=1e-4, format="csc", random_state=rng)
     y = signal(X, 200) + rng.standard_normal(X.shape[0])
-    task = make_task(X, y)
+    task = make_task(X, y if family == "gaussian" else (y > 0).astype(float), family)
     return task | {"lambdas": task["lambdas"][:40:2]}
 
 
@@ -74,7 +74,10 @@ SUITES = [
     Suite(
         "sparse-memory",
         "Memory of a large sparse path",
-        {"100000x1000000 with 1e7 nonzeros, 20 λ": _huge},
+        {
+            f"{label} 100000x1000000 with 1e7 nonzeros, 20 λ": partial(_huge, family)
+            for label, family in [("Gaussian", "gaussian"), ("logistic", "binomial")]
+        },
         [OURS],
         kkt_violation,
         compares_memory=True,

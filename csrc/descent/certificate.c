@@ -31,7 +31,10 @@ double sp_rounding_noise(const sp_solver *s) {
 }
 
 double sp_certificate_scale(const sp_solver *s, const sp_variable *v) {
-    double scale = SP_MAX(v->spread * s->sigma, DBL_MIN);
+    /* A constant y leaves nothing but rounding in the null residual. */
+    double size = s->problem.response_size,
+           sigma = s->sigma > 16 * DBL_EPSILON * size ? s->sigma : size;
+    double scale = SP_MAX(v->spread * sigma, DBL_MIN);
     return v->l1 > 0 ? SP_MIN(v->l1, scale) : scale;
 }
 

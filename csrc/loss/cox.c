@@ -67,6 +67,7 @@ static double evaluate(sp_context *ctx, sp_loss *loss, sp_index first, sp_index 
                 terms.moment[2] += square * f * f;
         }
         c->terms[t] = terms;
+        if (c->n_events[t] > 1 && sp_poll(ctx, 16.0 * (double)c->n_events[t])) return value;
     }
 
     double hazard = 0;

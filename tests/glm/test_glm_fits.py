@@ -144,6 +144,14 @@ def test_the_unit_of_y_moves_only_the_intercept(rng, family, unit):
     assert_allclose(scaled.intercept, plain.intercept + np.log(unit), atol=1e-8)
 
 
+@pytest.mark.parametrize("family", ["binomial", "poisson", "gamma"])
+def test_constant_y_gives_the_intercept_only_model(rng, family):
+    X = rng.standard_normal((80, 3))
+    path = sp.lasso_path(X, np.full(80, 0.3), family=family)
+    assert not path.coef.any() and path.kkt.max() < 1e-12
+    assert_allclose(path.predict(X), 0.3)
+
+
 def test_rare_positives_on_a_coarse_grid(rng):
     X = rng.standard_normal((1000, 30))
     y = simulate(rng, "binomial", 1.5 * X[:, 0] - 5)
