@@ -14,7 +14,7 @@ import shrinkpath as sp
 
 y = np.loadtxt(Path(os.environ["SHRINKPATH_SHARED"], "data", "cgh_gbm.csv"), skiprows=1)
 cv = sp.cross_validate(sp.fused_lasso_path(y, lambdas=2 ** (np.arange(-6, 15) / 2)), folds=5)
-sparse = sp.fused_lasso(y, cv.one_se.lam, sparsity=0.1)
+sparse = sp.fused_lasso(y, cv.one_se.lam, sparsity=0.05)
 
 figure, axes = pyplot.subplot_mosaic("aac;bbc", figsize=(11, 5), layout="constrained")
 cv.one_se.plot(ax=axes["a"]).set(title=f"{len(cv.one_se.segments)} segments", ylabel="log ratio")

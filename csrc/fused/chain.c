@@ -6,6 +6,7 @@
 
 /* Scanning gives way to the funnel once it has read each node this many times. */
 enum { SCANS_PER_NODE = 8, FREE_SCANS = 1 << 16 };
+enum { SHORT = 8 };
 
 /* The first node without a value, and the flow that enters it. */
 typedef struct {
@@ -18,11 +19,19 @@ INLINE double capacity(const sp_chain *chain, const double *strength, double lam
 }
 
 /* A segment that ties with the one before must not be told from it by rounding. */
-INLINE void fill(double *beta, sp_index start, sp_index end, double origin, double rise,
-                 double carried) {
+INLINE double untied(const double *beta, sp_index start, double origin, double rise,
+                     double carried) {
     double value = origin + rise;
     double noise = 8 * DBL_EPSILON * (fabs(origin) + fabs(rise) + fabs(carried));
-    if (start > 0 && fabs(value - beta[start - 1]) <= noise) value = beta[start - 1];
+    return start > 0 && fabs(value - beta[start - 1]) <= noise ? beta[start - 1] : value;
+}
+
+/* May write past `end`, so that a short segment costs no branch on its length. */
+INLINE void fill(double *beta, sp_index n, sp_index start, sp_index end, double value) {
+    if (start + SHORT <= n) {
+        for (int i = 0; i < SHORT; i++) beta[start + i] = value;
+        start += SHORT;
+    }
     for (sp_index i = start; i < end; i++) beta[i] = value;
 }
 
@@ -35,9 +44,16 @@ INLINE frontier scan(sp_context *ctx, const sp_chain *chain, const double *w,
     sp_index n = chain->n, start = 0, reads = 0, polled = 0;
     double inflow = 0;
     while (start < n && reads <= SCANS_PER_NODE * start + FREE_SCANS) {
+        /* Under a light λ most nodes stand alone, which the next node is enough to show. */
+        for (; !w && !strength && start + 2 < n; start++) {
+            double fall = (y[start] - y[start + 1]) + inflow;
+            if (!(fabs(fall) > 3 * lam)) break;
+            double outflow = copysign(lam, fall);
+            beta[start] = untied(beta, start, y[start], inflow - outflow, inflow);
+            inflow = outflow;
+        }
         double origin = y[start], sum = inflow, weight = 0, low = -INFINITY, high = INFINITY;
         sp_index low_at = start, high_at = start, i = start;
-        bool falls;
         for (;; i++) {
             double room = capacity(chain, strength, lam, i);
             sum += sp_or_one(w, i) * (y[i] - origin);
@@ -47,14 +63,14 @@ INLINE frontier scan(sp_context *ctx, const sp_chain *chain, const double *w,
             high_at = most <= high ? i : high_at;
             low = SP_MAX(least, low);
             high = SP_MIN(most, high);
-            if (low > high || i + 1 == n) {
-                falls = high_at == i;
-                break;
-            }
+            if (low > high || i + 1 == n) break;
         }
-        sp_index end = falls ? low_at : high_at;
-        fill(beta, start, end + 1, origin, falls ? low : high, inflow / weight);
-        inflow = (falls ? 1 : -1) * capacity(chain, strength, lam, end);
+        /* One of the two is the node that ended the scan, and the other ends the segment. */
+        sp_index end = SP_MIN(low_at, high_at);
+        double sign = copysign(1, (double)(high_at - low_at)), rises[2] = {high, low};
+        fill(beta, n, start, end + 1,
+             untied(beta, start, origin, rises[high_at >= low_at], inflow / weight));
+        inflow = sign * capacity(chain, strength, lam, end);
         reads += i - start + 1;
         start = end + 1;
         if (reads - polled > FREE_SCANS) {
@@ -101,7 +117,8 @@ static void close_segment(const sp_chain *chain, frontier *at, sp_index end, dou
         sum += sp_or_one(chain->w, i) * (chain->y[i] - origin);
         weight += sp_or_one(chain->w, i);
     }
-    fill(beta, at->start, end + 1, origin, sum / weight, at->inflow / weight);
+    fill(beta, chain->n, at->start, end + 1,
+         untied(beta, at->start, origin, sum / weight, at->inflow / weight));
     *at = (frontier){end + 1, outflow};
 }
 

@@ -7,9 +7,6 @@
 
 enum { MAX_BANDS = 4, CHUNK = 1024, STEPS_PER_CHECK = 24 };
 
-/* The share of the edges that may fill or empty between two checks, for the guess to be done. */
-static const double CALM = 1e-3;
-
 /* A lattice joins node i only to i + offset, for a few offsets. Its flows are kept in one band per
  * offset, so that a step needs no indexing. Other graphs have no bands, and keep one flow per edge.
  */
@@ -134,17 +131,21 @@ static void step_edges(const sp_simd *simd, relaxation *r, float momentum) {
     }
 }
 
-/* How many edges have filled or emptied since the last call. */
-static sp_index count_changes(relaxation *r) {
+/* Whether few edges have filled or emptied since the last call. Steps in bands are the cheaper, so
+ * they go on for longer. Under a heavy λ it takes a while for any edge to fill. */
+static bool is_calm(relaxation *r, int step) {
     const float *restrict flow = r->flows.flow, *restrict capacity = r->flows.capacity;
     int8_t *restrict fullness = r->fullness;
-    sp_index changes = 0;
+    int32_t changes = 0, full = 0;
     for (sp_index slot = 0, end = r->n_slots; slot < end; slot++) {
         int8_t now = (int8_t)((flow[slot] >= capacity[slot]) - (flow[slot] <= -capacity[slot]));
         changes += now != fullness[slot];
+        full += now != 0;
         fullness[slot] = now;
     }
-    return changes;
+    if (full == 0) return step >= (r->n_bands ? 8 : 1) * STEPS_PER_CHECK;
+    if (!r->n_bands) return changes <= 1e-2 * (double)r->graph->n_edges;
+    return changes <= SP_MIN(3e-3 * (double)r->graph->n_edges, 1.5e-2 * full);
 }
 
 /* A node without weight is drawn to where it already is, which in the end is no pull at all. */
@@ -175,7 +176,7 @@ void sp_graph_guess(sp_context *ctx, const sp_graph *graph, sp_signal signal, in
         (r.n_bands ? step_bands : step_edges)(ctx->simd, &r, momentum);
         if (sp_poll(ctx, 2 * (double)slots)) return;
         if (step % STEPS_PER_CHECK) continue;
-        if ((double)count_changes(&r) <= CALM * (double)graph->n_edges) break;
+        if (is_calm(&r, step)) break;
         release_weightless(&r, signal.w);
     }
     for (sp_index e = 0; e < graph->n_edges; e++) {

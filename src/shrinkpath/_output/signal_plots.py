@@ -28,7 +28,7 @@ def curve(
     ax.plot(positions[order], fit[order], color="C3", drawstyle=style, label=label)
     ax.set_ylabel(label if y is None else "y")
     if y is not None:
-        ax.legend(loc="upper right", fontsize="small")
+        ax.legend(loc="best" if len(y) <= 10**4 else "upper right", fontsize="small")
     return ax
 
 

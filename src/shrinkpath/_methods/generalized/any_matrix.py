@@ -49,7 +49,9 @@ class MatrixSolver(Solver):
         self.D, self.design, self.tol, self.prox = D, design, tol, prox
         n_rows, size = D.shape
         cost = (n_rows + size) * size * max(size, D.nnz / size, 1e4 / size)
-        self.is_small, self.walks_first = cost <= _BEARABLE_WALK, cost <= _CHEAP_WALK
+        self.is_small = cost <= _BEARABLE_WALK
+        # Dependent rows take many more events.
+        self.walks_first = cost * (15 if n_rows > size else 1) <= _CHEAP_WALK
 
     def _faces(self) -> DenseFaces:
         return DenseFaces(self.D, self.design, self.prox)
@@ -76,7 +78,7 @@ class MatrixSolver(Solver):
     def lambda_max(self) -> float:
         if self.D.shape[0] == 0:
             return 0.0
-        return first_knot(self._faces()) if self.is_small else self._interior.lambda_max()
+        return first_knot(self._faces()) if self.walks_first else self._interior.lambda_max()
 
     def roughness(self) -> Roughness | None:
         if self.design.weights is None:

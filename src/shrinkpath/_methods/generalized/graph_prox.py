@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from shrinkpath._core import _native
 from shrinkpath._input.graphs import Graph, Nodes
@@ -10,6 +11,7 @@ from shrinkpath._methods.generalized.solver import EPSILON
 from shrinkpath._types import BoolArray, FloatArray
 
 _MAX_NEWTON_STEPS = 100
+_CACHED_NODES = 5000
 _SOUND_GAP = 1e-12
 _FEW_STEPS, _MOST_STEPS = 24, 1440  # of the first-order guess
 
@@ -57,7 +59,13 @@ class GraphProx:
         floor = 0.0 if pull else -np.inf
         if self.links is None:
             steps = _MOST_STEPS if is_exact else _FEW_STEPS
-            return self.network.solve(y, w, lam, pull, floor, load, steps, is_exact)
+            network, order = self._local_network
+            if order is not None:
+                y, w = y[order], None if w is None else w[order]
+            beta, gap = network.solve(y, w, lam, pull, floor, load, steps, is_exact)
+            if order is not None:
+                beta[order] = beta.copy()
+            return beta, gap
         light = w if w is None else np.where(w > 0, w, 1e-6 * w.max())
         target = y if light is None else y - pull / light
         beta, squared_error, _, gap, _ = _native.solve_chain(target, light, self.links, lam)
@@ -66,6 +74,20 @@ class GraphProx:
             return np.where(beta > 1e-13 * np.abs(y - target), beta, 0) if pull else beta, gap
         load[:] = np.sign(beta[self.ends[0]] - beta[self.ends[1]])
         return self.network.solve(y, w, lam, pull, floor, load, 0, True)
+
+    @cached_property
+    def _local_network(self) -> tuple[_native.Network, Nodes | None]:
+        """Where neighbours lie far apart in memory, the graph with its nodes in a better order."""
+        graph, size = self.graph, self.graph.n_nodes
+        if size < _CACHED_NODES or np.mean(self.ends[1] - self.ends[0]) < size / 10:
+            return self.network, None
+        order = reverse_cuthill_mckee(graph.adjacency(), symmetric_mode=True)
+        place = np.empty(size, dtype=np.int32)
+        place[order] = np.arange(size)
+        ends = place[self.ends]
+        by_node = np.argsort(ends[0] + ends[1])
+        strength = None if graph.strength is None else graph.strength[by_node]
+        return _native.Network(size, ends.take(by_node, axis=1), strength), order
 
     def value(self, beta: FloatArray) -> tuple[float, BoolArray]:
         """P(β), and which edges join unequal nodes."""
