@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from shrinkpath._input.arrays import as_floats, as_vector
 from shrinkpath._input.graphs import Graph
 from shrinkpath._input.options import as_choice
-from shrinkpath._output import signal_plots, text
+from shrinkpath._output import plots, signal_plots, text
 from shrinkpath._output.summary import Summary
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.generalized_coefficients import GeneralizedCoefficients
@@ -17,6 +18,8 @@ from shrinkpath._results.path import Path
 from shrinkpath._results.solutions import Model, Solutions
 from shrinkpath._results.splines import evaluate_spline
 from shrinkpath._types import FloatArray, IndexArray, read_only
+
+_MOST_DRAWN = 2000  # curves, and points on each
 
 _Result = TypeVar("_Result", "GeneralizedFit", "GeneralizedPath")
 
@@ -166,6 +169,21 @@ class GeneralizedPath(Path):
     def predict(self, X: Any = None, *, kind: str = "response", offset: Any = None) -> Any:
         """Predictions as in `GeneralizedFit.predict`, at every point: shape (n, L)."""
         return super().predict(X, kind=kind, offset=offset)
+
+    def plot(self, x: str | None = None, *, ax: Any = None) -> Any:
+        """Draw the coefficients as `Path.plot` does; of a long signal, an even sample of them."""
+        x, positions = self._plot_axis(x)
+        store, names = self._solutions.coefficients, self.feature_names
+        points, shown = (
+            np.unique(np.linspace(0, size - 1, _MOST_DRAWN).round().astype(int))
+            for size in store.shape
+        )
+        curves = sparse.csr_array(np.array([store.row(i)[shown] for i in points]))
+        labels = [text.feature_label(names, j) for j in shown]
+        outputs = self._model.output_names(self._solutions)
+        return plots.coefficient_curves(
+            x, positions[points], curves, np.ones(len(shown)), labels, outputs, ax
+        )
 
     def _size_column(self) -> dict[str, Any]:
         return {"df": self._df}

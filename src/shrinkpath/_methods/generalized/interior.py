@@ -225,22 +225,21 @@ class InteriorPoint:
         return np.where(np.abs(beta) > self._noise(beta) / 16, beta, 0), u
 
     def _df(self, apart: BoolArray) -> float:
-        """The dimension that the fused rows leave free, but no more than the data can see."""
-        size, kept = self.design.n_features, np.flatnonzero(~apart)
-        fused = sparse.csr_array(self.D[kept]).sorted_indices()
-        rank = len(kept)
+        """The dimension that the fused rows leave free, less the part that the data do not see."""
+        design, kept = self.design, np.flatnonzero(~apart)
+        unit = sparse.diags_array(self.squared_lengths[kept] ** -0.5) @ self.D[kept]
+        gram, fused = unit.T @ unit, sparse.csr_array(unit).sorted_indices()
+        free = design.n_features - len(kept)
         # Rows that begin in different columns are independent, however ill-conditioned.
-        if len(np.unique(fused.indices[fused.indptr[:-1]])) < rank:
-            unit = sparse.diags_array(self.squared_lengths[kept] ** -0.5) @ self.D[kept]
-            shifted = unit.T @ unit - 1e-10 * sparse.eye_array(size)
-            if self.is_sparse:  # By the law of inertia, pivots have the signs of eigenvalues.
-                signs = _symmetric_lu(shifted).U.diagonal()
-            else:
-                signs = linalg.eigvalsh(shifted.toarray() if sparse.issparse(shifted) else shifted)
-            rank = int(np.count_nonzero(signs > 0))
-        seen = (
-            len(self.design.b)
-            if self.design.weights is None
-            else np.count_nonzero(self.design.weights)
-        )
-        return min(size - rank, int(seen))
+        if len(np.unique(fused.indices[fused.indptr[:-1]])) < len(kept):
+            free = self._nullity(gram)
+        if design.weights is not None and design.weights.all():
+            return free
+        return free - self._nullity(gram + self.hessian / self.unit)
+
+    def _nullity(self, gram: Any) -> int:
+        shifted = gram - 1e-10 * sparse.eye_array(gram.shape[0])
+        if self.is_sparse:  # By the law of inertia, pivots have the signs of eigenvalues.
+            return int(np.count_nonzero(_symmetric_lu(shifted).U.diagonal() < 0))
+        dense = shifted.toarray() if sparse.issparse(shifted) else shifted
+        return int(np.count_nonzero(linalg.eigvalsh(dense) < 0))
