@@ -51,7 +51,9 @@ static void find_bands(relaxation *r) {
     r->n_slots = band_start(r, r->n_bands);
 }
 
-static float bounded(double value) { return (float)SP_MAX(-1e18, SP_MIN(value, 1e18)); }
+static const float LARGEST = 1e18f;
+
+static float bounded(double value) { return (float)SP_MAX(-LARGEST, SP_MIN(value, LARGEST)); }
 
 /* Scales the problem so that y and w are about 1. A node without weight gets a light one. */
 static void set_up(relaxation *r, sp_signal signal, const double *load) {
@@ -182,7 +184,7 @@ void sp_graph_guess(sp_context *ctx, const sp_graph *graph, sp_signal signal, in
     for (sp_index e = 0; e < graph->n_edges; e++) {
         sp_index slot = slot_of(&r, e);
         float share = r.flows.flow[slot] / r.flows.capacity[slot];
-        load[e] = fabsf(share) <= 1 ? share : 0;
+        load[e] = fabsf(share) <= 1 && r.flows.capacity[slot] < LARGEST ? share : 0;
     }
     for (sp_index i = 0; i < n; i++) beta[i] = r.centre + r.spread * r.level[i];
 }

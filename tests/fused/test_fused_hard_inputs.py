@@ -120,6 +120,14 @@ def test_unsorted_and_tied_x(order, rng):
     assert exact.deviance_ratio == pytest.approx(fit.deviance_ratio)
 
 
+@pytest.mark.parametrize("lam", [1e-300, 1e20, 1e300])
+def test_extreme_lambdas(lam, rng):
+    y = rng.normal(size=(5, 8))
+    expected = y if lam < 1 else np.full_like(y, y.mean())
+    for fit in (sp.fused_lasso(y, lam), sp.fused_lasso(y.ravel(), lam)):
+        np.testing.assert_allclose(fit.coef.ravel(), expected.ravel(), atol=1e-14)
+
+
 def test_dependent_rows_have_no_gap_at_any_knot(rng):
     for D in [
         oracle.incidence(list(combinations(range(6), 2)), 6),
