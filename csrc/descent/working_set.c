@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "descent/solver.h"
+#include "groups/groups.h"
 
 static void reserve(sp_solver *s, sp_index size) {
     sp_context *ctx = s->ctx;
@@ -28,6 +29,7 @@ static void group_by_output(sp_solver *s) {
         set->slot_at[place] = i, set->column_at[place] = v->column;
         set->pass_cost += sp_column_cost(v->column);
     }
+    if (s->groups) sp_group_index(s);
 }
 
 static void append(sp_solver *s, sp_variable v, double beta, double gradient, double noise) {

@@ -45,9 +45,10 @@ static void block_from_rows(sp_solver *s, sp_run run, const double *weights, dou
 static void measure(sp_solver *s, sp_run run, const double *weights) {
     sp_group_state *g = s->groups;
     sp_index width = width_of(s, run), order = run.size / width, row = run.first / g->tied;
-    const sp_variable *variables = s->set.variables + run.first;
+    const double *inverse = g->inverse_unit + run.first;
     SP_RESERVE(s->ctx, g->spectra[run.id], order * (order + 1));
-    SP_RESERVE(s->ctx, g->block_memory, 3 * run.size);
+    SP_RESERVE(s->ctx, g->block_memory, 4 * order * width + order);
+    SP_RESERVE(s->ctx, g->block_pointers, order + 2 * width);
     if (s->ctx->status) return;
     double *values = g->spectra[run.id], *block = values + order;
     if (weights) block_from_rows(s, run, weights, s->row_scratch[0], block);
@@ -55,8 +56,7 @@ static void measure(sp_solver *s, sp_run run, const double *weights) {
         const double *from =
             weights ? block + i * order : sp_triangle_row(sp_group_hessian(s), row + i) + row;
         for (sp_index j = 0; j <= i; j++) {
-            block[i * order + j] = from[j] / sp_group_unit(variables + i * width) /
-                                   sp_group_unit(variables + j * width);
+            block[i * order + j] = from[j] * inverse[i * width] * inverse[j * width];
         }
     }
     sp_symmetric_eigen(s->ctx, order, block, values);
@@ -69,11 +69,10 @@ void sp_group_measure_blocks(sp_solver *s) {
     if (set->n_curvatures == set->size) return;
     const double *weights = s->groups->by_hessian ? NULL : bounding_weights(s);
     if (weights) memset(s->row_scratch[0], 0, (size_t)s->n_rows * sizeof *weights);
-    while (set->n_curvatures < set->size && !s->ctx->status) {
-        sp_run run = sp_run_at(s, set->n_curvatures);
-        measure(s, run, weights);
-        set->n_curvatures += run.size;
+    SP_FOR_RUNS(s, run) {
+        if (run.first >= set->n_curvatures && !s->ctx->status) measure(s, run, weights);
     }
+    set->n_curvatures = set->size;
 }
 
 /* The h > 0 with Σ squaresᵢ / ((valuesᵢ + ridge)·h + threshold)² = 1. The sum to the power −½ is
@@ -89,39 +88,62 @@ static double best_length(sp_index order, const double *values, const double *sq
         }
         double step = (sqrt(sum) - 1) * sum / slope;
         length = SP_MAX(length + step, 0);
-        if (!(fabs(step) > 1e-8 * length) || fabs(sum - 1) < 1e-15) break;
+        if (!(fabs(step) > 1e-4 * length) || fabs(sum - 1) < 1e-15) break;
     }
     return length;
 }
 
-/* The change in the run's coefficients that takes them to their best values. */
-void sp_group_block_step(sp_solver *s, sp_run run, const double *gradient, double *change) {
-    sp_index width = width_of(s, run), order = run.size / width;
-    const sp_variable *variables = s->set.variables + run.first;
+/* A single feature's block is a number, so its step is a soft threshold. */
+static void shrink_together(const sp_solver *s, sp_run run, const double *gradient,
+                            double *change) {
     const double *beta = s->set.beta + run.first;
-    const double *values = s->groups->spectra[run.id], *vectors = values + order;
-    double *pull = s->groups->block_memory, *place = pull + run.size, *squares = place + run.size;
-    double threshold = sp_group_threshold(s, run), total = 0;
-    double ridge = variables->l2 / sp_group_unit(variables) / sp_group_unit(variables);
+    double unit = s->groups->unit[run.first], inverse = s->groups->inverse_unit[run.first];
+    double curvature = *s->groups->spectra[run.id], threshold = sp_group_threshold(s, run);
+    double ridge = s->l2 * run.ridge_factor, total = 0;
+    for (sp_index k = 0; k < run.size; k++) {
+        double pull = gradient[k] * inverse + curvature * unit * beta[k];
+        total += pull * pull;
+    }
+    double excess = sqrt(total) - threshold;
+    if (threshold > 0) ridge += threshold * (curvature + ridge) / excess;
+    double share = 1 / (curvature + ridge), gain = share * inverse * inverse, loss = share * ridge;
+    if (threshold > 0 && !(excess > 0)) gain = 0, loss = 1;
+    for (sp_index k = 0; k < run.size; k++) change[k] = gain * gradient[k] - loss * beta[k];
+}
 
-    memset(squares, 0, (size_t)order * sizeof *squares);
+/* The change that takes the run's coefficients, whose norm is given, to their best values. */
+void sp_group_block_step(sp_solver *s, sp_run run, const double *gradient, double norm,
+                         double *change) {
+    const sp_group_state *g = s->groups;
+    sp_index width = width_of(s, run), order = run.size / width;
+    if (order == 1) {
+        shrink_together(s, run, gradient, change);
+        return;
+    }
+    const double *beta = s->set.beta + run.first, *values = g->spectra[run.id];
+    const double *unit = g->unit + run.first, *inverse = g->inverse_unit + run.first;
+    /* For each column, its gradient and then its coefficients: as they are, and rotated. */
+    double *plain = g->block_memory, *rotated = plain + 2 * run.size,
+           *squares = rotated + 2 * run.size;
+    const double **vectors = g->block_pointers, **columns = vectors + order;
+    for (sp_index i = 0; i < order; i++) vectors[i] = values + (i + 1) * order;
     for (sp_index k = 0; k < width; k++) {
-        double *own = s->set.scratch, *scaled = change;
-        for (sp_index j = 0; j < order; j++) {
-            double unit = sp_group_unit(variables + j * width);
-            own[j] = gradient[j * width + k] / unit, scaled[j] = beta[j * width + k] * unit;
-        }
+        double *pull = plain + 2 * k * order, *place = pull + order;
+        columns[2 * k] = pull, columns[2 * k + 1] = place;
+        for (sp_index j = 0, e = k; j < order; j++, e += width)
+            pull[j] = gradient[e] * inverse[e], place[j] = beta[e] * unit[e];
+    }
+    memset(rotated, 0, (size_t)(2 * run.size + order) * sizeof *rotated);
+    s->ctx->simd->cross(order, vectors, order, columns, 2 * width, rotated, order);
+
+    double threshold = sp_group_threshold(s, run), ridge = s->l2 * run.ridge_factor, total = 0;
+    for (const double *pull = rotated; pull < squares; pull += 2 * order) {
         for (sp_index i = 0; i < order; i++) {
-            double p = 0, c = 0;
-            for (sp_index j = 0; j < order; j++)
-                p += vectors[i * order + j] * own[j], c += vectors[i * order + j] * scaled[j];
-            pull[k * order + i] = p, place[k * order + i] = c;
-            squares[i] += (p + values[i] * c) * (p + values[i] * c);
+            double at_zero = pull[i] + values[i] * pull[order + i];
+            squares[i] += at_zero * at_zero, total += at_zero * at_zero;
         }
     }
-    for (sp_index i = 0; i < order; i++) total += squares[i];
     if (threshold > 0) {
-        double norm = sp_group_norm(s, run, s->set.beta);
         bool is_zero = total <= threshold * threshold;
         double length = is_zero ? 0 : best_length(order, values, squares, ridge, threshold, norm);
         if (!(length > 0)) {
@@ -131,13 +153,11 @@ void sp_group_block_step(sp_solver *s, sp_run run, const double *gradient, doubl
         ridge += threshold / length;
     }
     for (sp_index k = 0; k < width; k++) {
-        double *sum = memset(squares, 0, (size_t)order * sizeof *sum);
-        for (sp_index i = 0; i < order; i++) {
-            double step =
-                (pull[k * order + i] - ridge * place[k * order + i]) / (values[i] + ridge);
-            for (sp_index j = 0; j < order; j++) sum[j] += step * vectors[i * order + j];
-        }
-        for (sp_index j = 0; j < order; j++)
-            change[j * width + k] = sum[j] / sp_group_unit(variables + j * width);
+        double *step = rotated + 2 * k * order,
+               *sum = memset(plain, 0, (size_t)order * sizeof *sum);
+        for (sp_index i = 0; i < order; i++)
+            step[i] = (step[i] - ridge * step[order + i]) / (values[i] + ridge);
+        s->ctx->simd->combine(order, vectors, order, step, sum);
+        for (sp_index j = 0, e = k; j < order; j++, e += width) change[e] = sum[j] * inverse[e];
     }
 }

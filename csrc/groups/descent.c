@@ -4,7 +4,7 @@
 
 #include "groups/groups.h"
 
-enum { MOST_SWEEPS = 10000, MOST_NEWTON_CALLS = 100, LARGEST_ORDER = 10000 };
+enum { SWEEPS_PER_REVIEW = 3, MOST_SWEEPS = 10000, MOST_NEWTON_CALLS = 100, LARGEST_ORDER = 10000 };
 
 /* A point is β followed by what a sweep keeps up to date: the model's gradient, or its residual.
  * Both are affine in β, so extrapolating the whole point costs no product with the columns. */
@@ -13,7 +13,7 @@ typedef struct {
     double *gradient, *change; /* of one run */
     double *undone, *upper;    /* by output and row of the Hessian */
     sp_index length;
-    double noise;
+    double stride; /* the share of a block's best step that is taken */
 } descent;
 
 static double hessian_sweep_cost(const sp_solver *s) {
@@ -49,7 +49,8 @@ double sp_group_renewal_cost(const sp_solver *s) {
 
 static void start(sp_solver *s, descent *d) {
     sp_working_set *set = &s->set;
-    d->noise = sp_rounding_noise(s) / 2, s->inner.count = 0;
+    sp_group_read_slacks(s, sp_rounding_noise(s) / 2);
+    s->inner.count = 0;
     if (s->groups->by_hessian) {
         sp_group_gradient(s);
         memcpy(d->state, set->gradient, (size_t)set->size * sizeof *d->state);
@@ -62,11 +63,13 @@ static void start(sp_solver *s, descent *d) {
 
 /* Moves one run, and says whether it did. Raises `worst` to the excess that it had. */
 static bool visit(sp_solver *s, descent *d, sp_run run, const double *gradient, double *worst) {
-    double excess = sp_group_excess(s, run, gradient, d->noise);
+    double *beta = s->set.beta + run.first, norm = sp_group_norm(s, run, s->set.beta);
+    double excess = sp_group_excess(s, run, gradient, norm);
     *worst = SP_MAX(*worst, excess);
-    if (excess == 0 || (excess <= 1 && sp_group_norm(s, run, s->set.beta) == 0)) return false;
-    sp_group_block_step(s, run, gradient, d->change);
-    for (sp_index e = 0; e < run.size; e++) s->set.beta[run.first + e] += d->change[e];
+    if (excess == 0 || (excess <= 1 && norm == 0)) return false;
+    sp_group_block_step(s, run, gradient, norm, d->change);
+    double stride = norm == 0 || d->change[0] == -beta[0] ? 1 : d->stride;
+    for (sp_index e = 0; e < run.size; e++) beta[e] += d->change[e] *= stride;
     return true;
 }
 
@@ -125,23 +128,36 @@ static void update_residual(sp_solver *s, sp_index output, sp_index count, const
     sp_model_add_output_curvature(s, -1, output, eta, r);
 }
 
+/* The run's gradient, from the model's residual. Its `count` columns are listed already. */
+static void read_gradient(sp_solver *s, descent *d, sp_run run, sp_index count, sp_index width) {
+    const sp_column *columns = s->groups->columns;
+    const double **residuals = s->groups->pointers;
+    for (sp_index k = 0; k < width; k++)
+        residuals[k] = d->state + (s->set.variables[run.first].output + k) * s->n_rows;
+    if (count == 1 && !columns->rows) {
+        s->ctx->simd->dots(s->n_rows, residuals, width, columns->values, d->gradient);
+        sp_poll(s->ctx, (double)(s->n_rows * width));
+        return;
+    }
+    for (sp_index k = 0; k < width; k++) {
+        double *own = memset(d->undone, 0, (size_t)count * sizeof *own);
+        sp_columns_dot(s->ctx, columns, count, 0, s->n_rows, residuals[k], own);
+        for (sp_index c = 0; c < count; c++) d->gradient[c * width + k] = own[c];
+    }
+}
+
 static double sweep_rows(sp_solver *s, descent *d) {
     double worst = 0, *own = d->undone;
     SP_FOR_RUNS(s, run) {
         const sp_variable *variables = s->set.variables + run.first;
         sp_index width = SP_MIN(s->n_outputs, run.size), count = run.size / width;
         for (sp_index c = 0; c < count; c++) s->groups->columns[c] = variables[c * width].column;
-        for (sp_index k = 0; k < width; k++) {
-            memset(own, 0, (size_t)count * sizeof *own);
-            sp_columns_dot(s->ctx, s->groups->columns, count, 0, s->n_rows,
-                           d->state + variables[k].output * s->n_rows, own);
-            for (sp_index c = 0; c < count; c++) d->gradient[c * width + k] = own[c];
-        }
+        read_gradient(s, d, run, count, width);
         if (s->ctx->status) break;
         if (!visit(s, d, run, d->gradient, &worst)) continue;
         for (sp_index k = 0; k < width; k++) {
             for (sp_index c = 0; c < count; c++) own[c] = d->change[c * width + k];
-            update_residual(s, variables[k].output, count, own, d->state);
+            update_residual(s, variables->output + k, count, own, d->state);
         }
     }
     return worst;
@@ -184,13 +200,15 @@ static void extrapolate(sp_solver *s, descent *d) {
 
 /* Sweeps that are slower than Newton's method go on until they would have paid for its factor. */
 static bool is_newton_due(sp_solver *s, double excess, double earlier, int n_sweeps) {
-    enum { PRODUCTS_PER_SOLVE = 20 };
     sp_group_state *g = s->groups;
     if (s->set.size / g->tied > LARGEST_ORDER) return false;
     double sweep = g->by_hessian ? hessian_sweep_cost(s) : row_sweep_cost(s);
     double left = excess < earlier ? n_sweeps * log(excess) / log(earlier / excess) : INFINITY;
-    if (left * sweep < PRODUCTS_PER_SOLVE * hessian_sweep_cost(s)) return false;
-    g->regret += n_sweeps * sweep;
+    /* Descent often stalls for a few sweeps, so a short record cannot foretell a long one. */
+    left = SP_MIN(left, 8.0 * n_sweeps);
+    double n_products = g->tied > 1 ? 40 : 20; /* with the Hessian, in a call of Newton's method */
+    if (left * sweep < n_products * hessian_sweep_cost(s)) return false;
+    g->regret += SWEEPS_PER_REVIEW * sweep;
     double price = sp_group_hessian_cost(s) + sp_group_factor_cost(s);
     if (g->regret < price) return false;
     g->regret = SP_MIN(g->regret - price, price);
@@ -207,6 +225,8 @@ static descent descent_new(sp_solver *s) {
     if (g->by_hessian) sp_group_extend_hessian(s);
     if (!s->ctx->status) sp_group_measure_blocks(s);
     if (s->ctx->status) return d;
+    /* With far more coefficients than rows, full steps overshoot one another. */
+    d.stride = !g->by_hessian && size > 3 * s->n_rows * s->n_outputs ? 0.75 : 1;
     d.point = g->sweep_memory, d.state = d.point + size;
     d.before = d.point + d.length, d.guess = d.before + d.length;
     d.gradient = d.guess + d.length, d.change = d.gradient + size;
@@ -215,7 +235,6 @@ static descent descent_new(sp_solver *s) {
 }
 
 void sp_group_minimize(sp_solver *s) {
-    enum { SWEEPS_PER_REVIEW = 3 };
     if (s->set.size == 0) return;
     descent d = descent_new(s);
     if (s->ctx->status) return;
@@ -226,13 +245,13 @@ void sp_group_minimize(sp_solver *s) {
         double excess = s->groups->by_hessian ? sweep_hessian(s, &d) : sweep_rows(s, &d);
         if (excess <= 1 || s->ctx->status) break;
         extrapolate(s, &d);
+        if (age == 0) earlier = excess;
         if (age++ % SWEEPS_PER_REVIEW) continue;
-        if (age > 1 && is_newton_due(s, excess, earlier, SWEEPS_PER_REVIEW)) {
+        if (age > 1 && is_newton_due(s, excess, earlier, age - 1)) {
             sp_group_newton(s);
             if (s->ctx->status || ++n_calls == MOST_NEWTON_CALLS) break;
             start(s, &d), age = 0;
         }
-        earlier = excess;
     }
     if (!s->n_rows && !s->ctx->status) sp_group_gradient(s);
 }

@@ -8,7 +8,17 @@
 
 #include "descent/solver.h"
 
+/* A group's slots, or an intercept's. Its penalty is threshold·‖γ‖ + ridge·‖γ‖²/2 for γ = unit∘β.
+ */
+typedef struct {
+    sp_index first, size, id; /* size 0 is past the end */
+    double threshold_factor, ridge_factor;
+} sp_run;
+
 typedef struct sp_group_state {
+    sp_run *runs;
+    double *unit, *inverse_unit, *inverse_slack; /* by slot, and compact for the sweeps' sake */
+
     /* Targets of squared error all have one Hessian, so only every `tied`-th slot has a row. */
     sp_index tied;
     double *shared_hessian;
@@ -21,39 +31,29 @@ typedef struct sp_group_state {
     double *inverse_factor;
     sp_index *watched;
     double *sweep_memory, *newton_memory, *block_memory, *product_memory;
-    const double **pointers;
+    const double **pointers, **block_pointers;
     sp_column *columns;
 } sp_group_state;
 
-typedef struct {
-    sp_index first, size, id; /* size 0 is past the end */
-} sp_run;
-
-/* The run of slots that starts at `first`. */
-static inline sp_run sp_run_at(const sp_solver *s, sp_index first) {
-    const sp_groups *groups = &s->problem.penalty.groups;
-    if (first >= s->set.size) return (sp_run){first, 0, 0};
-    sp_index feature = s->set.variables[first].feature;
-    if (feature == SP_INTERCEPT) return (sp_run){first, s->groups->tied, groups->count + first};
-    sp_index id = groups->of_feature[feature];
-    return (sp_run){first, (groups->starts[id + 1] - groups->starts[id]) * s->n_outputs, id};
-}
-
 #define SP_FOR_RUNS(s, run) \
-    for (sp_run run = sp_run_at(s, 0); run.size; run = sp_run_at(s, run.first + run.size))
-
-/* A run's penalty is a multiple of the length of its coefficients times these. */
-static inline double sp_group_unit(const sp_variable *v) {
-    return v->l1_factor > 0 ? v->l1_factor : 1;
-}
+    for (sp_run *next_ = (s)->groups->runs, run = *next_; run.size; run = *++next_)
 
 static inline double sp_group_threshold(const sp_solver *s, sp_run run) {
-    return s->set.variables[run.first].l1_factor > 0 ? s->l1 : 0;
+    return s->l1 * run.threshold_factor;
+}
+
+static inline double sp_group_norm(const sp_solver *s, sp_run run, const double *beta) {
+    const double *unit = s->groups->unit;
+    double sum = 0;
+    for (sp_index i = run.first; i < run.first + run.size; i++)
+        sum += (unit[i] * beta[i]) * (unit[i] * beta[i]);
+    return sqrt(sum);
 }
 
 /* penalty.c. Here and below, `gradient` starts at the run's first slot. */
-double sp_group_norm(const sp_solver *s, sp_run run, const double *beta);
-double sp_group_excess(const sp_solver *s, sp_run run, const double *gradient, double noise);
+void sp_group_index(sp_solver *s); /* after each change of the working set */
+void sp_group_read_slacks(const sp_solver *s, double least);
+double sp_group_excess(const sp_solver *s, sp_run run, const double *gradient, double norm);
 double sp_group_worst_excess(const sp_solver *s);
 double sp_group_penalty_change(const sp_solver *s, const double *from, const double *to);
 void sp_group_certify(const sp_solver *s, double noise, sp_point *point);
@@ -67,7 +67,8 @@ void sp_group_gradient(sp_solver *s);
 
 /* block.c */
 void sp_group_measure_blocks(sp_solver *s);
-void sp_group_block_step(sp_solver *s, sp_run run, const double *gradient, double *change);
+void sp_group_block_step(sp_solver *s, sp_run run, const double *gradient, double norm,
+                         double *change);
 
 /* newton.c */
 void sp_group_trim_face(sp_solver *s);

@@ -46,7 +46,8 @@ double sp_group_factor_cost(const sp_solver *s) {
  * of the smooth groups. */
 static double linearize(sp_solver *s, const newton *w) {
     const sp_working_set *set = &s->set;
-    double worst = 0, noise = sp_rounding_noise(s) / 2;
+    double worst = 0;
+    sp_group_read_slacks(s, sp_rounding_noise(s) / 2);
     SP_FOR_RUNS(s, run) {
         double norm = sp_group_norm(s, run, set->beta), smooth = is_smooth(s, run);
         double tension = norm > 0 ? sp_group_threshold(s, run) / norm : 0;
@@ -61,7 +62,7 @@ static double linearize(sp_solver *s, const newton *w) {
             w->stiffness[i] +=
                 DAMPING * (w->stiffness[i] + sp_symmetric_entry(sp_group_hessian(s), row, row));
         }
-        double excess = smooth * sp_group_excess(s, run, set->gradient + run.first, noise);
+        double excess = smooth * sp_group_excess(s, run, set->gradient + run.first, norm);
         worst = SP_MAX(worst, excess);
     }
     return worst;
