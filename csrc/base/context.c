@@ -8,6 +8,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* AddressSanitizer sees only whole allocations, so it is told which parts are padding. */
+#if defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/asan_interface.h>
+#define FORBID ASAN_POISON_MEMORY_REGION
+#define PERMIT ASAN_UNPOISON_MEMORY_REGION
+#else
+#define FORBID(memory, bytes) ((void)0)
+#define PERMIT(memory, bytes) ((void)0)
+#endif
+
 enum { ALIGNMENT = 64, PAGE = 4096, HUGE_BLOCK = 1 << 22 };
 
 /* At most a few hundredths of a second, even where each operation misses the cache. */
@@ -18,6 +28,7 @@ struct sp_block {
     struct sp_block *previous, *next;
     void *allocation;
     size_t bytes;
+    double margin[2]; /* where an index of −1 lands */
 };
 
 static struct sp_block *block_of(void *memory) { return (struct sp_block *)memory - 1; }
@@ -47,7 +58,9 @@ void *sp_alloc(sp_context *ctx, sp_index count, size_t size) {
     prefer_huge_pages(memory, bytes);
 
     struct sp_block *block = block_of(memory);
-    *block = (struct sp_block){NULL, ctx->blocks, allocation, bytes};
+    *block = (struct sp_block){NULL, ctx->blocks, allocation, bytes, {0}};
+    FORBID(block->margin, sizeof block->margin);
+    FORBID(memory + bytes, (size_t)(allocation + ALIGNMENT - (char *)block));
     if (ctx->blocks) ctx->blocks->previous = block;
     ctx->blocks = block;
     return memory;
@@ -56,14 +69,22 @@ void *sp_alloc(sp_context *ctx, sp_index count, size_t size) {
 void *sp_grow(sp_context *ctx, void *memory, sp_index count, size_t size) {
     void *larger = sp_alloc(ctx, count, size);
     if (!larger) return memory;
-    if (memory) memcpy(larger, memory, SP_MIN(block_of(memory)->bytes, block_of(larger)->bytes));
+    if (memory) {
+        PERMIT(memory, block_of(memory)->bytes);
+        memcpy(larger, memory, SP_MIN(block_of(memory)->bytes, block_of(larger)->bytes));
+    }
     sp_free(ctx, memory);
     return larger;
 }
 
 void *sp_reserve(sp_context *ctx, void *memory, sp_index count, size_t size) {
-    if (memory && (uint64_t)count <= block_of(memory)->bytes / size) return memory;
-    return sp_grow(ctx, memory, 2 * count, size);
+    if (!memory || (uint64_t)count > block_of(memory)->bytes / size) {
+        memory = sp_grow(ctx, memory, 2 * count, size);
+        if (ctx->status != SP_OK) return memory;
+        FORBID(memory, block_of(memory)->bytes);
+    }
+    PERMIT(memory, (size_t)count * size);
+    return memory;
 }
 
 void sp_free(sp_context *ctx, void *memory) {
