@@ -1,5 +1,6 @@
 """Everything about the rows other than X."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,8 @@ from shrinkpath._input.arrays import as_numeric, as_weights
 from shrinkpath._input.moments import check_magnitude
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath.families import Family, Gaussian
+
+_BLOCK_ELEMENTS = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +48,20 @@ class Observations:
             weights=None if self.weights is None else self.weights[rows],
             offset=None if self.offset is None else self.offset[rows],
         )
+
+    def blocks(
+        self, n_points: int, rows: IndexArray | None = None
+    ) -> Iterator[tuple[IndexArray, "Observations"]]:
+        """All rows or the given ones, in parts whose predictions along a path take little memory.
+
+        Parts without weight are left out.
+        """
+        rows = np.arange(len(self)) if rows is None else rows
+        step = max(_BLOCK_ELEMENTS // (n_points * self.y[0].size), 256)
+        for start in range(0, len(rows), step):
+            part = self.take(numbers := rows[start : start + step])
+            if part.n_weighted:
+                yield numbers, part
 
 
 def as_training_observations(

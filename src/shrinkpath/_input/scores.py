@@ -11,7 +11,7 @@ from shrinkpath._core import _native
 from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_choice
-from shrinkpath._types import FloatArray
+from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath.families import Binomial, Cox, Family, Gaussian, Multinomial
 from shrinkpath.families._cox import sort_by_time
 
@@ -37,6 +37,25 @@ class Score:
         if not self.is_defined(rows):
             needs = "both classes" if self.name == "auc" else "an event that another row outlives"
             raise ValueError(f"score={self.name!r} needs {needs} among the rows that are scored")
+
+    def evaluate_in_blocks(
+        self,
+        rows: Observations,
+        predict: Callable[[IndexArray], FloatArray],
+        n_points: int,
+        chosen: IndexArray,
+        per_target: bool = False,
+    ) -> FloatArray:
+        """The score of the chosen rows. A mean over rows never holds all of their η at once."""
+        evaluate = self.evaluate_per_target if per_target else self.evaluate
+        if self.row_losses is None:
+            return evaluate(rows.take(chosen), predict(chosen))
+        blocks = rows.blocks(n_points, chosen)
+        scores, weights = zip(
+            *((evaluate(part, predict(numbers)), part.total_weight) for numbers, part in blocks),
+            strict=True,
+        )
+        return np.tensordot(np.divide(weights, sum(weights)), scores, 1)
 
     def evaluate_per_target(self, rows: Observations, eta: FloatArray) -> FloatArray:
         """Shape (L, K), for K Gaussian targets."""

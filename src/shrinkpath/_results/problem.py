@@ -91,11 +91,12 @@ class Problem(ABC):
     def training_deviance(self, solutions: Solutions) -> FloatArray:
         """The weighted mean deviance on the training rows: shape (L,), or (L, K) per target."""
         rows = self.observations
-        evaluate = as_score("deviance", rows.family).evaluate
+        score = as_score("deviance", rows.family)
         if self.features is not None:
-            return evaluate(rows, solutions.linear_predictor(self.features, None, rows.offset))
+            predict = partial(solutions.linear_predictor, self.features, offset=rows.offset)
+            return score.evaluate_in_blocks(rows, predict, len(solutions), np.arange(len(rows)))
         fits = (solutions.coefficients.row(i).reshape(-1, 1) for i in range(len(solutions)))
-        return np.concatenate([evaluate(rows, fit) for fit in fits])
+        return np.concatenate([score.evaluate(rows, fit) for fit in fits])
 
 
 class HeldOut(NamedTuple):

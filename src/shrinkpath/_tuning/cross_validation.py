@@ -206,8 +206,7 @@ def _score_fold(
         without = scorer.evaluate(train, eta[: len(train)])
         odds = train.total_weight / rows.take(fold.test).total_weight
         return with_test + odds * (with_test - without)
-    evaluate = scorer.evaluate_per_target if per_target else scorer.evaluate
-    return evaluate(rows.take(fold.test), fit.predict(fold.test))
+    return scorer.evaluate_in_blocks(rows, fit.predict, len(fit.converged), fold.test, per_target)
 
 
 def _comparable_eta(rows: Observations, fold: Fold, fit: FoldFit) -> FloatArray:

@@ -1,13 +1,20 @@
 """Tuning on one held-out set."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from shrinkpath._input.observations import as_observations
-from shrinkpath._input.scores import as_score
+from shrinkpath._input.moments import Sample
+from shrinkpath._input.observations import Observations, as_observations
+from shrinkpath._input.scores import Score, as_score
+from shrinkpath._results.path import Path
 from shrinkpath._results.tuning import Tuning
 from shrinkpath._tuning.selection import Curve, as_paths, choose
+from shrinkpath._types import FloatArray, IndexArray
+
+_Predictor = Callable[[IndexArray], FloatArray]
 
 
 def validate(
@@ -22,15 +29,39 @@ def validate(
     for candidate in as_paths("path", path):
         family = candidate._model.family
         scorer = as_score(score, family)
-        eta = candidate.predict(X, kind="link", offset=offset)
-        rows = as_observations(family, y, len(eta), sample_weight)
+        n_rows, predict = _predictor(candidate, X, offset)
+        rows = as_observations(family, y, n_rows, sample_weight)
         scorer.check_defined(rows)
-        mean, se = scorer.evaluate(rows, eta), None
-        if scorer.row_losses is not None:
-            weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-            effective = 1 / np.sum((weights / weights.sum()) ** 2)
-            with np.errstate(invalid="ignore", over="ignore"):
-                variance = rows.mean((scorer.row_losses(rows, eta) - mean) ** 2)
-            se = np.sqrt(np.where(np.isnan(variance), np.inf, variance) / max(effective - 1, 1))
-        curves.append(Curve(candidate, mean, se))
+        curves.append(Curve(candidate, *_score(scorer, rows, predict, len(candidate))))
     return choose(curves, f"held-out {scorer.name}", scorer.maximize)
+
+
+def _predictor(path: Path, X: Any, offset: Any) -> tuple[int, _Predictor]:
+    """The number of rows, and the function that gives η on some of them."""
+    model = path._model
+    if model.signal_axes() is not None:
+        eta = path.predict(X, kind="link", offset=offset)
+        return len(eta), eta.__getitem__
+    features = model.schema.read(X)
+    offset = model.read_offset(offset, features.n_rows)
+    return features.n_rows, partial(path._solutions.linear_predictor, features, offset=offset)
+
+
+def _score(
+    scorer: Score, rows: Observations, predict: _Predictor, n_points: int
+) -> tuple[FloatArray, FloatArray | None]:
+    """The score and its standard error, from one block of rows at a time if it is a mean."""
+    if scorer.row_losses is None:
+        return scorer.evaluate(rows, predict(np.arange(len(rows)))), None
+    blocks = []
+    with np.errstate(invalid="ignore", over="ignore"):
+        for numbers, part in rows.blocks(n_points):
+            losses = scorer.row_losses(part, predict(numbers))
+            mean = part.mean(losses)
+            blocks.append((part.total_weight, mean, part.mean((losses - mean) ** 2)))
+        weights, means, variances = map(np.array, zip(*blocks, strict=True))
+        shares = weights / weights.sum()
+        mean = shares @ means
+        variance = shares @ (variances + (means - mean) ** 2)
+    effective = 1 / np.sum(Sample.of(len(rows), rows.weights).shares ** 2)
+    return mean, np.sqrt(np.where(np.isnan(variance), np.inf, variance) / max(effective - 1, 1))

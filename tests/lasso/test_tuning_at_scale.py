@@ -1,0 +1,46 @@
+"""Tuning on many rows or many folds: the same scores, in memory that does not multiply them."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import shrinkpath as sp
+
+pytestmark = pytest.mark.filterwarnings("ignore::shrinkpath.GridWarning")
+
+
+def with_peak_bytes(job):
+    tracemalloc.start()
+    try:
+        return job(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_scores_never_hold_every_prediction(rng):
+    n, n_lambdas = 30_000, 1000
+    X, offset, weights = rng.normal(size=(n, 2)), rng.normal(size=n), rng.random(n)
+    weights[:5000] = 0
+    y = X[:, 0] + offset + rng.normal(size=n) * np.linspace(1, 3, n)
+    options = {"sample_weight": weights, "offset": offset}
+    path = sp.lasso_path(X, y, n_lambdas=n_lambdas, **options)
+    rows = np.arange(n)
+
+    (held_out, gcv, split), peak = with_peak_bytes(
+        lambda: (
+            sp.validate(path, X, y, **options),
+            sp.gcv(path),
+            sp.cross_validate(path, folds=[(rows, rows)], score="mae"),
+        )
+    )
+    assert peak < 8 * n * n_lambdas / 2
+
+    shares, k = weights / weights.sum(), 300
+    errors = y - offset - path.intercept[k] - X @ path.coef[k]
+    mse = shares @ errors**2
+    se = np.sqrt(shares @ (errors**2 - mse) ** 2 / (1 / (shares @ shares) - 1))
+    assert_allclose([held_out.score[k], held_out.se[k]], [mse, se], rtol=1e-11)
+    assert_allclose(gcv.score[k], mse / (1 - (path.df[k] + 1) / 25_000) ** 2, rtol=1e-11)
+    assert_allclose(split.score[k], shares @ np.abs(errors), rtol=1e-11)
