@@ -28,22 +28,34 @@ class Sample:
     ) -> "Sample":
         """All rows or the given ones; a row that is listed twice has twice its weight."""
         if rows is not None:
-            counts = np.bincount(rows, minlength=n_rows).astype(np.float64)
-            weights = counts if weights is None else counts * weights
+            rows, counts = _tally(rows, n_rows)
+            weights = counts if weights is None else counts * weights[rows]
         if weights is None:
             return cls(None, np.full(n_rows, 1 / n_rows), float(n_rows))
         largest = weights.max()
         shares = weights / largest
         total = shares.sum()
         shares /= total
-        kept = None if shares.all() else np.flatnonzero(shares)
-        return cls(kept, shares if kept is None else shares[kept], float(total) * float(largest))
+        if not shares.all():
+            kept = np.flatnonzero(shares)
+            rows, shares = kept if rows is None else rows[kept], shares[kept]
+        return cls(None if len(shares) == n_rows else rows, shares, float(total) * float(largest))
 
     def __len__(self) -> int:
         return len(self.shares)
 
     def pick(self, values: FloatArray) -> FloatArray:
         return values if self.rows is None else values[self.rows]
+
+
+def _tally(rows: IndexArray, n_rows: int) -> tuple[IndexArray, FloatArray]:
+    """The distinct rows and their counts. A few rows out of many cost no pass over the others."""
+    if 16 * len(rows) < n_rows:
+        distinct, counts = np.unique(rows, return_counts=True)
+        return distinct, counts.astype(np.float64)
+    counts = np.bincount(rows)
+    distinct = np.flatnonzero(counts)
+    return distinct, counts[distinct].astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,8 @@
 """Cross-validation from moments: all the folds together cost one more pass over X."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from math import isqrt
 
 import numpy as np
 
@@ -23,32 +24,43 @@ def fold_moments(
     folds: Sequence[Fold],
     n_threads: int,
 ) -> list[Callable[[], FoldMoments]]:
-    """One job per fold. Training moments are merged from the other folds' where that is cheaper."""
+    """One job per fold. Training moments are merged from the other folds' where that is cheaper.
+
+    Many folds are gathered in bundles, so that a fold reads only the other rows of its own.
+    """
     n_rows, count = features.n_rows, len(folds)
 
     def moments_of(rows: IndexArray) -> CrossMoments:
         return cross_moments(features, y, Sample.of(n_rows, weights, rows))
 
+    def held_out_by(numbers: Iterable[int]) -> CrossMoments:
+        return moments_of(np.concatenate([folds[k].test for k in numbers]))
+
     def directly(k: int) -> FoldMoments:
         return moments_of(folds[k].train), None
 
     def by_merging(k: int) -> FoldMoments:
-        return CrossMoments.merge(parts[:k] + parts[k + 1 :]), parts[k]
+        own = k % n_bundles
+        others = parts[:own] + parts[own + 1 :]
+        if mates := [mate for mate in bundles[own] if mate != k]:
+            return CrossMoments.merge([*others, held_out_by(mates)]), None
+        return CrossMoments.merge(others), parts[own]
 
-    memory = count * features.n_features**2
-    if 20 * count > n_rows or memory > 2**27 or not _is_partition(folds, n_rows):
+    # Merging one set of moments costs about as much as reading 20 rows.
+    worthwhile = min(n_rows // 20, max(isqrt(n_rows // 20), 20))
+    n_bundles = min(count, worthwhile, 2**27 // features.n_features**2)
+    if n_bundles < min(count, 10) or not _is_partition(folds, n_rows):
         return [partial(directly, k) for k in range(count)]
-    parts = run_jobs([partial(moments_of, fold.test) for fold in folds], n_threads)
+    bundles = [range(first, count, n_bundles) for first in range(n_bundles)]
+    parts = run_jobs([partial(held_out_by, bundle) for bundle in bundles], n_threads)
     return [partial(by_merging, k) for k in range(count)]
 
 
 def _is_partition(folds: Sequence[Fold], n_rows: int) -> bool:
-    def covers_once(*sides: IndexArray) -> bool:
-        return bool((np.bincount(np.concatenate(sides), minlength=n_rows) == 1).all())
-
-    return covers_once(*(fold.test for fold in folds)) and all(
-        covers_once(fold.train, fold.test) for fold in folds
-    )
+    if any(fold.listed_train is not None for fold in folds):
+        return False
+    held_out = np.concatenate([fold.test for fold in folds])
+    return bool((np.bincount(held_out, minlength=n_rows) == 1).all())
 
 
 def squared_error(

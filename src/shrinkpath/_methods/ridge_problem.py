@@ -65,7 +65,7 @@ class RidgeProblem(Smoother):
         self, folds: Sequence[Fold], grid: FloatArray, n_threads: int
     ) -> Sequence[Callable[[], FoldFit]]:
         features, rows = self.features, self.observations
-        if not uses_moments(features, rows.y, min(len(fold.train) for fold in folds)):
+        if not uses_moments(features, rows.y, min(fold.n_train for fold in folds)):
             return [partial(self._solve_fold, fold, grid, None) for fold in folds]
         jobs = fold_moments(features, rows.y, rows.weights, folds, n_threads)
         return [partial(self._solve_fold, f, grid, job) for f, job in zip(folds, jobs, strict=True)]

@@ -150,7 +150,7 @@ class StepwiseProblem(Problem):
         return fold_data(self.features, self.observations, folds, centred, use_gram, n_threads)
 
     def fold_regression(self, fold: Fold, data: FoldData) -> Regression:
-        n_rows = len(fold.train) if data.design.sample is None else len(data.design.sample)
+        n_rows = fold.n_train if data.design.sample is None else len(data.design.sample)
         return replace(self.regression, design=data.design, response=data.response, n_rows=n_rows)
 
     def regression_of(self, train: CrossMoments) -> Regression:

@@ -19,8 +19,21 @@ from shrinkpath._types import BoolArray, FloatArray, IndexArray
 class Fold:
     """Row numbers. Both sides have positive weight."""
 
-    train: IndexArray
     test: IndexArray
+    n_rows: int
+    listed_train: IndexArray | None = None  # None is all the other rows
+
+    @property
+    def train(self) -> IndexArray:
+        """Made on demand, because those of n folds together would take n² numbers."""
+        if self.listed_train is None:
+            return np.delete(np.arange(self.n_rows), self.test)
+        return self.listed_train
+
+    @property
+    def n_train(self) -> int:
+        listed = self.listed_train
+        return self.n_rows - len(self.test) if listed is None else len(listed)
 
 
 @dataclass(frozen=True, eq=False)

@@ -78,10 +78,9 @@ def _deal_groups(groups: IndexArray, count: int, seed: Any) -> IndexArray:
 
 
 def _from_labels(labels: IndexArray) -> list[Fold]:
-    return [
-        Fold(np.flatnonzero(labels != label), np.flatnonzero(labels == label))
-        for label in range(labels.max() + 1)
-    ]
+    order = np.argsort(labels, kind="stable")
+    starts = np.searchsorted(labels[order], np.arange(labels.max() + 1))
+    return [Fold(test, len(labels)) for test in np.split(order, starts)[1:]]
 
 
 def weighted_folds(pairs: Iterable[Any], rows: Observations) -> list[Fold]:
@@ -94,7 +93,9 @@ def _from_pairs(pairs: Iterable[Any], n_rows: int) -> list[Fold]:
     for number, pair in enumerate(pairs):
         if not hasattr(pair, "__len__") or len(pair) != 2:
             raise ValueError(f"folds: fold {number} is not a (train, test) pair")
-        folds.append(Fold(*(_row_numbers(side, n_rows, number) for side in pair)))
+        train, test = (_row_numbers(side, n_rows, number) for side in pair)
+        is_split = (np.bincount(np.concatenate([train, test]), minlength=n_rows) == 1).all()
+        folds.append(Fold(test, n_rows, None if is_split else train))
     return folds
 
 
@@ -116,13 +117,18 @@ def _check_groups_intact(folds: list[Fold], groups: IndexArray) -> None:
 
 
 def _with_weight(folds: list[Fold], rows: Observations) -> list[Fold]:
-    def has_weight(side: IndexArray) -> bool:
-        return side.size > 0 and (rows.weights is None or bool(rows.weights[side].any()))
+    def count_weighted(side: IndexArray) -> int:
+        return len(side) if rows.weights is None else int(np.count_nonzero(rows.weights[side]))
 
+    n_weighted = rows.n_weighted
     for number, fold in enumerate(folds):
-        if not has_weight(fold.train):
+        listed = fold.listed_train
+        n_train = (
+            n_weighted - count_weighted(fold.test) if listed is None else count_weighted(listed)
+        )
+        if n_train == 0:
             raise ValueError(f"folds: fold {number} leaves no weighted rows to train on")
-    kept = [fold for fold in folds if has_weight(fold.test)]
+    kept = [fold for fold in folds if count_weighted(fold.test)]
     if not kept:
         raise ValueError("folds holds out no rows that have weight")
     return kept
