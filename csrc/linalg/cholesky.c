@@ -160,6 +160,10 @@ static void delete_some(sp_context *ctx, sp_cholesky *factor, const sp_index *po
 void sp_cholesky_delete_many(sp_context *ctx, sp_cholesky *factor, const sp_index *positions,
                              sp_index count) {
     for (sp_index end = count; end > 0; end -= MOST_DELETIONS) {
+        if (ctx->status) {
+            factor->size -= end; /* Its entries no longer matter, but its size bounds writes. */
+            return;
+        }
         sp_index start = SP_MAX(end - MOST_DELETIONS, 0);
         delete_some(ctx, factor, positions + start, end - start);
     }
