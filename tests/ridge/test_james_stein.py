@@ -56,7 +56,7 @@ def test_the_risk_is_below_that_of_the_means(rng, toward, variance):
         ([1, 2, 3, np.nan], {"variance": 1}, "x must be finite"),
         ([1, 2, 3, 4], {"variance": [1, 1, 0, 1]}, "variance must be positive"),
         ([1, 2, 3, 4], {"variance": 1, "toward": [0, 0]}, "toward must have one value per"),
-        ([1, 2, 3, 4], {"variance": 1, "toward": "median"}, "toward must be one of"),
+        ([1, 2, 3, 4], {"variance": 1, "toward": "median"}, "toward must be 'mean', a number"),
     ],
 )
 def test_bad_input_is_named(x, options, message):

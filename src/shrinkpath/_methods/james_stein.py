@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._input.arrays import as_floats, as_vector, check_finite, reject
-from shrinkpath._input.options import as_choice, as_flag
+from shrinkpath._input.options import as_flag
 from shrinkpath._results.shrinkage import Shrinkage
 from shrinkpath._types import FloatArray
 
@@ -39,7 +39,9 @@ def james_stein(
     positive_part = as_flag("positive_part", positive_part)
     replicates = np.atleast_2d(values)
     means, count = replicates.mean(axis=0), replicates.shape[1]
-    to_mean = isinstance(toward, str) and bool(as_choice("toward", toward, ("mean",)))
+    to_mean = isinstance(toward, str)
+    if to_mean and toward != "mean":
+        raise ValueError(f"toward must be 'mean', a number or one per estimate, got {toward!r}")
     freedom = count - 2.0 - to_mean
     if freedom < 1:
         raise ValueError(
