@@ -35,5 +35,5 @@ plugins:
             show_source: false
             show_root_toc_entry: false
             separate_signature: true
-            merge_init_into_class: true
+            show_labels: false
             filters: ["!^_"]
