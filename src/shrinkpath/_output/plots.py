@@ -41,7 +41,9 @@ def _set_path_axis(ax: Any, name: str, positions: FloatArray) -> None:
         if len(positive) == len(positions):
             ax.set_xscale("log")
         elif positive.size:
-            ax.set_xscale("symlog", linthresh=positive.min(), linscale=0.3)
+            # Zero gets a stretch of its own beyond the last power of ten, so their labels fit.
+            low, high = np.floor(np.log10(positive.min())), np.log10(positive.max())
+            ax.set_xscale("symlog", linthresh=10**low, linscale=(high - low + 1) / 10)
         ax.xaxis.set_inverted(True)
 
 
@@ -153,7 +155,7 @@ def tuning_curve(
     _set_path_axis(ax, x_name, x)
     ax.errorbar(x, score, se, fmt="o", markersize=3, color="C3", ecolor="0.7", elinewidth=0.8)
     for (name, i), style in zip(chosen.items(), ("--", ":"), strict=True):
-        label = f"{name}: {_AXIS_LABELS[x_name]} = {x[i]:.3g}"
+        label = f"{name}: {_AXIS_LABELS[x_name]} = {x[i]:{'.0f' if x_name == 'step' else '.3g'}}"
         ax.axvline(x[i], color="black", linestyle=style, linewidth=1, label=label)
     ax.set_ylabel(criterion, parse_math=False)
     ax.legend(fontsize="small")
