@@ -105,6 +105,8 @@ class LarsPath(Path):
             least = lambdas[lambdas > 0].min(initial=np.inf)
             if least == np.inf:
                 return lambdas
+            if lambdas[-1] == 0:
+                least /= 10  # Most of the last piece's bend lies within a decade of its start.
             filler = np.geomspace(least, lambdas[0], 200)
             return np.concatenate([lambdas, filler.clip(least, lambdas[0])])
         coef = self.coef_sparse

@@ -74,7 +74,8 @@ cdef class Loss:
     def evaluate(self, const double[::1] eta):
         assert eta.shape[0] == self.n_rows * self.n_outputs
         residual = np.empty(eta.shape[0])
-        cdef double value, *out = floats(residual)
+        cdef double value
+        cdef double *out = floats(residual)
         with nogil:
             value = self.loss.evaluate(&self.call.ctx, &self.loss, 0, self.n_rows, &eta[0], out)
         self.call.check()
