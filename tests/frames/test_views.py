@@ -45,6 +45,9 @@ def test_a_table_holds_every_coefficient(result, library):
         if result._model.signal_axes() is None:
             coef = coef[np.array(table["feature"]) != "(intercept)"]
         assert_array_equal(coef, result.coef.ravel())
+    elif hasattr(result, "edges"):
+        table = result.to_frame(library=library)
+        assert sorted(np.array(table["precision"])) == sorted(result.precision[*result.edges.T])
     else:
         assert_array_equal(result.to_frame(library=library)["estimate"], result.estimate)
 

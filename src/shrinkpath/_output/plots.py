@@ -186,6 +186,7 @@ def partial_correlations(matrix: FloatArray, names: Sequence[str] | None, ax: An
     limit = np.abs(values).max() or 1.0
     image = ax.imshow(values, cmap="bwr", vmin=-limit, vmax=limit)
     ax.figure.colorbar(image, ax=ax, label="partial correlation")
+    ax.set(xlabel="feature", ylabel="feature")
     if len(matrix) <= _BARS:
         labels = [_output_label(names, [], j) for j in range(len(matrix))]
         ax.set_xticks(range(len(matrix)), labels, parse_math=False, fontsize="small", rotation=90)
