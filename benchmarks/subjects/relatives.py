@@ -49,12 +49,11 @@ def relaxed(task: Task, tuned: bool = False) -> Trial:
 
 
 def glmnet(task: Task, tuned: bool = False) -> RTrial:
-    arguments = "X, y, family = family, lambda = lambdas, standardize = FALSE, relax = TRUE"
-    run = (
-        f"cv.glmnet({arguments}, foldid = folds + 1)$glmnet.fit"
-        if tuned
-        else f"glmnet({arguments})"
-    )
+    # The refits evaluate the call again in another scope, so it must hold values, not names.
+    arguments = "x = X, y = y, family = family, lambda = lambdas, standardize = FALSE, relax = TRUE"
+    run = f"do.call('glmnet', list({arguments}))"
+    if tuned:
+        run = f"do.call('cv.glmnet', list({arguments}, foldid = folds + 1))$glmnet.fit"
     read = "list(coef = t(as.matrix(result$relaxed$beta)), intercept = result$relaxed$a0)"
     return RTrial(task | {"X": standardized(task["X"])[0]}, run, read)
 
