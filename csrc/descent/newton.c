@@ -205,8 +205,9 @@ static void solve_smooth(sp_solver *s, bool may_diverge) {
         if (excess <= 1 || stalls == most_stalls || iteration == MOST_NEWTON_STEPS) break;
         bool is_flat = excess * sp_rounding_noise(s) < FLAT * s->problem.response_size;
         if (runaway_steps >= RUNAWAY_STEPS && is_flat) break;
-        if (!s->hessian_is_fresh &&
-            (may_diverge || should_renew(s, iteration, excess, last_excess)))
+        /* Telling a runaway takes fresh Hessians, but a fit that closes in fast is none. */
+        bool is_suspect = may_diverge && (runaway_steps > 0 || excess > last_excess / 10);
+        if (!s->hessian_is_fresh && (is_suspect || should_renew(s, iteration, excess, last_excess)))
             sp_model_renew(s);
         /* Descent judges by the violations met during a sweep, which can understate those after. */
         if (s->method == SP_BY_DESCENT && excess > last_excess / 2 && excess < 1e3)
