@@ -11,6 +11,7 @@ kernel_args = ['-DSP_BLAS_INT=' + blas_int] + cc.get_supported_arguments('-ffp-c
 kernel_include = include_directories('.')
 
 simd_sources = files(
+  'simd/bytes.c',
   'simd/elementary.c',
   'simd/mixtures.c',
   'simd/flows.c',

@@ -27,6 +27,14 @@ enum { SP_ROTATED_ROWS = 8 };
  * column after another, one byte per entry. */
 enum { SP_PANEL_WIDTH = 16, SP_GROUP_DEPTH = 8, SP_GROUP_BYTES = 128, SP_TOP_LEVEL = 254 };
 
+/* A block of one-byte entries, whose levels are (byte ^ flip) − 128. One of its two strides is 1,
+ * and `stride` is the other. */
+typedef struct {
+    const uint8_t *values;
+    sp_index n_rows, n_columns, stride;
+    uint8_t flip;
+} sp_bytes;
+
 /* Coordinate j is flagged if |g| + error·a + spread·b > now·weight, which means that it is not
  * proved optimal, or if |g + slope·(g − previous)| > next·weight. */
 typedef struct {
@@ -80,6 +88,9 @@ typedef struct {
     /* out[j] = Σ levelᵢⱼ·vᵢ exactly. Each group of v holds its even rows, then its odd ones. */ \
     K(void, level_products, (const uint8_t *levels, sp_index n_panels, sp_index n_groups, \
                              const int16_t *v, double *out)) \
+    /* The same for bytes in place and v in plain order: if columns are contiguous, or rows */ \
+    K(void, byte_dots, (sp_bytes x, const int16_t *v, double *out)) \
+    K(void, byte_row_sums, (sp_bytes x, const int16_t *v, double *out)) \
     /* out = a·x∘out + b·y + c·z */ \
     K(void, blend, (sp_index n, double a, const double *x, double b, const double *y, double c, \
                     const double *z, double *out)) \

@@ -9,10 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkpath._core import _native
+from shrinkpath._core.memory import memory_limit
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import ColumnMoments, CrossMoments, Sample, survey
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._types import FloatArray, IndexArray
+
+_SKETCH_SHARE = 0.25  # of the memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,7 @@ class Design:
         sketch: _native.Sketch | bool = True,
     ) -> "Design":
         """One pass over X. `sketch` is a sketch to share, or whether to make one."""
-        wanted = sketch is True and not features.is_sparse
+        wanted = sketch is True and _sketch_fits(features)
         moments, products, made = survey(features, sample, r, wanted and sample.rows is None)
         if wanted and made is None:
             made = make_sketch(features)
@@ -113,8 +116,16 @@ class Design:
         return suspects[order[1:]][(table[:, order[1:]] == table[:, order[:-1]]).all(axis=0)]
 
 
+def _sketch_fits(features: Features) -> bool:
+    """Without a sketch, each check of all features reads X itself."""
+    if features.is_sparse:
+        return False
+    size = features.n_rows * features.n_features
+    return features.native.is_own_sketch or size <= _SKETCH_SHARE * memory_limit()
+
+
 def make_sketch(features: Features) -> _native.Sketch | None:
     """The one-byte copy of all rows of a dense X, which every subset of them can use."""
-    if features.is_sparse:
+    if not _sketch_fits(features):
         return None
     return survey(features, Sample.of(features.n_rows, None), with_sketch=True)[2]

@@ -35,7 +35,8 @@ cdef extern from "design/survey.h" nogil:
     ctypedef struct sp_sketch:
         pass
 
-    sp_sketch sp_sketch_new(sp_context *, sp_index n_rows, sp_index n_columns)
+    bint sp_is_own_sketch(const sp_matrix *)
+    sp_sketch sp_sketch_new(sp_context *, const sp_matrix *)
     void sp_matrix_pack(const sp_matrix *, sp_selection, sp_selection, double *, sp_index)
     void sp_matrix_pack_scaled(const sp_matrix *, sp_selection, sp_selection, sp_block_scaling,
                                double *)
@@ -68,6 +69,7 @@ cdef sp_summary summary_in(double[:, ::1] table) noexcept:
 
 cdef class Sketch:
     cdef Call owner
+    cdef Matrix source
     cdef sp_sketch sketch
 
 
@@ -95,6 +97,10 @@ cdef class Matrix:
 
     def __dealloc__(self):
         PyBuffer_Release(&self.view)
+
+    @property
+    def is_own_sketch(self):
+        return sp_is_own_sketch(&self.matrix)
 
     def fingerprint(self):
         result = np.empty(self.matrix.n_columns)
@@ -136,7 +142,8 @@ cdef class Matrix:
         if with_sketch:
             sketch = Sketch()
             sketch.owner = Call()
-            sketch.sketch = sp_sketch_new(&sketch.owner.ctx, chosen.count, self.matrix.n_columns)
+            sketch.sketch = sp_sketch_new(&sketch.owner.ctx, &self.matrix)
+            sketch.source = self
             sketch.owner.check()
             target = &sketch.sketch
         cdef Call call = Call()

@@ -1,0 +1,93 @@
+/* Exact products of a one-byte X, read where it lies, with a vector of 16-bit integers. */
+#include "simd/vector.h"
+
+/* 256 · 128 · 32767 is below 2^31. */
+enum { TERMS_PER_FLUSH = 256, STRIP = 2048, ROWS_AT_ONCE = 8 };
+
+INLINE int16_t level(uint8_t byte, uint8_t flip) { return (int16_t)((byte ^ flip) - 128); }
+
+void KERNEL(byte_dots)(sp_bytes x, const int16_t *v, double *out) {
+    for (sp_index j = 0; j < x.n_columns; j++) {
+        const uint8_t *column = x.values + j * x.stride;
+        int64_t total = 0;
+        for (sp_index first = 0; first < x.n_rows; first += TERMS_PER_FLUSH) {
+            sp_index last = SP_MIN(first + TERMS_PER_FLUSH, x.n_rows);
+            int32_t sum = 0;
+            for (sp_index i = first; i < last; i++) sum += level(column[i], x.flip) * v[i];
+            total += sum;
+        }
+        out[j] = (double)total;
+    }
+}
+
+#if defined(SP_USE_AVX2)
+
+INLINE __m256i load_levels(const uint8_t *bytes, __m128i sign) {
+    return _mm256_cvtepi8_epi16(_mm_xor_si128(_mm_loadu_si128((const __m128i *)bytes), sign));
+}
+
+/* Adds ROWS_AT_ONCE rows to whole runs of 16 sums, and returns how many sums that is. */
+INLINE sp_index add_rows(sp_bytes x, const int16_t *v, int32_t *sums) {
+    const __m128i sign = _mm_set1_epi8((char)(x.flip ? 0 : -128));
+    int32_t pairs[ROWS_AT_ONCE / 2];
+    memcpy(pairs, v, sizeof pairs);
+    sp_index j = 0;
+    for (; j + 16 <= x.n_columns; j += 16) {
+        __m256i low = _mm256_setzero_si256(), high = low, *to = (__m256i *)(sums + j);
+        for (int i = 0; i < ROWS_AT_ONCE; i += 2) {
+            __m256i a = load_levels(x.values + i * x.stride + j, sign);
+            __m256i b = load_levels(x.values + (i + 1) * x.stride + j, sign);
+            __m256i pair = _mm256_set1_epi32(pairs[i / 2]);
+            low = _mm256_add_epi32(low, _mm256_madd_epi16(_mm256_unpacklo_epi16(a, b), pair));
+            high = _mm256_add_epi32(high, _mm256_madd_epi16(_mm256_unpackhi_epi16(a, b), pair));
+        }
+        __m256i first = _mm256_permute2x128_si256(low, high, 0x20);
+        __m256i second = _mm256_permute2x128_si256(low, high, 0x31);
+        _mm256_storeu_si256(to, _mm256_add_epi32(_mm256_loadu_si256(to), first));
+        _mm256_storeu_si256(to + 1, _mm256_add_epi32(_mm256_loadu_si256(to + 1), second));
+    }
+    return j;
+}
+
+#else
+
+INLINE sp_index add_rows(sp_bytes x, const int16_t *v, int32_t *sums) {
+    for (sp_index j = 0; j < x.n_columns; j++) {
+        int32_t sum = 0;
+        for (int i = 0; i < ROWS_AT_ONCE; i++)
+            sum += level(x.values[i * x.stride + j], x.flip) * v[i];
+        sums[j] += sum;
+    }
+    return x.n_columns;
+}
+
+#endif
+
+/* At most TERMS_PER_FLUSH rows of at most STRIP columns. */
+static void add_block(sp_bytes x, const int16_t *v, double *out) {
+    int32_t sums[STRIP];
+    memset(sums, 0, (size_t)x.n_columns * sizeof *sums);
+    for (sp_index first = 0; first < x.n_rows; first += ROWS_AT_ONCE) {
+        sp_bytes rows = x;
+        rows.values += first * x.stride, rows.n_rows = SP_MIN(ROWS_AT_ONCE, x.n_rows - first);
+        sp_index done = rows.n_rows == ROWS_AT_ONCE ? add_rows(rows, v + first, sums) : 0;
+        for (sp_index i = 0; i < rows.n_rows; i++) {
+            for (sp_index j = done; j < x.n_columns; j++)
+                sums[j] += level(rows.values[i * x.stride + j], x.flip) * v[first + i];
+        }
+    }
+    for (sp_index j = 0; j < x.n_columns; j++) out[j] += sums[j];
+}
+
+void KERNEL(byte_row_sums)(sp_bytes x, const int16_t *v, double *out) {
+    memset(out, 0, (size_t)x.n_columns * sizeof *out);
+    for (sp_index i = 0; i < x.n_rows; i += TERMS_PER_FLUSH) {
+        for (sp_index j = 0; j < x.n_columns; j += STRIP) {
+            sp_bytes block = x;
+            block.values += i * x.stride + j;
+            block.n_rows = SP_MIN(TERMS_PER_FLUSH, x.n_rows - i);
+            block.n_columns = SP_MIN(STRIP, x.n_columns - j);
+            add_block(block, v + i, out + j);
+        }
+    }
+}
