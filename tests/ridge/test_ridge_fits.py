@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -137,6 +138,22 @@ def test_extreme_means_and_scales(rng, shape, store):
     assert_exact(X + 1e8, y, [1, 0], given=store(X + 1e8))
     graded = X * np.geomspace(1e-8, 1e11, shape[1])
     assert_exact(graded, 1e-12 * y, [1, 1e-12, 0], given=store(graded), standardize=False)
+
+
+@pytest.mark.parametrize("shape", [(14, 8), (7, 10), (9, 9)])
+@pytest.mark.parametrize("seed", range(4))
+def test_dependent_columns_whose_scales_are_far_apart(shape, seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.integers(-50, 50, shape).astype(float), rng.standard_normal(shape[0])
+    X[:, 1], X[:, 4] = X[:, 0], X[:, 2] + X[:, 3]
+    exponents = rng.integers(-25, 26, shape[1])
+    exponents[: 2 + seed], exponents[-1] = 25, -25
+    X *= 2.0**exponents
+    path = assert_exact(X, y, [1, 1e-12, 0], tol=1e-9, standardize=False)
+    with warnings.catch_warnings(action="ignore", category=sp.GridWarning):
+        found = sp.loo(path, keep_predictions=True).predictions[:, -1]
+    expected = ExactRidge(X, y, standardize=False).held_out(0)
+    assert_allclose(found, expected, rtol=0, atol=1e-7 * np.abs(expected).max())
 
 
 @pytest.mark.parametrize("n", [6, 30])

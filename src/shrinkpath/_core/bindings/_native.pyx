@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t, int64_t
 import numpy as np
 
 include "context.pxi"
+include "lapack.pxi"
 include "matrix.pxi"
 include "design.pxi"
 include "loss.pxi"

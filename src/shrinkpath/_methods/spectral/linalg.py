@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 from scipy.linalg import lapack
 
 from shrinkpath._core.threads import interruptible
+from shrinkpath._methods.spectral.graded import GRADED, graded_svd
 from shrinkpath._types import FloatArray
 
 EPS = float(np.finfo(np.float64).eps)
-_GRADED = 1e3  # Column sizes this far apart need an SVD that is blind to scale.
 LONG_WORK = 1e9  # LAPACK may take a second from about this many multiplications
 
 
@@ -47,28 +46,17 @@ def _truncated_svd(matrix: FloatArray, norm: FloatArray, magnitude: FloatArray, 
         return Svd(np.empty((n_rows, 0)), np.empty(0), np.empty((width, 0)), np.eye(n_rows), EPS)
     # Rounding comes from our sums over `length` terms, and from the data's own last digit.
     sizes = norm + np.minimum(magnitude / (10 * np.sqrt(length)), 1e10 * norm)
-    is_even = sizes.max() <= _GRADED * sizes.min()
+    is_even = sizes.max() <= GRADED * sizes.min()
     balanced = matrix / (sizes.max() if is_even else sizes)
     left, values, right = np.linalg.svd(balanced, full_matrices=n_rows > width)
-    rank = np.count_nonzero(values > 10 * EPS * np.sqrt(length) * max(values[0], 1.0))
+    rounding = 10 * EPS * np.sqrt(length)
+    rank = np.count_nonzero(values > rounding * max(values[0], 1.0))
     left, null = left[:, :rank], left[:, rank:]
     if is_even or rank == 0:
         noise = EPS * values[0] / values[rank - 1] if rank else EPS
         return Svd(left, values[:rank] * sizes.max(), right[:rank].T, null, noise)
-    rotation, exact, right = _graded_svd(left.T @ matrix, norm)
+    rotation, exact, right = graded_svd(left.T @ matrix, norm, sizes, rounding)
     return Svd(left @ rotation, exact, right, null, EPS * values[0] / values[rank - 1])
-
-
-def _graded_svd(matrix: FloatArray, norm: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """For full row rank, however the columns are scaled.
-
-    Pivoting moves the scales to the rows of R, in order, where the QR iteration (unlike divide and
-    conquer) keeps their relative accuracy.
-    """
-    driver = "gesdd" if norm.max() <= _GRADED * norm.min() else "gesvd"
-    frame, triangle, order = linalg.qr(matrix, pivoting=True, check_finite=False)
-    right, values, left = linalg.svd(triangle.T, full_matrices=False, lapack_driver=driver)
-    return frame @ left.T, values, right[np.argsort(order)]
 
 
 def streamed_qr(
