@@ -38,9 +38,15 @@ static void solve_quadratic(sp_solver *s) {
  * off. Corrections from the real residual bring it to about the accuracy of a QR solve. */
 static void refine_least_squares(sp_solver *s) {
     sp_working_set *set = &s->set;
-    for (int iteration = 0; iteration < 3 && !s->face.is_singular && !s->ctx->status; iteration++) {
+    /* In a wide problem a tiny pivot is a true dependence, along which corrections are noise. */
+    if (s->face.is_singular && s->n_rows <= s->problem.design.n_features) return;
+    double last_square = INFINITY;
+    for (int iteration = 0; iteration < MOST_ITERATIONS && !s->ctx->status; iteration++) {
         for (sp_index f = 0; f < s->face.size; f++) set->step[f] = set->gradient[s->face.slots[f]];
         sp_cholesky_solve(s->ctx, &s->face.factor, set->step);
+        double square = s->ctx->simd->dot(s->face.size, set->step, set->step);
+        if (!(square < 0.9 * last_square)) return;
+        last_square = square;
         for (sp_index f = 0; f < s->face.size; f++) {
             double *beta = &set->beta[s->face.slots[f]];
             if (!sp_is_interior(&set->variables[s->face.slots[f]], *beta + set->step[f])) return;

@@ -31,10 +31,14 @@ def test_lambda_zero_is_least_squares(rng):
     assert_allclose(sp.lasso(X, y, 0).coef, least_squares(X, y), rtol=1e-9)
 
 
-def test_lambda_zero_is_accurate_on_a_polynomial_design(rng):
-    X = np.vander(np.linspace(0, 1, 200), 9)[:, :-1]
+@pytest.mark.parametrize(("low", "degree"), [(0, 8), (0, 10), (1, 6)])
+def test_lambda_zero_is_accurate_on_a_polynomial_design(low, degree, rng):
+    X = np.vander(np.linspace(low, low + 1, 200), degree + 1)[:, :-1]
     y = rng.normal(size=200)
-    assert_allclose(sp.lasso(X, y, 0).coef, least_squares(X, y), rtol=1e-8)
+    Z = (X - X.mean(axis=0)) / X.std(axis=0)
+    expected = least_squares(Z, y) / X.std(axis=0)
+    error = np.abs(sp.lasso(X, y, 0).coef - expected).max() / np.abs(expected).max()
+    assert error < 100 * np.finfo(float).eps * np.linalg.cond(Z)
 
 
 @tall_and_wide
