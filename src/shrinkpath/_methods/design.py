@@ -4,7 +4,8 @@ Solvers always work on this scale. Whether the user asked for standardization ch
 penalty, so a fit's conditioning does not depend on the units of X.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -53,8 +54,10 @@ class Design:
             centre = np.where(3 * mean**2 > moments.variance, mean, 0.0)
         if r is not None and centre is not mean:
             products += (mean - centre) * r.sum()
-        return replace(
-            cls._scaled(moments, centre, centred),
+        return cls._scaled(
+            moments,
+            centre,
+            centred,
             features=features,
             sample=sample,
             sketch=made if isinstance(sketch, bool) else sketch,
@@ -68,13 +71,15 @@ class Design:
         moments = cross.columns.first(len(mean) - 1)
         gram = cross.covariance if centred else cross.covariance + np.outer(mean, mean)
         centre = mean[:-1] if centred else np.zeros(len(mean) - 1)
-        return replace(cls._scaled(moments, centre, centred), gram=gram)
+        return cls._scaled(moments, centre, centred, gram=gram)
 
     @classmethod
-    def _scaled(cls, moments: ColumnMoments, centre: FloatArray, centred: bool) -> "Design":
+    def _scaled(
+        cls, moments: ColumnMoments, centre: FloatArray, centred: bool, **data: Any
+    ) -> "Design":
         size = np.sqrt(moments.variance + (moments.mean - centre) ** 2)
         size[moments.constant & centred | (size == 0)] = np.inf
-        return cls(moments, moments.sd, centre, 1 / size)
+        return cls(moments, moments.sd, centre, 1 / size, **data)
 
     def native(self) -> _native.Design:
         if self.features is None or self.sample is None:
@@ -95,7 +100,10 @@ class Design:
         values = coefficients.values * self.gain[features]
         cells = coefficients.points() * n_outputs + outputs
         shift = np.bincount(cells, values * self.centre[features], intercept.size)
-        return replace(coefficients, values=values), intercept - shift.reshape(intercept.shape)
+        converted = SparseCoefficients(
+            coefficients.starts, coefficients.positions, values, coefficients.point_shape
+        )
+        return converted, intercept - shift.reshape(intercept.shape)
 
     def later_twins(self, *keys: FloatArray, negated: bool) -> IndexArray:
         """The columns that equal an earlier one, or its negative, and share its keys."""

@@ -155,7 +155,7 @@ class SparseCoefficients(Coefficients):
 
     def points(self) -> IndexArray:
         """The point that each stored value belongs to."""
-        return np.repeat(np.arange(self.shape[0]), np.diff(self.starts))
+        return np.arange(len(self.starts) - 1).repeat(self.starts[1:] - self.starts[:-1])
 
     def features(self) -> IndexArray:
         """The feature that each stored value belongs to."""
