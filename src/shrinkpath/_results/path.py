@@ -1,6 +1,5 @@
 """A sequence of solutions, from the most to the least penalized."""
 
-import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -107,7 +106,7 @@ class Path(Result):
         return len(self._solutions)
 
     def __getitem__(self, i: int) -> Fit:
-        i = operator.index(i)
+        i = as_count("the index of a path", i, low=-(2**62))
         if not -len(self) <= i < len(self):
             raise IndexError(f"point {i} is not on a path of {len(self)} points")
         point = self._solutions.point(i % len(self))
