@@ -144,7 +144,7 @@ class SparseCoefficients(Coefficients):
 
     def norm(self, order: int, scale: FloatArray) -> FloatArray:
         terms = np.abs(self.values * scale[self.features()]) ** order
-        return np.bincount(self.points(), terms, self.shape[0]) ** (1 / order)
+        return np.asarray(np.bincount(self.points(), terms, self.shape[0]), float) ** (1 / order)
 
     def apply(self, features: Features, rows: IndexArray | None = None) -> FloatArray:
         used, place = np.unique(self.features(), return_inverse=True)

@@ -108,7 +108,7 @@ class GraphProx:
             push *= self.graph.strength[apart]
         slopes = np.bincount(head, push, count) - np.bincount(tail, push, count)
         slopes = slopes + self.sparsity * np.sign(levels) * np.bincount(labels)
-        return labels, levels, slopes, borders
+        return labels, levels, np.asarray(slopes, float), borders
 
     @cached_property
     def components(self) -> tuple[Nodes, int]:

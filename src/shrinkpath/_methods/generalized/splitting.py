@@ -46,7 +46,7 @@ class Splitting:
         lam, close = lam / scale, _CLOSE
         for _ in range(_ROUNDS):
             # The step that gives the solution and its gradient equal say converges fastest.
-            step = max(np.linalg.norm(x) / (np.linalg.norm(pull) or 1.0), self.least_step)
+            step = max(float(np.linalg.norm(x) / (np.linalg.norm(pull) or 1.0)), self.least_step)
             z, strength = x + step * pull, lam * step / self.unit
             for _ in range(_STEPS_PER_ROUND):
                 x = self.root * self.prox.approximate(z / self.root, self.weights, strength)

@@ -52,7 +52,7 @@ class Pooled(Solver):
     def __init__(
         self, order: int, x: FloatArray | None, node_of: IndexArray, y: FloatArray, w: FloatArray
     ) -> None:
-        totals, has_weight = np.bincount(node_of, w), w > 0
+        totals, has_weight = np.asarray(np.bincount(node_of, w), float), w > 0
         means = np.zeros(len(totals))
         means[node_of[has_weight]] = y[has_weight]
         means += np.bincount(node_of, w * (y - means[node_of])) / np.where(totals > 0, totals, 1)

@@ -50,7 +50,7 @@ class Response:
         """`kkt` and `converged`, from the largest gradient and Σ|βⱼ| at each point and target."""
         rms = np.sqrt(np.where(self.mean_square > 0, self.mean_square, 1.0))
         kkt, floor = gradient / rms, 100 * EPS * (1 + size / rms)
-        return kkt.max(axis=1), (kkt <= np.clip(floor, _TOL, 1e-2)).all(axis=1)
+        return kkt.max(axis=1), np.asarray((kkt <= np.clip(floor, _TOL, 1e-2)).all(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
