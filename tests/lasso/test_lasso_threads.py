@@ -2,6 +2,7 @@
 
 import _thread
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -18,11 +19,20 @@ from shrinkpath._core.threads import run_jobs
 
 
 def endless_fit():
-    """Minutes of work, which an interrupt must cut short from inside the kernel."""
+    """Seconds of work, which an interrupt must cut short from inside the kernel."""
     X, y = regression(np.random.default_rng(0), 1000, 1000)
     return lambda: sp.lasso_path(X, y, l1_ratio=0.5, lambdas=np.geomspace(1e-2, 1e-3, 20_000))
 
 
+@pytest.fixture
+def ctrl_c_raises():
+    """A shell starts its background jobs with Ctrl-C ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("ctrl_c_raises")
 @pytest.mark.parametrize("n_threads", [1, 2])
 def test_ctrl_c_stops_the_kernels(n_threads):
     fit, finished = endless_fit(), []
