@@ -5,14 +5,16 @@
 /* As many rows as the prefetcher follows at once. */
 enum { STRIP = 8 };
 
-INLINE void strip_sums(sp_vectors rows, const sp_index depth, sp_index width, const double *w,
-                       const double *u, sp_column_sums s) {
+/* This is the pass that brings X in from memory, so it asks for the rows `ahead` meanwhile. */
+INLINE void strip_sums(sp_vectors rows, sp_vectors ahead, const sp_index depth, sp_index width,
+                       const double *w, const double *u, sp_column_sums s) {
     FOR_LANES(j, lanes, width, {
         vec shift = vec_get(s.shift + j, lanes), sum = vec_all(0);
         vec print = vec_get(s.fingerprint + j, lanes);
         vec low = vec_get(s.low + j, lanes), high = vec_get(s.high + j, lanes);
         for (sp_index i = 0; i < depth; i++) {
             vec x = vec_get(rows[i] + j, lanes);
+            prefetch(ahead[i] + j);
             sum = vec_fma(vec_all(w[i]), vec_sub(x, shift), sum);
             print = vec_fma(vec_all(u[i]), x, print);
             low = vec_min(low, x), high = vec_max(high, x);
@@ -26,9 +28,11 @@ INLINE void strip_sums(sp_vectors rows, const sp_index depth, sp_index width, co
 void KERNEL(tile_sums)(sp_tile tile, const double *w, const double *u, sp_column_sums sums) {
     sp_index i = 0;
     for (; i + STRIP <= tile.depth; i += STRIP) {
-        strip_sums(tile.rows + i, STRIP, tile.width, w + i, u + i, sums);
+        sp_vectors ahead = tile.rows + SP_MIN(i + STRIP, tile.depth - STRIP);
+        strip_sums(tile.rows + i, ahead, STRIP, tile.width, w + i, u + i, sums);
     }
-    if (i < tile.depth) strip_sums(tile.rows + i, tile.depth - i, tile.width, w + i, u + i, sums);
+    if (i < tile.depth)
+        strip_sums(tile.rows + i, tile.rows + i, tile.depth - i, tile.width, w + i, u + i, sums);
 }
 
 INLINE void strip_products(sp_vectors rows, const sp_index depth, sp_index width,

@@ -132,6 +132,14 @@ INLINE void vec_put(double *p, vec x, sp_index count) {
     }
 }
 
+INLINE void prefetch(const double *p) {
+#if defined(SP_USE_AVX2)
+    _mm_prefetch((const char *)p, _MM_HINT_T0);
+#else
+    (void)p;
+#endif
+}
+
 /* out[c] += the sum of the lanes of a[c]. */
 INLINE void vec_add_four_sums(const vec a[4], double *out) {
 #if defined(SP_USE_AVX2)
