@@ -1,10 +1,33 @@
-"""Awkward GLM problems, each made from a seed."""
+"""GLM problems: plain ones, and awkward ones made from a seed."""
 
 import numpy as np
-from glm_optimality import FAMILIES, simulate
-from scipy import sparse
+from scipy import sparse, special
 
 import shrinkpath as sp
+
+FAMILIES = ["binomial", "multinomial", "poisson", "gamma", "cox"]
+
+
+def simulate(rng, family, eta, n_classes=4):
+    """A response for one linear predictor. Survival times come with ties and zeros."""
+    n = len(eta)
+    if family == "binomial":
+        return np.r_[0.0, 1.0, rng.random(n - 2) < special.expit(eta[2:])]
+    if family == "multinomial":
+        utility = np.outer(eta, np.linspace(-1, 1, n_classes)) + rng.gumbel(size=(n, n_classes))
+        return np.r_[np.arange(n_classes), utility.argmax(axis=1)[n_classes:]][:n]
+    if family == "poisson":
+        return rng.poisson(np.exp(np.minimum(eta, 10))) + (np.arange(n) == 0)
+    if family == "gamma":
+        return rng.gamma(2.0, np.exp(eta) / 2)
+    time = np.round(rng.exponential(np.exp(-eta)), 1)
+    return np.column_stack([time, (rng.random(n) < 0.7) | (np.arange(n) == 0)])
+
+
+def problem(rng, family, n=80, p=6, strength=1.0, n_classes=4):
+    X = rng.standard_normal((n, p)) + 0.5 * rng.standard_normal((n, 1))
+    eta = X[:, :3] @ np.array([1.0, -0.7, 0.4])[:p]
+    return X, simulate(rng, family, strength * eta, n_classes)
 
 
 def _design(rng, n, p):

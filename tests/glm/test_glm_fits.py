@@ -2,9 +2,9 @@ import warnings
 
 import numpy as np
 import pytest
-from glm_cases import awkward_case, fit_path
-from glm_optimality import FAMILIES, assert_optimal, problem, residual, simulate, violations
+from glm_cases import FAMILIES, awkward_case, fit_path, problem, simulate
 from numpy.testing import assert_allclose, assert_array_equal
+from optimality import assert_optimal, residual, violations
 from scipy import sparse, special
 
 import shrinkpath as sp

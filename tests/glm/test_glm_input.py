@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from glm_optimality import problem
+from glm_cases import problem
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shrinkpath as sp

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from glm_optimality import FAMILIES, cox_terms, problem
+from glm_cases import FAMILIES, problem
 from numpy.testing import assert_allclose
+from optimality import cox_terms
 from scipy import sparse
 from sklearn import metrics
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from glm_optimality import FAMILIES, cox_terms, problem, residual
+from glm_cases import FAMILIES, problem
 from numpy.testing import assert_allclose
+from optimality import cox_terms, residual
 
 from shrinkpath._core import _native
 from shrinkpath.families import Cox, as_family

@@ -4,7 +4,7 @@ import cvxpy
 import numpy as np
 import pytest
 from lasso_cases import DESIGNS, random_options, regression, response
-from optimality import assert_optimal, violation
+from optimality import assert_optimal, violations
 from scipy import sparse
 from sklearn import linear_model
 
@@ -88,7 +88,7 @@ def test_a_sparse_support_too_large_to_factor(rng):
     path = sp.lasso_path(X, y, n_lambdas=12, lambda_min_ratio=0.05)
     assert path.n_nonzero[-1] > 1500
     assert path.converged.all()
-    assert violation(X, y, path.lambdas[-1], path.coef[-1], path.intercept[-1]) <= 1e-6
+    assert violations(X, y, path[-1]) <= 1e-6
 
 
 @pytest.mark.parametrize("n", [2114, 100_000])
@@ -114,7 +114,7 @@ def test_screening_is_sound_where_one_byte_is_too_coarse(rng):
 def test_the_certificate_reports_the_true_violation(rng):
     X, y = regression(rng, 700, 400, 0.3, noise=5)
     path = sp.lasso_path(X, y, l1_ratio=0.3, tol=1e-2, n_lambdas=30)
-    true = [violation(X, y, fit.lam, fit.coef, fit.intercept, l1_ratio=0.3) for fit in path]
+    true = violations(X, y, path, l1_ratio=0.3)
     assert max(true) > 1e-5
     np.testing.assert_allclose(path.kkt, true, atol=1e-7)
 

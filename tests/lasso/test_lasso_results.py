@@ -9,7 +9,7 @@ import pytest
 from lasso_cases import regression
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
-from optimality import violation
+from optimality import violations
 from scipy import sparse
 
 import shrinkpath as sp
@@ -65,7 +65,7 @@ def test_at_solves_on_off_above_and_below_the_grid(data):
     for lam in (1e3, path.lambdas[2], path.lambdas[2] * 0.9, 1e-5, 0):
         fit = path.at(lam)
         assert fit.lam == lam
-        assert violation(X, y, lam, fit.coef, fit.intercept) <= 1e-9
+        assert violations(X, y, fit) <= 1e-9
 
 
 @pytest.mark.parametrize("l1_ratio", [1, 0.5, 0])
@@ -83,7 +83,7 @@ def test_at_finds_a_norm_a_fraction_a_df_and_a_count(data, l1_ratio):
     for t in (0, 0.1, 13):
         fit = path.at(l1_norm=t)
         assert np.abs(fit.coef) @ sd == pytest.approx(t, abs=1e-8)
-        assert violation(X, y, fit.lam, fit.coef, fit.intercept, l1_ratio=l1_ratio) <= 1e-9
+        assert violations(X, y, fit, l1_ratio=l1_ratio) <= 1e-9
     assert np.linalg.norm(path.at(l2_norm=3).coef * sd) == pytest.approx(3)
     assert path.at(fraction=0.4).l1_norm == pytest.approx(0.4 * path.at(0).l1_norm)
     assert path.at(fraction=1).lam == 0

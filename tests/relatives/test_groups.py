@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from glm_cases import awkward_case, fit_path
-from glm_optimality import EPS, FAMILIES, problem, residual
+from glm_cases import FAMILIES, awkward_case, fit_path, problem
+from optimality import EPS, residual
 from scipy import sparse
 
 import shrinkpath as sp

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from glm_optimality import FAMILIES, problem
+from glm_cases import FAMILIES, problem
 from numpy.testing import assert_allclose
 from scipy import sparse
 
