@@ -16,11 +16,10 @@ from pathlib import Path
 
 from benchmarks.harness.runner import Outcome, Runner
 from benchmarks.harness.suite import Contestant, Suite, Task, Unavailable
-from benchmarks.harness.table import render, write_section
+from benchmarks.harness.table import PAGE, render, write_section
 from benchmarks.subjects import all_suites
 
 _ROOT = Path(__file__).resolve().parent.parent
-_PAGE = _ROOT / "docs" / "benchmarks.md"
 _MEMO = _ROOT / ".asv" / "peers.json"
 _LEAST_LIMIT = 1.0  # seconds
 
@@ -119,7 +118,7 @@ def main() -> None:
             table = race.table(suite, cases)
             print(f"## {suite.title}\n\n{table}\n", flush=True)
             if options.write and len(cases) == len(suite.cases):
-                write_section(_PAGE, suite, table)
+                write_section(PAGE, suite.name, suite.title, table)
 
 
 if __name__ == "__main__":

@@ -8,11 +8,18 @@ from pathlib import Path
 from benchmarks.harness.runner import Outcome
 from benchmarks.harness.suite import Suite
 
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "benchmarks.md"
 Row = Mapping[str, Outcome]  # by contestant
 
 
-def _figure(value: float) -> str:
+def figure(value: float) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def markdown(header: list[str], rows: list[list[str]]) -> list[str]:
+    """The lines of a table whose first column is text."""
+    table = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
+    return [f"| {' | '.join(cells)} |" for cells in table]
 
 
 def _amount(suite: Suite, outcome: Outcome) -> float:
@@ -24,9 +31,9 @@ def _cell(suite: Suite, outcome: Outcome | None) -> str:
         return "–"
     if outcome.status == "finished":
         error = "" if isnan(outcome.error) else f" ({outcome.error:.0e})"
-        return _figure(_amount(suite, outcome)) + error
+        return figure(_amount(suite, outcome)) + error
     if outcome.status == "cut off" and not suite.compares_memory:
-        return f"> {_figure(_amount(suite, outcome))}"
+        return f"> {figure(_amount(suite, outcome))}"
     return outcome.status
 
 
@@ -37,27 +44,28 @@ def _lead(suite: Suite, row: Row) -> str:
         return "–"
     best = min(rivals, key=lambda outcome: _amount(suite, outcome))
     bound = "> " if best.status == "cut off" else ""
-    return f"**{bound}{_figure(_amount(suite, best) / _amount(suite, ours))}×**"
+    return f"**{bound}{figure(_amount(suite, best) / _amount(suite, ours))}×**"
 
 
 def render(suite: Suite, rows: Mapping[str, Row], skipped: Mapping[str, str]) -> str:
     names = [c.name for c in suite.contestants if any(c.name in row for row in rows.values())]
-    table = [["problem", *names, suite.lead_name], ["---", *["---:"] * (len(names) + 1)]]
-    for case, row in rows.items():
-        table.append([case, *(_cell(suite, row.get(name)) for name in names), _lead(suite, row)])
+    table = [
+        [case, *(_cell(suite, row.get(name)) for name in names), _lead(suite, row)]
+        for case, row in rows.items()
+    ]
     unit = "Peak extra memory in MB" if suite.compares_memory else "Milliseconds"
     lines = [f"{unit}, with the {suite.error_name} in brackets.", ""]
-    lines += [f"| {' | '.join(cells)} |" for cells in table]
+    lines += markdown(["problem", *names, suite.lead_name], table)
     if skipped:
         lines += ["", f"Skipped: {'; '.join(f'{k} ({why})' for k, why in skipped.items())}."]
     return "\n".join(lines)
 
 
-def write_section(page: Path, suite: Suite, table: str) -> None:
-    """Replace what stands between the suite's markers, or add a section that has them."""
-    start, end = f"<!-- race: {suite.name} -->", "<!-- end -->"
+def write_section(page: Path, name: str, title: str, table: str) -> None:
+    """Replace what stands between the markers of this name, or add a section that has them."""
+    start, end = f"<!-- race: {name} -->", "<!-- end -->"
     text = page.read_text("utf-8")
     if start not in text:
-        text += f"\n## {suite.title}\n\n{start}\n{end}\n"
+        text += f"\n## {title}\n\n{start}\n{end}\n"
     section = re.compile(f"{re.escape(start)}.*?{end}", re.DOTALL)
     page.write_text(section.sub(lambda _: f"{start}\n{table}\n{end}", text), "utf-8")

@@ -8,7 +8,6 @@ import contextlib
 import importlib.util
 import os
 import pickle
-import re
 import sys
 import time
 import warnings
@@ -16,31 +15,20 @@ from pathlib import Path
 
 import numpy as np
 
-
-def _memory(field: str) -> float:
-    return 1024.0 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-
-
-def _reset_peak_memory() -> float | None:
-    """The bytes in use now, or None where the peak cannot be reset (anywhere but Linux)."""
-    try:
-        Path("/proc/self/clear_refs").write_text("5")
-    except OSError:
-        return None
-    return _memory("VmRSS")
+from benchmarks.harness.memory import watch_peak
 
 
 def _do_job(folder: Path, say) -> None:
     prepare, task = pickle.loads((folder / "job.pickle").read_bytes())
     trial = prepare(task)
-    before = _reset_peak_memory()
+    peak = watch_peak()
     say("ready")
     while input() == "run":
         result = None  # Freeing the last result is not part of the run.
         start = time.perf_counter()
         result = trial.run()
         seconds = time.perf_counter() - start
-        say("time", seconds, np.nan if before is None else _memory("VmHWM") - before)
+        say("time", seconds, peak())
     np.savez(folder / "answer.npz", **trial.read(result))
     say("done")
 

@@ -38,7 +38,7 @@ def test_a_table_replaces_its_own_section_only(tmp_path):
     page.write_text("Introduction\n")
     for seconds in (1.0, 2.0):
         row = {"ours": Outcome("finished", 0.5, 1e-9), "sleeper": Outcome("cut off", seconds)}
-        write_section(page, SUITE, render(SUITE, {"short": row}, {}))
+        write_section(page, SUITE.name, SUITE.title, render(SUITE, {"short": row}, {}))
     text = page.read_text("utf-8")
     assert text.startswith("Introduction\n\n## Naps")
     assert text.count("| short |") == 1
