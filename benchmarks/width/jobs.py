@@ -173,7 +173,7 @@ _WITHOUT_PEER = {
 
 _ON_A_PATH = {
     "at(lam)": lambda path, X, y: path.at(0.99 * path.lambdas[len(path) // 2]),
-    "at(l2_norm)": lambda path, X, y: path.at(l2_norm=0.1),
+    "at(l2_norm)": lambda path, X, y: path.at(l2_norm=0.02),
     "predict": lambda path, X, y: path.predict(X),
     "[i].score": lambda path, X, y: path[len(path) // 2].score(X, y),
     "repr": lambda path, X, y: (repr(path), path[-1]._repr_html_()),

@@ -84,8 +84,8 @@ class Features:
     def __init__(self, values: Any, schema: Schema) -> None:
         self.values = values
         self.schema = schema
-        self.n_rows: int = values.shape[0]
-        self.n_features: int = values.shape[1]
+        self.shape: tuple[int, int] = values.shape
+        self.n_rows, self.n_features = self.shape
         self.is_sparse = not isinstance(values, np.ndarray)
         self._fingerprint: FloatArray | None = None
         self.native = _native.Matrix(values)

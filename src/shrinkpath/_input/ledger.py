@@ -3,12 +3,13 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from shrinkpath._core.memory import memory_limit
+from shrinkpath._core.threads import blas_threads
 from shrinkpath._input.arrays import as_numeric, as_vector, reject
 from shrinkpath._input.encoding import Level, as_level
 from shrinkpath._input.features import Features, Schema, as_features
@@ -16,6 +17,7 @@ from shrinkpath._input.frames import listing
 from shrinkpath._input.labels import as_labels, distinct_labels
 from shrinkpath._input.moments import CrossMoments, Sample, check_magnitude, unchecked_moments
 from shrinkpath._input.observations import as_targets
+from shrinkpath._input.workload import blas_limit
 from shrinkpath._types import FloatArray, IndexArray
 
 _WORKING_COPIES = 2  # beside those of the folds, for merging and for solving
@@ -117,11 +119,11 @@ def of_rows(
     if not members:
         return None
     check_gram_fits(features.n_features, targets[0].size, len(members))
+    of_members = partial(_of_dense, features)
     if features.is_sparse:
-        by_row = features.values.tocsr()
-        parts = [_of_sparse(features, by_row, targets, weights, rows) for rows in members.values()]
-    else:
-        parts = [_of_dense(features, targets, weights, rows) for rows in members.values()]
+        of_members = partial(_of_sparse, features, features.values.tocsr())
+    with blas_threads(blas_limit(None, features.shape)):
+        parts = [of_members(targets, weights, rows) for rows in members.values()]
     n_targets = y.shape[1] if y.ndim == 2 else None
     schema = replace(features.schema, _names=features.schema.names)  # Keep nothing of the chunk.
     return Ledger(schema, n_targets, tuple(members), tuple(parts))

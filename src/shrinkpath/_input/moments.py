@@ -163,8 +163,6 @@ def _check(features: Features, sample: Sample, moments: ColumnMoments) -> None:
 
 def check_magnitude(name: str, low: FloatArray, high: FloatArray) -> None:
     """Refuse columns whose squares float64 cannot hold."""
-    if low.size == 1 and -LARGEST_VALUE < low.item() < high.item() - SMALLEST_RANGE < LARGEST_VALUE:
-        return  # Every y comes this way, and the array form costs a tenth of a small fit.
     if max(high.max(), -low.min()) > LARGEST_VALUE:
         bad, problem = np.maximum(high, -low) > LARGEST_VALUE, f"exceed {LARGEST_VALUE:g}"
     else:

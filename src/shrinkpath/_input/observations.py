@@ -87,9 +87,14 @@ def as_targets(y: Any, n_rows: int, sample_weight: Any = None) -> Observations:
     if y.ndim > 2 or 0 in y.shape[1:]:
         raise ValueError(f"y must have shape (rows,) or (rows, targets), but has shape {y.shape}")
     rows = as_observations(Gaussian(y.shape[1] if y.ndim == 2 else None), y, n_rows, sample_weight)
-    targets = rows.y.reshape(n_rows, -1)
-    check_magnitude("y", targets.min(axis=0), targets.max(axis=0))
+    check_response(rows.y)
     return rows
+
+
+def check_response(y: FloatArray) -> None:
+    """Refuse a training response whose squares float64 cannot hold."""
+    columns = y.reshape(len(y), -1)
+    check_magnitude("y", columns.min(axis=0), columns.max(axis=0))
 
 
 def _with_options(family: Family, y: FloatArray, sample_weight: Any, offset: Any) -> Observations:

@@ -12,7 +12,7 @@ from shrinkpath._input.features import Features, Schema, as_features
 from shrinkpath._input.labels import fold_generator
 from shrinkpath._input.ledger import Ledger
 from shrinkpath._input.moments import CrossMoments, check_magnitude
-from shrinkpath._input.observations import Observations, as_training_observations
+from shrinkpath._input.observations import Observations, as_training_observations, check_response
 from shrinkpath._input.options import as_count
 from shrinkpath.families import Family, Gaussian, as_family
 
@@ -46,6 +46,11 @@ class Source(ABC):
     def n_rows(self) -> int:
         return self.whole.n_rows
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of the matrix that a method works on."""
+        return self.n_features, self.n_features
+
     def single_target(self) -> CrossMoments:
         """`whole`, for a method that fits one target."""
         if (self.ledger.n_targets or 1) > 1:
@@ -71,11 +76,15 @@ class Rows(NamedTuple):
         rows = as_training_observations(
             as_family(family), y, features.n_rows, sample_weight, offset
         )
-        check_magnitude("y", rows.y.min(keepdims=True), rows.y.max(keepdims=True))
+        check_response(rows.y)
         if rows.offset is not None:
             largest = np.abs(rows.offset).max(keepdims=True)
             check_magnitude("offset", largest, largest)
         return cls(features, rows)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.features.shape
 
     @property
     def n_features(self) -> int:

@@ -9,11 +9,12 @@ import numpy as np
 
 from shrinkpath._core.threads import blas_threads
 from shrinkpath._input.moments import CrossMoments
-from shrinkpath._input.options import as_choice, as_count, as_flag, as_number, as_thread_count
+from shrinkpath._input.options import as_choice, as_count, as_flag, as_number
 from shrinkpath._input.source import Rows
+from shrinkpath._input.workload import blas_limit
 from shrinkpath._methods.design import make_sketch
 from shrinkpath._methods.gram_folds import squared_error
-from shrinkpath._methods.stepwise import TOLERANCE, Regression, StepwiseProblem, Training
+from shrinkpath._methods.stepwise import TOLERANCE, Regression, StepwiseProblem, Training, read_data
 from shrinkpath._methods.training import FoldData
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._results.lars import Homotopy, LarsPath, between_knots
@@ -88,8 +89,9 @@ def lars_path(
     def wants_gram(n: int, p: int) -> bool:
         return p <= n and p <= 150 + 8 * steps
 
-    with blas_threads(as_thread_count(n_threads)):
-        training = Training.read(X, y, sample_weight, standardize, fit_intercept, wants_gram, True)
+    data = read_data(X, y, sample_weight)
+    with blas_threads(blas_limit(n_threads, data.shape)):
+        training = Training.of(data, standardize, fit_intercept, wants_gram, True)
         solutions, events = follow(training.regression, rule, lambda_min, steps)
     report_unconverged(
         solutions.index, solutions.converged, "X is nearly singular there: use a larger lambda_min."

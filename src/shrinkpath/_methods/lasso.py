@@ -8,9 +8,10 @@ import numpy as np
 from shrinkpath._core.threads import blas_threads
 from shrinkpath._input.arrays import as_array
 from shrinkpath._input.groups import as_feature_groups
-from shrinkpath._input.options import as_count, as_flag, as_number, as_thread_count
+from shrinkpath._input.options import as_count, as_flag, as_number
 from shrinkpath._input.penalty import as_bounds, as_lambdas, as_penalty_factor, relative_grid
 from shrinkpath._input.source import Rows, Source
+from shrinkpath._input.workload import blas_limit
 from shrinkpath._methods.elastic_net import ElasticNetSolver, Settings
 from shrinkpath._methods.lasso_problem import LassoProblem, RowlessLasso, prepare
 from shrinkpath._output.progress import progress_bar
@@ -126,7 +127,7 @@ def lasso_path(
             max_nonzero = None
 
     with (
-        blas_threads(as_thread_count(n_threads)),
+        blas_threads(blas_limit(n_threads, data.shape)),
         progress_bar(as_flag("progress", progress), len(grid), "λ") as tick,
     ):
         problem: LassoProblem

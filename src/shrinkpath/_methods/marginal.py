@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._input.features import as_features
-from shrinkpath._input.moments import check_magnitude
-from shrinkpath._input.observations import as_training_observations
+from shrinkpath._core.threads import blas_threads
 from shrinkpath._input.options import as_count, as_flag
+from shrinkpath._input.source import Rows
+from shrinkpath._input.workload import blas_limit
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.elastic_net import Settings
 from shrinkpath._methods.gram_folds import squared_error
@@ -59,19 +59,16 @@ def marginal_path(
     most = _DEFAULT_MOST_FEATURES
     if max_nonzero is not None:
         most = as_count("max_nonzero", max_nonzero, 0, _MOST_FEATURES)
-    features = as_features(X)
-    rows = as_training_observations(Gaussian(), y, features.n_rows, sample_weight, None)
-    check_magnitude("y", rows.y.min(keepdims=True), rows.y.max(keepdims=True))
+    features, rows = data = Rows.read(X, y, sample_weight, None, Gaussian())
     settings = Settings(1.0, True, as_flag("fit_intercept", fit_intercept), None, None, 1e-6)
-    design, response = prepare(features, rows, settings, np.array([1.0, 1e-4]), True, most)
-    order = _ranking(design, settings.fit_intercept)
-    n_rows = len(rows) if rows.weights is None else int(np.count_nonzero(rows.weights))
-    possible = min(len(order), n_rows - settings.fit_intercept)
-    order = order[: min(possible, most)]
-
-    least_squares = LassoProblem(features, rows, settings, design, response)
-    problem = MarginalProblem(accurate_on(least_squares, order))
-    solutions = problem.fit(np.arange(len(order) + 1.0), order)
+    with blas_threads(blas_limit(None, data.shape)):
+        design, response = prepare(features, rows, settings, np.array([1.0, 1e-4]), True, most)
+        order = _ranking(design, settings.fit_intercept)
+        possible = min(len(order), data.n_rows - settings.fit_intercept)
+        order = order[: min(possible, most)]
+        least_squares = LassoProblem(features, rows, settings, design, response)
+        problem = MarginalProblem(accurate_on(least_squares, order))
+        solutions = problem.fit(np.arange(len(order) + 1.0), order)
     if possible > most:
         solutions = replace(solutions, stop_reason=f"it has max_nonzero={most} features")
     advice = "Those features are nearly dependent: use a smaller max_nonzero."

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._core.threads import check_cancelled
+from shrinkpath._core.threads import blas_threads, check_cancelled
 from shrinkpath._input.moments import CrossMoments
 from shrinkpath._input.options import as_count, as_number
 from shrinkpath._input.source import Rows
-from shrinkpath._methods.stepwise import TOLERANCE, Regression, StepwiseProblem, Training
+from shrinkpath._input.workload import blas_limit
+from shrinkpath._methods.stepwise import TOLERANCE, Regression, StepwiseProblem, Training, read_data
 from shrinkpath._methods.training import FoldData
 from shrinkpath._results.problem import Fold, FoldFit
 from shrinkpath._results.rowless import Rowless
@@ -67,10 +68,11 @@ def stagewise_path(
     def wants_gram(n: int, p: int) -> bool:
         return p <= min(n, 150 + most)
 
-    training = Training.read(X, y, sample_weight, standardize, fit_intercept, wants_gram, False)
-    regression = training.regression
-    size = size or default_step(regression)
-    solutions, has_settled = take_steps(regression, size, most)
+    data = read_data(X, y, sample_weight)
+    with blas_threads(blas_limit(None, data.shape)):
+        training = Training.of(data, standardize, fit_intercept, wants_gram, False)
+        size = size or default_step(training.regression)
+        solutions, has_settled = take_steps(training.regression, size, most)
     if n_steps is None and not has_settled:
         warn(f"the path was cut off after {most} steps; use a larger step or n_steps", GridWarning)
     report_unconverged(solutions.index, solutions.converged, "Use a larger step.")
@@ -80,7 +82,7 @@ def stagewise_path(
         solutions,
         kind(training, size),
         size,
-        _step_effect(regression, size),
+        _step_effect(training.regression, size),
     )
 
 

@@ -83,6 +83,10 @@ class Regression:
         return ranks
 
 
+def read_data(X: Any, y: Any, sample_weight: Any) -> Rows | Source:
+    return as_source(X, y, sample_weight) or Rows.read(X, y, sample_weight, None, Gaussian())
+
+
 @dataclass(eq=False)
 class Training:
     """The checked data of a call."""
@@ -91,11 +95,9 @@ class Training:
     regression: Regression
 
     @classmethod
-    def read(
+    def of(
         cls,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
+        given: Rows | Source,
         standardize: Any,
         fit_intercept: Any,
         wants_gram: Callable[[int, int], bool],
@@ -104,10 +106,10 @@ class Training:
         """`wants_gram(n, p)` says whether the method would repay a Gram matrix."""
         standardize = as_flag("standardize", standardize)
         fit_intercept = as_flag("fit_intercept", fit_intercept)
-        if source := as_source(X, y, sample_weight):
-            data = from_moments(source.single_target(), fit_intercept)
-            return cls(source, Regression(*data, standardize, fit_intercept, source.n_rows))
-        features, rows = given = Rows.read(X, y, sample_weight, None, Gaussian())
+        if isinstance(given, Source):
+            data = from_moments(given.single_target(), fit_intercept)
+            return cls(given, Regression(*data, standardize, fit_intercept, given.n_rows))
+        features, rows = given
         sample = Sample.of(features.n_rows, rows.weights)
         n, p = len(sample), features.n_features
         if not features.is_sparse and p <= LARGEST_GRAM and wants_gram(n, p):

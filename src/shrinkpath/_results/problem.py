@@ -89,6 +89,11 @@ class Problem(ABC):
         """The df of solutions that came without it; NaN where it is too costly to compute."""
         raise ValueError("this method has no degrees of freedom")
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of the matrix that it works on."""
+        return (len(self.observations), 1) if self.features is None else self.features.shape
+
     def census(self) -> Census:
         rows = self.observations
         return Census(rows.n_weighted, rows.total_weight, rows.y[0].size)

@@ -36,6 +36,10 @@ class Rowless(Problem):
     def verify(self) -> None:
         """Moments are a snapshot, which nothing can change."""
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.source.shape
+
     def census(self) -> Census:
         self.source.check_residuals_known()
         whole = self.source.whole

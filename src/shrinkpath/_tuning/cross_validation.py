@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkpath._core.threads import blas_threads, default_thread_count, run_jobs
 from shrinkpath._input.observations import Observations
-from shrinkpath._input.options import as_flag, as_thread_count
+from shrinkpath._input.options import as_flag
 from shrinkpath._input.scores import Score, as_score
 from shrinkpath._input.source import DEFAULT_FOLDS
 from shrinkpath._output.progress import progress_bar
@@ -17,6 +16,7 @@ from shrinkpath._results.problem import Fold, FoldFit, Problem
 from shrinkpath._results.rowless import Rowless
 from shrinkpath._results.solutions import report_unconverged
 from shrinkpath._results.tuning import Tuning
+from shrinkpath._tuning.fold_threads import FoldThreads
 from shrinkpath._tuning.folds import make_folds
 from shrinkpath._tuning.moment_folds import MomentFolds, check_options
 from shrinkpath._tuning.selection import Curve, as_paths, choose, tunes_per_target
@@ -72,7 +72,7 @@ def cross_validate(
     keep_predictions
         Keep each row's held-out prediction (NaN for a row that is never held out).
     n_threads
-        The default is as many as BLAS would use.
+        The default is as many as BLAS would use, or one if the folds are too quick to gain.
     progress
         Show a progress bar.
     """
@@ -80,13 +80,13 @@ def cross_validate(
     per_target = tunes_per_target(per_target, *paths)
     keep_predictions = as_flag("keep_predictions", keep_predictions)
     progress = as_flag("progress", progress)
-    n_threads = as_thread_count(n_threads) or default_thread_count()
     problems = [path._verified_problem() for path in paths]
+    threads = FoldThreads(n_threads, problems[0].shape)
     if any(isinstance(problem, Rowless) for problem in problems):
         check_options(score, groups, keep_predictions)
         plan = MomentFolds(problems, folds, seed)
         return _validate_moments(
-            paths, plan, as_score(score, Gaussian()), per_target, n_threads, progress
+            paths, plan, as_score(score, Gaussian()), per_target, threads, progress
         )
     _check_comparable(problems)
     rows = problems[0].observations
@@ -102,13 +102,11 @@ def cross_validate(
     score_fold = _comparable_eta if is_pooled else partial(_score_fold, scorer, per_target)
 
     curves, converged, separated = [], [], False
-    with blas_threads(n_threads), progress_bar(progress, len(paths) * len(made), "fold") as tick:
+    with threads.limit_blas(), progress_bar(progress, len(paths) * len(made), "fold") as tick:
         for path, problem in zip(paths, problems, strict=True):
             assess = partial(_assess_fold, problem.observations, score_fold, keep_predictions, tick)
-            jobs = problem.solve_folds(made, path.index, n_threads)
-            outcomes = run_jobs(
-                [partial(assess, k, made[k], job) for k, job in enumerate(jobs)], n_threads
-            )
+            jobs = problem.solve_folds(made, path.index, threads.at_first)
+            outcomes = threads.run([partial(assess, k, made[k], job) for k, job in enumerate(jobs)])
             scores, certified, diverged, predictions = zip(*outcomes, strict=True)
             gathered = _gather(len(rows), made, predictions) if keep_predictions else None
             if is_pooled:
@@ -127,14 +125,14 @@ def _validate_moments(
     plan: MomentFolds,
     scorer: Score,
     per_target: bool,
-    n_threads: int,
+    threads: FoldThreads,
     progress: bool,
 ) -> Tuning:
     count, curves, converged = len(plan.weights), [], []
-    with blas_threads(n_threads), progress_bar(progress, len(paths) * count, "fold") as tick:
+    with threads.limit_blas(), progress_bar(progress, len(paths) * count, "fold") as tick:
         for path in paths:
             jobs = [partial(plan.assess, path, k, tick) for k in range(count)]
-            scores, certified = map(np.array, zip(*run_jobs(jobs, n_threads), strict=True))
+            scores, certified = map(np.array, zip(*threads.run(jobs), strict=True))
             if scores.ndim == 3 and not per_target:
                 scores = scores.mean(axis=2)
             curves.append(Curve(path, *summarize(scores, plan.weights), scores))

@@ -1,0 +1,35 @@
+"""How many folds to run at once. The results do not depend on it, so the clock may decide."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
+
+from shrinkpath._core.threads import blas_threads, default_thread_count, run_jobs
+from shrinkpath._input.options import as_thread_count
+from shrinkpath._input.workload import blas_limit, has_long_folds
+
+_Result = TypeVar("_Result")
+
+# A fold holds the GIL for about a millisecond, and passing the GIL around costs as much again.
+_QUICK_SECONDS = 0.004
+
+
+class FoldThreads:
+    def __init__(self, n_threads: Any, shape: tuple[int, int]) -> None:
+        self._most = as_thread_count(n_threads) or default_thread_count()
+        self._blas_limit = blas_limit(n_threads, shape)
+        self.at_first = 1 if n_threads is None and not has_long_folds(shape) else self._most
+
+    def limit_blas(self) -> AbstractContextManager[None]:
+        return blas_threads(self._blas_limit)
+
+    def run(self, jobs: Sequence[Callable[[], _Result]]) -> list[_Result]:
+        """Unless size calls for threads, one job after another for as long as they are quick."""
+        results: list[_Result] = []
+        start = time.perf_counter()
+        for job in jobs if self.at_first == 1 else ():
+            results.append(job())
+            if time.perf_counter() - start > _QUICK_SECONDS * len(results):
+                break
+        return results + run_jobs(jobs[len(results) :], self._most)
