@@ -62,6 +62,7 @@ kernel_sources = files(
   'design/columns.c',
   'design/covariance.c',
   'design/matrix.c',
+  'design/products.c',
   'design/scan.c',
   'design/sketch.c',
   'design/survey.c',

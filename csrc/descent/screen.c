@@ -10,7 +10,7 @@ void sp_screen_init(sp_solver *s) {
     screen->flagged = SP_NEW(s->ctx, sp_index, p * s->n_outputs);
     screen->doubt_work = SP_NEW(s->ctx, double, s->n_outputs);
     for (sp_index k = 0; k < s->n_outputs && !s->ctx->status; k++) {
-        screen->scans[k] = sp_scan_new(s->ctx, &s->problem.design);
+        screen->scans[k] = sp_scan_new(s->ctx, &s->problem.design, s->problem.response.weights);
         screen->scans[k].lender = screen->scans;
         for (sp_index j = 0; j < p; j++)
             screen->threshold[k * p + j] = s->problem.penalty.l1_factor[j];
@@ -114,8 +114,10 @@ static sp_index flag_output(sp_solver *s, sp_index output, sp_flag_rule rule) {
     sp_screen *screen = &s->screen;
     sp_scan *scan = &screen->scans[output];
     const double *r = s->n_rows ? s->residual + output * s->n_rows : NULL;
-    sp_screen_refresh(s, output);
-    sp_index count = sp_scan_flag(s->ctx, scan, rule, screen->flagged);
+    bool is_lazy = r && !screen->is_current;
+    if (!is_lazy) sp_screen_refresh(s, output);
+    sp_index count = is_lazy ? sp_scan_screen(s->ctx, scan, r, rule, screen->flagged)
+                             : sp_scan_flag(s->ctx, scan, rule, screen->flagged);
     sp_index n_doubts = gather_doubts(s, scan, rule.weight, count);
     if (n_doubts == 0 || sp_screen_settle_doubts(s, output, n_doubts)) return count;
     screen->doubt_work[output] = 0;

@@ -139,7 +139,7 @@ void sp_scatter(sp_selection rows, const double *v, double *all) {
 sp_index sp_tile_width(const sp_matrix *x, sp_index depth) {
     /* Rows want long runs for the prefetcher; columns are long runs already. */
     enum { CACHED_ELEMENTS = 1 << 15 };
-    sp_index least = is_row_major(x) ? SP_MAX_TILE_WIDTH / 2 : SP_PANEL_WIDTH;
-    sp_index fitting = CACHED_ELEMENTS / depth / SP_PANEL_WIDTH * SP_PANEL_WIDTH;
+    sp_index least = is_row_major(x) ? SP_MAX_TILE_WIDTH / 2 : 2 * LINE;
+    sp_index fitting = CACHED_ELEMENTS / depth / LINE * LINE;
     return SP_MIN(SP_MAX(fitting, least), SP_MAX_TILE_WIDTH);
 }

@@ -62,7 +62,7 @@ typedef struct {
 
 enum { SP_TILE_DEPTH = 256, SP_MAX_TILE_WIDTH = 512 };
 
-/* A good width for tiles of this depth: whole panels of a sketch. */
+/* A good width for tiles of this depth. */
 sp_index sp_tile_width(const sp_matrix *x, sp_index depth);
 sp_tiler sp_tiler_new(sp_context *ctx, const sp_matrix *x, sp_index depth, sp_index width);
 sp_tile sp_tiler_read(sp_tiler *tiler, sp_selection rows, sp_selection columns);

@@ -3,154 +3,101 @@
 #include <math.h>
 #include <string.h>
 
-sp_scan sp_scan_new(sp_context *ctx, const sp_design *design) {
+/* Covers the rounding in this arithmetic itself. */
+static const double ROUNDING = 1e-13;
+
+static sp_pass pass_new(sp_context *ctx, const sp_design *design) {
+    sp_index n = design->rows.count;
+    return (sp_pass){SP_NEW(ctx, double, design->n_features), SP_NEW(ctx, double, n),
+                     SP_NEW(ctx, double, n)};
+}
+
+sp_scan sp_scan_new(sp_context *ctx, const sp_design *design, const double *weights) {
     const sp_sketch *sketch = design->sketch;
-    sp_index p = design->n_features, n = design->matrix ? design->matrix->n_rows : p;
-    sp_scan scan = {.design = design};
-    scan.gradient = SP_NEW(ctx, double, p + SP_PANEL_WIDTH);
-    scan.previous = SP_NEW(ctx, double, p + SP_PANEL_WIDTH);
-    scan.error = scan.spread = SP_NEW(ctx, double, p);
-    scan.all_rows = SP_NEW(ctx, double, n);
-    if (sketch) {
-        scan.spread = SP_NEW(ctx, double, p), scan.origin = SP_NEW(ctx, double, p);
-        scan.anchor = SP_NEW(ctx, double, p), scan.anchor_r = SP_NEW(ctx, double, n);
-        scan.rounded = SP_NEW(ctx, int16_t, sketch->n_groups *SP_GROUP_DEPTH);
-    }
+    sp_index p = design->n_features;
+    sp_scan scan = {.design = design, .weights = weights};
+    scan.gradient = SP_NEW(ctx, double, p), scan.previous = SP_NEW(ctx, double, p);
+    scan.error = SP_NEW(ctx, double, p), scan.scratch = SP_NEW(ctx, double, p);
+    if (!sketch) return scan;
+    sp_index n = design->rows.count;
+    scan.spread = SP_NEW(ctx, double, p), scan.origin = SP_NEW(ctx, double, p);
+    scan.vector = SP_NEW(ctx, double, n), scan.sketched = SP_NEW(ctx, double, n);
+    scan.anchor = pass_new(ctx, design);
+    scan.rounded = SP_NEW(ctx, int16_t, sketch->bytes.n_rows);
     if (ctx->status) return scan;
-    for (sp_index j = 0; sketch && j < p; j++) {
-        scan.spread[j] = sketch->step[j] * design->gain[j];
-        scan.origin[j] = (sketch->low[j] - design->centre[j]) * design->gain[j];
-        /* The second term covers the rounding in this arithmetic itself. */
-        double size = SP_TOP_LEVEL * scan.spread[j] + fabs(scan.origin[j]);
-        scan.error[j] =
-            scan.spread[j] * sqrt(sketch->squared_error[j]) + 1e-13 * sqrt((double)n) * size;
+    double rounding = ROUNDING * sqrt((double)n);
+    for (sp_index j = 0; j < p; j++) {
+        double spread = scan.spread[j] = sketch->step[j] * design->gain[j];
+        scan.origin[j] =
+            (sketch->low[j] - design->centre[j]) * design->gain[j] - spread * sketch->low_level;
+        scan.error[j] = spread * sqrt(sketch->squared_error[j]) +
+                        rounding * (SP_TOP_LEVEL * spread + fabs(scan.origin[j]));
     }
     return scan;
 }
 
-static void dense_products(sp_context *ctx, const sp_design *design, const double *r, double *out) {
-    sp_index n = design->rows.count, p = design->n_features, depth = SP_MIN(n, SP_TILE_DEPTH);
-    sp_index width = SP_MIN(p, sp_tile_width(design->matrix, depth));
-    sp_tiler tiler = sp_tiler_new(ctx, design->matrix, depth, width);
-    memset(out, 0, (size_t)p * sizeof *out);
-    for (sp_index j = 0; j < p; j += width) {
-        for (sp_index i = 0; i < n && !sp_poll(ctx, (double)(depth * width)); i += depth) {
-            sp_tile tile = sp_tiler_read(&tiler, sp_part(design->rows, i, depth),
-                                         sp_part(sp_range(0, p), j, width));
-            ctx->simd->tile_products(tile, design->centre + j, r + i, out + j, NULL, NULL);
-        }
-    }
-    sp_tiler_free(ctx, &tiler);
+static void copy(double *to, const double *from, sp_index count) {
+    memcpy(to, from, (size_t)count * sizeof *to);
 }
 
-/* A column that is centred is nearly full, so visiting its zeros too costs little, and nothing
- * cancels when it lies far from zero. */
-static double centred_sparse_product(const sp_matrix *x, sp_index j, double centre,
-                                     const double *r) {
-    const double *values = x->values;
-    double sum = 0;
-    int64_t e = x->starts[j];
-    for (sp_index i = 0; i < x->n_rows; i++) {
-        bool stored = e < x->starts[j + 1] && x->entry_rows[e] == i;
-        sum += ((stored ? values[e] : 0) - centre) * r[i];
-        e += stored;
-    }
-    return sum;
-}
-
-/* Most sparse columns are so short that a loop over them is all mispredicted branches. By rows the
- * loops are long, which repays the copy after a few passes. */
-static void transpose(sp_context *ctx, sp_scan *scan) {
-    const sp_design *design = scan->design;
-    const sp_matrix *x = design->matrix;
-    const double *values = x->values;
-    int64_t *next = SP_NEW(ctx, int64_t, x->n_rows + 2);
-    scan->row_columns = SP_NEW(ctx, int32_t, x->starts[x->n_columns]);
-    scan->row_values = SP_NEW(ctx, double, x->starts[x->n_columns]);
-    if (ctx->status) return;
-    for (int64_t e = 0; e < x->starts[x->n_columns]; e++) next[x->entry_rows[e] + 2]++;
-    for (sp_index i = 2; i <= x->n_rows; i++) next[i] += next[i - 1];
-    for (sp_index j = 0; j < x->n_columns; j++) {
-        for (int64_t e = x->starts[j]; e < x->starts[j + 1]; e++) {
-            int64_t at = next[x->entry_rows[e] + 1]++;
-            scan->row_columns[at] = (int32_t)j, scan->row_values[at] = values[e];
-        }
-        if (sp_poll(ctx, 32.0 * (double)(x->starts[j + 1] - x->starts[j]))) return;
-    }
-    scan->row_starts = next;
-}
-
-static void sparse_products(sp_context *ctx, sp_scan *scan, const double *r, double *out) {
-    enum { PASSES_BEFORE_TRANSPOSING = 4 };
-    const sp_design *design = scan->design;
-    const sp_matrix *x = design->matrix;
-    if (++scan->n_passes == PASSES_BEFORE_TRANSPOSING) transpose(ctx, scan);
-    memset(out, 0, (size_t)design->n_features * sizeof *out);
-    for (sp_index i = 0; scan->row_starts && i < x->n_rows; i++) {
-        const int32_t *columns = scan->row_columns;
-        const double *values = scan->row_values, factor = r[i];
-        if (factor == 0) continue;
-        for (int64_t e = scan->row_starts[i], end = scan->row_starts[i + 1]; e < end; e++) {
-            out[columns[e]] += factor * values[e];
-        }
-    }
-    for (sp_index j = 0; j < design->n_features; j++) {
-        if (design->centre[j] != 0) {
-            out[j] = centred_sparse_product(x, j, design->centre[j], r);
-        } else if (!scan->row_starts) {
-            const double *values = x->values;
-            for (int64_t e = x->starts[j]; e < x->starts[j + 1]; e++)
-                out[j] += values[e] * r[x->entry_rows[e]];
-        }
-    }
-    sp_poll(ctx, sp_scan_exact_cost(design));
-}
-
-double sp_scan_exact_cost(const sp_design *design) {
-    const sp_matrix *x = design->matrix;
-    return x->starts ? 4.0 * (double)x->starts[x->n_columns] + 16.0 * (double)x->n_columns
-                     : 2.0 * (double)design->rows.count * (double)x->n_columns;
+static void exact_products(sp_context *ctx, sp_scan *scan, sp_selection features, const double *r,
+                           double *out) {
+    sp_design_products(ctx, scan->design, &(scan->lender ? scan->lender : scan)->memory, features,
+                       r, out);
+    scan->a = scan->b = 0;
 }
 
 void sp_scan_exact(sp_context *ctx, sp_scan *scan, const double *r, const double *known) {
     const sp_design *design = scan->design;
-    if (!known && design->matrix->starts) {
-        sp_scatter(design->rows, r, scan->all_rows);
-        sparse_products(ctx, scan->lender ? scan->lender : scan, scan->all_rows, scan->gradient);
-    } else if (!known) {
-        dense_products(ctx, design, r, scan->gradient);
-    }
-    const double *products = known ? known : scan->gradient;
-    for (sp_index j = 0; j < design->n_features; j++)
-        scan->gradient[j] = products[j] * design->gain[j];
+    sp_index p = design->n_features;
+    if (!known) exact_products(ctx, scan, sp_range(0, p), r, scan->gradient);
+    for (sp_index j = 0; known && j < p; j++) scan->gradient[j] = known[j] * design->gain[j];
     scan->a = scan->b = 0;
     if (design->sketch) {
-        memcpy(scan->anchor, scan->gradient, (size_t)design->n_features * sizeof *scan->anchor);
-        sp_scatter(design->rows, r, scan->anchor_r);
+        copy(scan->anchor.products, scan->gradient, p);
+        copy(scan->anchor.vector, r, design->rows.count);
     }
 }
 
-/* With d = r − θ·r₀ = unit·d̃ + δ and z = origin + spread·level + e,
- * zᵀr = θ·zᵀr₀ + origin·Σd + spread·unit·levelᵀd̃ + [eᵀd + spread·levelᵀδ],
- * and the bracket is at most ‖e‖‖d‖ + spread·SP_TOP_LEVEL·‖δ‖₁. */
-void sp_scan_estimate(sp_context *ctx, sp_scan *scan, const double *r) {
+/* With r = θ·r₀ + d + δ, where d is unit times 16-bit integers, and z = origin + spread·level + e,
+ * zᵀr = θ·zᵀr₀ + origin·Σd + spread·levelᵀd + [eᵀd + zᵀδ],
+ * and the bracket is at most ‖e‖‖d‖ + ‖δ/√w‖. */
+static void sketch_products(sp_context *ctx, sp_scan *scan, sp_selection features, const double *r,
+                            double *out) {
     const sp_design *design = scan->design;
-    if (!design->sketch) {
-        sp_scan_exact(ctx, scan, r, NULL);
-        return;
+    sp_index n = design->rows.count;
+    const double *r0 = scan->anchor.vector, square = ctx->simd->dot(n, r0, r0);
+    double theta = square > 0 ? ctx->simd->dot(n, r, r0) / square : 0, largest = 1e-290;
+    double *d = scan->sketched;
+    for (sp_index i = 0; i < n; i++) {
+        d[i] = r[i] - theta * r0[i];
+        largest = SP_MAX(largest, fabs(d[i]));
     }
-    sp_index n = design->matrix->n_rows;
-    double *d = scan->all_rows, anchor_square = ctx->simd->dot(n, scan->anchor_r, scan->anchor_r);
-    sp_scatter(design->rows, r, d);
-    double theta = anchor_square > 0 ? ctx->simd->dot(n, d, scan->anchor_r) / anchor_square : 0;
-    double sum = 0, rounding;
-    for (sp_index i = 0; i < n; i++) sum += d[i] -= theta * scan->anchor_r[i];
-    double unit =
-        sp_sketch_multiply(ctx, design->sketch, d, scan->rounded, &rounding, scan->gradient);
-    ctx->simd->blend(design->n_features, unit, scan->spread, sum, scan->origin, theta, scan->anchor,
-                     scan->gradient);
-    scan->a = sqrt(ctx->simd->dot(n, d, d));
-    scan->b = SP_TOP_LEVEL * rounding;
+    double unit = largest / INT16_MAX, gain = 1 / unit, missed = 0;
+    int64_t total = 0;
+    for (sp_index i = 0; i < n; i++) {
+        double exact = SP_MAX(d[i] * gain, -INT16_MAX); /* which also disposes of a NaN */
+        int16_t level = (int16_t)((int32_t)(exact + 32768.5) - 32768);
+        scan->rounded[sp_selected(design->rows, i)] = level, total += level;
+        missed += (exact - level) * (exact - level) / scan->weights[i];
+        d[i] = unit * level, scan->vector[i] = theta * r0[i] + d[i];
+    }
+    sp_sketch_multiply(ctx, design->sketch, features, scan->rounded, out);
+    for (sp_index c = 0; c < features.count; c++) {
+        sp_index j = sp_selected(features, c);
+        out[c] = unit * (scan->spread[j] * out[c] + scan->origin[j] * (double)total) +
+                 theta * scan->anchor.products[j];
+    }
+    scan->a = sqrt(ctx->simd->dot(n, d, d)), scan->b = unit * sqrt(missed);
+}
+
+static void estimate(sp_context *ctx, sp_scan *scan, sp_selection features, const double *r,
+                     double *out) {
+    (scan->design->sketch ? sketch_products : exact_products)(ctx, scan, features, r, out);
+}
+
+void sp_scan_estimate(sp_context *ctx, sp_scan *scan, const double *r) {
+    estimate(ctx, scan, sp_range(0, scan->design->n_features), r, scan->gradient);
 }
 
 void sp_scan_gram(sp_context *ctx, sp_scan *scan, const sp_index *support, const double *beta,
@@ -162,7 +109,7 @@ void sp_scan_gram(sp_context *ctx, sp_scan *scan, const sp_index *support, const
     for (sp_index j = 0; j < p; j++) n_wanted += wanted[j] < INFINITY;
     memcpy(g, target, (size_t)p * sizeof *g);
     if (n_wanted < count) {
-        double *spread_beta = memset(scan->all_rows, 0, (size_t)p * sizeof *g);
+        double *spread_beta = memset(scan->scratch, 0, (size_t)p * sizeof *g);
         for (sp_index c = 0; c < count; c++)
             spread_beta[support[c]] = beta[c] * design->gain[support[c]];
         for (sp_index j = 0; j < p; j++) {
@@ -192,8 +139,82 @@ void sp_scan_advance(sp_scan *scan) {
 }
 
 sp_index sp_scan_flag(sp_context *ctx, const sp_scan *scan, sp_flag_rule rule, sp_index *flagged) {
-    rule.gradient = scan->gradient, rule.previous = scan->previous;
-    rule.error = scan->error, rule.spread = scan->spread;
-    rule.a = scan->a, rule.b = scan->b;
-    return ctx->simd->flag(scan->design->n_features, &rule, flagged);
+    sp_estimates estimates = {{scan->gradient, scan->gradient},
+                              {1, 0},
+                              scan->gradient,
+                              scan->previous,
+                              scan->error,
+                              scan->a,
+                              scan->b};
+    return ctx->simd->flag(scan->design->n_features, &estimates, &rule, flagged);
+}
+
+/* Keeps the latest estimates, which are of all features at r, as the latest pass. */
+static void remember_pass(sp_context *ctx, sp_scan *scan, const double *r) {
+    const sp_design *design = scan->design;
+    sp_pass pass = scan->recent[1];
+    if (!pass.products) pass = pass_new(ctx, design);
+    if (ctx->status) return;
+    copy(pass.products, scan->gradient, design->n_features);
+    copy(pass.vector, design->sketch ? scan->vector : r, design->rows.count);
+    if (design->sketch) copy(pass.sketched, scan->sketched, design->rows.count);
+    scan->recent[1] = scan->recent[0], scan->recent[0] = pass;
+    scan->screens = 1, scan->spent = 1;
+}
+
+/* The combination of the last two passes that is nearest to r. A slight ridge keeps it tame. */
+static sp_estimates extrapolate(const sp_scan *scan, const double *r) {
+    const sp_pass *p = &scan->recent[0], *q = &scan->recent[scan->recent[1].products != NULL];
+    sp_index n = scan->design->rows.count;
+    double pp = 0, pq = 0, qq = 0, pr = 0, qr = 0;
+    for (sp_index i = 0; i < n; i++) {
+        double inverse = 1 / scan->weights[i], u = p->vector[i] * inverse,
+               v = q->vector[i] * inverse;
+        pp += u * p->vector[i], pq += u * q->vector[i], qq += v * q->vector[i];
+        pr += u * r[i], qr += v * r[i];
+    }
+    pp *= 1 + 1e-8, qq *= 1 + 1e-8;
+    double t = (qr - pq / pp * pr) / (qq - pq / pp * pq), s = (pr - t * pq) / pp;
+    if (!isfinite(s + t)) s = t = 0;
+    double sketched = 0, missed = 0;
+    for (sp_index i = 0; i < n; i++) {
+        double d = s * p->sketched[i] + t * q->sketched[i];
+        double delta = r[i] - s * p->vector[i] - t * q->vector[i];
+        sketched += d * d, missed += delta * (delta / scan->weights[i]);
+    }
+    double size = fabs(s) * sqrt(pp) + fabs(t) * sqrt(qq);
+    return (sp_estimates){{p->products, q->products},
+                          {s, t},
+                          scan->gradient,
+                          scan->previous,
+                          scan->error,
+                          sqrt(sketched),
+                          sqrt(missed) * (1 + 1e-6) + ROUNDING * size};
+}
+
+/* Scattered columns cost this much more each than those of a pass. */
+static double scatter_cost(const sp_design *design) {
+    if (design->sketch) return design->sketch->by_row ? INFINITY : 1.5;
+    return design->matrix->starts ? 4 : INFINITY;
+}
+
+sp_index sp_scan_screen(sp_context *ctx, sp_scan *scan, const double *r, sp_flag_rule rule,
+                        sp_index *flagged) {
+    sp_index p = scan->design->n_features;
+    if (scan->recent[0].products) {
+        sp_estimates estimates = extrapolate(scan, r);
+        sp_index count = ctx->simd->flag(p, &estimates, &rule, flagged);
+        /* The list grows from call to call. A new pass is due once it costs more than the average
+         * since the last one, that pass included. */
+        double cost = scatter_cost(scan->design) * (double)count / (double)p;
+        if (cost * scan->screens < scan->spent) {
+            scan->screens++, scan->spent += cost;
+            estimate(ctx, scan, (sp_selection){flagged, 0, count}, r, scan->scratch);
+            for (sp_index c = 0; c < count; c++) scan->gradient[flagged[c]] = scan->scratch[c];
+            return count;
+        }
+    }
+    sp_scan_estimate(ctx, scan, r);
+    if (scatter_cost(scan->design) < INFINITY) remember_pass(ctx, scan, r);
+    return sp_scan_flag(ctx, scan, rule, flagged);
 }

@@ -1,29 +1,39 @@
-/* Zᵀr for every feature, each within a proved radius of its true value. */
+/* Zᵀr for every feature, each within a proved radius of its true value.
+ *
+ * There are three sources, each much cheaper and looser than the one before: X itself, its sketch,
+ * and the last two passes over either. Along a path r stays close to the span of their vectors, and
+ * since every column has weighted norm 1, |zᵀ(r − v)| ≤ ‖(r − v)/√w‖ for any v in that span. */
 #ifndef SP_DESIGN_SCAN_H
 #define SP_DESIGN_SCAN_H
 
-#include "design/design.h"
+#include "design/products.h"
+
+/* A pass over all features: `products` is Zᵀ·vector, but for the sketch's error on `sketched`. */
+typedef struct {
+    double *products, *vector, *sketched;
+} sp_pass;
 
 typedef struct sp_scan {
     const sp_design *design;
-    double *gradient, *previous;  /* the latest estimates, and those before sp_scan_advance */
-    double *error, *spread, a, b; /* the radius of feature j is a·error[j] + b·spread[j] */
-    double *origin;               /* z at the sketch's level 0 */
-    double *anchor, *anchor_r;    /* the last exact pass, and its r on all rows of X */
-    double *all_rows;
+    const double *weights;
+    double *gradient, *previous; /* the latest estimates, and those before sp_scan_advance */
+    double *error, a, b;         /* the radius of feature j is a·error[j] + b */
+    double *origin, *spread;     /* z ≈ origin + spread·level */
+    sp_pass anchor;              /* the last exact pass, if there is a sketch */
+    sp_pass recent[2];           /* the last two passes, latest first */
+    double *vector, *sketched;   /* those of the latest estimates */
+    double screens, spent;       /* since the last pass: calls of sp_scan_screen, and their cost */
+    double *scratch;
     int16_t *rounded;
-    /* A sparse X by rows, once there have been a few passes. */
-    struct sp_scan *lender; /* another scan of this design that keeps the copy, or NULL */
-    sp_index n_passes;
-    int64_t *row_starts;
-    int32_t *row_columns;
-    double *row_values;
+    sp_product_memory memory;
+    struct sp_scan *lender; /* another scan of this design whose `memory` is used, or NULL */
 } sp_scan;
 
-sp_scan sp_scan_new(sp_context *ctx, const sp_design *design);
+/* `weights` are those under which the design's columns have mean square 1. */
+sp_scan sp_scan_new(sp_context *ctx, const sp_design *design, const double *weights);
 
 static inline double sp_scan_radius(const sp_scan *scan, sp_index j) {
-    return scan->a * scan->error[j] + scan->b * scan->spread[j];
+    return scan->a * scan->error[j] + scan->b;
 }
 
 /* A float64 pass over X. `known` may hold Σ rᵢ(xᵢⱼ − centreⱼ) already, which saves the pass. */
@@ -44,7 +54,10 @@ void sp_scan_advance(sp_scan *scan);
 /* Lists the features that `rule` flags; this fills in the rule's estimates and radii. */
 sp_index sp_scan_flag(sp_context *ctx, const sp_scan *scan, sp_flag_rule rule, sp_index *flagged);
 
-/* What sp_scan_exact costs, in multiply-adds. */
-double sp_scan_exact_cost(const sp_design *design);
+/* The same as sp_scan_estimate and then sp_scan_flag, but a feature that the last two passes prove
+ * unflagged is not read. The radius holds for the listed features only, and some of those may turn
+ * out not to be flagged. */
+sp_index sp_scan_screen(sp_context *ctx, sp_scan *scan, const double *r, sp_flag_rule rule,
+                        sp_index *flagged);
 
 #endif

@@ -148,7 +148,8 @@ static stepper stepper_new(sp_context *ctx, const sp_regression *data) {
     s.cached = SP_NEW(ctx, sp_index, s.capacity);
     if (design->matrix) {
         s.n_rows = design->rows.count;
-        s.cache = sp_column_cache_new(ctx, design), s.scan = sp_scan_new(ctx, design);
+        s.cache = sp_column_cache_new(ctx, design),
+        s.scan = sp_scan_new(ctx, design, data->weights);
         s.vectors = SP_NEW(ctx, double, s.n_rows *(design->matrix->starts ? 1 : SP_MAX_CROSS));
     }
     for (sp_index j = 0; j < p && !ctx->status; j++) {

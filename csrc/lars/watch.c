@@ -113,7 +113,7 @@ static void start_rows(sp_homotopy *h) {
     const sp_design *design = &h->data->design;
     sp_index p = design->n_features;
     watch->cache = sp_column_cache_new(h->ctx, design);
-    watch->scan = sp_scan_new(h->ctx, design);
+    watch->scan = sp_scan_new(h->ctx, design, h->data->weights);
     watch->threshold = SP_NEW(h->ctx, double, p);
     watch->scanned = SP_NEW(h->ctx, double, h->n_rows);
     if (h->ctx->status) return;

@@ -1,22 +1,18 @@
-/* Exact products of a one-byte X, read where it lies, with a vector of 16-bit integers. */
+/* Exact products of a one-byte matrix with a vector of 16-bit integers. */
 #include "simd/vector.h"
 
-/* 256 · 128 · 32767 is below 2^31. */
-enum { TERMS_PER_FLUSH = 256, STRIP = 2048, ROWS_AT_ONCE = 8 };
+/* 512 · 128 · 32767 is below 2^31. */
+enum { TERMS_PER_FLUSH = 512, STRIP = 2048, ROWS_AT_ONCE = 8 };
 
-INLINE int16_t level(uint8_t byte, uint8_t flip) { return (int16_t)((byte ^ flip) - 128); }
+INLINE int16_t level(uint8_t byte, uint8_t flip) { return (int8_t)(byte ^ flip); }
 
-void KERNEL(byte_dots)(sp_bytes x, const int16_t *v, double *out) {
-    for (sp_index j = 0; j < x.n_columns; j++) {
-        const uint8_t *column = x.values + j * x.stride;
-        int64_t total = 0;
-        for (sp_index first = 0; first < x.n_rows; first += TERMS_PER_FLUSH) {
-            sp_index last = SP_MIN(first + TERMS_PER_FLUSH, x.n_rows);
-            int32_t sum = 0;
-            for (sp_index i = first; i < last; i++) sum += level(column[i], x.flip) * v[i];
-            total += sum;
-        }
-        out[j] = (double)total;
+/* Adds rows [first, last) of four columns. */
+INLINE void add_plain_dots(const uint8_t *const *columns, uint8_t flip, sp_index first,
+                           sp_index last, const int16_t *v, double *out) {
+    for (int c = 0; c < 4; c++) {
+        int32_t sum = 0;
+        for (sp_index i = first; i < last; i++) sum += level(columns[c][i], flip) * v[i];
+        out[c] += sum;
     }
 }
 
@@ -26,9 +22,30 @@ INLINE __m256i load_levels(const uint8_t *bytes, __m128i sign) {
     return _mm256_cvtepi8_epi16(_mm_xor_si128(_mm_loadu_si128((const __m128i *)bytes), sign));
 }
 
+/* Meanwhile it asks for the same rows of the next four columns, which follow in `columns`. */
+INLINE void add_dots(const uint8_t *const *columns, uint8_t flip, sp_index first, sp_index last,
+                     const int16_t *v, double *out) {
+    __m256i sum[4];
+    for (int c = 0; c < 4; c++) sum[c] = _mm256_setzero_si256();
+    for (; first + SP_BYTE_RUN <= last; first += SP_BYTE_RUN) {
+        prefetch(columns[4 + (size_t)first / SP_BYTE_RUN % 4] + first);
+        __m256i factors = _mm256_loadu_si256((const __m256i *)(v + first));
+        for (int c = 0; c < 4; c++) {
+            __m256i levels = load_levels(columns[c] + first, _mm_set1_epi8((char)flip));
+            sum[c] = _mm256_add_epi32(sum[c], _mm256_madd_epi16(levels, factors));
+        }
+    }
+    __m256i halves =
+        _mm256_hadd_epi32(_mm256_hadd_epi32(sum[0], sum[1]), _mm256_hadd_epi32(sum[2], sum[3]));
+    __m128i totals =
+        _mm_add_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
+    vec_store(out, vec_add(vec_load(out), _mm256_cvtepi32_pd(totals)));
+    if (first < last) add_plain_dots(columns, flip, first, last, v, out);
+}
+
 /* Adds ROWS_AT_ONCE rows to whole runs of 16 sums, and returns how many sums that is. */
 INLINE sp_index add_rows(sp_bytes x, const int16_t *v, int32_t *sums) {
-    const __m128i sign = _mm_set1_epi8((char)(x.flip ? 0 : -128));
+    const __m128i sign = _mm_set1_epi8((char)x.flip);
     int32_t pairs[ROWS_AT_ONCE / 2];
     memcpy(pairs, v, sizeof pairs);
     sp_index j = 0;
@@ -51,6 +68,8 @@ INLINE sp_index add_rows(sp_bytes x, const int16_t *v, int32_t *sums) {
 
 #else
 
+#define add_dots add_plain_dots
+
 INLINE sp_index add_rows(sp_bytes x, const int16_t *v, int32_t *sums) {
     for (sp_index j = 0; j < x.n_columns; j++) {
         int32_t sum = 0;
@@ -62,6 +81,31 @@ INLINE sp_index add_rows(sp_bytes x, const int16_t *v, int32_t *sums) {
 }
 
 #endif
+
+INLINE void flipped_dots(sp_bytes x, const uint8_t flip, const sp_index *list, const int16_t *v,
+                         double *out) {
+    for (sp_index j = 0; j < x.n_columns; j += 4) {
+        const uint8_t *columns[8];
+        double sums[4] = {0};
+        for (int c = 0; c < 8; c++) {
+            sp_index place = SP_MIN(j + c, x.n_columns - 1);
+            columns[c] = x.values + (list ? list[place] : place) * x.stride;
+        }
+        for (sp_index i = 0; i < x.n_rows; i += TERMS_PER_FLUSH)
+            add_dots(columns, flip, i, SP_MIN(i + TERMS_PER_FLUSH, x.n_rows), v, sums);
+        if (j + 4 <= x.n_columns)
+            memcpy(out + j, sums, sizeof sums);
+        else
+            memcpy(out + j, sums, (size_t)(x.n_columns - j) * sizeof *sums);
+    }
+}
+
+void KERNEL(byte_dots)(sp_bytes x, const sp_index *list, const int16_t *v, double *out) {
+    if (x.flip)
+        flipped_dots(x, 128, list, v, out);
+    else
+        flipped_dots(x, 0, list, v, out);
+}
 
 /* At most TERMS_PER_FLUSH rows of at most STRIP columns. */
 static void add_block(sp_bytes x, const int16_t *v, double *out) {

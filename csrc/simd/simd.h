@@ -23,23 +23,31 @@ typedef struct {
 /* The length of the vectors that `rotate` turns. */
 enum { SP_ROTATED_ROWS = 8 };
 
-/* A sketch stores panels of 16 columns. A panel is a run of groups, each holding 8 rows of one
- * column after another, one byte per entry. */
-enum { SP_PANEL_WIDTH = 16, SP_GROUP_DEPTH = 8, SP_GROUP_BYTES = 128, SP_TOP_LEVEL = 254 };
+/* A sketch has so many steps between a column's ends. It is written in groups of rows, and is read
+ * fastest in whole runs. */
+enum { SP_TOP_LEVEL = 254, SP_GROUP_DEPTH = 8, SP_BYTE_RUN = 16 };
 
-/* A block of one-byte entries, whose levels are (byte ^ flip) − 128. One of its two strides is 1,
- * and `stride` is the other. */
+/* A block of one-byte entries, whose levels are byte ^ flip as signed bytes. One of its two strides
+ * is 1, and `stride` is the other. */
 typedef struct {
     const uint8_t *values;
     sp_index n_rows, n_columns, stride;
     uint8_t flip;
 } sp_bytes;
 
-/* Coordinate j is flagged if |g| + error·a + spread·b > now·weight, which means that it is not
- * proved optimal, or if |g + slope·(g − previous)| > next·weight. */
+/* Estimates g = share[0]·part[0] + share[1]·part[1], within a·error + b of the truth. */
 typedef struct {
-    const double *gradient, *previous, *error, *spread, *weight;
-    double a, b, slope, now, next;
+    const double *part[2];
+    double share[2], *gradient; /* g is written here */
+    const double *previous, *error;
+    double a, b;
+} sp_estimates;
+
+/* A coordinate is flagged if |g| + its radius > now·weight, which means that it is not proved
+ * optimal, or if |g + slope·(g − previous)| > next·weight. */
+typedef struct {
+    const double *weight;
+    double slope, now, next;
 } sp_flag_rule;
 
 /* For each row, the product of `shares` (n_points × n_terms) and `terms` (n_terms × n_targets). */
@@ -82,18 +90,12 @@ typedef struct {
     /* products += Σ rᵢ(xᵢ − centre), and squares += Σ wᵢ(xᵢ − centre)² unless w is NULL */ \
     K(void, tile_products, (sp_tile tile, const double *centre, const double *r, \
                             double *products, const double *w, double *squares)) \
-    /* One group of each panel: level = round((x − low)·gain), with its squared error summed */ \
+    /* One group of rows: round((x − low)·gain) − SP_TOP_LEVEL/2, with its squared error summed */ \
     K(void, tile_quantize, (sp_tile tile, const double *low, const double *gain, uint8_t *group, \
-                            sp_index panel_bytes, double *squared_error)) \
-    /* out[j] = Σ levelᵢⱼ·vᵢ exactly. Each group of v holds its even rows, then its odd ones. */ \
-    K(void, level_products, (const uint8_t *levels, sp_index n_panels, sp_index n_groups, \
-                             const int16_t *v, double *out)) \
-    /* The same for bytes in place and v in plain order: if columns are contiguous, or rows */ \
-    K(void, byte_dots, (sp_bytes x, const int16_t *v, double *out)) \
+                            sp_index stride, double *squared_error)) \
+    /* out[c] = Σ levelᵢⱼ·vᵢ exactly: for contiguous columns j = list[c] (or c), or for rows */ \
+    K(void, byte_dots, (sp_bytes x, const sp_index *list, const int16_t *v, double *out)) \
     K(void, byte_row_sums, (sp_bytes x, const int16_t *v, double *out)) \
-    /* out = a·x∘out + b·y + c·z */ \
-    K(void, blend, (sp_index n, double a, const double *x, double b, const double *y, double c, \
-                    const double *z, double *out)) \
     /* level = max(floor, target − ease·outflow), and outflow = 0 */ \
     K(void, flow_levels, (sp_index n, const float *target, const float *ease, float floor, \
                           float *outflow, float *level)) \
@@ -103,7 +105,8 @@ typedef struct {
     /* outflow += leaving − entering */ \
     K(void, flow_balance, (sp_index n, const float *leaving, const float *entering, \
                            float *outflow)) \
-    K(sp_index, flag, (sp_index n, const sp_flag_rule *rule, sp_index *flagged)) \
+    K(sp_index, flag, (sp_index n, const sp_estimates *estimates, const sp_flag_rule *rule, \
+                       sp_index *flagged)) \
     /* As sp_mixture_moments. `strip` is room for n_rows·n_terms·SP_MIXTURE_STRIP numbers. */ \
     K(void, mixture_moments, (const sp_mixtures *m, const double *weights, const double *scale, \
                               double *strip, double *second, double *fourth)) \

@@ -132,7 +132,7 @@ INLINE void vec_put(double *p, vec x, sp_index count) {
     }
 }
 
-INLINE void prefetch(const double *p) {
+INLINE void prefetch(const void *p) {
 #if defined(SP_USE_AVX2)
     _mm_prefetch((const char *)p, _MM_HINT_T0);
 #else
