@@ -1,16 +1,43 @@
 #include "design/matrix.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#define FOR_ELEMENT_TYPE(x, DO)         \
-    switch ((x)->element) {             \
-    case SP_FLOAT64: DO(double); break; \
-    case SP_FLOAT32: DO(float); break;  \
-    case SP_INT64: DO(int64_t); break;  \
-    case SP_INT32: DO(int32_t); break;  \
-    case SP_INT16: DO(int16_t); break;  \
-    case SP_INT8: DO(int8_t); break;    \
-    case SP_UINT8: DO(uint8_t); break;  \
+typedef struct {
+    uint16_t bits;
+} float16;
+
+/* Without branches or subnormal arithmetic, so that a loop of these is vectorized. */
+static inline double widen_float16(float16 value) {
+    int32_t size = value.bits & 0x7fff, is_subnormal = -(size < 0x400),
+            is_special = -(size >= 0x7c00);
+    uint32_t bits = (uint32_t)((size << 13) + (112 << 23) + (is_special & (112 << 23)) +
+                               (is_subnormal & (1 << 23)));
+    uint32_t sign = (uint32_t)(value.bits & 0x8000) << 16;
+    uint32_t excess_bits = ((uint32_t)is_subnormal & (113u << 23)) | sign;
+    float result, excess;
+    bits |= sign;
+    memcpy(&result, &bits, sizeof result), memcpy(&excess, &excess_bits, sizeof excess);
+    return (double)(result - excess);
+}
+
+static inline double widen_number(double value) { return value; }
+
+#define WIDEN(value) _Generic((value), float16: widen_float16, default: widen_number)(value)
+
+#define FOR_ELEMENT_TYPE(x, DO)          \
+    switch ((x)->element) {              \
+    case SP_FLOAT64: DO(double); break;  \
+    case SP_FLOAT32: DO(float); break;   \
+    case SP_FLOAT16: DO(float16); break; \
+    case SP_INT64: DO(int64_t); break;   \
+    case SP_INT32: DO(int32_t); break;   \
+    case SP_INT16: DO(int16_t); break;   \
+    case SP_INT8: DO(int8_t); break;     \
+    case SP_UINT64: DO(uint64_t); break; \
+    case SP_UINT32: DO(uint32_t); break; \
+    case SP_UINT16: DO(uint16_t); break; \
+    case SP_UINT8: DO(uint8_t); break;   \
     }
 
 static bool is_row_major(const sp_matrix *x) {
@@ -18,18 +45,18 @@ static bool is_row_major(const sp_matrix *x) {
 }
 
 static void pack_row(const sp_matrix *x, sp_index row, sp_selection columns, double *out) {
-#define COPY(type)                                                                 \
-    {                                                                              \
-        const type *from = (const type *)x->values + row * x->row_stride;          \
-        if (!columns.list && x->column_stride == 1) {                              \
-            for (sp_index j = 0; j < columns.count; j++) {                         \
-                out[j] = (double)from[columns.first + j];                          \
-            }                                                                      \
-        } else {                                                                   \
-            for (sp_index j = 0; j < columns.count; j++) {                         \
-                out[j] = (double)from[sp_selected(columns, j) * x->column_stride]; \
-            }                                                                      \
-        }                                                                          \
+#define COPY(type)                                                                \
+    {                                                                             \
+        const type *from = (const type *)x->values + row * x->row_stride;         \
+        if (!columns.list && x->column_stride == 1) {                             \
+            for (sp_index j = 0; j < columns.count; j++) {                        \
+                out[j] = WIDEN(from[columns.first + j]);                          \
+            }                                                                     \
+        } else {                                                                  \
+            for (sp_index j = 0; j < columns.count; j++) {                        \
+                out[j] = WIDEN(from[sp_selected(columns, j) * x->column_stride]); \
+            }                                                                     \
+        }                                                                         \
     }
     FOR_ELEMENT_TYPE(x, COPY)
 #undef COPY
@@ -48,7 +75,7 @@ static void pack_line_of_columns(const sp_matrix *x, sp_selection rows, sp_selec
         }                                                                                   \
         for (sp_index i = 0; i < rows.count; i++) {                                         \
             sp_index at = sp_selected(rows, i) * x->row_stride;                             \
-            for (int j = 0; j < LINE; j++) out[i * stride + j] = (double)from[j][at];       \
+            for (int j = 0; j < LINE; j++) out[i * stride + j] = WIDEN(from[j][at]);        \
         }                                                                                   \
     }
     FOR_ELEMENT_TYPE(x, COPY)
@@ -86,11 +113,16 @@ void sp_matrix_pack_scaled(const sp_matrix *x, sp_selection rows, sp_selection c
     }
 }
 
+static sp_matrix transposed(const sp_matrix *x) {
+    sp_matrix turned = *x;
+    turned.n_rows = x->n_columns, turned.n_columns = x->n_rows;
+    turned.row_stride = x->column_stride, turned.column_stride = x->row_stride;
+    return turned;
+}
+
 static void gather_column(const sp_matrix *x, sp_selection rows, sp_index column, double *out) {
-    sp_matrix transposed = *x;
-    transposed.row_stride = x->column_stride;
-    transposed.column_stride = x->row_stride;
-    pack_row(&transposed, column, rows, out);
+    sp_matrix turned = transposed(x);
+    pack_row(&turned, column, rows, out);
 }
 
 void sp_matrix_gather(const sp_matrix *x, sp_selection rows, sp_selection columns,
@@ -130,6 +162,32 @@ sp_tile sp_tiler_read(sp_tiler *tiler, sp_selection rows, sp_selection columns) 
 void sp_tiler_free(sp_context *ctx, sp_tiler *tiler) {
     sp_free(ctx, (void *)tiler->rows);
     sp_free(ctx, tiler->buffer);
+}
+
+void sp_matrix_add_product(sp_context *ctx, const sp_matrix *x, const double *vector, double *out) {
+    /* Tiles follow the memory, so those of a column-major X are tiles of its transpose. */
+    enum { DEPTH = 4, WIDTH = 512 };
+    bool by_rows = is_row_major(x) && (x->n_columns > 1 || x->n_rows == 1);
+    sp_matrix lines = by_rows ? *x : transposed(x);
+    sp_index width = tiles_in_place(&lines) ? 1 << 14 : WIDTH;
+    width = SP_MIN(width, lines.n_columns);
+    sp_index depth = SP_MAX(DEPTH, DEPTH * WIDTH / width / DEPTH * DEPTH);
+    sp_tiler tiler = sp_tiler_new(ctx, &lines, depth, width);
+    double *dots = SP_NEW(ctx, double, depth);
+    for (sp_index i = 0; i < lines.n_rows && !ctx->status; i += depth) {
+        sp_selection rows = sp_part(sp_range(0, lines.n_rows), i, depth);
+        for (sp_index j = 0; j < lines.n_columns; j += width) {
+            sp_tile tile =
+                sp_tiler_read(&tiler, rows, sp_part(sp_range(0, lines.n_columns), j, width));
+            if (by_rows) {
+                ctx->simd->dots(tile.width, tile.rows, tile.depth, vector + j, dots);
+                for (sp_index k = 0; k < tile.depth; k++) out[i + k] += dots[k];
+            } else {
+                ctx->simd->combine(tile.width, tile.rows, tile.depth, vector + i, out + j);
+            }
+        }
+        sp_poll(ctx, (double)(depth * lines.n_columns));
+    }
 }
 
 void sp_scatter(sp_selection rows, const double *v, double *all) {

@@ -4,7 +4,19 @@
 
 #include "simd/simd.h"
 
-typedef enum { SP_FLOAT64, SP_FLOAT32, SP_INT64, SP_INT32, SP_INT16, SP_INT8, SP_UINT8 } sp_element;
+typedef enum {
+    SP_FLOAT64,
+    SP_FLOAT32,
+    SP_FLOAT16,
+    SP_INT64,
+    SP_INT32,
+    SP_INT16,
+    SP_INT8,
+    SP_UINT64,
+    SP_UINT32,
+    SP_UINT16,
+    SP_UINT8
+} sp_element;
 
 typedef struct {
     sp_index n_rows, n_columns;
@@ -51,6 +63,10 @@ void sp_matrix_pack_scaled(const sp_matrix *x, sp_selection rows, sp_selection c
 /* Copies each of some columns of a dense matrix to its own vector. */
 void sp_matrix_gather(const sp_matrix *x, sp_selection rows, sp_selection columns,
                       double *const *out);
+
+/* Adds X times a vector to `out`, for a dense X. Every entry is multiplied, even by a zero, so one
+ * that is not finite shows in the result. */
+void sp_matrix_add_product(sp_context *ctx, const sp_matrix *x, const double *vector, double *out);
 
 /* Presents blocks of a dense matrix as tiles: in place if it is row-major float64. */
 typedef struct {

@@ -117,3 +117,12 @@ def test_the_package_imports_nothing_optional():
     optional = "sklearn", "matplotlib", "pandas", "polars", "pyarrow", "narwhals", "tqdm"
     code = f"import sys, shrinkpath; print(*set({optional}) & set(sys.modules), end='')"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == ""
+
+
+def test_a_refit_on_an_array_forgets_the_names(rng):
+    X, y = rng.normal(size=(20, 3)), rng.normal(size=20)
+    model = estimators.Lasso(0.01).fit(pd.DataFrame(X, columns=list("abc")), pd.Series(y))
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        model.predict(X)
+    assert not hasattr(model.fit(X[:, :2], y), "feature_names_in_")
+    assert model.n_features_in_ == 2

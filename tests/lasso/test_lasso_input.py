@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import shrinkpath as sp
+from shrinkpath._input.features import as_features
 
 
 def read_only(X):
@@ -28,7 +29,22 @@ def messy_sparse(X):
     )
 
 
-DTYPES = ["f2", "f4", ">f8", "i1", "u1", "i2", "u2", "i4", "i8", "u8", "?", "O", np.longdouble]
+DTYPES = [
+    "f2",
+    "f4",
+    ">f8",
+    "i1",
+    "u1",
+    "i2",
+    "u2",
+    "i4",
+    "u4",
+    "i8",
+    "u8",
+    "?",
+    "O",
+    np.longdouble,
+]
 HOLDERS = {
     **{str(dtype): lambda X, dtype=dtype: X.astype(dtype) for dtype in DTYPES},
     "fortran": np.asfortranarray,
@@ -61,7 +77,28 @@ def test_any_dtype_or_layout_gives_the_float64_result(holder, shape, rng):
     clean, path = (sp.lasso_path(data, y, n_lambdas=10) for data in (X, held))
     assert_allclose(path.coef, clean.coef, atol=1e-10)
     assert_allclose(path.predict(held), clean.predict(X), atol=1e-10)
+    assert_allclose(path[-1].predict(held), X @ clean.coef[-1] + clean.intercept[-1], atol=1e-10)
     assert_array_equal(contents(held), before)
+
+
+def test_every_float16_is_read_exactly():
+    X = np.arange(2**16, dtype=np.uint16).view(np.float16).reshape(256, 256)
+    for held in (X, X.T):
+        features = as_features(held)
+        assert features.values is held
+        assert_array_equal(features.native.pack(None, None), held.astype(np.float64))
+
+
+@pytest.mark.parametrize("shape", [(7, 17_000), (17_000, 7), (1, 9), (9, 1)])
+@pytest.mark.parametrize("holder", ["read-only", "f4", "fortran", "fortran float32", "csr"])
+def test_predictions_of_any_shape_see_a_bad_value_whose_coefficient_is_zero(holder, shape, rng):
+    train, X = rng.normal(size=(20, shape[1])), rng.integers(-9, 9, shape).astype(float)
+    train[:, -1] = 0
+    fit = sp.ridge(train, rng.normal(size=20), 1.0)
+    assert_allclose(fit.predict(HOLDERS[holder](X)), X @ fit.coef + fit.intercept, atol=1e-12)
+    X[-1, -1] = np.inf
+    with pytest.raises(ValueError, match=f"infinity at row {shape[0] - 1}, column {shape[1] - 1}"):
+        fit.predict(HOLDERS[holder](X))
 
 
 def test_a_memory_map(tmp_path, rng):

@@ -29,6 +29,8 @@ class Matrix:
     @property
     def is_own_sketch(self) -> bool: ...
     def fingerprint(self) -> FloatArray: ...
+    def times(self, vector: FloatArray) -> FloatArray:
+        """A dense matrix times a vector. An entry that is not finite shows in its row's result."""
     def pack(self, rows: IndexArray | None, columns: IndexArray | None) -> FloatArray:
         """A block of a dense matrix, as row-major float64."""
     def pack_scaled(

@@ -65,12 +65,17 @@ class Schema:
 
     def read(self, X: Any) -> "Features":
         """New data in the model's columns, known to be finite. A frame's are matched by name."""
-        features = as_features(X, self)
+        features = self.match(X)
+        features.check_finite()
+        return features
+
+    def match(self, X: Any) -> "Features":
+        """`read`, for a caller that multiplies first and calls `check_finite` afterwards."""
+        features = SparseRows(X) if sparse.issparse(X) else as_features(X, self)
         if features.n_features != self.n_features:
             raise ValueError(
                 f"X has {features.n_features} columns, but the model has {self.n_features}"
             )
-        features.verify()
         return features
 
 
@@ -81,19 +86,25 @@ class Features:
     free. It hands its fingerprint to `accept`; any other user calls `verify`.
     """
 
+    _fingerprint: FloatArray | None = None
+    _is_finite = False  # as a product has shown
+
     def __init__(self, values: Any, schema: Schema) -> None:
         self.values = values
         self.schema = schema
         self.shape: tuple[int, int] = values.shape
         self.n_rows, self.n_features = self.shape
         self.is_sparse = not isinstance(values, np.ndarray)
-        self._fingerprint: FloatArray | None = None
         self.native = _native.Matrix(values)
 
     @property
     def is_known(self) -> bool:
         """Whether X has been checked once, and has a fingerprint to compare with."""
         return self._fingerprint is not None
+
+    def check_finite(self) -> None:
+        if not (self._is_finite or self.is_known):
+            self.verify()
 
     def verify(self) -> None:
         """Raise if X is not finite, or has changed since it was first read."""
@@ -122,11 +133,18 @@ class Features:
         self, coef: FloatArray, rows: IndexArray | None = None, columns: IndexArray | None = None
     ) -> FloatArray:
         """X[rows][:, columns] @ coef in float64, through blocks of bounded size."""
+        if len(coef) != (self.n_features if columns is None else len(columns)):
+            raise ValueError(f"X has {self.n_features} columns, but the model has {len(coef)}")
         if self.is_sparse:
             part = self.values if columns is None else self.values[:, columns]
             return (part if rows is None else part[rows]) @ coef
-        if rows is None and columns is None and self.values.dtype == np.float64:
-            return self.values @ coef
+        if rows is None and columns is None:
+            if coef.size == self.n_features:
+                product = self.native.times(np.ascontiguousarray(coef, np.float64).ravel())
+                self._is_finite = bool(np.isfinite(product).all())
+                return product.reshape(-1, *coef.shape[1:])
+            if self.values.dtype == np.float64:
+                return self.values @ coef
         if rows is None:
             rows = np.arange(self.n_rows)
         product = np.empty((len(rows), *coef.shape[1:]))
@@ -135,6 +153,19 @@ class Features:
             block = self.native.pack(rows[start : start + step], columns)
             np.matmul(block, coef, out=product[start : start + step])
         return product
+
+
+class SparseRows(Features):
+    """A sparse X that is only multiplied, for which SciPy needs no copy in canonical form."""
+
+    def __init__(self, X: Any) -> None:
+        self.values, self.is_sparse = _compressed(_checked_shape(X)), True
+        self.n_rows, self.n_features = self.shape = X.shape
+        self.schema = Schema(self.n_features)
+
+    def verify(self) -> None:
+        if not np.isfinite(self.values.data).all():
+            as_features(self.values).verify()
 
 
 def as_features(X: Any, like: Schema | None = None, all_levels: bool = False) -> Features:
@@ -168,7 +199,12 @@ def _of_frame(frame: Frame, values: Any, factors: tuple[Factor, ...]) -> Feature
 
 
 def _checked(X: Any) -> Any:
-    values: Any = X if sparse.issparse(X) else as_numeric("X", X)
+    if sparse.issparse(X):
+        return _canonical_csc(_compressed(_checked_shape(X)))
+    return _readable(_checked_shape(as_numeric("X", X)))
+
+
+def _checked_shape(values: Any) -> Any:
     if values.ndim != 2:
         raise ValueError(
             f"X must be two-dimensional (rows, features), but has shape {values.shape}"
@@ -177,7 +213,7 @@ def _checked(X: Any) -> Any:
         raise ValueError(f"X is empty: it has shape {values.shape}")
     if max(values.shape) > MAX_DIMENSION:
         raise ValueError(f"X may have at most {MAX_DIMENSION} rows or columns, not {values.shape}")
-    return _readable(values) if isinstance(values, np.ndarray) else _canonical_csc(values)
+    return values
 
 
 def _readable(array: NDArray[Any]) -> NDArray[Any]:
@@ -186,15 +222,22 @@ def _readable(array: NDArray[Any]) -> NDArray[Any]:
     return array.astype(np.float64)
 
 
-def _canonical_csc(matrix: Any) -> Any:
+def _compressed(matrix: Any) -> Any:
+    """A valid float64 CSR or CSC array, which shares what memory it can with the matrix."""
     if matrix.dtype.kind not in "fiub":
         raise TypeError(f"X must hold real numbers, not {matrix.dtype}")
+    kind = sparse.csr_array if matrix.format == "csr" else sparse.csc_array
     # Sums of duplicate entries must not wrap around, so the dtype changes first.
-    csc = sparse.csc_array(matrix.astype(np.float64, copy=False))
+    compressed = kind(matrix.astype(np.float64, copy=False))
     try:
-        csc.check_format()
+        compressed.check_format()
     except ValueError as error:
         raise ValueError(f"X is not a valid sparse matrix: {error}") from None
+    return compressed
+
+
+def _canonical_csc(compressed: Any) -> Any:
+    csc = compressed.tocsc()
     if not csc.has_canonical_format:
         csc = csc.copy()
         csc.sum_duplicates()

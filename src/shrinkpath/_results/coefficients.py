@@ -79,7 +79,7 @@ def _apply(
     features: Features, coef: FloatArray, rows: IndexArray | None, columns: IndexArray | None
 ) -> FloatArray:
     outputs = (len(coef), *coef.shape[2:])
-    by_feature = np.moveaxis(coef, 1, 0).reshape(coef.shape[1], prod(outputs))
+    by_feature = coef.swapaxes(0, 1).reshape(coef.shape[1], prod(outputs))
     return features.multiply(by_feature, rows, columns).reshape(-1, *outputs)
 
 

@@ -38,8 +38,10 @@ def coefficient_columns(model: Model, solutions: Solutions, zeros: Any) -> dict[
     if axes is not None:
         columns |= {name: places[term - 1] for name, places in axes.items()}
         return columns | {"coef": np.concatenate(values)}
-    names = [INTERCEPT, *(feature_label(model.schema.names, j) for j in range(n_features))]
-    columns["feature"] = np.array(names, dtype=object)[term]
+    names = np.full(n_features + 1, INTERCEPT, dtype=object)
+    used = np.flatnonzero(np.bincount(term)[1:])
+    names[used + 1] = [feature_label(model.schema.names, j) for j in used.tolist()]
+    columns["feature"] = names[term]
     if solutions.intercept.ndim == 2:
         classes = model.family.class_labels()
         columns |= {"target": output} if classes is None else {"class": classes[output]}

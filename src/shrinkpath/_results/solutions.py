@@ -64,8 +64,11 @@ class Model:
     def predict(self, solutions: "Solutions", X: Any, kind: str, offset: Any) -> Any:
         """Predictions (n, L[, K]) of the given kind."""
         as_choice("kind", kind, ("response", "link", "class"))
-        features = self.schema.read(X)
-        eta = solutions.linear_predictor(features, None, self.read_offset(offset, features.n_rows))
+        features = self.schema.match(X)
+        offset = self.read_offset(offset, features.n_rows)
+        with np.errstate(invalid="ignore"):
+            eta = solutions.linear_predictor(features, None, offset)
+        features.check_finite()
         if kind == "class":
             return self.family.classify(eta)
         return eta if kind == "link" else self.family.mean(eta)

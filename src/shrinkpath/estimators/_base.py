@@ -4,17 +4,18 @@ An estimator is a dataclass whose fields are its arguments, which gives it the p
 that scikit-learn requires.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from shrinkpath._input.arrays import as_weights
-from shrinkpath._input.features import Features, as_features, numeric_features
+from shrinkpath._input.features import Features, Schema, SparseRows, as_features, numeric_features
 from shrinkpath._input.options import as_flag, as_number
 from shrinkpath._results.fit import Fit
 from shrinkpath._types import FloatArray
@@ -50,19 +51,26 @@ class LinearModel(BaseEstimator):
     def _read(self, X: Any, y: Any, **checks: Any) -> tuple[Features, Any]:
         """The training data. Our kernels find non-finite values in X for free."""
         checks = {"multi_output": self._takes_several_targets, "y_numeric": True} | checks
-        features = numeric_features(X)
+        features = _plain_features(X)
         if features is None:
             X, y = validate_data(self, X, y, accept_sparse=True, ensure_all_finite=False, **checks)
             return as_features(X), y
-        _, y = validate_data(self, features.values, y, ensure_all_finite=False, **checks)
-        self.feature_names_in_ = np.array(features.schema.names, dtype=object)
+        if _is_plain_response(y, features.n_rows, checks["multi_output"]):
+            y, self.n_features_in_ = np.asarray(y), features.n_features
+        else:
+            options = {"accept_sparse": True, "ensure_all_finite": False}
+            _, y = validate_data(self, features.values, y, **options, **checks)
+        if features.schema.names is not None:
+            self.feature_names_in_ = np.array(features.schema.names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return features, y
 
     def _keep(self, result: Fit | Sequence[Fit], y: Any) -> None:
         """One fit, or one for each target. The shapes follow y's, as in scikit-learn."""
         fits = [result] if isinstance(result, Fit) else list(result)
-        coef = np.vstack([fit.coef.T for fit in fits])
-        intercept = np.hstack([fit.intercept for fit in fits])
+        coef = np.concatenate([fit.coef.reshape(len(fit.coef), -1).T for fit in fits])
+        intercept = np.concatenate([fit._solution.intercept[0] for fit in fits], axis=None)
         self.coef_ = coef[0] if len(coef) == 1 else coef
         is_scalar = (y.ndim == 1 and len(coef) == 1) or not self.fit_intercept
         self.intercept_ = intercept[0] if is_scalar else intercept
@@ -70,13 +78,20 @@ class LinearModel(BaseEstimator):
         self.result_ = fits[0] if len(fits) == 1 else fits
 
     def _linear_predictor(self, X: Any) -> FloatArray:
-        check_is_fitted(self, "coef_")
-        features, names = numeric_features(X), getattr(self, "feature_names_in_", ())
-        if features is None or features.schema.names != tuple(names):
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self, "coef_")
+        features = _plain_features(X, SparseRows)
+        if features is None or not self._has_same_columns(features.schema):
             X = validate_data(self, X, reset=False, accept_sparse=True, ensure_all_finite=False)
             features = as_features(X)
-        features.verify()
-        return features.multiply(self.coef_.T) + self.intercept_
+        with np.errstate(invalid="ignore"):
+            product = features.multiply(self.coef_.T)
+        features.check_finite()
+        return product + self.intercept_
+
+    def _has_same_columns(self, schema: Schema) -> bool:
+        names = tuple(np.asarray(getattr(self, "feature_names_in_", ())).tolist()) or None
+        return (schema.n_features, schema.names) == (self.coef_.shape[-1], names)
 
     def predict(self, X: Any) -> Any:
         """X @ coef_.T + intercept_."""
@@ -111,6 +126,25 @@ class NetModel(PenalizedModel):
             "bounds": (0, None) if as_flag("positive", self.positive) else None,
             "tol": min(max(as_number("tol", self.tol), _TIGHTEST_TOL), _LOOSEST_TOL),
         }
+
+
+def _plain_features(X: Any, of_sparse: Callable[[Any], Features] = as_features) -> Features | None:
+    """X, if it is of a kind that `validate_data` would pass, for more than a small fit costs."""
+    is_array = type(X) in (np.ndarray, np.memmap)
+    if not (is_array or sparse.issparse(X)):
+        return numeric_features(X)
+    if X.ndim != 2 or 0 in X.shape or X.dtype.kind not in "fiub":
+        return None
+    return as_features(X) if is_array else of_sparse(X)
+
+
+def _is_plain_response(y: Any, n_rows: int, multi_output: bool) -> bool:
+    """The same for y, which may also be a pandas series."""
+    if not (type(y) is np.ndarray or hasattr(y, "iloc")):
+        return False
+    y = np.asarray(y)
+    has_shape = 1 <= y.ndim <= 1 + multi_output and len(y) == n_rows > 1 and y.size > 0
+    return has_shape and y.dtype.kind in "fiub" and bool(np.isfinite(y).all())
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> FloatArray | None:

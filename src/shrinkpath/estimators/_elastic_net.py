@@ -33,9 +33,10 @@ class _Descent(RegressorMixin, NetModel):
 
     def _keep_fits(self, fits: list[Fit], y: Any, weights: FloatArray | None) -> None:
         self._keep(fits, y)
-        centre = np.average(y, 0, weights) if self.fit_intercept else 0.0
+        shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
+        deviations = y - shares @ y * self.fit_intercept
         # A certificate of k bounds the duality gap by 2k times the objective, which y alone bounds.
-        gaps = np.average((y - centre) ** 2, 0, weights) * np.array([fit.kkt for fit in fits])
+        gaps = shares @ deviations**2 * np.array([fit.kkt for fit in fits])
         self.dual_gap_ = gaps[0] if len(fits) == 1 else gaps
         self.n_iter_ = per_target([1] * len(fits))
 

@@ -6,10 +6,14 @@ cdef extern from "design/survey.h" nogil:
     ctypedef enum sp_element:
         SP_FLOAT64
         SP_FLOAT32
+        SP_FLOAT16
         SP_INT64
         SP_INT32
         SP_INT16
         SP_INT8
+        SP_UINT64
+        SP_UINT32
+        SP_UINT16
         SP_UINT8
     ctypedef struct sp_matrix:
         sp_index n_rows, n_columns
@@ -40,6 +44,7 @@ cdef extern from "design/survey.h" nogil:
     void sp_matrix_pack(const sp_matrix *, sp_selection, sp_selection, double *, sp_index)
     void sp_matrix_pack_scaled(const sp_matrix *, sp_selection, sp_selection, sp_block_scaling,
                                double *)
+    void sp_matrix_add_product(sp_context *, const sp_matrix *, const double *, double *)
     void sp_fingerprint(sp_context *, const sp_matrix *, double *)
     void sp_survey(sp_context *, const sp_matrix *, sp_selection, const double *weights,
                    const double *r, sp_summary, double *variance, double *products, sp_sketch *)
@@ -50,10 +55,14 @@ cdef extern from "design/survey.h" nogil:
 ELEMENT_TYPES = {
     np.dtype(np.float64): SP_FLOAT64,
     np.dtype(np.float32): SP_FLOAT32,
+    np.dtype(np.float16): SP_FLOAT16,
     np.dtype(np.int64): SP_INT64,
     np.dtype(np.int32): SP_INT32,
     np.dtype(np.int16): SP_INT16,
     np.dtype(np.int8): SP_INT8,
+    np.dtype(np.uint64): SP_UINT64,
+    np.dtype(np.uint32): SP_UINT32,
+    np.dtype(np.uint16): SP_UINT16,
     np.dtype(np.uint8): SP_UINT8,
     np.dtype(np.bool_): SP_UINT8,
 }
@@ -108,6 +117,15 @@ cdef class Matrix:
         cdef Call call = Call()
         with nogil:
             sp_fingerprint(&call.ctx, &self.matrix, out)
+        call.check()
+        return result
+
+    def times(self, const double[::1] vector):
+        result = np.zeros(self.matrix.n_rows)
+        cdef double *out = floats(result)
+        cdef Call call = Call()
+        with nogil:
+            sp_matrix_add_product(&call.ctx, &self.matrix, &vector[0], out)
         call.check()
         return result
 
