@@ -20,9 +20,6 @@
 
 enum { ALIGNMENT = 64, PAGE = 4096, HUGE_BLOCK = 1 << 22 };
 
-/* At most a few hundredths of a second, even where each operation misses the cache. */
-static const double WORK_BETWEEN_POLLS = 2e7;
-
 /* Sits just before the memory that it describes. */
 struct sp_block {
     struct sp_block *previous, *next;
@@ -30,6 +27,8 @@ struct sp_block {
     size_t bytes;
     double margin[2]; /* where an index of −1 lands */
 };
+
+enum { OVERHEAD = sizeof(struct sp_block) + ALIGNMENT };
 
 static struct sp_block *block_of(void *memory) { return (struct sp_block *)memory - 1; }
 
@@ -44,11 +43,15 @@ static void prefer_huge_pages(char *memory, size_t bytes) {
 #endif
 }
 
+static bool audit(sp_context *ctx, int64_t sign, size_t bytes) {
+    return !ctx->audit || ctx->audit(ctx->auditor, sign * (int64_t)(bytes + OVERHEAD));
+}
+
 void *sp_alloc(sp_context *ctx, sp_index count, size_t size) {
     if (ctx->status != SP_OK) return NULL;
     bool fits = count >= 0 && (uint64_t)count <= (SIZE_MAX / 2) / size;
     size_t bytes = fits ? (size_t)count * size : 0;
-    char *allocation = fits ? calloc(1, bytes + sizeof(struct sp_block) + ALIGNMENT) : NULL;
+    char *allocation = fits && audit(ctx, 1, bytes) ? calloc(1, bytes + OVERHEAD) : NULL;
     if (!allocation) {
         ctx->status = SP_NO_MEMORY;
         return NULL;
@@ -96,6 +99,7 @@ void sp_free(sp_context *ctx, void *memory) {
     } else {
         ctx->blocks = block->next;
     }
+    audit(ctx, -1, block->bytes);
     free(block->allocation);
 }
 
@@ -113,7 +117,7 @@ static bool listen(sp_context *ctx, int finished) {
 
 bool sp_poll(sp_context *ctx, double work) {
     ctx->work += work;
-    if (ctx->work - ctx->work_at_last_poll >= WORK_BETWEEN_POLLS) return listen(ctx, 0);
+    if (ctx->work - ctx->work_at_last_poll >= ctx->work_between_polls) return listen(ctx, 0);
     return ctx->status != SP_OK;
 }
 

@@ -31,6 +31,10 @@ typedef struct {
     int (*listen)(void *listener, int finished);
     void *listener;
     bool wants_progress;
+    double work_between_polls;
+    /* If set, it is told of each block taken (bytes > 0), which it may refuse, and given back. */
+    int (*audit)(void *auditor, int64_t bytes);
+    void *auditor;
     sp_status status;
     double work; /* multiply-adds so far; algorithms choose by this, never by the clock */
     double work_at_last_poll;

@@ -1,117 +1,97 @@
-"""Running jobs on threads, and keeping BLAS from oversubscribing the cores meanwhile."""
+"""Running jobs on threads, so that Ctrl-C is never kept waiting."""
 
-import os
+import contextvars
+import itertools
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from functools import cache
+import time
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from shrinkpath._core._native import cancellation, check_cancelled
+from shrinkpath._core.blas_limit import blas_threads, default_thread_count
 
-from shrinkpath._core._native import cancellation
+__all__ = ["blas_threads", "check_cancelled", "default_thread_count", "interruptible", "run_jobs"]
 
 _Result = TypeVar("_Result")
 
-
-@cache
-def _blas_pools() -> Any:
-    return ThreadpoolController().select(user_api="blas")
-
-
-class _SharedLimit:
-    """The BLAS limit is process-wide, so overlapping calls hold it jointly: the lowest counts."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.requests: list[int] = []
-        self.original: list[int] = []
-
-    def _apply(self) -> None:
-        for pool, original in zip(_blas_pools().lib_controllers, self.original, strict=True):
-            pool.set_num_threads(min([original, *self.requests]))
-
-    def acquire(self, n_threads: int) -> None:
-        with self.lock:
-            if not self.requests:
-                self.original = [pool.num_threads for pool in _blas_pools().lib_controllers]
-            self.requests.append(n_threads)
-            self._apply()
-
-    def release(self, n_threads: int) -> None:
-        with self.lock:
-            self.requests.remove(n_threads)
-            self._apply()
-
-    def renew_lock(self) -> None:
-        self.lock = threading.Lock()
+LONG_WORK = 1e9  # LAPACK may take a second from about this many multiplications
+_SECONDS_BETWEEN_LOOKS = 0.1  # Windows cannot interrupt a wait.
+_SECONDS_TO_WIND_UP = 0.3
 
 
-_limit = _SharedLimit()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_limit.renew_lock)
+class _Crew:
+    """Threads that take jobs in turn, in the context of whoever starts them."""
 
+    def __init__(self, jobs: Sequence[Callable[[], Any]], blas_limit: int) -> None:
+        self.jobs, self.blas_limit, self.turns = jobs, blas_limit, itertools.count()
+        self.results: list[Any] = [None] * len(jobs)
+        self.errors: list[BaseException] = []
+        self.cancelled = threading.Event()
+        self.members: list[tuple[threading.Thread, threading.Event]] = []
 
-@contextmanager
-def blas_threads(n_threads: int | None) -> Iterator[None]:
-    """Hold BLAS to at most `n_threads`; None leaves it as it is."""
-    if n_threads is None:
-        yield
-        return
-    _limit.acquire(n_threads)
-    try:
-        yield
-    finally:
-        _limit.release(n_threads)
+    def run(self, n_threads: int) -> list[Any]:
+        try:
+            for _ in range(n_threads):
+                self._start_one()
+            for thread, done in self.members:
+                while not done.wait(_SECONDS_BETWEEN_LOOKS):
+                    check_cancelled()
+                thread.join()
+        except BaseException:
+            self._abandon()
+            raise
+        if self.errors:
+            del self.errors[1:]
+            raise self.errors.pop()
+        return self.results
 
+    def _start_one(self) -> None:
+        done, context = threading.Event(), contextvars.copy_context()
+        thread = threading.Thread(target=context.run, args=(self._work, done), daemon=True)
+        try:
+            thread.start()
+        except RuntimeError as error:
+            raise MemoryError("not enough memory to start a thread") from error
+        self.members.append((thread, done))
 
-def default_thread_count() -> int:
-    """As many as BLAS may use, which respects the affinity mask and `OMP_NUM_THREADS`."""
-    pools = _blas_pools().lib_controllers
-    return min((int(pool.num_threads) for pool in pools), default=os.cpu_count() or 1)
+    def _work(self, done: threading.Event) -> None:
+        cancellation.set(self.cancelled)
+        try:
+            with blas_threads(self.blas_limit):
+                while not self.cancelled.is_set() and (k := next(self.turns)) < len(self.jobs):
+                    self.results[k] = self.jobs[k]()
+        except BaseException as error:
+            if not self.cancelled.is_set():
+                self.errors.append(error)
+                self.cancelled.set()
+        finally:
+            done.set()
+
+    def _abandon(self) -> None:
+        """Kernels stop at their next poll. A thread inside a library ends when that returns."""
+        self.cancelled.set()
+        deadline = time.monotonic() + _SECONDS_TO_WIND_UP
+        for thread, done in self.members:
+            if done.wait(max(deadline - time.monotonic(), 0)):
+                thread.join()
 
 
 def run_jobs(jobs: Sequence[Callable[[], _Result]], n_threads: int) -> list[_Result]:
     """The jobs' results in order. The first error, or Ctrl-C, stops the kernels of the others."""
     if n_threads == 1 or len(jobs) <= 1:
         return [job() for job in jobs]
-    cancelled = threading.Event()
-    pool = ThreadPoolExecutor(n_threads, initializer=cancellation.set, initargs=(cancelled,))
     with blas_threads(1):
-        try:
-            futures = [pool.submit(job) for job in jobs]
-            while True:
-                # The timeout lets Ctrl-C through on Windows.
-                done, pending = wait(futures, timeout=0.2, return_when=FIRST_EXCEPTION)
-                results = [future.result() for future in futures if future in done]
-                if not pending:
-                    return results
-        finally:
-            cancelled.set()
-            pool.shutdown(cancel_futures=True)
+        return _Crew(jobs, 1).run(min(n_threads, len(jobs)))
 
 
-def interruptible(job: Callable[[], _Result], is_long: bool) -> _Result:
-    """Run a library call that never polls. Ctrl-C abandons a long one, which ends on its own."""
-    if not is_long:
+def interruptible(job: Callable[[], _Result], work: float) -> _Result:
+    """Run a job whose longest library call takes about `work` multiplications.
+
+    Such a call never looks for Ctrl-C, so the main thread hands over a long one and waits. That
+    helps only if the call releases the GIL, as NumPy's, SuperLU and `_core.lapack` do. Most of
+    `scipy.linalg` does not.
+    """
+    check_cancelled()
+    if work <= LONG_WORK or threading.current_thread() is not threading.main_thread():
         return job()
-    outcome: Future[_Result] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(job())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    while not wait([outcome], timeout=0.2).done:
-        check_cancelled()
-    return outcome.result()
-
-
-def check_cancelled() -> None:
-    """Let Ctrl-C through to a loop that runs as one of `run_jobs`' jobs."""
-    cancelled = cancellation.get()
-    if cancelled is not None and cancelled.is_set():
-        raise KeyboardInterrupt
+    return _Crew([job], default_thread_count()).run(1)[0]

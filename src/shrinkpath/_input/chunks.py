@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from shrinkpath._core.locks import cached_property
 from shrinkpath._core.threads import blas_threads
 from shrinkpath._input import ledger
 from shrinkpath._input.arrays import as_array, as_vector, check_length

@@ -1,7 +1,6 @@
 """The feature matrix: a checked reference to the user's X, and what a result remembers of it."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from shrinkpath._core import _native
+from shrinkpath._core.locks import cached_property
 from shrinkpath._input.arrays import as_numeric
 from shrinkpath._input.encoding import Factor, encode
 from shrinkpath._input.frames import Frame, Names, as_frame, is_frame, resolve

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from shrinkpath._core import lapack
 from shrinkpath._input.arrays import as_floats, as_numeric, as_vector, check_finite, reject
 from shrinkpath._input.features import Schema
 from shrinkpath._input.ledger import Ledger, check_gram_fits
@@ -79,14 +80,14 @@ def _explained(covariance: FloatArray, square: FloatArray, p: int) -> FloatArray
     if not linalg.issymmetric(scaled, atol=1e-10):
         raise ValueError("xtx must be symmetric")
     scaled.flat[:: p + 1] += _ROUNDING * p
-    try:
-        factor = linalg.cholesky(scaled, lower=True, overwrite_a=True)
-    except linalg.LinAlgError:
+    factor = lapack.cholesky(scaled.T, overwrite=True)
+    if factor is None:
         raise ValueError(
             "xtx must be positive semidefinite about the means, as the products of real rows are; "
             "form it in float64, from the same rows for every pair of columns"
-        ) from None
-    return (linalg.solve_triangular(factor, covariance[:p, p:] / size, lower=True) ** 2).sum(axis=0)
+        )
+    rotated = lapack.solve_triangle(factor, covariance[:p, p:] / size, transposed=True)
+    return (rotated**2).sum(axis=0)
 
 
 def _columns(covariance: FloatArray, mean: FloatArray) -> ColumnMoments:

@@ -3,11 +3,12 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from shrinkpath._core.locks import cached_property
 from shrinkpath._core.memory import memory_limit
 from shrinkpath._core.threads import blas_threads
 from shrinkpath._input.arrays import as_numeric, as_vector, reject

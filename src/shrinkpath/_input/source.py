@@ -1,12 +1,12 @@
 """Training data as a method sees it: rows, or only the moments of `Moments` or Dask data."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from shrinkpath._core.locks import cached_property
 from shrinkpath._input.chunks import Chunks, Pass, is_dask
 from shrinkpath._input.features import Features, Schema, as_features
 from shrinkpath._input.labels import fold_generator

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
-from shrinkpath._core import _native
+from shrinkpath._core import _native, lapack
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.response import Response
 from shrinkpath._results.coefficients import SparseCoefficients
@@ -154,13 +153,11 @@ def _trace(gram: FloatArray, ridge: FloatArray) -> float:
         return 0.0
     system = gram + np.diag(ridge)
     tolerance = RANK_TOLERANCE * max(gram.diagonal().max(), 1e-300)
-    factor, pivots, rank, _ = lapack.dpstrf(system.T, tol=tolerance, overwrite_a=True)
+    factor, kept = lapack.pivoted_cholesky(system.T, tolerance, overwrite=True)
     if not ridge.any():
-        return float(rank)
-    inverse, _ = lapack.dtrtri(np.triu(factor[:rank, :rank]))
-    return max(
-        float(rank - np.einsum("ij,ij->i", inverse, inverse) @ ridge[pivots[:rank] - 1]), 0.0
-    )
+        return float(len(kept))
+    inverse = lapack.invert_triangle(factor, overwrite=True)
+    return max(float(len(kept) - np.einsum("ij,ij->i", inverse, inverse) @ ridge[kept]), 0.0)
 
 
 def _columns(design: Design, support: IndexArray) -> FloatArray:

@@ -4,11 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
-from shrinkpath._core import _native
-from shrinkpath._core.threads import blas_threads, interruptible
+from shrinkpath._core import _native, lapack
+from shrinkpath._core.threads import blas_threads
 from shrinkpath._input.covariance import as_covariance
 from shrinkpath._input.options import as_flag, as_number, as_thread_count
 from shrinkpath._results.graphical import GraphicalFit
@@ -16,7 +15,6 @@ from shrinkpath._types import FloatArray
 from shrinkpath._warnings import ConvergenceWarning, warn
 
 _MOST_SWEEPS = 2000
-_LONG_ORDER = 1500  # From here on a factorization is too long to keep Ctrl-C waiting.
 
 
 def graphical_lasso(
@@ -132,16 +130,11 @@ def _precision(dual: FloatArray, coef: FloatArray) -> FloatArray:
 
 def _invert(matrix: FloatArray) -> tuple[FloatArray, float] | None:
     """The inverse and the log determinant, if the matrix is positive definite."""
-
-    def work() -> tuple[FloatArray, float] | None:
-        factor, failed = lapack.dpotrf(matrix)
-        if failed:
-            return None
-        log_determinant = 2 * float(np.log(factor.diagonal()).sum())
-        upper = lapack.dpotri(factor, overwrite_c=True)[0]
-        return upper + np.triu(upper, 1).T, log_determinant
-
-    return interruptible(work, len(matrix) > _LONG_ORDER)
+    factor = lapack.cholesky(matrix)
+    if factor is None:
+        return None
+    log_determinant = 2 * float(np.log(factor.diagonal()).sum())
+    return lapack.invert_square(factor, overwrite=True), log_determinant
 
 
 def _certify(

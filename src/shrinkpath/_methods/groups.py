@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
-from scipy.linalg import lapack
+from scipy import sparse
 
+from shrinkpath._core import lapack
 from shrinkpath._methods.degrees_of_freedom import RANK_TOLERANCE
 from shrinkpath._types import FloatArray, IndexArray
 
@@ -70,7 +70,8 @@ def group_trace(
             member @ (member @ (matrix * (radial @ radial.T))).T
             for matrix in (inverse, (inverse * diagonal) @ inverse)
         )
-    complement = linalg.pinvh(np.eye(len(first)) - first, atol=10 * RANK_TOLERANCE, rtol=0)
+    values, vectors = np.linalg.eigh(np.eye(len(first)) - first)
+    complement = vectors / np.where(abs(values) > 10 * RANK_TOLERANCE, values, np.inf) @ vectors.T
     gained = np.vdot(complement, first - second) / coef.shape[1]
     return max(float(rank - inverse.diagonal() @ diagonal + gained), 0.0)
 
@@ -78,9 +79,7 @@ def group_trace(
 def _generalized_inverse(matrix: FloatArray) -> tuple[FloatArray, int]:
     """The inverse on a largest independent set of rows and columns, and their number."""
     scale = 1 / np.sqrt(np.maximum(matrix.diagonal(), 1e-300))
-    factor, pivots, rank, _ = lapack.dpstrf((matrix * scale * scale[:, None]).T, tol=RANK_TOLERANCE)
-    inverse, kept = np.zeros_like(matrix), pivots[:rank] - 1
-    if rank:
-        upper = np.triu(lapack.dpotri(factor[:rank, :rank])[0])
-        inverse[np.ix_(kept, kept)] = upper + np.triu(upper, 1).T
-    return inverse * scale * scale[:, None], int(rank)
+    factor, kept = lapack.pivoted_cholesky((matrix * scale * scale[:, None]).T, RANK_TOLERANCE)
+    inverse = np.zeros_like(matrix)
+    inverse[np.ix_(kept, kept)] = lapack.invert_square(factor, overwrite=True)
+    return inverse * scale * scale[:, None], len(kept)

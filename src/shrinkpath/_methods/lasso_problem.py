@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from shrinkpath._core.threads import interruptible
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import CrossMoments, Sample, cross_moments
 from shrinkpath._input.observations import Observations
@@ -110,6 +111,11 @@ class LassoProblem(Problem):
         return np.array([self._df_at(solutions.point(i)) for i in range(len(solutions))])
 
     def _df_at(self, point: Solutions) -> float:
+        order = np.count_nonzero(point.coefficients.row(0))
+        n_rows = 0 if self.design.sample is None else len(self.design.sample)
+        return interruptible(partial(self._trace_at, point), float(order) ** 2 * (order + n_rows))
+
+    def _trace_at(self, point: Solutions) -> float:
         settings, design = self.settings, self.design
         lam, coef = point.index[0], point.coefficients.row(0)
         unit = design.penalty_scale(settings.standardize) * design.gain

@@ -5,8 +5,9 @@ from functools import reduce
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
+from scipy.linalg.lapack import dpocon
 
+from shrinkpath._core import lapack
 from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations
 from shrinkpath._methods.design import Design
@@ -29,9 +30,9 @@ def accurate_on(problem: LassoProblem, support: IndexArray) -> LassoProblem:
         return problem
     gain = design.gain[support]
     gram = design.gram[np.ix_(support, support)] * gain * gain[:, None]
-    factor, failed = lapack.dpotrf(gram)
-    if not failed:
-        reciprocal = lapack.dpocon(factor, np.abs(gram).sum(axis=0).max())[0]
+    factor = lapack.cholesky(gram)
+    if factor is not None:
+        reciprocal = dpocon(factor, np.abs(gram).sum(axis=0).max())[0]
         if reciprocal > _LEAST_RECIPROCAL_CONDITION:
             return problem
     features, rows = problem.features, problem.observations

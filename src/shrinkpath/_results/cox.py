@@ -1,13 +1,13 @@
 """Cox results, which know their baseline hazard."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from shrinkpath._core import _native
+from shrinkpath._core.locks import cached_property
 from shrinkpath._input.arrays import as_floats, reject
 from shrinkpath._input.moments import Sample
 from shrinkpath._results.fit import Fit

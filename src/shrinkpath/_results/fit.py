@@ -1,11 +1,11 @@
 """One solution."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from shrinkpath._core.locks import cached_property
 from shrinkpath._input.observations import as_observations
 from shrinkpath._input.scores import as_score
 from shrinkpath._output import plots, tables, text

@@ -1,12 +1,12 @@
 """The results of the fused lasso, trend filtering and the generalized lasso."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
+from shrinkpath._core.locks import cached_property
 from shrinkpath._input.arrays import as_floats, as_vector
 from shrinkpath._input.graphs import Graph
 from shrinkpath._input.options import as_choice

@@ -1,11 +1,11 @@
 """A Gaussian graphical model."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from shrinkpath._core.locks import cached_property
 from shrinkpath._input.features import Schema
 from shrinkpath._output import plots, tables, text
 from shrinkpath._output.summary import Summary

@@ -3,12 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from shrinkpath._core.locks import cached_property
 from shrinkpath._output import plots
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._results.path import Path

@@ -1,11 +1,11 @@
 """Means and centred cross-products, gathered chunk by chunk."""
 
-import threading
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
+from shrinkpath._core.locks import fork_safe_lock
 from shrinkpath._input import ledger
 from shrinkpath._input.chunks import Chunks, is_dask
 from shrinkpath._input.gram import of_gram
@@ -18,7 +18,7 @@ from shrinkpath._results.result import Result
 from shrinkpath._types import FloatArray
 from shrinkpath.families import as_family
 
-_merging = threading.Lock()
+_merging = fork_safe_lock()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

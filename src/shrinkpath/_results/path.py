@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from shrinkpath._core.locks import cached_property
 from shrinkpath._input.options import as_choice, as_count, as_number
 from shrinkpath._output import plots, tables, text
 from shrinkpath._output.summary import Summary

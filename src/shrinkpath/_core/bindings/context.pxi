@@ -1,5 +1,6 @@
 # One kernel call: its memory, its errors, and Ctrl-C.
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.string cimport memcpy
 from scipy.linalg cimport cython_blas, cython_lapack
@@ -31,6 +32,9 @@ cdef extern from "base/context.h" nogil:
         int (*listen)(void *listener, int finished) noexcept nogil
         void *listener
         bint wants_progress
+        double work_between_polls
+        int (*audit)(void *auditor, int64_t bytes) noexcept nogil
+        void *auditor
         sp_status status
     void sp_free_all(sp_context *ctx)
 
@@ -57,20 +61,41 @@ cdef const sp_simd *simd = sp_simd_variant(simd_variants().index(SIMD_VARIANT))
 # Only the main thread sees Ctrl-C, so each worker thread is given an event to watch.
 cancellation = contextvars.ContextVar("cancellation", default=None)
 
+# For tests of failures. A function that is told the bytes that kernels take, and minus those that
+# they give back, and that refuses by returning False. Under it, every poll looks for Ctrl-C.
+auditor = contextvars.ContextVar("auditor", default=None)
 
+# At most a few hundredths of a second, even where each operation misses the cache.
+cdef double WORK_BETWEEN_POLLS = 2e7
+
+
+cpdef check_cancelled():
+    """Let Ctrl-C through to a loop that runs on a worker thread."""
+    cancelled = cancellation.get()
+    if cancelled is not None and cancelled.is_set():
+        raise KeyboardInterrupt
+
+
+@cython.no_gc_clear
 cdef class Call:
     """Owns a context. Run kernels on `&call.ctx` without the GIL, then `call.check()`."""
 
     cdef sp_context ctx
-    cdef object tick, error
+    cdef object tick, error, auditor
 
     def __cinit__(self, tick=None):
-        self.tick = tick
+        check_cancelled()
+        self.tick, self.auditor = tick, auditor.get()
         self.ctx.blas = &blas
         self.ctx.simd = simd
         self.ctx.listen = listen
         self.ctx.listener = <void *>self
         self.ctx.wants_progress = tick is not None
+        if self.auditor is None:
+            self.ctx.work_between_polls = WORK_BETWEEN_POLLS
+        else:
+            self.ctx.audit = audit
+            self.ctx.auditor = <void *>self.auditor
 
     def __dealloc__(self):
         sp_free_all(&self.ctx)
@@ -89,15 +114,18 @@ cdef int listen(void *listener, int finished) noexcept nogil:
     with gil:
         try:
             PyErr_CheckSignals()
-            cancelled = cancellation.get()
-            if cancelled is not None and cancelled.is_set():
-                raise KeyboardInterrupt
+            check_cancelled()
             if finished:
                 (<Call>listener).tick()
         except BaseException as error:
             (<Call>listener).error = error
             return 1
     return 0
+
+
+cdef int audit(void *function, int64_t bytes) noexcept nogil:
+    with gil:
+        return (<object>function)(bytes)
 
 
 # Pointers into arrays that the caller keeps alive. None gives NULL.

@@ -1,43 +1,82 @@
-# Long LAPACK calls that NumPy lacks, and for which SciPy's own wrappers hold the GIL.
+# BLAS and LAPACK without the GIL, which SciPy's own wrappers hold.
+
+from cpython.buffer cimport PyBUF_F_CONTIGUOUS
 
 cdef extern from "linalg/blas.h":
     ctypedef int sp_blas_int
 
-# Only the C header knows the width of LAPACK's integers, so the calls go through these types.
-ctypedef sp_blas_int *ints
-ctypedef void (*dgeqp3)(ints, ints, double *, ints, ints, double *, double *, ints,
-                        ints) noexcept nogil
-ctypedef void (*dgesvd)(char *, char *, ints, ints, double *, ints, double *, double *, ints,
-                        double *, ints, double *, ints, ints) noexcept nogil
+LAPACK_INT = np.dtype(f"i{sizeof(sp_blas_int)}")
+
+cdef enum:
+    MOST_ARGUMENTS = 14
+
+ctypedef void *ref
+ctypedef void (*takes_5)(ref, ref, ref, ref, ref) noexcept nogil
+ctypedef void (*takes_6)(ref, ref, ref, ref, ref, ref) noexcept nogil
+ctypedef void (*takes_9)(ref, ref, ref, ref, ref, ref, ref, ref, ref) noexcept nogil
+ctypedef void (*takes_10)(ref, ref, ref, ref, ref, ref, ref, ref, ref, ref) noexcept nogil
+ctypedef void (*takes_12)(ref, ref, ref, ref, ref, ref, ref, ref, ref, ref, ref, ref) noexcept nogil
+ctypedef void (*takes_14)(ref, ref, ref, ref, ref, ref, ref, ref, ref, ref, ref, ref, ref,
+                          ref) noexcept nogil
+
+cdef dict ROUTINES = {
+    ("dpotrf", 5): <size_t><void *>cython_lapack.dpotrf,
+    ("dpotri", 5): <size_t><void *>cython_lapack.dpotri,
+    ("dtrtri", 6): <size_t><void *>cython_lapack.dtrtri,
+    ("dgeqp3", 9): <size_t><void *>cython_lapack.dgeqp3,
+    ("dpstrf", 9): <size_t><void *>cython_lapack.dpstrf,
+    ("dsyrk", 10): <size_t><void *>cython_blas.dsyrk,
+    ("dtrtrs", 10): <size_t><void *>cython_lapack.dtrtrs,
+    ("dtpqrt", 12): <size_t><void *>cython_lapack.dtpqrt,
+    ("dgesvd", 14): <size_t><void *>cython_lapack.dgesvd,
+}
 
 
-def qr_pivots(matrix):
-    """The order of the columns in a QR factorization with pivoting."""
-    cdef double[::1, :] a = np.array(matrix, dtype=np.float64, order="F")
-    cdef sp_blas_int m = a.shape[0], n = a.shape[1], room = 66 * n + 64, info
-    order = np.zeros(n, dtype=f"i{sizeof(sp_blas_int)}")
-    cdef unsigned char[::1] pivots = order.view(np.uint8)
-    cdef double[::1] tau = np.empty(n), work = np.empty(room)
+cdef union scalar:
+    sp_blas_int integer
+    double real
+    char letter
+
+
+def call_fortran(str name, *arguments):
+    """Passes each by reference. Arrays are in Fortran order, and outputs must be arrays."""
+    cdef int count = len(arguments), i
+    cdef void *routine = <void *><size_t>ROUTINES[name, count]
+    cdef scalar scalars[MOST_ARGUMENTS]
+    cdef ref a[MOST_ARGUMENTS]
+    cdef Py_buffer view
+    for i, value in enumerate(arguments):
+        a[i] = &scalars[i]
+        if isinstance(value, str):
+            scalars[i].letter = ord(value)
+        elif isinstance(value, float):
+            scalars[i].real = value
+        elif isinstance(value, int):
+            scalars[i].integer = value
+        else:
+            PyObject_GetBuffer(value, &view, PyBUF_F_CONTIGUOUS)
+            a[i] = view.buf
+            PyBuffer_Release(&view)
     with nogil:
-        (<dgeqp3><void *>cython_lapack.dgeqp3)(
-            &m, &n, &a[0, 0], &m, <ints>&pivots[0], &tau[0], &work[0], &room, &info
-        )
-    return order.astype(np.int64) - 1
+        if count == 5:
+            (<takes_5>routine)(a[0], a[1], a[2], a[3], a[4])
+        elif count == 6:
+            (<takes_6>routine)(a[0], a[1], a[2], a[3], a[4], a[5])
+        elif count == 9:
+            (<takes_9>routine)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8])
+        elif count == 10:
+            (<takes_10>routine)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9])
+        elif count == 12:
+            (<takes_12>routine)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10],
+                                a[11])
+        else:
+            (<takes_14>routine)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10],
+                                a[11], a[12], a[13])
 
 
-def svd_by_iteration(matrix):
-    """U, d and Vᵀ of a matrix that is not wide, by the QR iteration."""
-    cdef double[::1, :] a = np.array(matrix, dtype=np.float64, order="F")
-    cdef sp_blas_int m = a.shape[0], n = a.shape[1], room = n * n + 128 * (m + n), info
-    left, values, right = np.empty((m, n), order="F"), np.empty(n), np.empty((n, n), order="F")
-    cdef double[::1, :] u = left, vt = right
-    cdef double[::1] d = values, work = np.empty(room)
-    cdef char thin = b"S"
+def clear_below_diagonal(double[::1, :] square):
+    cdef Py_ssize_t i, j
     with nogil:
-        (<dgesvd><void *>cython_lapack.dgesvd)(
-            &thin, &thin, &m, &n, &a[0, 0], &m, &d[0], &u[0, 0], &m, &vt[0, 0], &n, &work[0],
-            &room, &info
-        )
-    if info:
-        raise np.linalg.LinAlgError("the SVD did not converge")
-    return left, values, right
+        for j in range(square.shape[1]):
+            for i in range(j + 1, square.shape[0]):
+                square[i, j] = 0

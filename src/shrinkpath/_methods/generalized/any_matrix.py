@@ -1,10 +1,10 @@
 """The generalized lasso for a D without known structure."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from shrinkpath._core.locks import cached_property
 from shrinkpath._methods.generalized.dense_faces import DenseFaces
 from shrinkpath._methods.generalized.design import Design, orthogonalize
 from shrinkpath._methods.generalized.graph_prox import GraphProx

@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 from scipy.linalg.blas import dger
 
+from shrinkpath._core import lapack
+from shrinkpath._core.threads import check_cancelled
 from shrinkpath._methods.generalized.design import Design, orthogonalize
 from shrinkpath._methods.generalized.graph_prox import GraphProx
 from shrinkpath._methods.generalized.homotopy import FUSED, IDLE, Faces, Line
@@ -51,13 +52,13 @@ class DenseFaces(Faces):
         if len(self.rows) == 0:
             return []
         unit = self.rows / self.row_lengths[:, None]
-        triangle, order = linalg.qr(unit.T, mode="r", pivoting=True, check_finite=False)
-        return order[: np.count_nonzero(np.abs(np.diag(triangle)) > _DEPENDENT)].tolist()
+        pivots, order = lapack.pivoted_qr(unit.T)
+        return order[: np.count_nonzero(np.abs(pivots) > _DEPENDENT)].tolist()
 
     def _rebuild(self) -> None:
         count = len(self.fused)
         Q, R = np.linalg.qr(self.rows[self.fused].T, mode="complete")
-        Y = linalg.solve_triangular(R[:count], Q[:, :count].T) if count else Q[:0]
+        Y = lapack.solve_triangle(R[:count], Q[:, :count].T)
         free = Q[:, count:].T
         mixing, fits = orthogonalize(self.design.combine(free), np.abs(free) @ self.column_lengths)
         Z = mixing @ free
@@ -140,6 +141,7 @@ class DenseFaces(Faces):
 
     def _imbalance(self, beta: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The residual, and Aᵀr − Dᵀu."""
+        check_cancelled()
         residuals = -self.design.combine(beta)
         residuals[0] += self.design.b
         return residuals, self.design.correlate(residuals) - (self.transposed @ self.face.dual.T).T
@@ -150,7 +152,7 @@ class DenseFaces(Faces):
         if len(Z) == 0 or not touching.any():
             return len(Z)
         unit = self.rows[touching] / self.row_lengths[touching, None]
-        values = linalg.svdvals(unit @ (Z / _lengths(Z)[:, None]).T, check_finite=False)
+        values = np.linalg.svdvals(unit @ (Z / _lengths(Z)[:, None]).T)
         return len(Z) - int(np.count_nonzero(values > 100 * _DEPENDENT))
 
     def snap(self, beta: FloatArray, apart: BoolArray) -> FloatArray:

@@ -1,12 +1,13 @@
 """The loss as plain least squares, ½‖b − Aβ‖², with the weights and the intercept taken in."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
+from shrinkpath._core.locks import cached_property
+from shrinkpath._core.threads import check_cancelled
 from shrinkpath._input.features import Features
 from shrinkpath._methods.generalized.solver import EPSILON
 from shrinkpath._types import FloatArray
@@ -136,8 +137,9 @@ def _compress(columns: FloatArray, b: FloatArray) -> tuple[FloatArray, FloatArra
     width = len(columns) + 1
     triangle, step = np.empty((0, width)), max(2 * width, 2**22 // width)
     for start in range(0, len(b), step):
+        check_cancelled()
         block = np.vstack([columns[:, start : start + step], b[start : start + step]])
-        triangle = linalg.qr(np.hstack([triangle.T, block]).T, mode="raw", check_finite=False)[1]
+        triangle = np.linalg.qr(np.hstack([triangle.T, block]).T, mode="r")
     return triangle[:, :-1].T.copy(), triangle[:, -1].copy()
 
 
@@ -149,6 +151,6 @@ def orthogonalize(fits: FloatArray, sizes: FloatArray) -> tuple[FloatArray, Floa
     if len(fits) == 0:
         return np.empty((0, 0)), fits
     scale = 1 / np.where(sizes > 0, sizes, 1)
-    left, values, right = linalg.svd(fits * scale[:, None], full_matrices=False, check_finite=False)
+    left, values, right = np.linalg.svd(fits * scale[:, None], full_matrices=False)
     kept = values > 8 * EPSILON * max(fits.shape)
     return (left[:, kept] / values[kept]).T * scale, right[kept]

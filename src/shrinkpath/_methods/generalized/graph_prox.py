@@ -1,11 +1,10 @@
 """The fused lasso penalty on one graph: its proximal map, its regions and its dual norm."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from shrinkpath._core import _native
+from shrinkpath._core.locks import cached_property
 from shrinkpath._input.graphs import Graph, Nodes
 from shrinkpath._methods.generalized.solver import EPSILON
 from shrinkpath._types import BoolArray, FloatArray

@@ -6,10 +6,11 @@ objective and ends at the optimum of its regions, so no set of regions comes twi
 """
 
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
+from shrinkpath._core.locks import cached_property
 from shrinkpath._input.graphs import Graph
 from shrinkpath._methods.generalized.any_matrix import MatrixSolver, least_squares
 from shrinkpath._methods.generalized.design import Design

@@ -5,13 +5,14 @@ Dβ is split into its two sides, `parts`, whose products with the distances of u
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
+from shrinkpath._core.locks import cached_property
+from shrinkpath._core.threads import check_cancelled
 from shrinkpath._methods.generalized.design import Design
 from shrinkpath._methods.generalized.solver import EPSILON, Point
 from shrinkpath._types import BoolArray, FloatArray
@@ -85,6 +86,7 @@ class InteriorPoint:
 
     def _factor(self, give: FloatArray) -> _Solve:
         """Rows with infinite `give` keep their u. The slight damping only slows the steps."""
+        check_cancelled()
         D, damping = self.D, 1e-13 * self.unit
         least = (1e-24 if self.is_careful else 1e-11) * self.squared_lengths / self.unit
         stiffness = 1 / (give + least)
@@ -242,4 +244,4 @@ class InteriorPoint:
         if self.is_sparse:  # By the law of inertia, pivots have the signs of eigenvalues.
             return int(np.count_nonzero(_symmetric_lu(shifted).U.diagonal() < 0))
         dense = shifted.toarray() if sparse.issparse(shifted) else shifted
-        return int(np.count_nonzero(linalg.eigvalsh(dense) < 0))
+        return int(np.count_nonzero(np.linalg.eigvalsh(dense) < 0))

@@ -2,19 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from shrinkpath._core.threads import blas_threads
+from shrinkpath._core.locks import cached_property
+from shrinkpath._core.threads import blas_threads, interruptible
 from shrinkpath._input.features import Features, Schema, as_features
 from shrinkpath._input.observations import Observations, as_observations
 from shrinkpath._input.options import as_flag, as_number, as_thread_count
 from shrinkpath._input.penalty import as_grid_size, as_lambdas, relative_grid
 from shrinkpath._input.signals import as_signal
 from shrinkpath._methods.generalized.design import Design, regression_design
-from shrinkpath._methods.generalized.penalties import GraphPenalty, Penalty, TrendPenalty
+from shrinkpath._methods.generalized.penalties import (
+    GraphPenalty,
+    MatrixPenalty,
+    Penalty,
+    TrendPenalty,
+)
 from shrinkpath._methods.generalized.solver import EPSILON, Point, Solver, Tick, Track
 from shrinkpath._output.progress import progress_bar
 from shrinkpath._results.generalized import (
@@ -91,13 +97,16 @@ class GeneralizedProblem(Problem):
             raise ValueError("lambdas cannot be given with exact=True, which finds its own")
         grid = None if lambdas is None else as_lambdas(lambdas)
         total = 0 if exact else count if grid is None else len(grid)
-        with blas_threads(as_thread_count(n_threads)), progress_bar(progress, total, "λ") as tick:
+
+        def find(tick: Tick) -> tuple[Track, Design | None]:
             solver, design = self._solver(self.observations.weights)
             if exact:
-                track = solver.exact_path(min_ratio or 0.0, tick)
-            else:
-                grid = self._automatic_grid(solver, count, min_ratio) if grid is None else grid
-                track = self._follow(solver, grid, tick)
+                return solver.exact_path(min_ratio or 0.0, tick), design
+            chosen = self._automatic_grid(solver, count, min_ratio) if grid is None else grid
+            return self._follow(solver, chosen, tick), design
+
+        with blas_threads(as_thread_count(n_threads)), progress_bar(progress, total, "λ") as tick:
+            track, design = interruptible(partial(find, tick), self._longest_call)
         solutions = self._solutions(track, design)
         report_unconverged(solutions.index, solutions.converged)
         path = GeneralizedPath(self._model(exact), solutions, self, track.piece_df)
@@ -108,14 +117,14 @@ class GeneralizedProblem(Problem):
             self.data.features.verify()
 
     def solve(self, grid: FloatArray, start: Solutions | None = None) -> Solutions:
-        solver, design = self._solver(self.observations.weights)
-        return self._solutions(self._follow(solver, grid, None), design)
+        return self._solve_weighted(self.observations.weights, grid)
 
     def solve_folds(
         self, folds: Sequence[Fold], grid: FloatArray, n_threads: int
     ) -> Sequence[Callable[[], FoldFit]]:
         self._check_size(len(grid), max(len(fold.test) for fold in folds))
-        return [partial(self._solve_fold, fold, grid) for fold in folds]
+        jobs = (partial(self._solve_fold, fold, grid) for fold in folds)
+        return [partial(interruptible, job, self._longest_call) for job in jobs]
 
     def fold_labels(self, count: int) -> IndexArray | None:
         """A signal's inner points go to the folds in turn, and its ends always train."""
@@ -160,6 +169,22 @@ class GeneralizedProblem(Problem):
             return self.penalty.signal_solver(data.rows.y, weights, self.tol), None
         design = regression_design(data.features, data.rows.y, weights, data.has_intercept)
         return self.penalty.regression_solver(design, self.tol), design
+
+    def _solve_weighted(self, weights: FloatArray | None, grid: FloatArray) -> Solutions:
+        def find() -> Solutions:
+            solver, design = self._solver(weights)
+            return self._solutions(self._follow(solver, grid, None), design)
+
+        return interruptible(find, self._longest_call)
+
+    @property
+    def _longest_call(self) -> float:
+        """A bound on the work of one factorization. Our own kernels need none, as they poll."""
+        penalty, size = self.penalty, float(self.data.size)
+        if self.data.features is None and isinstance(penalty, GraphPenalty | TrendPenalty):
+            return 0.0
+        n_rows = penalty.D.shape[0] if isinstance(penalty, MatrixPenalty) else 0
+        return 4 * size**2 * (len(self.observations) + n_rows)
 
     def _automatic_grid(self, solver: Solver, count: int, min_ratio: float | None) -> FloatArray:
         self._check_size(count, self.data.size)
@@ -241,8 +266,7 @@ class GeneralizedProblem(Problem):
         if rows.weights is not None:
             weights *= rows.weights
         if features is not None:
-            solver, design = self._solver(weights)
-            return FoldFit.of(self._solutions(self._follow(solver, grid, None), design), features)
+            return FoldFit.of(self._solve_weighted(weights, grid), features)
         solver, predict = self.penalty.hold_out(rows.y, weights, fold.test, self.tol)
         predictions, converged = (
             np.empty((len(grid), len(fold.test))),

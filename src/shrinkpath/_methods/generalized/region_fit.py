@@ -1,8 +1,9 @@
 """Least squares over the levels of fixed regions, which may merge but never change their order."""
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
+from shrinkpath._core import lapack
 from shrinkpath._methods.generalized.design import Design, orthogonalize
 from shrinkpath._methods.generalized.graph_prox import GraphProx
 from shrinkpath._types import FloatArray
@@ -66,8 +67,7 @@ class RegionFit:
         gram = fits @ fits.T if self._is_short else fits.T @ fits
         self._damping = _DAMPING * max(gram.diagonal().max(), 1.0)
         gram[np.diag_indices_from(gram)] += self._damping
-        lower = linalg.cholesky(gram, lower=True, check_finite=False)
-        inverse = linalg.lapack.dtrtri(lower, lower=True)[0]
+        inverse = lapack.invert_triangle(np.linalg.cholesky(gram).T, overwrite=True).T
         self._root = inverse if self._is_short else inverse @ fits.T
         largest = np.einsum("ij,ij->", inverse, inverse) * self._damping / _DAMPING
         self._least_pivot = 1 / largest if self._is_short else 0.0

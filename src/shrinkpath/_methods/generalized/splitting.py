@@ -5,7 +5,6 @@ work. Nothing here affects the answer.
 """
 
 import numpy as np
-from scipy import linalg
 
 from shrinkpath._methods.generalized.design import Design
 from shrinkpath._methods.generalized.graph_prox import GraphProx
@@ -32,8 +31,8 @@ class Splitting:
         np.divide(
             design.dense(), np.reshape(self.root, (-1, 1)), out=self.columns, casting="unsafe"
         )
-        self.values, self.vectors = linalg.eigh(
-            (self.columns.T @ self.columns).astype(np.float64), driver="evd"
+        self.values, self.vectors = np.linalg.eigh(
+            (self.columns.T @ self.columns).astype(np.float64)
         )
         self.values = np.maximum(self.values, 1e-6 * self.values[-1])
         self.least_step = 1 / (self.values[-1] or 1.0)

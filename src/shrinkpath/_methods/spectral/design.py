@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg.blas import dsyrk
 
+from shrinkpath._core import lapack
 from shrinkpath._core.threads import check_cancelled
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import ColumnMoments, Sample
@@ -158,7 +158,7 @@ def _sum_of_squares(blocks: Iterator[FloatArray], size: int, axis: int) -> Float
     """The sum of the blocks' products with themselves along `axis`."""
     upper = np.zeros((size, size), order="F")
     for block in blocks if size else ():
-        upper = dsyrk(1.0, block.T, 1.0, upper, trans=axis, overwrite_c=True)
+        lapack.add_square(upper, block, axis)
     total = upper + upper.T
     np.fill_diagonal(total, upper.diagonal())
     return total

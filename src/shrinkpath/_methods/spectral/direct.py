@@ -1,12 +1,11 @@
 """One λ by a Cholesky factorization, at a fraction of the cost of the spectrum."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg.lapack import dlange, dpocon
 
-from shrinkpath._core.threads import interruptible
+from shrinkpath._core import lapack
 from shrinkpath._methods.spectral.dual import Dual
 from shrinkpath._methods.spectral.factorization import Start
-from shrinkpath._methods.spectral.linalg import LONG_WORK
 from shrinkpath._results.coefficients import DenseCoefficients
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import FloatArray
@@ -25,7 +24,7 @@ def solve_directly(start: Start, lam: float) -> Solutions | None:
     matrix, right = (
         (side.kernel[0], side.targets) if isinstance(side, Dual) else (side.gram, side.cross)
     )
-    solved = interruptible(lambda: _solve(matrix, right, penalty), len(matrix) ** 3 > LONG_WORK)
+    solved = _solve(matrix, right, penalty)
     if solved is None:
         return None
     solution, df = solved
@@ -56,11 +55,11 @@ def _solve(
     """(A + λI)⁻¹ right and tr A(A + λI)⁻¹, if A + λI is well conditioned and df is not tiny."""
     shifted = matrix.copy()
     shifted.flat[:: len(matrix) + 1] += penalty
-    norm = lapack.dlange("1", shifted.T)
-    factor, failed = lapack.dpotrf(shifted.T, overwrite_a=True)
-    if failed or lapack.dpocon(factor, norm)[0] < 1 / _WORST_CONDITION:
+    norm = dlange("1", shifted.T)
+    factor = lapack.cholesky(shifted.T, overwrite=True)
+    if factor is None or dpocon(factor, norm)[0] < 1 / _WORST_CONDITION:
         return None
-    solution = lapack.dpotrs(factor, right)[0]
-    inverse = lapack.dtrtri(factor, overwrite_c=True)[0]
+    solution = lapack.solve_triangle(factor, lapack.solve_triangle(factor, right, transposed=True))
+    inverse = lapack.invert_triangle(factor, overwrite=True)
     df = len(matrix) - penalty * float(np.einsum("ij,ij->", inverse, inverse))
     return (solution, df) if df > 1e-5 * len(matrix) else None

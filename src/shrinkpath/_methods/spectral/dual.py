@@ -1,10 +1,10 @@
 """The spectrum from the rows' side, for designs with no more rows than columns."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from shrinkpath._core.locks import cached_property
 from shrinkpath._methods.spectral.design import ALL, Design
 from shrinkpath._methods.spectral.linalg import EPS, Complement, eigen, streamed_qr, svd
 from shrinkpath._methods.spectral.primal import Doubts, from_matrix, split_rank, whiten

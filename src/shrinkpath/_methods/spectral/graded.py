@@ -7,7 +7,7 @@ found among columns of equal size, where what is rounding can be set to exactly 
 
 import numpy as np
 
-from shrinkpath._core import _native
+from shrinkpath._core import lapack
 from shrinkpath._types import FloatArray, IndexArray
 
 GRADED = 1e3  # Column sizes this far apart need an SVD that is blind to scale.
@@ -21,14 +21,14 @@ def graded_svd(
     Pivoting moves the scales to the rows of R, in order, where the QR iteration (unlike divide and
     conquer) keeps their relative accuracy.
     """
-    order = _native.qr_pivots(matrix)
+    order = lapack.pivoted_qr(matrix)[1]
     frame, triangle = np.linalg.qr(matrix[:, order])
     if norm.max() <= GRADED * norm.min():
         right, values, left = np.linalg.svd(triangle.T, full_matrices=False)
         return frame @ left.T, values, right[np.argsort(order)]
     if _has_large_dependent(np.abs(triangle.diagonal()), sizes[order]):
         frame, triangle, order = _exact_staircase(matrix, sizes, noise)
-    right, values, left = _native.svd_by_iteration(triangle.T)
+    right, values, left = lapack.svd_by_iteration(triangle.T)
     return frame @ left.T, values, right[np.argsort(order)]
 
 
@@ -46,7 +46,7 @@ def _exact_staircase(
     balanced = matrix / sizes
     # Among equally good choices, large columns leave less to eliminate.
     preference = np.linspace(0.5, 1.0, len(sizes))[np.argsort(np.argsort(sizes))]
-    chosen = _native.qr_pivots(balanced * preference)[: len(matrix)]
+    chosen = lapack.pivoted_qr(balanced * preference)[1][: len(matrix)]
     basis = balanced[:, chosen]
     mixtures = _sparse_solve(basis, balanced, noise)
     mixtures[:, chosen] = np.eye(len(chosen))

@@ -5,11 +5,11 @@ is left in `unsolved` for the caller to refit. Rows count within the sample.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from shrinkpath._core.locks import cached_property
 from shrinkpath._methods.spectral.design import ALL, slices
 from shrinkpath._methods.spectral.hat import Hat, TallHat
 from shrinkpath._methods.spectral.linalg import EPS

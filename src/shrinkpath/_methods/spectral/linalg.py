@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg.lapack import dgeqrt, dtpmqrt
 
+from shrinkpath._core import lapack
 from shrinkpath._core.threads import interruptible
 from shrinkpath._methods.spectral.graded import GRADED, graded_svd
 from shrinkpath._types import FloatArray
 
 EPS = float(np.finfo(np.float64).eps)
-LONG_WORK = 1e9  # LAPACK may take a second from about this many multiplications
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Svd:
 
 def eigen(matrix: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Eigenvalues in decreasing order, and their vectors."""
-    values, vectors = interruptible(lambda: np.linalg.eigh(matrix), len(matrix) ** 3 > LONG_WORK)
+    values, vectors = interruptible(lambda: np.linalg.eigh(matrix), len(matrix) ** 3)
     return values[::-1].copy(), vectors[:, ::-1].copy()
 
 
@@ -36,8 +36,8 @@ def svd(matrix: FloatArray, norm: FloatArray, magnitude: FloatArray, length: int
 
     `norm` and `magnitude` are as in `Columns`, and `length` is the longer side of the data.
     """
-    is_long = matrix.size * min(matrix.shape) > LONG_WORK
-    return interruptible(lambda: _truncated_svd(matrix, norm, magnitude, length), is_long)
+    work = matrix.size * min(matrix.shape)
+    return interruptible(lambda: _truncated_svd(matrix, norm, magnitude, length), work)
 
 
 def _truncated_svd(matrix: FloatArray, norm: FloatArray, magnitude: FloatArray, length: int) -> Svd:
@@ -67,9 +67,9 @@ def streamed_qr(
     rotated, outside = np.zeros((width, n_targets), order="F"), np.zeros(n_targets)
     for block, targets in blocks:
         if width:
-            triangle, v, t, _ = lapack.dtpqrt(0, min(width, 32), triangle, block, overwrite_a=True)
+            v, t = lapack.add_rows(triangle, block)
             if n_targets:
-                rotated, targets, _ = lapack.dtpmqrt(0, v, t, rotated, targets, trans="T")
+                rotated, targets, _ = dtpmqrt(0, v, t, rotated, targets, trans="T")
         outside += np.einsum("ik,ik->k", targets, targets)
     return triangle, rotated, outside
 
@@ -81,7 +81,7 @@ class Complement:
         self._count = basis.shape[1]
         self._vectors, self._factor = basis, np.empty((0, 0))
         if self._count:
-            packed, self._factor, _ = lapack.dgeqrt(self._count, basis)
+            packed, self._factor, _ = dgeqrt(self._count, basis)
             self._vectors = np.tril(packed, -1) + np.eye(*basis.shape)
 
     def reduce(self, matrix: FloatArray) -> FloatArray:

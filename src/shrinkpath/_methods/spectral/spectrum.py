@@ -8,10 +8,10 @@ the user's over Σw.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from shrinkpath._core.locks import cached_property
 from shrinkpath._methods.spectral.design import Columns, slices
 from shrinkpath._methods.spectral.linalg import EPS
 from shrinkpath._results.coefficients import Coefficients, DenseCoefficients

@@ -1,0 +1,77 @@
+"""Holding BLAS to fewer threads for a while.
+
+Depending on the BLAS and on threadpoolctl's version, a limit belongs to the process or to one
+thread, and a second thread's attempt to set it may be ignored. One rule suits them all: a hold only
+lowers the limit, and on its way out raises it to at least what it found. However holds overlap, the
+first value is the one that remains.
+"""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from shrinkpath._core.locks import after_fork, fork_safe_lock
+
+_lock = fork_safe_lock()
+# For each hold, its thread and the limits that it found.
+_holds: dict[object, tuple[int, list[tuple[Any, int]]]] = {}
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _limits() -> list[tuple[Any, int]]:
+    return [(pool, count) for pool in _blas().lib_controllers if (count := pool.num_threads)]
+
+
+def _in_control() -> Any:
+    """A thread that sets OpenBLAS's limit shuts out all others until it leaves a `limit` block."""
+    return _blas().select(user_api=[]).limit()
+
+
+def _restore(hold: object) -> None:
+    with _lock:
+        for pool, found in _holds.pop(hold, (0, []))[1]:
+            if pool.num_threads < found:
+                pool.set_num_threads(found)
+
+
+def _drop_holds_of_lost_threads() -> None:
+    for hold, (thread, _) in list(_holds.items()):
+        if thread != threading.get_ident():
+            with _in_control():
+                _restore(hold)
+
+
+after_fork(_drop_holds_of_lost_threads)
+
+
+@contextmanager
+def blas_threads(n_threads: int | None) -> Iterator[None]:
+    """Hold BLAS to at most `n_threads`; None leaves it as it is."""
+    if n_threads is None or all(count <= n_threads for _, count in _limits()):
+        yield
+        return
+    hold = object()
+    with _in_control():
+        try:
+            with _lock:
+                above = [(pool, count) for pool, count in _limits() if count > n_threads]
+                _holds[hold] = threading.get_ident(), above
+                for pool, _ in above:
+                    pool.set_num_threads(n_threads)
+            yield
+        finally:
+            _restore(hold)
+
+
+def default_thread_count() -> int:
+    """As many as BLAS may use, which respects the affinity mask and `OMP_NUM_THREADS`."""
+    return min((count for _, count in _limits()), default=os.cpu_count() or 1)
