@@ -1,0 +1,87 @@
+"""A small call of every kind that reaches native code. Each returns an array to compare."""
+
+from functools import partial
+
+import numpy as np
+from glm_cases import FAMILIES, simulate
+from scipy import sparse
+
+import shrinkpath as sp
+
+_rng = np.random.default_rng(0)
+TALL = _rng.normal(size=(120, 12))
+WIDE = _rng.normal(size=(40, 300)) + _rng.normal(size=(40, 1))
+SPARSE = sparse.csc_array(_rng.normal(size=(150, 400)) * (_rng.random((150, 400)) < 0.03))
+Y_TALL, Y_WIDE, Y_SPARSE = (
+    X[:, :4] @ np.ones(4) + _rng.normal(size=X.shape[0]) for X in (TALL, WIDE, SPARSE)
+)
+TARGETS = np.column_stack([Y_WIDE, WIDE[:, 5:7]])
+RESPONSES = {family: simulate(_rng, family, Y_WIDE / 6, 3) for family in FAMILIES}
+SIGNAL = np.repeat(_rng.normal(size=6), 24) + 0.3 * _rng.normal(size=144)
+WEIGHTS = _rng.uniform(0.5, 2, 144)
+EDGES = np.column_stack([np.arange(144), (np.arange(144) * 7 + 1) % 144])
+D = _rng.normal(size=(8, 12))
+GRID = {"n_lambdas": 5}
+
+
+def lasso(X=WIDE, y=Y_WIDE, **options):
+    return sp.lasso_path(X, y, lambda_min_ratio=0.05, **GRID | options)
+
+
+def glm(family, width=300, **options):
+    return lasso(WIDE[:, :width], RESPONSES[family], family=family, **options)
+
+
+def moments():
+    return sp.Moments().update(TALL, Y_TALL, fold=np.arange(120) % 2)
+
+
+def tuned(path, n_threads=2, **options):
+    return sp.cross_validate(path, folds=2, n_threads=n_threads, **options).score
+
+
+PATHS = {
+    "lasso": lasso,
+    "tall lasso": partial(lasso, TALL, Y_TALL),
+    "bytes": partial(lasso, WIDE.astype(np.int8)),
+    "bounds": partial(lasso, bounds=(0, 0.2), penalty_factor=np.arange(300) > 1),
+    "elastic net": partial(lasso, l1_ratio=0.02),
+    "sparse": partial(lasso, SPARSE, Y_SPARSE),
+    "sparse binomial": partial(lasso, SPARSE, Y_SPARSE > 0, family="binomial"),
+    **{family: partial(glm, family) for family in FAMILIES},
+    "groups": partial(lasso, feature_groups=np.arange(300) // 3),
+    "sparse groups": partial(lasso, SPARSE[:, :24], Y_SPARSE, feature_groups=np.arange(24) // 4),
+    "binomial groups": partial(glm, "binomial", 12, feature_groups=np.arange(12) // 3),
+    "class groups": partial(glm, "multinomial", 8, feature_groups=np.arange(8)),
+    "multi-task": partial(lasso, WIDE, TARGETS),
+    "relaxed": lambda: sp.relax(lasso(TALL, Y_TALL), 0.5),
+    "relaxed poisson": lambda: sp.relax(glm("poisson", 8)),
+    "marginal": partial(sp.marginal_path, WIDE, Y_WIDE, max_nonzero=5),
+    "lars": partial(sp.lars_path, WIDE, Y_WIDE),
+    "tall lars": partial(sp.lars_path, TALL, Y_TALL, method="stagewise"),
+    "sparse lars": partial(sp.lars_path, SPARSE, Y_SPARSE, max_steps=20),
+    "stagewise": partial(sp.stagewise_path, WIDE, Y_WIDE, step=0.05, n_steps=100),
+    "ridge": partial(sp.ridge_path, TALL, Y_TALL, **GRID),
+    "chain": partial(sp.fused_lasso_path, np.sin(np.arange(3000) / 500), **GRID),
+    "exact chain": partial(sp.fused_lasso_path, SIGNAL, exact=True),
+    "image": partial(sp.fused_lasso_path, SIGNAL.reshape(12, 12), **GRID),
+    "exact image": partial(sp.fused_lasso_path, SIGNAL[:9].reshape(3, 3), exact=True),
+    "graph": partial(sp.fused_lasso, SIGNAL, 0.3, graph=EDGES, sparsity=1, sample_weight=WEIGHTS),
+    "fused regression": partial(sp.fused_lasso, Y_TALL, 10.0, X=TALL),
+    "trend": partial(sp.trend_filter_path, SIGNAL, order=2, **GRID),
+    "exact trend": partial(sp.trend_filter_path, SIGNAL[:8], exact=True),
+    "generalized": partial(sp.generalized_lasso_path, Y_TALL, D, X=TALL, **GRID),
+    "moments": lambda: lasso(moments(), None, n_lambdas=3),
+}
+
+CALLS = {name: lambda fit=fit: fit().coef for name, fit in PATHS.items()} | {
+    "at": lambda: lasso().at(0.3).coef,
+    "cox df": lambda: glm("cox", l1_ratio=0.5).df,
+    "survival": lambda: glm("cox")[2].survival(WIDE[:2], [1.0]),
+    "loo": lambda: sp.loo(sp.ridge_path(WIDE, np.tile(TARGETS, 40))).score,
+    "graphical": lambda: sp.graphical_lasso(TALL[:, :4], 0.05).precision,
+    "folds": lambda: tuned(lasso(WIDE[:, :50], n_lambdas=2)),
+    "tall folds": lambda: tuned(lasso(TALL, Y_TALL, n_lambdas=2)),
+    "moment folds": lambda: sp.cross_validate(PATHS["moments"](), n_threads=2).score,
+    "concordance": lambda: tuned(glm("cox", 3), n_threads=1, score="cindex"),
+}
