@@ -8,6 +8,10 @@
 /* Hidden points bridge any gap in the grid wider than this ratio. They need little accuracy. */
 static const double WIDEST_GAP = 0.8, HIDDEN_ACCURACY = 1e-2, LOWEST_HIDDEN = 1e-12;
 
+/* Below this share of the first λ few features are left to enter, so hidden points may spread out.
+ * Above it, one long stride would let in hundreds that then have to leave. */
+static const double QUIET_SHARE = 1e-2;
+
 static void set_lambda(sp_solver *s, double lambda) {
     double ratio = s->problem.penalty.l1_ratio;
     s->lambda = lambda;
@@ -149,14 +153,18 @@ static void predict(sp_solver *s, double lambda) {
     }
 }
 
-static void solve_at(sp_solver *s, double lambda, double next_lambda, double accuracy) {
+/* False if the working set outgrew `largest_set` first. */
+static bool solve_at(sp_solver *s, double lambda, double next_lambda, double accuracy,
+                     sp_index largest_set) {
     sp_screen_advance(s, lambda);
-    if (s->ctx->status) return;
+    if (s->ctx->status) return true;
     predict(s, lambda);
     s->rounds = 0;
     do {
+        if (s->set.size > largest_set) return false;
         sp_solve_working_set(s, accuracy);
     } while (!s->ctx->status && !sp_screen_check(s, next_lambda));
+    return true;
 }
 
 /* A ridge that is tiny beside the columns, yet far above rounding. */
@@ -216,13 +224,12 @@ void sp_path_record(sp_solver *s, sp_path *path) {
     path->points[path->n_points++] = point;
 }
 
-sp_path sp_path_solve(sp_solver *s, const double *lambdas, sp_index n_lambdas, sp_index max_nonzero,
-                      double max_deviance_ratio) {
+sp_path sp_path_solve(sp_solver *s, const double *lambdas, sp_index n_lambdas, sp_limits limits) {
     sp_context *ctx = s->ctx;
     sp_path path = {.points = SP_NEW(ctx, sp_point, n_lambdas)};
     path.intercepts = SP_NEW(ctx, double, n_lambdas * s->n_outputs);
     if (ctx->status) return path;
-    double gap = WIDEST_GAP, lowest = LOWEST_HIDDEN * s->lambda;
+    double gap = WIDEST_GAP, lowest = LOWEST_HIDDEN * s->lambda, quiet = QUIET_SHARE * s->lambda;
     /* A call with one or two λ can afford to polish them. */
     double accuracy =
         n_lambdas <= 2
@@ -236,21 +243,24 @@ sp_path sp_path_solve(sp_solver *s, const double *lambdas, sp_index n_lambdas, s
     while (path.n_points < n_lambdas && !ctx->status) {
         sp_index l = path.n_points;
         bool hidden = stop != lambdas[l];
-        if (hidden)
+        if (hidden && stop < quiet)
             gap = s->rounds <= 4 ? SP_MAX(gap * WIDEST_GAP, 0.2) : SP_MIN(sqrt(gap), WIDEST_GAP);
         double next =
             next_stop(s, stop, lambdas[hidden ? l : SP_MIN(l + 1, n_lambdas - 1)], gap, lowest);
-        solve_at(s, stop, next,
-                 hidden && lambdas[l] > 0 ? SP_MAX(HIDDEN_ACCURACY, accuracy) : accuracy);
+        double aim = hidden && lambdas[l] > 0 ? SP_MAX(HIDDEN_ACCURACY, accuracy) : accuracy;
+        if (!solve_at(s, stop, next, aim, limits.working_set)) {
+            path.stop = SP_SET_OUTGROWN;
+            break;
+        }
         stop = next;
         if (hidden || ctx->status) continue;
-        if (l > 0 && s->set.size > max_nonzero && count_features(s) > max_nonzero) {
+        if (l > 0 && s->set.size > limits.nonzero && count_features(s) > limits.nonzero) {
             path.stop = SP_TOO_MANY_NONZERO;
             break;
         }
         sp_path_record(s, &path);
         if (sp_report_progress(ctx)) break;
-        if (path.points[l].deviance_ratio >= max_deviance_ratio && l + 1 < n_lambdas) {
+        if (path.points[l].deviance_ratio >= limits.deviance_ratio && l + 1 < n_lambdas) {
             path.stop = SP_DEVIANCE_EXPLAINED;
             break;
         }

@@ -47,7 +47,19 @@ typedef struct {
     sp_index end;         /* of its coefficients */
 } sp_point;
 
-typedef enum { SP_GRID_SOLVED, SP_TOO_MANY_NONZERO, SP_DEVIANCE_EXPLAINED } sp_stop;
+/* A path stops before a point with more than `nonzero` features, after one that reaches
+ * `deviance_ratio`, or as soon as it needs more than `working_set` variables at once. */
+typedef struct {
+    sp_index nonzero, working_set;
+    double deviance_ratio;
+} sp_limits;
+
+typedef enum {
+    SP_GRID_SOLVED,
+    SP_TOO_MANY_NONZERO,
+    SP_DEVIANCE_EXPLAINED,
+    SP_SET_OUTGROWN
+} sp_stop;
 
 /* A coefficient's position is feature·n_outputs + output. */
 typedef struct {
@@ -67,10 +79,8 @@ sp_solver *sp_path_begin(sp_context *ctx, const sp_problem *problem, double *lar
 void sp_path_jump(sp_solver *solver, double lambda, const sp_index *positions, const double *values,
                   sp_index count, const double *intercepts);
 
-/* Solves at each λ. It stops before a point with more than `max_nonzero` features, or after one
- * that reaches `max_deviance_ratio`. */
 sp_path sp_path_solve(sp_solver *solver, const double *lambdas, sp_index n_lambdas,
-                      sp_index max_nonzero, double max_deviance_ratio);
+                      sp_limits limits);
 
 /* Instead, fits each support without a penalty: support l is features[starts[l]..starts[l + 1]),
  * with all outputs. The problem has no groups. */

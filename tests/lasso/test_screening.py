@@ -38,3 +38,14 @@ def test_large_one_byte_data_with_extreme_values_is_screened_in_place(dtype, ord
     path = sp.lasso_path(X, y, n_lambdas=12)
     assert list(path[-1].support) == [5, 7649]
     assert_optimal(X, y, path)
+
+
+@pytest.mark.parametrize("share", [0.3, 0.004])
+def test_one_lambda_on_tall_correlated_data_whether_few_enter_or_most(share, rng):
+    X = rng.normal(size=(700, 400)) + rng.normal(size=(700, 1))
+    y = X[:, :3].sum(axis=1) + 2 * rng.normal(size=700)
+    lam = share * sp.lasso_path(X, y, n_lambdas=1).lambdas[0]
+    path = sp.lasso_path(X, y, lambdas=[lam])
+    assert path.n_nonzero[0] < 30 if share > 0.1 else path.n_nonzero[0] > 200
+    assert_optimal(X, y, path)
+    np.testing.assert_allclose(path.at(2 * lam).coef, sp.lasso(X, y, 2 * lam).coef, atol=1e-10)

@@ -38,7 +38,7 @@ class Matrix:
         """A block of a dense matrix, as row-major float64."""
     def pack_scaled(
         self,
-        rows: IndexArray,
+        rows: IndexArray | None,
         columns: IndexArray,
         row_gain: FloatArray,
         shift: FloatArray,
@@ -143,7 +143,7 @@ class PathSolver:
         self, lam: float, positions: IndexArray, values: FloatArray, intercepts: FloatArray
     ) -> None: ...
     def solve(
-        self, lambdas: FloatArray, max_nonzero: int, max_deviance_ratio: float
+        self, lambdas: FloatArray, max_nonzero: int, largest_set: int, max_deviance_ratio: float
     ) -> tuple[NDArray[Any], IndexArray, FloatArray, FloatArray, int]:
         """The points, the coefficients (positions, values), the intercepts and the stop."""
 

@@ -151,8 +151,9 @@ def _trace(gram: FloatArray, ridge: FloatArray) -> float:
     """rank(M) − tr(M⁺R) for M = gram + R. Pivoting leaves out only columns that have no ridge."""
     if gram.size == 0:
         return 0.0
-    system = gram + np.diag(ridge)
     tolerance = RANK_TOLERANCE * max(gram.diagonal().max(), 1e-300)
+    system = gram.copy()
+    system[np.diag_indices(len(ridge))] += ridge
     factor, kept = lapack.pivoted_cholesky(system.T, tolerance, overwrite=True)
     if not ridge.any():
         return float(len(kept))
@@ -166,7 +167,7 @@ def _columns(design: Design, support: IndexArray) -> FloatArray:
     assert features is not None and sample is not None
     root, centre, gain = np.sqrt(sample.shares), design.centre[support], design.gain[support]
     if not features.is_sparse:
-        return (features.native.pack(sample.rows, support) - centre) * gain * root[:, None]
+        return features.native.pack_scaled(sample.rows, support, root, centre, 0 * centre, gain)
     part = sample.pick(features.values[:, support])
     if centre.any():
         part = part - sparse.csc_array(np.ones((len(root), 1))) @ sparse.csr_array(centre[None])

@@ -16,6 +16,7 @@ from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
 
 _CONVERGED, _SEPARATED = 1, 2
+_SET_OUTGROWN = 3
 _NO_LIMIT = 2**62
 
 
@@ -30,6 +31,10 @@ class Settings:
     bounds: tuple[FloatArray, FloatArray] | None
     tol: float
     groups: IndexArray | None = None  # each feature's, known by its first feature
+
+
+class Outgrown(Exception):
+    """The solver gave up, as it was asked to, on a working set that another design suits better."""
 
 
 class ElasticNetSolver:
@@ -94,11 +99,17 @@ class ElasticNetSolver:
         self._native.jump(start.index[0], positions, scaled[positions], intercept)
 
     def solve(
-        self, grid: FloatArray, max_nonzero: int | None = None, max_deviance_ratio: float = np.inf
+        self,
+        grid: FloatArray,
+        max_nonzero: int | None = None,
+        max_deviance_ratio: float = np.inf,
+        largest_set: int | None = None,
     ) -> Solutions:
-        *found, stop = self._native.solve(
-            grid, _NO_LIMIT if max_nonzero is None else max_nonzero, max_deviance_ratio
-        )
+        """Raises `Outgrown` if the working set needs more than `largest_set` variables."""
+        most = _NO_LIMIT if max_nonzero is None else max_nonzero
+        *found, stop = self._native.solve(grid, most, largest_set or _NO_LIMIT, max_deviance_ratio)
+        if stop == _SET_OUTGROWN:
+            raise Outgrown
         reasons = (
             None,
             f"the next λ has more than max_nonzero={max_nonzero} features",

@@ -12,8 +12,9 @@ from shrinkpath._input.options import as_count, as_flag, as_number
 from shrinkpath._input.penalty import as_bounds, as_lambdas, as_penalty_factor, relative_grid
 from shrinkpath._input.source import Rows, Source
 from shrinkpath._input.workload import blas_limit
-from shrinkpath._methods.elastic_net import ElasticNetSolver, Settings
-from shrinkpath._methods.lasso_problem import LassoProblem, RowlessLasso, prepare
+from shrinkpath._methods.elastic_net import ElasticNetSolver, Outgrown, Settings
+from shrinkpath._methods.lasso_plan import choose_plan, gram_plan
+from shrinkpath._methods.lasso_problem import LassoProblem, RowlessLasso
 from shrinkpath._output.progress import progress_bar
 from shrinkpath._results.cox import CoxPath
 from shrinkpath._results.fit import Fit
@@ -131,8 +132,11 @@ def lasso_path(
         progress_bar(as_flag("progress", progress), len(grid), "λ") as tick,
     ):
         problem: LassoProblem
+        largest_set = None
         if isinstance(data, Rows):
-            design, response = prepare(*data, settings, grid, lambdas is None, max_nonzero)
+            design, response, largest_set = choose_plan(
+                *data, settings, grid, lambdas is None, max_nonzero
+            )
             problem = LassoProblem(*data, settings, design, response)
         else:
             problem = RowlessLasso(data, settings)
@@ -141,7 +145,15 @@ def lasso_path(
         may_saturate = lambdas is None and response.family is not None
         if lambdas is None:
             grid = _automatic_grid(solver, grid, may_stretch=lambda_min_ratio is None)
-        solutions = solver.solve(grid, max_nonzero, _SATURATED if may_saturate else np.inf)
+        try:
+            solutions = solver.solve(
+                grid, max_nonzero, _SATURATED if may_saturate else np.inf, largest_set
+            )
+        except Outgrown:
+            assert isinstance(data, Rows)
+            design, response, _ = gram_plan(*data, settings)
+            problem = LassoProblem(*data, settings, design, response)
+            solutions = ElasticNetSolver(design, response, settings, tick).solve(grid)
     report_unconverged(solutions.index, solutions.converged, separated=solutions.separated)
     model = Model(
         method=_method_name(settings, data.family),

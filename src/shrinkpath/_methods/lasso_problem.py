@@ -1,4 +1,4 @@
-"""A lasso path's training data, and the cheapest way to solve on any part of it."""
+"""A lasso path's training data, and how to solve again on any part of it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkpath._core.threads import interruptible
 from shrinkpath._input.features import Features
-from shrinkpath._input.moments import CrossMoments, Sample, cross_moments
+from shrinkpath._input.moments import CrossMoments
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.source import Source
 from shrinkpath._methods.degrees_of_freedom import (
@@ -21,43 +21,12 @@ from shrinkpath._methods.design import Design, make_sketch
 from shrinkpath._methods.elastic_net import ElasticNetSolver, Settings
 from shrinkpath._methods.gram_folds import squared_error
 from shrinkpath._methods.groups import group_trace, group_weights
-from shrinkpath._methods.response import Response, gaussian_target
-from shrinkpath._methods.training import LARGEST_GRAM, FoldData, fold_data, from_moments, from_rows
+from shrinkpath._methods.response import Response
+from shrinkpath._methods.training import FoldData, fold_data, from_moments
 from shrinkpath._results.problem import Fold, FoldFit, Problem
 from shrinkpath._results.rowless import Rowless
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import FloatArray
-from shrinkpath.families import Gaussian
-
-
-def prepare(
-    features: Features,
-    rows: Observations,
-    settings: Settings,
-    grid: FloatArray,
-    is_relative: bool,
-    max_nonzero: int | None,
-) -> tuple[Design, Response]:
-    """The design for this grid: one Gram matrix if the path will use much of it, else the rows."""
-    sample = Sample.of(features.n_rows, rows.weights)
-    n, p = len(sample), features.n_features
-    can_use_gram = isinstance(rows.family, Gaussian) and rows.y.ndim == 1 and not features.is_sparse
-    # Least squares is refined from real residuals, which the Gram matrix cannot give.
-    if not can_use_gram or p > min(n, LARGEST_GRAM) or (grid[-1] == 0 and n * p * p < 1e9):
-        return from_rows(features, rows, sample, settings.fit_intercept)
-
-    is_cheap = p <= 150 + 2 * len(grid)
-    goes_deep = grid[-1] <= 2e-3 * grid[0] and (max_nonzero is None or 3 * max_nonzero > p)
-    if not (is_cheap or goes_deep):
-        design, response = from_rows(features, rows, sample, settings.fit_intercept)
-        assert design.products is not None
-        marginal = np.abs(design.products) / design.penalty_scale(settings.standardize)
-        threshold = grid[-1] * (marginal.max() if is_relative else settings.l1_ratio)
-        if 2 * min(int((marginal > threshold).sum()), max_nonzero or p) < p:
-            return design, response
-    return from_moments(
-        cross_moments(features, gaussian_target(rows), sample), settings.fit_intercept
-    )
 
 
 @dataclass(eq=False)

@@ -14,7 +14,8 @@ from shrinkpath._input.workload import blas_limit
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.elastic_net import Settings
 from shrinkpath._methods.gram_folds import squared_error
-from shrinkpath._methods.lasso_problem import LassoProblem, prepare
+from shrinkpath._methods.lasso_plan import choose_plan
+from shrinkpath._methods.lasso_problem import LassoProblem
 from shrinkpath._methods.refit import accurate_on, refit
 from shrinkpath._methods.response import Response
 from shrinkpath._methods.training import FoldData
@@ -62,7 +63,9 @@ def marginal_path(
     features, rows = data = Rows.read(X, y, sample_weight, None, Gaussian())
     settings = Settings(1.0, True, as_flag("fit_intercept", fit_intercept), None, None, 1e-6)
     with blas_threads(blas_limit(None, data.shape)):
-        design, response = prepare(features, rows, settings, np.array([1.0, 1e-4]), True, most)
+        design, response, _ = choose_plan(
+            features, rows, settings, np.array([1.0, 1e-4]), True, most
+        )
         order = _ranking(design, settings.fit_intercept)
         possible = min(len(order), data.n_rows - settings.fit_intercept)
         order = order[: min(possible, most)]

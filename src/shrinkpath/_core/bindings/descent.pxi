@@ -21,6 +21,9 @@ cdef extern from "descent/path.h" nogil:
         const double *intercept
         const double *null_products
         double saturated_loss, response_size, tol
+    ctypedef struct sp_limits:
+        sp_index nonzero, working_set
+        double deviance_ratio
     ctypedef struct sp_path:
         sp_index n_points
         void *points
@@ -34,8 +37,7 @@ cdef extern from "descent/path.h" nogil:
     sp_solver *sp_path_begin(sp_context *, const sp_problem *, double *largest_lambda)
     void sp_path_jump(sp_solver *, double lam, const sp_index *positions, const double *values,
                       sp_index count, const double *intercepts)
-    sp_path sp_path_solve(sp_solver *, const double *lambdas, sp_index n_lambdas,
-                          sp_index max_nonzero, double max_deviance_ratio)
+    sp_path sp_path_solve(sp_solver *, const double *lambdas, sp_index n_lambdas, sp_limits)
     sp_path sp_path_refit(sp_solver *, const sp_index *starts, const sp_index *features,
                           sp_index n_supports)
 
@@ -87,12 +89,12 @@ cdef class PathSolver:
             sp_path_jump(self.solver, lam, &positions[0], &values[0], values.shape[0], &intercepts[0])
         self.call.check()
 
-    def solve(self, const double[::1] lambdas, sp_index max_nonzero, double max_deviance_ratio):
+    def solve(self, const double[::1] lambdas, sp_index max_nonzero, sp_index largest_set,
+              double max_deviance_ratio):
+        cdef sp_limits limits = sp_limits(max_nonzero, largest_set, max_deviance_ratio)
         cdef sp_path path
         with nogil:
-            path = sp_path_solve(
-                self.solver, &lambdas[0], lambdas.shape[0], max_nonzero, max_deviance_ratio
-            )
+            path = sp_path_solve(self.solver, &lambdas[0], lambdas.shape[0], limits)
         return self.read(path)
 
     def refit(self, const sp_index[::1] starts, const sp_index[::1] features):
@@ -104,7 +106,7 @@ cdef class PathSolver:
     cdef read(self, sp_path path):
         self.call.check()
         points = copy_out(path.points, path.n_points, POINT)
-        cdef sp_index count = points["end"][path.n_points - 1]
+        cdef sp_index count = points["end"][path.n_points - 1] if path.n_points else 0
         return (
             points,
             copy_out(path.positions, count, np.int64),
