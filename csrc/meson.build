@@ -65,6 +65,7 @@ kernel_sources = files(
   'design/products.c',
   'design/scan.c',
   'design/sketch.c',
+  'design/sparse_square.c',
   'design/survey.c',
   'lars/direction.c',
   'lars/lars.c',

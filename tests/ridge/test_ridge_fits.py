@@ -207,6 +207,7 @@ def test_the_grid_spans_df_and_at_finds_any_place(rng, shape):
     assert path.df[-1] > 0.998 * rank
     d = np.linalg.svd((X - X.mean(axis=0)) / X.std(axis=0), compute_uv=False)
     assert np.sum(d**2 / (d**2 + path.at(df=2.5).lam)) == pytest.approx(2.5)
+    assert path.at(df=rank).lam == 0
     assert np.linalg.norm(path.at(l2_norm=0.1).coef * X.std(axis=0)) == pytest.approx(0.1)
 
 
@@ -250,6 +251,19 @@ def test_memory_follows_the_smaller_side_and_coef_is_lazy(rng):
     assert peak_megabytes(lambda: sp.loo(sp.ridge_path(thin, y))) < 25
     X, Y = rng.random((60, 200)), rng.random((60, 1000))  # coef would take 160 MB
     assert peak_megabytes(lambda: repr(sp.ridge_path(X, Y).at(df=5))) < 25
+
+
+@pytest.mark.parametrize("targets", [(), (1,)])
+def test_a_path_on_few_rows_keeps_only_its_factors(rng, targets):
+    X, y = rng.random((10, 30000)), rng.random((10, *targets))  # coef would take 24 MB
+    assert peak_megabytes(lambda: repr(sp.ridge_path(X, y))) < 4 * X.nbytes / 1e6
+    path = sp.ridge_path(X, y, penalty_factor=np.r_[0, np.inf, np.ones(29998)])
+    short = sp.ridge_path(
+        X, y, lambdas=path.lambdas[::11], penalty_factor=path._model.penalty_factor
+    )
+    for name in ("coef", "intercept", "n_nonzero", "l1_norm"):
+        assert_allclose(getattr(path, name)[::11], getattr(short, name), rtol=1e-9, atol=1e-13)
+    assert_allclose(path.predict(X)[:, ::11], short.predict(X))
 
 
 def test_a_pickled_path_keeps_its_points_but_cannot_solve(rng):

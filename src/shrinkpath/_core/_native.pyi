@@ -34,6 +34,8 @@ class Matrix:
     def fingerprint(self) -> FloatArray: ...
     def times(self, vector: FloatArray) -> FloatArray:
         """A dense matrix times a vector. An entry that is not finite shows in its row's result."""
+    def half_square(self) -> FloatArray:
+        """XXᵀ for a sparse X, with each pair of rows on one side of the diagonal only."""
     def pack(self, rows: IndexArray | None, columns: IndexArray | None) -> FloatArray:
         """A block of a dense matrix, as row-major float64."""
     def pack_scaled(

@@ -100,7 +100,8 @@ class RidgeProblem(Smoother):
         # The closed form knows nothing of a row without weight, so its group needs a real fit.
         refitted = np.intersect1d(labels[idle], labels[weighted]) if idle.size else idle
         hold_out = HoldOut(make_hat(self.whole), grid)
-        for members in _members_by_size(labels[weighted], refitted):
+        by_size = _members_by_size(labels[weighted], refitted)
+        for members in [np.arange(len(weighted))[:, None]] if groups is None else by_size:
             for part in hold_out.groups(members):
                 yield part._replace(rows=weighted[part.rows])
 
@@ -108,7 +109,7 @@ class RidgeProblem(Smoother):
         for label in [*refitted, *(labels[weighted[rows[0]]] for rows in hold_out.unsolved)]:
             spectrum = self._refit(np.flatnonzero(labels != label), fixed)
             yield from self._predicted(spectrum, grid, np.flatnonzero(labels == label)[None])
-        if (alone := idle[~np.isin(labels[idle], refitted)]).size:
+        if idle.size and (alone := idle[~np.isin(labels[idle], refitted)]).size:
             yield from self._predicted(self.spectrum, grid, alone[:, None])
 
     def _predicted(

@@ -1,4 +1,4 @@
-"""Coefficients for many targets, kept as the three factors whose product they are."""
+"""Coefficients of low rank, kept as the three factors whose product they are."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,9 @@ from shrinkpath._types import FloatArray, IndexArray
 
 
 def expand(left: FloatArray, gains: FloatArray, right: FloatArray) -> FloatArray:
-    """left diag(gains[l]) right for each l, shape (n, L, K), by one matrix product."""
+    """left diag(gains[l]) right for each l, shape (n, L[, K]), by one matrix product."""
+    if right.ndim == 1:
+        return left @ (gains * right).T
     (n, rank), n_points, n_targets = left.shape, len(gains), right.shape[1]
     if n < n_targets:
         product = (left[:, None] * gains).reshape(n * n_points, rank) @ right
@@ -25,17 +27,18 @@ class FactoredCoefficients(Coefficients):
 
     loadings: FloatArray  # (p, rank)
     gains: FloatArray  # (L, rank)
-    coordinates: FloatArray  # (rank, K)
+    coordinates: FloatArray  # (rank[, K])
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return len(self.gains), len(self.loadings), self.coordinates.shape[1]
+        return len(self.gains), len(self.loadings), *self.coordinates.shape[1:]
 
     def row(self, i: int) -> FloatArray:
-        return self.loadings @ (self.gains[i, :, None] * self.coordinates)
+        return self.loadings @ (self.gains[i] * self.coordinates.T).T
 
     def n_nonzero(self) -> IndexArray:
-        count = self.loadings[:, self.coordinates.any(axis=1)].any(axis=1).sum()
+        used = self.coordinates.any(axis=tuple(range(1, self.coordinates.ndim)))
+        count = (self.loadings != 0)[:, used].any(axis=1).sum()
         return np.full(len(self.gains), count)
 
     def dot(self, rows: FloatArray) -> FloatArray:

@@ -34,6 +34,8 @@ def locate(
     reached = np.flatnonzero(values >= target - slack)
     if reached.size == 0:
         high, low = _bracket_below(float(lambdas[-1]), excess)
+        if excess(low) == 0 and known[low] < target and excess(0.0) == 0:
+            return 0.0  # The target is only approached, as the rank is by ridge's df.
     elif reached[0] == 0:
         high, low = _bracket_above(float(lambdas[0]), excess)
     else:

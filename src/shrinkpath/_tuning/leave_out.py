@@ -105,7 +105,7 @@ class _Tally:
             by_target = self.predictions.reshape(*self.predictions.shape[:2], -1)
             by_target[rows, points] = self.y.reshape(len(self.y), 1, -1)[rows] - errors
         shares = self.shares[rows].sum(axis=1)
-        if not shares.all():
+        if not (shares.size and shares.all()):
             return  # Rows without weight come in parts of their own.
         if self.mean.ndim > 1:
             squares = np.square(errors, out=errors)
@@ -119,5 +119,6 @@ class _Tally:
         if self.fold_scores is not None:
             self.fold_scores[self.fold_of_row[rows[:, 0]], points] = scores
         scores *= 1 / self.unit
-        self.mean[points] += np.tensordot(shares, scores, 1)
-        self.mean_square[points] += np.tensordot(shares, np.square(scores, out=scores), 1)
+        shape, flat = scores.shape[1:], scores.reshape(len(scores), -1)
+        self.mean[points] += (shares @ flat).reshape(shape)
+        self.mean_square[points] += (shares @ np.square(flat, out=flat)).reshape(shape)

@@ -51,6 +51,9 @@ cdef extern from "design/survey.h" nogil:
     void sp_covariance(sp_context *, const sp_matrix *x, const sp_matrix *y, sp_selection,
                        const double *weights, sp_summary, double *covariance)
 
+cdef extern from "design/sparse_square.h" nogil:
+    void sp_add_sparse_square(sp_context *, const sp_matrix *, double *)
+
 
 ELEMENT_TYPES = {
     np.dtype(np.float64): SP_FLOAT64,
@@ -128,6 +131,15 @@ cdef class Matrix:
             sp_matrix_add_product(&call.ctx, &self.matrix, &vector[0], out)
         call.check()
         return result
+
+    def half_square(self):
+        half = np.zeros((self.matrix.n_rows, self.matrix.n_rows))
+        cdef double *out = floats(half.ravel())
+        cdef Call call = Call()
+        with nogil:
+            sp_add_sparse_square(&call.ctx, &self.matrix, out)
+        call.check()
+        return half
 
     def pack(self, rows, columns):
         cdef sp_selection down = select(rows, self.matrix.n_rows)

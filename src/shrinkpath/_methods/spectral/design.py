@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shrinkpath._core import lapack
+from shrinkpath._core import _native, lapack
 from shrinkpath._core.threads import check_cancelled
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import ColumnMoments, Sample
@@ -22,7 +22,8 @@ ALL = slice(None)
 Selection = slice | IndexArray
 
 _LEAST_DEPTH = 256  # of a block, for BLAS to run at full speed
-_SPARSE_PRODUCT_DENSITY = 0.05  # above this, BLAS on dense blocks beats a sparse product
+_SPARSE_PRODUCT_DENSITY = 0.2  # above this, BLAS on dense blocks beats a sparse product
+_NEAR_ZERO = 100  # Centring after a product loses two digits of a column this many sd from zero.
 
 
 def slices(count: int, width: int, least: int = 1) -> Iterator[slice]:
@@ -96,10 +97,15 @@ class Columns:
     def n_penalized(self) -> int:
         return len(self.used) - self.n_free
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether they are X's columns, in order."""
+        return self.n_free == 0 and len(self.used) == len(self.sd)
+
     def to_user_units(self, coef: FloatArray) -> FloatArray:
         """Coefficients of X's columns, from those of Z's, which are overwritten."""
         coef /= self.divisor[:, None]
-        if self.n_free == 0 and len(self.used) == len(self.sd):
+        if self.is_plain:
             return coef
         user = np.zeros_like(coef, shape=(len(self.sd), coef.shape[1]))
         user[self.used] = coef
@@ -159,23 +165,46 @@ def _sum_of_squares(blocks: Iterator[FloatArray], size: int, axis: int) -> Float
     upper = np.zeros((size, size), order="F")
     for block in blocks if size else ():
         lapack.add_square(upper, block, axis)
-    total = upper + upper.T
-    np.fill_diagonal(total, upper.diagonal())
-    return total
+    return _mirrored(upper)
+
+
+def _mirrored(half: FloatArray) -> FloatArray:
+    whole = half + half.T
+    np.fill_diagonal(whole, half.diagonal())
+    return whole
 
 
 class _DenseDesign(Design):
     def __init__(self, features: Features, sample: Sample, columns: Columns) -> None:
         super().__init__(sample, columns)
-        self._matrix = features.native
+        self._features = features
         self._rows = np.arange(self.n_rows) if sample.rows is None else sample.rows
 
     def block(self, rows: Selection, columns: slice) -> FloatArray:
         of = self.columns
         scaling = of.shift[columns], of.remainder[columns], 1 / of.divisor[columns]
-        return self._matrix.pack_scaled(
+        return self._features.native.pack_scaled(
             self._rows[rows], of.used[columns], self.roots[rows], *scaling
         )
+
+    def transposed_times(self, matrix: FloatArray) -> FloatArray:
+        """From X as it lies, where that costs neither a copy nor digits."""
+        of, values = self.columns, self._features.values
+        is_direct = matrix.shape[1] == 1 or (values.dtype == np.float64 and values.flags.forc)
+        if not (is_direct and (of.magnitude <= _NEAR_ZERO * of.norm).all()):
+            return super().transposed_times(matrix)
+        weighted = np.zeros((matrix.shape[1], len(values)))
+        weighted[:, self._rows] = matrix.T * self.roots
+        if len(weighted) == 1:
+            product = _native.Matrix(values.T).times(weighted[0])[None]
+        else:
+            product = weighted @ values
+        product = product if of.is_plain else product[:, of.used]
+        sums, centre = weighted.sum(axis=1), of.shift + of.remainder
+        for part in slices(len(sums), 8 * self.width):
+            product[part] -= sums[part, None] * centre
+            product[part] /= of.divisor
+        return product.T
 
 
 class _SparseDesign(Design):
@@ -183,7 +212,7 @@ class _SparseDesign(Design):
 
     def __init__(self, features: Features, sample: Sample, columns: Columns) -> None:
         super().__init__(sample, columns)
-        values = features.values[:, columns.used]
+        values = features.values if columns.is_plain else features.values[:, columns.used]
         values = values if sample.rows is None else values[sample.rows]
         # A column far from zero is dense already, and centring it later would cancel its digits.
         shift = np.where(columns.magnitude > 10 * columns.norm, columns.shift, 0.0)
@@ -192,9 +221,11 @@ class _SparseDesign(Design):
                 [shift]
             )
         self._centre = ((columns.shift - shift) + columns.remainder) / columns.divisor
-        scaled = values.multiply(self.roots[:, None]).multiply(1 / columns.divisor)
-        self._values: Any = scaled.tocsr() if self.n_rows > self.width else scaled.tocsc()
-        self._is_thin = values.nnz < _SPARSE_PRODUCT_DENSITY * self.n_rows * self.width
+        data = np.repeat(1 / columns.divisor, np.diff(values.indptr))
+        data *= values.data
+        data *= self.roots.take(values.indices)
+        scaled = sparse.csc_array((data, values.indices.copy(), values.indptr.copy()), values.shape)
+        self._values: Any = scaled.tocsr() if self.n_rows > self.width else scaled
 
     def block(self, rows: Selection, columns: slice) -> FloatArray:
         block = self._values[rows, columns].toarray(order="C")
@@ -208,24 +239,24 @@ class _SparseDesign(Design):
         return self._values.T @ matrix - np.outer(self._centre, self.roots @ matrix)
 
     def gram(self) -> FloatArray:
-        if not self._is_thin:
-            return super().gram()
-        return _centred_square(self._values.T, self._centre, self.roots)
+        square = _centred_square(self._values.T.tocsc(), self._centre, self.roots)
+        return super().gram() if square is None else square
 
     def kernel(self) -> FloatArray:
-        if not self._is_thin:
-            return super().kernel()
         penalized = self.columns.penalized
-        return _centred_square(self._values[:, penalized], self.roots, self._centre[penalized])
+        values = self._values[:, penalized] if self.columns.n_free else self._values
+        square = _centred_square(values.tocsc(), self.roots, self._centre[penalized])
+        return super().kernel() if square is None else square
 
 
-def _centred_square(matrix: Any, left: FloatArray, right: FloatArray) -> FloatArray:
-    """AAᵀ for A = matrix − left rightᵀ."""
-    by_row, transposed = matrix.tocsr(), matrix.T.tocsr()
-    half = by_row @ right - (right @ right / 2) * left
-    square = np.empty((len(left), len(left)))
+def _centred_square(csc: Any, left: FloatArray, right: FloatArray) -> FloatArray | None:
+    """AAᵀ for A = csc − left rightᵀ, or None if that is too full to gain from its zeros."""
+    density = np.diff(csc.indptr) / max(len(left), 1)
+    if density @ density >= _SPARSE_PRODUCT_DENSITY**2 * len(density):
+        return None
+    square = _mirrored(_native.Matrix(csc).half_square())
+    half = csc @ right - (right @ right / 2) * left
     for rows in slices(len(left), len(left)):
-        square[rows] = (by_row[rows] @ transposed).toarray()
         square[rows] -= np.outer(half[rows], left) + np.outer(left[rows], half)
     return square
 

@@ -80,7 +80,8 @@ class TallHat(Hat):
         spectrum = self.spectrum
         lengths = np.concatenate([np.ones(spectrum.free_rank), spectrum.penalized.values])
         # A column of zeros keeps the intercept's place.
-        self._loadings = np.pad(spectrum.loadings() / lengths, ((0, 0), (1, 0)))
+        self._loadings = np.zeros((self.design.width, 1 + len(lengths)))
+        self._loadings[:, 1:] = spectrum.loadings() / lengths
         self._coordinates = np.vstack([spectrum.free.coordinates, spectrum.penalized.coordinates])
         self.width = max(self._loadings.shape)
 

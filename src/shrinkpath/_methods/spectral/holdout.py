@@ -28,11 +28,25 @@ def _only(kept: BoolArray, *arrays: Any) -> list[Any]:
     return [array[kept] for array in arrays]
 
 
-def _weighted_squares(left: FloatArray, shares: FloatArray, is_small: bool) -> FloatArray:
-    """U diag(shares) Uᵀ for each λ and group. Small groups share one large matrix product."""
-    if is_small:
-        return np.tensordot(shares, left[:, :, None] * left[:, None], (1, 3))
-    return (left * shares[:, None, None]) @ left.mT
+def _solve_small(
+    projection: FloatArray, left: FloatArray, shares: FloatArray, errors: FloatArray
+) -> None:
+    """Solves (M + U diag(shares) Uᵀ)x = errors in place, for every group and λ at once.
+
+    `left` is (size, groups, rank) and `errors` (size, groups, L, K). LAPACK would spend most of its
+    time on starting each system. They are positive definite, so elimination needs no pivoting.
+    """
+    size = len(left)
+    upper = [(left[i] * left[i:]) @ shares.T + projection.T[i:, i, :, None] for i in range(size)]
+    for i, row in enumerate(upper):
+        for j in range(i + 1, size):
+            ratio = row[j - i] / row[0]
+            upper[j] -= ratio * row[j - i :]
+            errors[j] -= ratio[..., None] * errors[i]
+    for i, row in reversed([*enumerate(upper)]):
+        for j in range(i + 1, size):
+            errors[i] -= row[j - i, ..., None] * errors[j]
+        errors[i] /= row[0, ..., None]
 
 
 class HoldOut:
@@ -135,8 +149,10 @@ class HoldOut:
         elif self._is_refit_cheaper(size):
             self.unsolved.extend(members)
         else:
-            pairs = size if size <= _SMALL_GROUP else 1
-            for part in slices(len(members), size * (pairs * self.hat.width + self.n_targets)):
+            width = self.hat.width + self.n_targets
+            if size <= _SMALL_GROUP:
+                width += self.n_points * (size + self.n_targets)
+            for part in slices(len(members), size * width):
                 yield from self._solve_groups(members[part])
 
     def _is_refit_cheaper(self, size: int) -> bool:
@@ -151,7 +167,8 @@ class HoldOut:
             for values in self.hat.rows(members.ravel())
         )
         frame, inner_left = None, left
-        if self.hat.by_subtraction and basis.shape[1] > basis.shape[2]:
+        is_small = members.shape[1] <= _SMALL_GROUP
+        if not is_small and self.hat.by_subtraction and basis.shape[1] > basis.shape[2]:
             # Outside the span of its rows of the basis, a large group's I − H is the identity.
             frame, basis = np.linalg.qr(basis)
             inner_left = frame.mT @ left
@@ -164,10 +181,11 @@ class HoldOut:
             kept, members, left, inner_left, projection, residual
         )
         frame = None if frame is None else frame[kept]
-        is_small = members.shape[1] <= _SMALL_GROUP
-        width = residual.size + projection.size + (0 if is_small else inner_left.size)
-        for points in slices(self.n_points, width):
-            system = projection + _weighted_squares(inner_left, self.shares[points], is_small)
+        if is_small:
+            yield from self._solve_small_groups(members, left, projection, residual)
+            return
+        for points in slices(self.n_points, residual.size + projection.size + inner_left.size):
+            system = projection + (inner_left * self.shares[points, None, None]) @ inner_left.mT
             errors = expand(left.reshape(members.size, -1), self.shares[points], self.coordinates)
             errors = np.moveaxis(errors.reshape(*members.shape, *errors.shape[1:]), 2, 0) + residual
             if frame is None:
@@ -177,6 +195,18 @@ class HoldOut:
                 errors += frame @ (np.linalg.solve(system, inner) - inner)
             errors /= self._roots(members)[:, :, None]
             yield HeldOut(members, points, np.moveaxis(errors, 0, 2))
+
+    def _solve_small_groups(
+        self, members: IndexArray, left: FloatArray, projection: FloatArray, residual: FloatArray
+    ) -> Iterator[HeldOut]:
+        left = np.ascontiguousarray(left.swapaxes(0, 1))
+        for points in slices(self.n_points, residual.size + projection.size):
+            errors = expand(left.reshape(members.size, -1), self.shares[points], self.coordinates)
+            errors = errors.reshape(*members.T.shape, *errors.shape[1:])
+            errors += residual.swapaxes(0, 1)[:, :, None]
+            _solve_small(projection, left, self.shares[points], errors)
+            errors /= self._roots(members.T)[:, :, None, None]
+            yield HeldOut(members, points, errors.swapaxes(0, 1))
 
     def _is_regular(self, systems: FloatArray) -> BoolArray:
         """Whether each group's least eigenvalue stands clear of the errors in its entries."""

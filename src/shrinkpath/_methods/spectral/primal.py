@@ -83,6 +83,8 @@ def from_products(products: Products) -> tuple[Spectrum, Doubts]:
 
 def _free_from_products(products: Products) -> tuple[FreePart, float]:
     free = products.columns.free
+    if products.columns.n_free == 0:
+        return FreePart(products.gram[free, free], products.gram[free], products.cross[free]), 1.0
     norm = products.columns.norm[free]
     values, vectors = eigen(products.gram[free, free] / np.outer(norm, norm))
     rank, condition = split_rank(values, 1.0)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkpath._core.locks import cached_property
-from shrinkpath._methods.spectral.design import Columns, slices
+from shrinkpath._methods.spectral.design import BLOCK_ELEMENTS, Columns, slices
 from shrinkpath._methods.spectral.linalg import EPS
 from shrinkpath._results.coefficients import Coefficients, DenseCoefficients
 from shrinkpath._results.factored import FactoredCoefficients
@@ -168,29 +168,33 @@ class Spectrum:
     def _of_each_direction(self, function: Callable[[FloatArray], FloatArray]) -> FloatArray:
         """Its value at the identity matrix, in pieces between which Ctrl-C gets through."""
         parts = [*slices(self.rank, self.rank, 512)] or [slice(0, 0)]
-        return np.hstack([function(np.eye(self.rank, s.stop - s.start, -s.start)) for s in parts])
+        values = [function(np.eye(self.rank, s.stop - s.start, -s.start)) for s in parts]
+        return values[0] if len(values) == 1 else np.hstack(values)
 
     @cached_property
     def _user_loadings(self) -> FloatArray:
         return self.columns.to_user_units(self.loadings())
 
     def _factored(self, gains: FloatArray, coordinates: FloatArray) -> Coefficients:
+        coordinates = np.vstack([self.free.coordinates, coordinates])
         return FactoredCoefficients(
             self._user_loadings,
             np.hstack([np.ones((len(gains), self.free_rank)), gains]),
-            np.vstack([self.free.coordinates, coordinates]),
+            coordinates[:, 0] if self.response.is_vector else coordinates,
         )
 
     def _is_lazy(self, n_points: int) -> bool:
         """Whether the loadings are smaller than the coefficients themselves."""
         n_targets = len(self.response.centre)
-        return n_targets > 1 and n_points * n_targets > self.rank
+        if n_targets > 1:
+            return n_points * n_targets > self.rank
+        return n_points > 2 * self.rank and n_points * len(self.columns.sd) > BLOCK_ELEMENTS
 
     def coefficients(self, grid: FloatArray) -> Coefficients:
         coordinates, gains = self.penalized.coordinates, self.gains(grid)
         if self._is_lazy(len(grid)):
             return self._factored(gains, coordinates)
-        free = np.tile(self.free.coordinates, len(grid))
+        free = np.tile(self.free.coordinates, len(grid)) if self.free_rank else 0.0
         coef = self.weighted_sum(_outer(gains, coordinates), free).T
         if not self.response.is_vector:
             coef = coef.reshape(len(grid), coordinates.shape[1], -1).mT
