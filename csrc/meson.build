@@ -15,10 +15,12 @@ simd_sources = files(
   'simd/elementary.c',
   'simd/mixtures.c',
   'simd/flows.c',
+  'simd/outer.c',
   'simd/products.c',
   'simd/screening.c',
   'simd/table.c',
   'simd/tiles.c',
+  'simd/transpose.c',
 )
 
 variants = {'portable': []}

@@ -45,10 +45,16 @@ static void centre_panel(sp_context *ctx, source *from, sp_selection rows, const
 
 void sp_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y, sp_selection rows,
                    const double *weights, sp_summary summary, double *covariance) {
-    enum { MOST_ROWS = 255 };
-    sp_index width = x->n_columns + y->n_columns, stride = width;
-    /* A very wide panel is kept shallow, so that an interrupt never waits long for BLAS. */
-    sp_index depth = SP_MIN(rows.count, width > 8000 ? MOST_ROWS / 4 : MOST_ROWS);
+    enum { MOST_ROWS = 255, NARROW = 320 };
+    sp_index width = x->n_columns + y->n_columns,
+             stride = ((width + 10) / 8 | 1) * 8; /* an odd number of cache lines */
+    bool is_narrow = width <= NARROW && ctx->simd->lanes >= 4;
+
+    /* A narrow panel stays in cache. A very wide one is kept shallow, so that an interrupt never
+     * waits long for BLAS. */
+    sp_index depth = SP_MIN(rows.count, is_narrow      ? MOST_ROWS / 2
+                                        : width > 8000 ? MOST_ROWS / 4
+                                                       : MOST_ROWS);
     double *panel = SP_NEW(ctx, double, (depth + 1) * stride), probes[MOST_ROWS];
     source sources[2] = {
         {sp_tiler_new(ctx, x, depth, x->n_columns), summary, 0},
@@ -71,7 +77,12 @@ void sp_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y, sp_s
             centre_panel(ctx, &sources[s], part, weights + first, probes, weight_before, weight,
                          panel, stride);
         }
-        sp_add_outer_products(ctx, 1, panel, part.count + 1, width, stride, covariance);
+        if (is_narrow) {
+            ctx->simd->outer_products((sp_panel){panel, part.count + 1, width, stride}, covariance);
+            sp_poll(ctx, 0.5 * (double)(depth * width * width));
+        } else {
+            sp_add_outer_products(ctx, 1, panel, part.count + 1, width, stride, covariance);
+        }
         weight_before += weight;
     }
     mirror_lower_triangle(covariance, width);

@@ -143,14 +143,25 @@ static bool tiles_in_place(const sp_matrix *x) {
 sp_tiler sp_tiler_new(sp_context *ctx, const sp_matrix *x, sp_index depth, sp_index width) {
     /* An odd number of cache lines per row keeps a column from falling in one cache set. */
     sp_index stride = width < LINE ? width : ((width + LINE - 1) / LINE | 1) * LINE;
-    sp_tiler tiler = {x, SP_NEW(ctx, const double *, depth), NULL, stride};
+    sp_tiler tiler = {x, ctx->simd, SP_NEW(ctx, const double *, depth), NULL, stride};
     if (!tiles_in_place(x)) tiler.buffer = SP_NEW(ctx, double, depth *stride);
     return tiler;
 }
 
 sp_tile sp_tiler_read(sp_tiler *tiler, sp_selection rows, sp_selection columns) {
     const sp_matrix *x = tiler->matrix;
-    if (tiler->buffer) sp_matrix_pack(x, rows, columns, tiler->buffer, tiler->stride);
+    sp_index done = 0;
+    bool has_runs = x->element == SP_FLOAT64 && x->row_stride == 1 && !rows.list;
+    for (; tiler->buffer && has_runs && done + SP_ROTATED_ROWS <= columns.count;
+         done += SP_ROTATED_ROWS) {
+        const double *from[SP_ROTATED_ROWS];
+        for (int j = 0; j < SP_ROTATED_ROWS; j++)
+            from[j] = (const double *)x->values + sp_selected(columns, done + j) * x->column_stride;
+        tiler->simd->interleave(from, rows.first, rows.count, tiler->buffer + done, tiler->stride);
+    }
+    if (tiler->buffer)
+        sp_matrix_pack(x, rows, sp_part(columns, done, columns.count), tiler->buffer + done,
+                       tiler->stride);
     for (sp_index i = 0; i < rows.count; i++) {
         tiler->rows[i] = tiler->buffer ? tiler->buffer + i * tiler->stride
                                        : (const double *)x->values +

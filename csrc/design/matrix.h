@@ -71,6 +71,7 @@ void sp_matrix_add_product(sp_context *ctx, const sp_matrix *x, const double *ve
 /* Presents blocks of a dense matrix as tiles: in place if it is row-major float64. */
 typedef struct {
     const sp_matrix *matrix;
+    const sp_simd *simd;
     const double **rows;
     double *buffer;
     sp_index stride;

@@ -110,17 +110,26 @@ void sp_cholesky_append(sp_context *ctx, sp_cholesky *factor, sp_index count, do
  */
 enum { PANEL = SP_ROTATED_ROWS, MOST_DELETIONS = (SP_CHOLESKY_BLOCK - PANEL) / 2 };
 
-/* Moves the old row `from` to the new row i: its head directly, its tail to one lane of the panel,
- * and its deleted entries to that lane of `carry`. */
-static void unpack_row(sp_cholesky *factor, const sp_index *positions, sp_index count,
-                       sp_index from, sp_index i, double *lane, double *carry) {
-    const double *row = sp_triangle_row(factor->lower, from);
+/* Moves part of the old row `from`, from column `done` on, to one lane of the panel, and all its
+ * deleted entries to that lane of `carry`. */
+static void unpack_row(const double *row, const sp_index *positions, sp_index count, sp_index from,
+                       sp_index done, double *lane, double *carry) {
     for (sp_index q = 0; q < count && positions[q] < from; q++) {
         sp_index end = SP_MIN(q + 1 < count ? positions[q + 1] : from + 1, from + 1);
         carry[q * PANEL] = row[positions[q]];
-        for (sp_index j = positions[q] + 1; j < end; j++) lane[(j - q - 1) * PANEL] = row[j];
+        for (sp_index j = SP_MAX(positions[q] + 1, done); j < end; j++)
+            lane[(j - q - 1) * PANEL] = row[j];
     }
-    memcpy(sp_triangle_row(factor->lower, i), row, (size_t)positions[0] * sizeof *row);
+}
+
+/* The same for the columns before `done` of a whole panel of rows. */
+static void unpack_rows(sp_context *ctx, sp_vectors rows, const sp_index *positions, sp_index count,
+                        sp_index done, double *panel) {
+    for (sp_index q = 0; q < count && positions[q] < done; q++) {
+        sp_index start = positions[q] + 1,
+                 end = q + 1 < count ? SP_MIN(positions[q + 1], done) : done;
+        ctx->simd->interleave(rows, start, end - start, panel + (start - q - 1) * PANEL, PANEL);
+    }
 }
 
 static void delete_some(sp_context *ctx, sp_cholesky *factor, const sp_index *positions,
@@ -128,14 +137,22 @@ static void delete_some(sp_context *ctx, sp_cholesky *factor, const sp_index *po
     sp_index size = factor->size -= count, first = positions[0], skipped = 0;
     double *panel = factor->scratch;
     for (sp_index i = first; i < size; i += PANEL) {
-        sp_index depth = SP_MIN(PANEL, size - i), zero_from = depth < PANEL ? first : i;
+        sp_index depth = SP_MIN(PANEL, size - i), square = depth < PANEL ? first : i;
         double carry[MOST_DELETIONS * PANEL] = {0};
-        memset(panel + zero_from * PANEL, 0,
-               (size_t)((i + depth - zero_from) * PANEL) * sizeof *panel);
+        memset(panel + square * PANEL, 0, (size_t)((i + depth - square) * PANEL) * sizeof *panel);
+        const double *old_rows[PANEL];
+        double *new_rows[PANEL];
+        sp_index done = 0;
         for (sp_index r = 0; r < depth; r++) {
             while (skipped < count && positions[skipped] <= i + r + skipped) skipped++;
-            unpack_row(factor, positions, count, i + r + skipped, i + r, panel + r, carry + r);
+            if (r == 0 && depth == PANEL) done = i + skipped;
+            old_rows[r] = sp_triangle_row(factor->lower, i + r + skipped);
+            new_rows[r] = sp_triangle_row(factor->lower, i + r);
+            unpack_row(old_rows[r], positions, count, i + r + skipped, done, panel + r, carry + r);
         }
+        unpack_rows(ctx, old_rows, positions, count, done, panel);
+        for (sp_index r = 0; r < depth; r++)
+            memcpy(new_rows[r], old_rows[r], (size_t)first * sizeof *panel);
         for (sp_index q = 0; q < skipped; q++) {
             double *turns = panel + (PANEL + 2 * q) * factor->stride, *folded = carry + q * PANEL;
             sp_index start = positions[q] - q;
@@ -149,9 +166,10 @@ static void delete_some(sp_context *ctx, sp_cholesky *factor, const sp_index *po
                 factor->inverse_diagonal[j] = inverse;
             }
         }
+        if (depth == PANEL)
+            ctx->simd->deinterleave(panel + first * PANEL, new_rows, first, i - first);
         for (sp_index r = 0; r < depth; r++) {
-            double *row = sp_triangle_row(factor->lower, i + r);
-            for (sp_index j = first; j <= i + r; j++) row[j] = panel[j * PANEL + r];
+            for (sp_index j = square; j <= i + r; j++) new_rows[r][j] = panel[j * PANEL + r];
         }
     }
     sp_poll(ctx, (double)(size - first) * (double)size * (1 + (double)count / 4));

@@ -12,6 +12,12 @@ typedef struct {
     sp_index depth, width;
 } sp_tile;
 
+/* A row-major block whose rows can be read up to three places past `width`. */
+typedef struct {
+    const double *values;
+    sp_index depth, width, stride;
+} sp_panel;
+
 /* Running statistics of each column of a tile. */
 typedef struct {
     const double *shift;
@@ -79,8 +85,14 @@ typedef struct {
     /* out[j·stride + i] += x[i]·y[j] */ \
     K(void, cross, (sp_index n, sp_vectors x, sp_index x_count, sp_vectors y, sp_index y_count, \
                     double *out, sp_index stride)) \
+    /* Adds PᵀP to the lower triangle of `sum` (width × width), and spoils the upper one */ \
+    K(void, outer_products, (sp_panel p, double *sum)) \
     /* For each j, turns the pair (panel[j], carry) by the cosine and sine in turns[j] */ \
     K(void, rotate, (sp_index n, const double *turns, double *panel, double *carry)) \
+    /* panel[j·stride + r] = rows[r][first + j] for SP_ROTATED_ROWS rows and j < n, and back */ \
+    K(void, interleave, (sp_vectors rows, sp_index first, sp_index n, double *panel, \
+                         sp_index stride)) \
+    K(void, deinterleave, (const double *panel, double *const *rows, sp_index first, sp_index n)) \
     /* v += a·w∘x */ \
     K(void, add_weighted, (sp_index n, double a, const double *w, const double *x, double *v)) \
     /* out = a·((x − shift) − mean) */ \
@@ -122,6 +134,7 @@ typedef struct {
 #define SP_KERNEL_FIELD(result, name, arguments) result(*name) arguments;
 typedef struct sp_simd {
     const char *name;
+    int lanes; /* doubles in a vector */
     SP_KERNELS(SP_KERNEL_FIELD)
 } sp_simd;
 

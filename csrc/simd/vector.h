@@ -151,6 +151,21 @@ INLINE void vec_add_four_sums(const vec a[4], double *out) {
 #endif
 }
 
+/* Transposes a square of LANES vectors. */
+INLINE void vec_transpose(vec *a) {
+#if defined(SP_USE_AVX2)
+    vec even = _mm256_unpacklo_pd(a[0], a[1]), odd = _mm256_unpackhi_pd(a[0], a[1]);
+    vec low = _mm256_unpacklo_pd(a[2], a[3]), high = _mm256_unpackhi_pd(a[2], a[3]);
+    a[0] = _mm256_permute2f128_pd(even, low, 0x20), a[1] = _mm256_permute2f128_pd(odd, high, 0x20);
+    a[2] = _mm256_permute2f128_pd(even, low, 0x31), a[3] = _mm256_permute2f128_pd(odd, high, 0x31);
+#elif defined(SP_USE_NEON)
+    vec first = vzip1q_f64(a[0], a[1]);
+    a[1] = vzip2q_f64(a[0], a[1]), a[0] = first;
+#else
+    (void)a;
+#endif
+}
+
 /* Runs the statements over [0, n), with `lanes` elements starting at `i` each time. */
 #define FOR_LANES(i, lanes, n, ...)                   \
     do {                                              \

@@ -1,0 +1,51 @@
+/* PᵀP for a narrow panel P, read where it lies. BLAS would first copy it twice. */
+#include "simd/vector.h"
+
+/* Twelve sums and their operands fill the sixteen AVX registers. */
+enum { HEIGHT = 4, MOST_VECTORS = 3 };
+
+/* Adds rows [i, i + HEIGHT) of PᵀP, in `n_vectors` vectors of columns from j on. */
+INLINE void add_block(sp_panel p, sp_index i, sp_index j, const int n_vectors, double *block,
+                      sp_index stride) {
+
+    vec total[HEIGHT][MOST_VECTORS];
+    for (int r = 0; r < HEIGHT; r++) {
+        for (int v = 0; v < n_vectors; v++) total[r][v] = vec_all(0);
+    }
+    const double *row = p.values;
+    for (sp_index k = 0; k < p.depth; k++, row += p.stride) {
+        vec across[MOST_VECTORS];
+        for (int v = 0; v < n_vectors; v++) across[v] = vec_load(row + j + v * LANES);
+        for (int r = 0; r < HEIGHT; r++) {
+            vec down = vec_all(row[i + r]);
+            for (int v = 0; v < n_vectors; v++) total[r][v] = vec_fma(down, across[v], total[r][v]);
+        }
+    }
+    for (int r = 0; r < HEIGHT; r++) {
+        for (int v = 0; v < n_vectors; v++) {
+            double *to = block + r * stride + v * LANES;
+            vec_store(to, vec_add(vec_load(to), total[r][v]));
+        }
+    }
+}
+
+void KERNEL(outer_products)(sp_panel p, double *sum) {
+    enum { STRIP = MOST_VECTORS * LANES };
+    for (sp_index j = 0; j < p.width; j += STRIP) {
+        for (sp_index i = j; i < p.width; i += HEIGHT) {
+            sp_index n_vectors = SP_MIN((i + HEIGHT - j + LANES - 1) / LANES, MOST_VECTORS);
+            /* A block that would cross the edge of the sum goes through `spare`. */
+            bool fits = SP_MAX(i + HEIGHT, j + n_vectors * LANES) <= p.width;
+            double spare[HEIGHT * STRIP],
+                *block = fits ? sum + i * p.width + j : memset(spare, 0, sizeof spare);
+            sp_index stride = fits ? p.width : STRIP;
+            if (n_vectors == 1) add_block(p, i, j, 1, block, stride);
+            if (n_vectors == 2) add_block(p, i, j, 2, block, stride);
+            if (n_vectors == 3) add_block(p, i, j, 3, block, stride);
+            for (sp_index r = i; !fits && r < SP_MIN(i + HEIGHT, p.width); r++) {
+                for (sp_index c = j; c <= r && c < j + STRIP; c++)
+                    sum[r * p.width + c] += spare[(r - i) * STRIP + c - j];
+            }
+        }
+    }
+}
