@@ -94,25 +94,6 @@ void sp_matrix_pack(const sp_matrix *x, sp_selection rows, sp_selection columns,
     }
 }
 
-void sp_matrix_pack_scaled(const sp_matrix *x, sp_selection rows, sp_selection columns,
-                           sp_block_scaling s, double *out) {
-    sp_index width = columns.count, depth = is_row_major(x) ? 1 : rows.count;
-    if (columns.list && width > 0) {
-        bool is_run = true;
-        for (sp_index j = 0; j < width; j++) {
-            is_run &= sp_selected(columns, j) == sp_selected(columns, 0) + j;
-        }
-        if (is_run) columns = sp_range(sp_selected(columns, 0), width);
-    }
-    for (sp_index i = 0; i < rows.count; i++) {
-        double *row = out + i * width, gain = s.row_gain[i];
-        if (i % depth == 0) sp_matrix_pack(x, sp_part(rows, i, depth), columns, row, width);
-        for (sp_index j = 0; j < width; j++) {
-            row[j] = ((row[j] - s.shift[j]) - s.remainder[j]) * s.column_gain[j] * gain;
-        }
-    }
-}
-
 static sp_matrix transposed(const sp_matrix *x) {
     sp_matrix turned = *x;
     turned.n_rows = x->n_columns, turned.n_columns = x->n_rows;
@@ -123,6 +104,37 @@ static sp_matrix transposed(const sp_matrix *x) {
 static void gather_column(const sp_matrix *x, sp_selection rows, sp_index column, double *out) {
     sp_matrix turned = transposed(x);
     pack_row(&turned, column, rows, out);
+}
+
+/* A list of consecutive places as a range, which is read faster. */
+static sp_selection simplified(sp_selection s) {
+    for (sp_index k = 1; k < s.count; k++) {
+        if (sp_selected(s, k) != sp_selected(s, 0) + k) return s;
+    }
+    return s.count > 0 ? sp_range(sp_selected(s, 0), s.count) : s;
+}
+
+bool sp_matrix_pack_scaled(const sp_matrix *x, sp_selection rows, sp_selection columns,
+                           sp_block_scaling s, double *out) {
+    rows = simplified(rows), columns = simplified(columns);
+    if (!is_row_major(x)) {
+        for (sp_index j = 0; j < columns.count; j++, out += rows.count) {
+            double shift = s.shift[j], remainder = s.remainder[j], gain = s.column_gain[j];
+            gather_column(x, rows, sp_selected(columns, j), out);
+            for (sp_index i = 0; i < rows.count; i++) {
+                out[i] = ((out[i] - shift) - remainder) * gain * s.row_gain[i];
+            }
+        }
+        return false;
+    }
+    for (sp_index i = 0; i < rows.count; i++, out += columns.count) {
+        double gain = s.row_gain[i];
+        pack_row(x, sp_selected(rows, i), columns, out);
+        for (sp_index j = 0; j < columns.count; j++) {
+            out[j] = ((out[j] - s.shift[j]) - s.remainder[j]) * s.column_gain[j] * gain;
+        }
+    }
+    return true;
 }
 
 void sp_matrix_gather(const sp_matrix *x, sp_selection rows, sp_selection columns,

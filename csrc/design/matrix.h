@@ -56,8 +56,9 @@ typedef struct {
     const double *row_gain, *shift, *remainder, *column_gain;
 } sp_block_scaling;
 
-/* Packs row_gainᵢ·((xᵢⱼ − shiftⱼ) − remainderⱼ)·column_gainⱼ, with no gap between the rows. */
-void sp_matrix_pack_scaled(const sp_matrix *x, sp_selection rows, sp_selection columns,
+/* Packs row_gainᵢ·((xᵢⱼ − shiftⱼ) − remainderⱼ)·column_gainⱼ, without gaps, in X's own order.
+ * True if that is by rows. */
+bool sp_matrix_pack_scaled(const sp_matrix *x, sp_selection rows, sp_selection columns,
                            sp_block_scaling scaling, double *out);
 
 /* Copies each of some columns of a dense matrix to its own vector. */

@@ -195,8 +195,11 @@ def test_thin_sparse_data_equals_dense(rng, shape):
 def test_any_dtype_or_layout_gives_the_float64_result(rng, shape):
     X, y = rng.integers(0, 9, shape), rng.standard_normal(shape[0])
     expected = sp.ridge(X.astype(float), y, 1.0).coef
-    for given in (X, X.astype("f4", order="F"), np.repeat(X, 2, axis=1)[:, ::2], X.tolist()):
-        assert_allclose(sp.ridge(given, y, 1.0).coef, expected, atol=1e-13)
+    with warnings.catch_warnings(action="ignore", category=sp.GridWarning):
+        score = sp.loo(sp.ridge_path(X.astype(float), y)).score
+        for given in (X, X.astype("f4", order="F"), np.repeat(X, 2, axis=1)[:, ::2], X.tolist()):
+            assert_allclose(sp.ridge(given, y, 1.0).coef, expected, atol=1e-13)
+            assert_allclose(sp.loo(sp.ridge_path(given, y)).score, score, rtol=1e-9)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

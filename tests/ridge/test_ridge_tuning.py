@@ -1,5 +1,7 @@
 """Closed-form and K-fold tuning of ridge against real refits."""
 
+import warnings
+
 import numpy as np
 import pytest
 from exact_ridge import ExactRidge
@@ -8,6 +10,7 @@ from scipy import sparse
 from sklearn.linear_model import RidgeCV
 
 import shrinkpath as sp
+from shrinkpath._methods.spectral.dual import Dual
 
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkpath.GridWarning")
 
@@ -172,3 +175,18 @@ def test_plots_show_every_feature_and_target(rng):
     assert path.plot("df", ax=Figure().subplots()).get_xlabel() == "degrees of freedom"
     tuning = sp.loo(path, per_target=True)
     assert_allclose(tuning.plot(ax=Figure().subplots()).lines[-1].get_xdata(), tuning.best.lam)
+
+
+@pytest.mark.parametrize("decades", [3, 6])
+@pytest.mark.parametrize("options", [{}, {"penalty_factor": np.r_[0, np.ones(19)]}])
+def test_very_uneven_weights_on_wide_data_need_no_svd_of_x(rng, monkeypatch, decades, options):
+    X, y = rng.standard_normal((10, 20)) + 3, rng.standard_normal(10)
+    options = options | {"sample_weight": rng.permutation(np.logspace(-decades, decades, 10))}
+    monkeypatch.delattr(Dual, "from_svd")
+    path, oracle = sp.ridge_path(X, y, lambdas=[1e5, 1, 0], **options), ExactRidge(X, y, **options)
+    with warnings.catch_warnings(action="ignore", category=sp.GridWarning):
+        found = sp.loo(path, keep_predictions=True).predictions
+    for i, lam in enumerate(path.lambdas):
+        assert_allclose(path.coef[i], oracle.fit(lam)[1], rtol=0, atol=1e-11)
+        assert_allclose(sp.ridge(X, y, lam, **options).coef, path.coef[i], rtol=0, atol=1e-11)
+        assert_allclose(found[:, i], oracle.held_out(lam), rtol=0, atol=1e-10)

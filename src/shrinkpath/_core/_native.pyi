@@ -47,7 +47,7 @@ class Matrix:
         remainder: FloatArray,
         column_gain: FloatArray,
     ) -> FloatArray:
-        """The block of row_gainᵢ·((xᵢⱼ − shiftⱼ) − remainderⱼ)·column_gainⱼ."""
+        """The block of row_gainᵢ·((xᵢⱼ − shiftⱼ) − remainderⱼ)·column_gainⱼ, in X's own order."""
     def survey(
         self, rows: IndexArray | None, weights: FloatArray, r: FloatArray, with_sketch: bool
     ) -> tuple[FloatArray, FloatArray, FloatArray, Sketch | None]:

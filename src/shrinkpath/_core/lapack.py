@@ -91,6 +91,8 @@ def _check_regular(info: int) -> None:
 
 def add_square(upper: FloatArray, block: FloatArray, axis: int) -> None:
     """Adds BᵀB (axis 0) or BBᵀ (axis 1) to the upper triangle of a matrix in Fortran order."""
+    if not block.flags.c_contiguous:
+        block, axis = block.T, 1 - axis
     a, n, depth = np.asfortranarray(block.T, np.float64), len(upper), block.shape[axis]
     assert upper.shape == (block.shape[1 - axis],) * 2 and upper.dtype == np.float64
     arguments = "U", "NT"[axis], n, depth, 1.0, a, max(len(a), 1), 1.0, upper, max(n, 1)

@@ -42,7 +42,7 @@ cdef extern from "design/survey.h" nogil:
     bint sp_is_own_sketch(const sp_matrix *)
     sp_sketch sp_sketch_new(sp_context *, const sp_matrix *)
     void sp_matrix_pack(const sp_matrix *, sp_selection, sp_selection, double *, sp_index)
-    void sp_matrix_pack_scaled(const sp_matrix *, sp_selection, sp_selection, sp_block_scaling,
+    bint sp_matrix_pack_scaled(const sp_matrix *, sp_selection, sp_selection, sp_block_scaling,
                                double *)
     void sp_matrix_add_product(sp_context *, const sp_matrix *, const double *, double *)
     void sp_fingerprint(sp_context *, const sp_matrix *, double *)
@@ -158,9 +158,10 @@ cdef class Matrix:
         )
         block = np.empty((down.count, across.count))
         cdef double *out = floats(block.ravel())
+        cdef bint by_rows
         with nogil:
-            sp_matrix_pack_scaled(&self.matrix, down, across, scaling, out)
-        return block
+            by_rows = sp_matrix_pack_scaled(&self.matrix, down, across, scaling, out)
+        return block if by_rows else block.reshape(across.count, down.count).T
 
     def survey(self, rows, const double[::1] weights, const double[::1] r, bint with_sketch):
         cdef sp_selection chosen = select(rows, self.matrix.n_rows)

@@ -66,23 +66,26 @@ class Columns:
         scale = scale if scaling.fixed_scale is None else scaling.fixed_scale
         factor = np.ones_like(sd) if scaling.penalty_factor is None else scaling.penalty_factor
         spread = np.where(moments.constant, 0.0, np.sqrt(moments.variance))
-        magnitude = np.hypot(spread, moments.mean)
+        magnitude = np.where(spread > 0, np.sqrt(spread**2 + moments.mean**2), np.abs(moments.mean))
         norm = spread if centred else magnitude
         counts = (norm > 0) & (factor < np.inf)
         free = np.flatnonzero(counts & (factor == 0))
         used = np.concatenate([free, np.flatnonzero(counts & (factor > 0))])
-        divisor = (scale * np.sqrt(np.where(factor > 0, factor, 1.0)))[used]
+        kept = ALL if len(used) == len(sd) and len(free) == 0 else used
+        divisor = scale[kept]
+        if scaling.penalty_factor is not None:
+            divisor = divisor * np.sqrt(np.where(factor > 0, factor, 1.0))[kept]
         return cls(
             centred,
             sd,
             scale,
             used,
             len(free),
-            moments.shift[used] * centred,
-            moments.shifted_mean[used] * centred,
+            moments.shift[kept] * centred,
+            moments.shifted_mean[kept] * centred,
             divisor,
-            norm[used] / divisor,
-            magnitude[used] / divisor,
+            norm[kept] / divisor,
+            magnitude[kept] / divisor,
         )
 
     @property

@@ -1,17 +1,27 @@
 """The spectrum from the rows' side, for designs with no more rows than columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from shrinkpath._core.locks import cached_property
 from shrinkpath._methods.spectral.design import ALL, Design
-from shrinkpath._methods.spectral.linalg import EPS, Complement, eigen, streamed_qr, svd
+from shrinkpath._methods.spectral.graded import graded_svd
+from shrinkpath._methods.spectral.linalg import (
+    EPS,
+    Complement,
+    balanced_cholesky,
+    eigen,
+    streamed_qr,
+    svd,
+)
 from shrinkpath._methods.spectral.primal import Doubts, from_matrix, split_rank, whiten
 from shrinkpath._methods.spectral.spectrum import FreePart, PenalizedPart, Response, Spectrum
 from shrinkpath._types import FloatArray
 
 _MOST_DENSE_ELEMENTS = 2**25
+_MOST_GRADED_ROWS = 500  # The SVD that keeps small entries accurate takes a second here.
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,10 +31,19 @@ class RowSpace:
     left: FloatArray
     null: FloatArray
     null_coordinates: FloatArray
+    is_graded: bool = False  # Even the small entries of U are accurate.
+
+
+class Kernel(NamedTuple):
+    """ZZᵀ in the complement's coordinates."""
+
+    matrix: FloatArray
+    sizes: FloatArray  # of its rows, as for `balanced_cholesky`
+    largest_entry: float  # before it was reduced
 
 
 class Dual:
-    """The two ways to factor a wide design. Both work orthogonally to the unpenalized fit."""
+    """The ways to factor a wide design. All work orthogonally to the unpenalized fit."""
 
     def __init__(self, design: Design, response: Response, targets: FloatArray) -> None:
         columns = design.columns
@@ -38,22 +57,35 @@ class Dual:
         self.free = FreePart(whitening, coupling, basis.T @ targets)
         if columns.has_intercept:
             basis = np.column_stack([design.roots, basis])
-        self.complement = Complement(basis)
+        self.complement = Complement(basis, design.roots)
         self.targets = self.complement.reduce(targets)
 
     @cached_property
-    def kernel(self) -> tuple[FloatArray, float]:
-        """ZZᵀ in the complement's coordinates, and the largest entry that it had before."""
-        kernel = self.design.kernel()
-        return self.complement.reduce(self.complement.reduce(kernel).T), kernel.diagonal().max()
+    def kernel(self) -> Kernel:
+        whole, reduce = self.design.kernel(), self.complement.reduce
+        squares = np.maximum(whole.diagonal(), 0.0)
+        sizes = self.complement.reduce_sizes(np.sqrt(squares))
+        return Kernel(reduce(reduce(whole).T), sizes, squares.max())
 
     def from_kernel(self) -> tuple[Spectrum, RowSpace, Doubts]:
         """By an eigendecomposition of ZZᵀ."""
-        kernel, largest_entry = self.kernel
+        kernel, _, largest_entry = self.kernel
         values, vectors = eigen(kernel)
         rank, condition = split_rank(values, largest_entry)
         spectrum, rows = self._from_left(kernel, vectors, np.sqrt(values[:rank]), EPS * condition)
         return spectrum, rows, Doubts(condition, rows.null)
+
+    def from_cholesky(self, worst: float) -> tuple[Spectrum, RowSpace] | None:
+        """If the only trouble is rows of very different size, as with uneven weights."""
+        kernel, sizes, _ = self.kernel
+        if (found := balanced_cholesky(kernel, sizes, worst)) is None:
+            return None
+        factor, condition = found
+        if len(factor) > _MOST_GRADED_ROWS:
+            return self._from_root(factor.T, EPS * condition)
+        _, values, vectors = graded_svd(factor, sizes, sizes, EPS)
+        spectrum, rows = self._from_left(kernel, vectors, values, EPS * condition)
+        return spectrum, replace(rows, is_graded=True)
 
     def from_svd(self) -> tuple[Spectrum, RowSpace]:
         """Without squaring. V is kept too, which makes it backward stable, unless it is huge."""
@@ -72,11 +104,16 @@ class Dual:
             (self.complement.reduce(block).T, np.empty((0, 0)))
             for _, block in self.design.column_blocks(self.columns.n_free)
         )
-        factor = streamed_qr(blocks, size, 0)[0].T
-        norm = np.full(size, self.columns.norm[self.columns.penalized].max(initial=1.0))
+        return self._from_root(streamed_qr(blocks, size, 0)[0].T, EPS)
+
+    def _from_root(self, factor: FloatArray, noise: float) -> tuple[Spectrum, RowSpace]:
+        """From a square factor of the kernel."""
+        norm = np.full(len(factor), self.columns.norm[self.columns.penalized].max(initial=1.0))
         factors = svd(factor, norm, norm, self.length)
         vectors = np.hstack([factors.left, factors.null])
-        return self._from_left(factor @ factor.T, vectors, factors.values, factors.noise)
+        return self._from_left(
+            factor @ factor.T, vectors, factors.values, max(factors.noise, noise)
+        )
 
     def _row_space(self, left: FloatArray, null: FloatArray) -> RowSpace:
         restore = self.complement.restore

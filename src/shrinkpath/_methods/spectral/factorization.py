@@ -10,7 +10,13 @@ from shrinkpath._input.moments import CrossMoments, Sample, cross_moments, surve
 from shrinkpath._methods.spectral.design import Columns, Design, Scaling, make_design, slices
 from shrinkpath._methods.spectral.dual import Dual, RowSpace
 from shrinkpath._methods.spectral.linalg import EPS
-from shrinkpath._methods.spectral.primal import Doubts, Products, from_products, from_qr
+from shrinkpath._methods.spectral.primal import (
+    Doubts,
+    Products,
+    from_cholesky,
+    from_products,
+    from_qr,
+)
 from shrinkpath._methods.spectral.spectrum import Response, Spectrum
 from shrinkpath._types import FloatArray, IndexArray
 
@@ -107,10 +113,12 @@ def _tall(design: Design, products: Products, targets: FloatArray) -> Spectrum:
         return np.sum([(design.times(vectors, rows) ** 2).sum(axis=0) for rows in parts], axis=0)
 
     spectrum, doubts = from_products(products)
+    found: Spectrum | None = spectrum
+    if not _can_trust(spectrum, doubts, squared_image):
+        found = from_cholesky(products, worst_condition(design.n_rows, design.width))
     # Here the residual is a difference of squares, which a near-perfect fit cancels.
-    has_residual = spectrum.penalized.unexplained >= 1e-6 * products.response.mean_square
-    if has_residual.all() and _can_trust(spectrum, doubts, squared_image):
-        return spectrum
+    if found and (found.penalized.unexplained >= 1e-6 * products.response.mean_square).all():
+        return found
     return from_qr(design, products.response, targets)
 
 
@@ -121,7 +129,15 @@ def _wide(dual: Dual) -> tuple[Spectrum, RowSpace]:
         return np.concatenate([(image**2).sum(axis=0) for image in images])
 
     spectrum, row_space, doubts = dual.from_kernel()
-    return (spectrum, row_space) if _can_trust(spectrum, doubts, squared_image) else dual.from_svd()
+    if _can_trust(spectrum, doubts, squared_image):
+        return spectrum, row_space
+    worst = worst_condition(dual.design.n_rows, dual.design.width)
+    return dual.from_cholesky(worst) or dual.from_svd()
+
+
+def worst_condition(n_rows: int, width: int) -> float:
+    """The largest at which squares are accurate enough."""
+    return _CONDITION_IF_SMALL if n_rows * width <= _SMALL_ELEMENTS else _CONDITION_IF_LARGE
 
 
 def _can_trust(
@@ -129,8 +145,7 @@ def _can_trust(
 ) -> bool:
     """Whether the condition is mild, and Z maps the dropped vectors to their rounding errors."""
     norm = spectrum.columns.norm
-    is_small = spectrum.response.n_rows * len(norm) <= _SMALL_ELEMENTS
-    if doubts.condition > (_CONDITION_IF_SMALL if is_small else _CONDITION_IF_LARGE):
+    if doubts.condition > worst_condition(spectrum.response.n_rows, len(norm)):
         return False
     if doubts.dropped.size == 0 or norm.size == 0:
         return True

@@ -24,6 +24,7 @@ class HatRows(NamedTuple):
 
 class Hat(ABC):
     by_subtraction: bool
+    is_graded = False
     width: int  # how many numbers a row's `left` and `basis` hold
 
     def __init__(self, factorization: Factorization) -> None:
@@ -61,7 +62,7 @@ class WideHat(Hat):
     def __init__(self, factorization: Factorization, space: RowSpace) -> None:
         super().__init__(factorization)
         self.width = self.design.n_rows
-        self._space = space
+        self._space, self.is_graded = space, space.is_graded
 
     def rows(self, rows: IndexArray) -> HatRows:
         null = self._space.null[rows]

@@ -101,7 +101,12 @@ class HoldOut:
         design, part = self.hat.design, self.hat.spectrum.penalized
         # A wide design is backward stable anyway, and all of its rows might ask for a refit.
         is_costly = not self.hat.by_subtraction and design.n_rows**3 * design.width > 1e10
-        if is_costly or part.values.size == 0 or diagonal.min(initial=1.0) > _HIGH_LEVERAGE:
+        if (
+            is_costly
+            or self.hat.is_graded
+            or part.values.size == 0
+            or diagonal.min(initial=1.0) > _HIGH_LEVERAGE
+        ):
             return np.zeros(len(diagonal), dtype=bool)
         noise = min(part.noise, EPS * part.values[0] / part.values[-1])
         carried = np.sqrt(np.abs(diagonal))[:, None] + self.shares[:, -1]

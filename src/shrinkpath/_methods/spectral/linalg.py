@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dgeqrt, dtpmqrt
+from scipy.linalg.lapack import dgeqrt, dlange, dpocon, dtpmqrt
 
 from shrinkpath._core import lapack
 from shrinkpath._core.threads import interruptible
@@ -29,6 +29,28 @@ def eigen(matrix: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Eigenvalues in decreasing order, and their vectors."""
     values, vectors = interruptible(lambda: np.linalg.eigh(matrix), len(matrix) ** 3)
     return values[::-1].copy(), vectors[:, ::-1].copy()
+
+
+def balanced_cholesky(
+    matrix: FloatArray, sizes: FloatArray, worst: float, ridge: float = 0.0
+) -> tuple[FloatArray, float] | None:
+    """R with RᵀR = matrix + ridge·I, and the condition on which its accuracy depends.
+
+    Entry (i, j) is known to ε·sizesᵢ·sizesⱼ. Cholesky's errors scale the same way, so what counts
+    is the condition without those sizes. None if that exceeds `worst`.
+    """
+    sizes = np.hypot(sizes, np.sqrt(ridge))
+    if not (sizes.size and sizes.all()):
+        return None
+    balanced = matrix / sizes
+    balanced /= sizes[:, None]
+    balanced.flat[:: len(sizes) + 1] += ridge / sizes / sizes
+    norm = max(dlange("1", balanced.T), 1.0)
+    factor = lapack.cholesky(balanced.T, overwrite=True)
+    if factor is None or not (reciprocal := dpocon(factor, norm)[0]) * worst >= 1:
+        return None
+    factor *= sizes
+    return factor, 1 / reciprocal
 
 
 def svd(matrix: FloatArray, norm: FloatArray, magnitude: FloatArray, length: int) -> Svd:
@@ -75,22 +97,35 @@ def streamed_qr(
 
 
 class Complement:
-    """Coordinates in the space orthogonal to some orthonormal columns, by reflections."""
+    """Coordinates in the space orthogonal to some orthonormal columns, by reflections.
 
-    def __init__(self, basis: FloatArray) -> None:
-        self._count = basis.shape[1]
-        self._vectors, self._factor = basis, np.empty((0, 0))
-        if self._count:
-            packed, self._factor, _ = dgeqrt(self._count, basis)
-            self._vectors = np.tril(packed, -1) + np.eye(*basis.shape)
+    They take away the rows of largest weight, so that each other row keeps its own size.
+    """
+
+    def __init__(self, basis: FloatArray, weights: FloatArray | None = None) -> None:
+        count = basis.shape[1]
+        order = np.arange(len(basis)) if weights is None else np.argsort(-weights, kind="stable")
+        self._kept = order[count:]
+        self._vectors, self._factor = np.empty_like(basis), np.empty((0, 0))
+        if count:
+            packed, self._factor, _ = dgeqrt(count, basis[order])
+            packed[:count] = np.tril(packed[:count], -1) + np.eye(count)
+            self._vectors[order] = packed
 
     def reduce(self, matrix: FloatArray) -> FloatArray:
         """The coordinates of the columns' projections."""
-        mixed = self._factor.T @ (self._vectors.T @ matrix)
-        return matrix[self._count :] - self._vectors[self._count :] @ mixed
+        reduced = matrix[self._kept]
+        if self._factor.size:
+            reduced -= self._vectors[self._kept] @ (self._factor.T @ (self._vectors.T @ matrix))
+        return reduced
+
+    def reduce_sizes(self, sizes: FloatArray) -> FloatArray:
+        """How large the terms are that `reduce` adds up, for rows of these sizes."""
+        reach = np.abs(self._factor.T) @ (np.abs(self._vectors.T) @ sizes)
+        return sizes[self._kept] + np.abs(self._vectors[self._kept]) @ reach
 
     def restore(self, coordinates: FloatArray) -> FloatArray:
         """The vectors that have these coordinates."""
-        matrix = self._vectors @ (-self._factor @ (self._vectors[self._count :].T @ coordinates))
-        matrix[self._count :] += coordinates
+        matrix = self._vectors @ (-self._factor @ (self._vectors[self._kept].T @ coordinates))
+        matrix[self._kept] += coordinates
         return matrix

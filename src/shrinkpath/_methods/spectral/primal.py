@@ -1,12 +1,21 @@
 """The spectrum from the columns' side: from ZᵀZ, or from the triangle of Z's QR factorization."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from shrinkpath._core import lapack
 from shrinkpath._input.moments import CrossMoments
 from shrinkpath._methods.spectral.design import Columns, Design, Scaling
-from shrinkpath._methods.spectral.linalg import EPS, Complement, Svd, eigen, streamed_qr, svd
+from shrinkpath._methods.spectral.linalg import (
+    EPS,
+    Complement,
+    Svd,
+    balanced_cholesky,
+    eigen,
+    streamed_qr,
+    svd,
+)
 from shrinkpath._methods.spectral.spectrum import FreePart, PenalizedPart, Response, Spectrum
 from shrinkpath._types import FloatArray
 
@@ -92,6 +101,18 @@ def _free_from_products(products: Products) -> tuple[FreePart, float]:
     coupling = whitening.T @ products.gram[free, products.columns.penalized]
     part = FreePart(whitening, coupling, whitening.T @ products.cross[free])
     return part, condition if rank == len(values) else np.inf
+
+
+def from_cholesky(products: Products, worst: float) -> Spectrum | None:
+    """For a ZᵀZ whose only trouble is columns of very different size, as raw units make."""
+    columns, response = products.columns, products.response
+    if (found := balanced_cholesky(products.gram, columns.norm, worst)) is None:
+        return None
+    root, condition = found
+    rotated = lapack.solve_triangle(root, products.cross, transposed=True)
+    outside = np.maximum(response.mean_square - (rotated**2).sum(axis=0), 0.0)
+    spectrum = from_root(root, rotated, outside, columns, response, response.n_rows)
+    return replace(spectrum, penalized=replace(spectrum.penalized, noise=EPS * condition))
 
 
 def from_qr(design: Design, response: Response, targets: FloatArray) -> Spectrum:
