@@ -227,7 +227,15 @@ def threaded_jobs() -> Iterator[tuple[str, Job]]:
     def logistic(X, y, **options):
         return sp.lasso_path(X, y > 0, family="binomial", n_lambdas=20, **options)
 
-    calls = {"lasso": partial(sp.lasso, lam=0.05), "ridge": partial(sp.ridge, lam=1.0)}
+    calls = {
+        "lasso": partial(sp.lasso, lam=0.05),
+        "ridge": partial(sp.ridge, lam=1.0),
+        "graphical_lasso": lambda X, y, **options: sp.graphical_lasso(X[:, :200], 0.2, **options),
+        "fused_lasso with X": lambda X, y, **options: sp.fused_lasso(
+            y, len(y) / 5, X=X[:, :2500], **options
+        ),
+        "trend_filter": lambda X, y, **options: sp.trend_filter(_signal(X), 100.0, **options),
+    }
     paths = {fit.__name__: fit for fit in (sp.lasso_path, sp.ridge_path, sp.lars_path, logistic)}
     for name, call in (calls | paths).items():
         yield f"threads/{name}", partial(job, call, None)

@@ -15,9 +15,9 @@ static double sparse_fingerprint(const sp_matrix *x, sp_index j, const double *p
     return sum;
 }
 
-void sp_fingerprint(sp_context *ctx, const sp_matrix *x, double *fingerprint) {
+void sp_fingerprint(sp_context *ctx, const sp_matrix *x, sp_selection rows, double *fingerprint) {
     sp_index p = x->n_columns;
-    sp_selection rows = sp_range(0, x->n_rows), columns = sp_range(0, p);
+    sp_selection columns = sp_range(0, p);
     double *probes = new_probes(ctx, rows);
     if (x->starts) {
         for (sp_index j = 0; probes && j < p; j++)

@@ -12,8 +12,8 @@ typedef struct {
     double *shift, *mean, *fingerprint, *low, *high;
 } sp_summary;
 
-/* The fingerprint of all rows. */
-void sp_fingerprint(sp_context *ctx, const sp_matrix *x, double *fingerprint);
+/* The fingerprint of some rows. For a sparse X they must be all. */
+void sp_fingerprint(sp_context *ctx, const sp_matrix *x, sp_selection rows, double *fingerprint);
 
 /* The summary of some rows, their variances and Σ rᵢ(xᵢ − mean). The weights sum to one. A dense
  * X can fill a sketch in the same pass, if all its rows are selected in order. */

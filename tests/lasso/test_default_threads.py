@@ -2,9 +2,15 @@
 
 import threading
 import time
+from functools import partial
 
+import numpy as np
 import pytest
+from lasso_cases import regression
+from numpy.testing import assert_allclose, assert_array_equal
 
+import shrinkpath as sp
+from shrinkpath._input import workload
 from shrinkpath._input.workload import blas_limit
 from shrinkpath._tuning import fold_threads
 
@@ -31,3 +37,25 @@ def test_folds_fan_out_once_they_prove_slow(monkeypatch, shape, seconds, n_here)
 
     places = fold_threads.FoldThreads(None, shape).run([job] * 4)
     assert [place == threading.get_ident() for place in places] == [k < n_here for k in range(4)]
+
+
+@pytest.mark.parametrize("least_weight", [None, 0.0, 1e-200])
+def test_rows_read_in_bands_give_one_result_on_any_threads(rng, monkeypatch, least_weight):
+    X, y = regression(rng, 203, 6)
+    X[:, 0], X[:, 2], X[:, 3] = X[:, 0] + 1e8, 7.0, X[:, 1]
+    weights = None if least_weight is None else np.where(np.arange(203) < 60, least_weight, 2.0)
+    fit = partial(sp.lasso_path, X, y, sample_weight=weights, n_lambdas=10)
+    whole = fit()
+    monkeypatch.setattr(workload, "_LEAST_BAND_ROWS", 30)
+    monkeypatch.setattr(workload, "_LEAST_BAND_WORK", 1)
+    assert len(workload.row_bands(X.shape)) == 6
+    one, three = fit(n_threads=1), fit(n_threads=3)
+    assert_array_equal(one.coef, three.coef)
+    assert_allclose(one.coef, whole.coef, atol=1e-12)
+    assert not one.coef[:, 2:4].any()
+    assert three.at(0.01).converged
+    X[150, 4] = np.inf
+    with pytest.raises(ValueError, match="X has changed"):
+        three.at(0.01)
+    with pytest.raises(ValueError, match="infinity at row 150, column 4"):
+        fit(n_threads=3)

@@ -31,7 +31,8 @@ class Matrix:
     def __init__(self, values: Any) -> None: ...
     @property
     def is_own_sketch(self) -> bool: ...
-    def fingerprint(self) -> FloatArray: ...
+    def fingerprint(self, rows: range) -> FloatArray:
+        """Xᵀu over consecutive rows, which for a sparse X must be all."""
     def times(self, vector: FloatArray) -> FloatArray:
         """A dense matrix times a vector. An entry that is not finite shows in its row's result."""
     def half_square(self) -> FloatArray:
@@ -53,7 +54,7 @@ class Matrix:
     ) -> tuple[FloatArray, FloatArray, FloatArray, Sketch | None]:
         """The summary, the variances, Σ rᵢ(xᵢ − mean), and the sketch (of all rows only)."""
     def covariance(
-        self, y: Matrix, rows: IndexArray | None, weights: FloatArray
+        self, y: Matrix, rows: IndexArray | range | None, weights: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
         """The summary and the covariance matrix of the dense [X Y]."""
 

@@ -1,6 +1,8 @@
 """The feature matrix: a checked reference to the user's X, and what a result remembers of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -87,6 +89,7 @@ class Features:
     """
 
     _fingerprint: FloatArray | None = None
+    _bands: Sequence[range] = ()  # of rows, whose own fingerprints were added up
     _is_finite = False  # as a product has shown
 
     def __init__(self, values: Any, schema: Schema) -> None:
@@ -108,16 +111,18 @@ class Features:
 
     def verify(self) -> None:
         """Raise if X is not finite, or has changed since it was first read."""
-        self.accept(self.native.fingerprint())
+        bands = self._bands or [range(self.n_rows)]
+        with np.errstate(invalid="ignore", over="ignore"):
+            self.accept(reduce(np.add, map(self.native.fingerprint, bands)), bands)
 
-    def accept(self, fingerprint: FloatArray) -> None:
+    def accept(self, fingerprint: FloatArray, bands: Sequence[range]) -> None:
         """Do what `verify` does, given Xᵀu for the kernels' fixed pseudo-random vector u."""
         if self._fingerprint is None:
             finite = np.isfinite(fingerprint)
             if not finite.all():
                 self._reject_column(int(np.argmin(finite)))
-            self._fingerprint = fingerprint.copy()
-        elif not np.array_equal(fingerprint, self._fingerprint):
+            self._bands, self._fingerprint = bands, fingerprint.copy()
+        elif bands == self._bands and not np.array_equal(fingerprint, self._fingerprint):
             raise ValueError("X has changed since this path was fitted; fit the path again")
 
     def _reject_column(self, j: int) -> None:

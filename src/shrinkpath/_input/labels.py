@@ -35,6 +35,14 @@ def distinct_labels(name: str, labels: NDArray[Any]) -> tuple[NDArray[Any], Inde
     return read_only(distinct), codes.astype(np.int64)
 
 
+def members_by_code(codes: IndexArray) -> list[IndexArray]:
+    """The positions that hold 0, those that hold 1, and so on."""
+    ends = np.cumsum(np.bincount(codes))
+    # Narrow integers are sorted by radix, in linear time.
+    order = np.argsort(codes.astype(np.min_scalar_type(len(ends))), kind="stable")
+    return np.split(order, ends[:-1])
+
+
 def codes_among(name: str, labels: NDArray[Any], known: NDArray[Any]) -> IndexArray:
     """Each row's place among the labels that a model was fitted on."""
     distinct, codes = distinct_labels(name, labels)

@@ -10,15 +10,14 @@ import numpy as np
 
 from shrinkpath._core.locks import cached_property
 from shrinkpath._core.memory import memory_limit
-from shrinkpath._core.threads import blas_threads
 from shrinkpath._input.arrays import as_numeric, as_vector, reject
 from shrinkpath._input.encoding import Level, as_level
 from shrinkpath._input.features import Features, Schema, as_features
 from shrinkpath._input.frames import listing
-from shrinkpath._input.labels import as_labels, distinct_labels
+from shrinkpath._input.labels import as_labels, distinct_labels, members_by_code
 from shrinkpath._input.moments import CrossMoments, Sample, check_magnitude, unchecked_moments
 from shrinkpath._input.observations import as_targets
-from shrinkpath._input.workload import blas_limit
+from shrinkpath._input.workload import threads_for
 from shrinkpath._types import FloatArray, IndexArray
 
 _WORKING_COPIES = 2  # beside those of the folds, for merging and for solving
@@ -123,7 +122,7 @@ def of_rows(
     of_members = partial(_of_dense, features)
     if features.is_sparse:
         of_members = partial(_of_sparse, features, features.values.tocsr())
-    with blas_threads(blas_limit(None, features.shape)):
+    with threads_for(None, features.shape):
         parts = [of_members(targets, weights, rows) for rows in members.values()]
     n_targets = y.shape[1] if y.ndim == 2 else None
     schema = replace(features.schema, _names=features.schema.names)  # Keep nothing of the chunk.
@@ -141,8 +140,7 @@ def _members(
         yield (None if fold is None else as_level(as_labels("fold", [fold], 1).item())), rows
         return
     labels, codes = distinct_labels("fold", as_labels("fold", fold, n_rows)[rows])
-    order = np.argsort(codes.astype(np.min_scalar_type(len(labels))), kind="stable")
-    groups = np.split(rows[order], np.cumsum(np.bincount(codes))[:-1])
+    groups = [rows[own] for own in members_by_code(codes)]
     yield from zip(map(as_level, labels.tolist()), groups, strict=True)
 
 

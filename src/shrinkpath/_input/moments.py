@@ -1,12 +1,15 @@
 """Weighted means, variances and cross-products of the columns, over any subset of the rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 import numpy as np
 
 from shrinkpath._core import _native
+from shrinkpath._core.threads import run_jobs
 from shrinkpath._input.features import Features
+from shrinkpath._input.workload import band_threads, row_bands
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 # Squares of values beyond these overflow, or vanish.
@@ -50,6 +53,8 @@ class Sample:
 
 def _tally(rows: IndexArray, n_rows: int) -> tuple[IndexArray, FloatArray]:
     """The distinct rows and their counts. A few rows out of many cost no pass over the others."""
+    if (rows[1:] > rows[:-1]).all():
+        return rows, np.ones(len(rows))
     if 16 * len(rows) < n_rows:
         distinct, counts = np.unique(rows, return_counts=True)
         return distinct, counts.astype(np.float64)
@@ -113,7 +118,7 @@ class CrossMoments:
         merged = ColumnMoments(
             shift,
             mean,
-            np.sum([part.fingerprint for part in columns], axis=0),
+            reduce(np.add, [part.fingerprint for part in columns]),
             np.array([part.low for part in columns]).min(axis=0),
             np.array([part.high for part in columns]).max(axis=0),
             covariance.diagonal().copy(),
@@ -129,23 +134,37 @@ def survey(
         sample.rows, sample.shares, sample.shares if r is None else r, with_sketch
     )
     moments = _column_moments(summary, variance)
-    _check(features, sample, moments)
+    _check(features, sample, moments, [range(len(sample))])
     return moments, products, sketch
 
 
 def cross_moments(features: Features, targets: FloatArray, sample: Sample) -> CrossMoments:
     """One pass over a dense X, and `targets` of shape (n,) or (n, K)."""
     moments = unchecked_moments(features, targets, sample)
-    _check(features, sample, moments.columns.first(features.n_features))
+    bands = row_bands((len(sample), features.n_features))
+    _check(features, sample, moments.columns.first(features.n_features), bands)
     return moments
 
 
 def unchecked_moments(features: Features, targets: FloatArray, sample: Sample) -> CrossMoments:
     """A column that is not finite shows in its fingerprint."""
     y = _native.Matrix(targets.reshape(len(targets), -1))
-    summary, covariance = features.native.covariance(y, sample.rows, sample.shares)
-    moments = _column_moments(summary, covariance.diagonal().copy())
-    return CrossMoments(moments, covariance, sample.total_weight, len(sample))
+
+    def of_rows(rows: IndexArray | range | None, shares: FloatArray, weight: float) -> CrossMoments:
+        summary, covariance = features.native.covariance(y, rows, shares)
+        moments = _column_moments(summary, covariance.diagonal().copy())
+        return CrossMoments(moments, covariance, weight, len(shares))
+
+    def of_band(band: range) -> CrossMoments:
+        shares = sample.shares[band.start : band.stop]
+        rows = band if sample.rows is None else sample.rows[band.start : band.stop]
+        return of_rows(rows, shares / shares.sum(), shares.sum())
+
+    if len(bands := row_bands((len(sample), features.n_features))) == 1:
+        return of_rows(sample.rows, sample.shares, sample.total_weight)
+    parts = run_jobs([partial(of_band, band) for band in bands], band_threads.get())
+    with np.errstate(invalid="ignore", over="ignore"):
+        return replace(CrossMoments.merge(parts), total_weight=sample.total_weight)
 
 
 def _column_moments(summary: FloatArray, variance: FloatArray) -> ColumnMoments:
@@ -153,9 +172,9 @@ def _column_moments(summary: FloatArray, variance: FloatArray) -> ColumnMoments:
     return ColumnMoments(shift, shifted_mean, fingerprint, low, high, variance)
 
 
-def _check(features: Features, sample: Sample, moments: ColumnMoments) -> None:
+def _check(features: Features, sample: Sample, moments: ColumnMoments, bands: list[range]) -> None:
     if sample.rows is None:
-        features.accept(moments.fingerprint)
+        features.accept(moments.fingerprint, bands)
     elif not features.is_known:
         features.verify()
     check_magnitude("X", moments.low, moments.high)

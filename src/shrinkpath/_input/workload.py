@@ -1,13 +1,21 @@
 """Whether a problem is large enough for threads, where the user has left that to us."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
+from shrinkpath._core.threads import blas_threads, default_thread_count
 from shrinkpath._input.options import as_thread_count
 
 _FEW_ELEMENTS = 1000  # BLAS starts no threads for these, and a limit would cost a tenth of the fit.
 _NARROWEST_FOR_BLAS = 200
 _LEAST_WORK_FOR_BLAS = 1e10
 _LEAST_WORK_FOR_FOLDS = 5e8
+_LEAST_BAND_WORK, _LEAST_BAND_ROWS, _MOST_BANDS = 2e8, 8192, 32
+_WIDEST_IN_BANDS = 400  # Beyond this, BLAS makes good use of threads itself.
+
+band_threads: ContextVar[int] = ContextVar("band_threads", default=1)
 
 
 def _work(shape: tuple[int, int]) -> float:
@@ -25,6 +33,31 @@ def blas_limit(n_threads: Any, shape: tuple[int, int]) -> int | None:
         return as_thread_count(n_threads)
     is_large = min(shape) >= _NARROWEST_FOR_BLAS and _work(shape) >= _LEAST_WORK_FOR_BLAS
     return None if is_large or shape[0] * shape[1] < _FEW_ELEMENTS else 1
+
+
+def row_bands(shape: tuple[int, int]) -> list[range]:
+    """Rows for threads to read side by side. Shape alone decides, so that results repeat."""
+    n_rows, width = shape
+    count = min(n_rows // _LEAST_BAND_ROWS, int(_work(shape) / _LEAST_BAND_WORK), _MOST_BANDS)
+    if count < 2 or width > _WIDEST_IN_BANDS:
+        return [range(n_rows)]
+    count -= count % 2
+    return [range(k * n_rows // count, (k + 1) * n_rows // count) for k in range(count)]
+
+
+@contextmanager
+def threads_for(n_threads: Any, shape: tuple[int, int]) -> Iterator[None]:
+    """The threads of one fit: those of BLAS, and those that read the `row_bands`."""
+    limit = blas_limit(n_threads, shape)
+    is_banded = len(row_bands(shape)) > 1
+    token = band_threads.set(
+        (as_thread_count(n_threads) or default_thread_count()) if is_banded else 1
+    )
+    try:
+        with blas_threads(limit):
+            yield
+    finally:
+        band_threads.reset(token)
 
 
 def has_long_folds(shape: tuple[int, int]) -> bool:

@@ -7,9 +7,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from shrinkpath._core import _native, lapack
-from shrinkpath._core.threads import blas_threads
 from shrinkpath._input.covariance import as_covariance
-from shrinkpath._input.options import as_flag, as_number, as_thread_count
+from shrinkpath._input.features import as_features
+from shrinkpath._input.options import as_flag, as_number
+from shrinkpath._input.workload import threads_for
 from shrinkpath._results.graphical import GraphicalFit
 from shrinkpath._types import FloatArray
 from shrinkpath._warnings import ConvergenceWarning, warn
@@ -52,9 +53,10 @@ def graphical_lasso(
     """
     lam, tol = as_number("lam", lam), as_number("tol", tol, 0.0, 1.0, strict=True)
     standardize = as_flag("standardize", standardize)
-    with blas_threads(as_thread_count(n_threads)):
+    features = as_features(X)
+    with threads_for(n_threads, (max(features.shape), features.n_features)):
         schema, mean, covariance = as_covariance(
-            X, sample_weight, as_flag("precomputed", precomputed)
+            features, sample_weight, as_flag("precomputed", precomputed)
         )
         sd = np.sqrt(covariance.diagonal())
         units = np.outer(sd, sd)

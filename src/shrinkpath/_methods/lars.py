@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._core.threads import blas_threads
 from shrinkpath._input.moments import CrossMoments
 from shrinkpath._input.options import as_choice, as_count, as_flag, as_number
 from shrinkpath._input.source import Rows
-from shrinkpath._input.workload import blas_limit
+from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.design import make_sketch
 from shrinkpath._methods.gram_folds import squared_error
 from shrinkpath._methods.stepwise import TOLERANCE, Regression, StepwiseProblem, Training, read_data
@@ -90,7 +89,7 @@ def lars_path(
         return p <= n and p <= 150 + 8 * steps
 
     data = read_data(X, y, sample_weight)
-    with blas_threads(blas_limit(n_threads, data.shape)):
+    with threads_for(n_threads, data.shape):
         training = Training.of(data, standardize, fit_intercept, wants_gram, True)
         solutions, events = follow(training.regression, rule, lambda_min, steps)
     report_unconverged(

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._core.threads import blas_threads
 from shrinkpath._input.arrays import as_array
 from shrinkpath._input.groups import as_feature_groups
 from shrinkpath._input.options import as_count, as_flag, as_number
 from shrinkpath._input.penalty import as_bounds, as_lambdas, as_penalty_factor, relative_grid
 from shrinkpath._input.source import Rows, Source
-from shrinkpath._input.workload import blas_limit
+from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.elastic_net import ElasticNetSolver, Outgrown, Settings
 from shrinkpath._methods.lasso_plan import choose_plan, gram_plan
 from shrinkpath._methods.lasso_problem import LassoProblem, RowlessLasso
@@ -128,7 +127,7 @@ def lasso_path(
             max_nonzero = None
 
     with (
-        blas_threads(blas_limit(n_threads, data.shape)),
+        threads_for(n_threads, data.shape),
         progress_bar(as_flag("progress", progress), len(grid), "λ") as tick,
     ):
         problem: LassoProblem

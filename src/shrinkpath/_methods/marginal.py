@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._core.threads import blas_threads
 from shrinkpath._input.options import as_count, as_flag
 from shrinkpath._input.source import Rows
-from shrinkpath._input.workload import blas_limit
+from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.elastic_net import Settings
 from shrinkpath._methods.gram_folds import squared_error
@@ -62,7 +61,7 @@ def marginal_path(
         most = as_count("max_nonzero", max_nonzero, 0, _MOST_FEATURES)
     features, rows = data = Rows.read(X, y, sample_weight, None, Gaussian())
     settings = Settings(1.0, True, as_flag("fit_intercept", fit_intercept), None, None, 1e-6)
-    with blas_threads(blas_limit(None, data.shape)):
+    with threads_for(None, data.shape):
         design, response, _ = choose_plan(
             features, rows, settings, np.array([1.0, 1e-4]), True, most
         )

@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._core.threads import blas_threads
 from shrinkpath._input.features import Features, Schema, as_features
 from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations, as_targets
 from shrinkpath._input.options import as_flag
 from shrinkpath._input.penalty import as_grid_size, as_lambdas, as_penalty_factor
 from shrinkpath._input.source import Source
-from shrinkpath._input.workload import blas_limit
+from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.ridge_problem import RidgeProblem, RowlessRidge
 from shrinkpath._methods.spectral.design import Columns, Scaling
 from shrinkpath._methods.spectral.direct import solve_directly
@@ -65,7 +64,7 @@ def ridge_path(
     data = as_source(X, y, sample_weight) or as_features(X)
     scaling = _as_scaling(standardize, fit_intercept, penalty_factor, data.n_features)
     grid, count = None if lambdas is None else as_lambdas(lambdas), as_grid_size(n_lambdas)
-    with blas_threads(blas_limit(n_threads, data.shape)):
+    with threads_for(n_threads, data.shape):
         problem = _pose(data, y, sample_weight, scaling)
         spectrum = problem.spectrum
         solutions = spectrum.solve(spectrum.automatic_grid(count) if grid is None else grid)
@@ -90,7 +89,7 @@ def ridge(
     y, lam = response_and_lambda(X, y, lam)
     data = as_source(X, y, sample_weight) or as_features(X)
     scaling = _as_scaling(standardize, fit_intercept, penalty_factor, data.n_features)
-    with blas_threads(blas_limit(n_threads, data.shape)):
+    with threads_for(n_threads, data.shape):
         if isinstance(data, Source):
             spectrum = RowlessRidge(data, scaling).spectrum
             response, columns = spectrum.response, spectrum.columns

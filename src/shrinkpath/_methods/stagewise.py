@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._core.threads import blas_threads, check_cancelled
+from shrinkpath._core.threads import check_cancelled
 from shrinkpath._input.moments import CrossMoments
 from shrinkpath._input.options import as_count, as_number
 from shrinkpath._input.source import Rows
-from shrinkpath._input.workload import blas_limit
+from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.stepwise import TOLERANCE, Regression, StepwiseProblem, Training, read_data
 from shrinkpath._methods.training import FoldData
 from shrinkpath._results.problem import Fold, FoldFit
@@ -69,7 +69,7 @@ def stagewise_path(
         return p <= min(n, 150 + most)
 
     data = read_data(X, y, sample_weight)
-    with blas_threads(blas_limit(None, data.shape)):
+    with threads_for(None, data.shape):
         training = Training.of(data, standardize, fit_intercept, wants_gram, False)
         size = size or default_step(training.regression)
         solutions, has_settled = take_steps(training.regression, size, most)

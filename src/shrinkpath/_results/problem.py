@@ -91,8 +91,8 @@ class Problem(ABC):
 
     @property
     def shape(self) -> tuple[int, int]:
-        """Of the matrix that it works on."""
-        return (len(self.observations), 1) if self.features is None else self.features.shape
+        """Of the matrix that it works on, which for a signal is the identity."""
+        return (len(self.observations),) * 2 if self.features is None else self.features.shape
 
     def census(self) -> Census:
         rows = self.observations

@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._input.arrays import as_array
-from shrinkpath._input.labels import as_labels, deal, distinct_labels, fold_generator
+from shrinkpath._input.labels import (
+    as_labels,
+    deal,
+    distinct_labels,
+    fold_generator,
+    members_by_code,
+)
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_count
 from shrinkpath._results.problem import Fold, Problem
@@ -78,9 +84,8 @@ def _deal_groups(groups: IndexArray, count: int, seed: Any) -> IndexArray:
 
 
 def _from_labels(labels: IndexArray) -> list[Fold]:
-    order = np.argsort(labels, kind="stable")
-    starts = np.searchsorted(labels[order], np.arange(labels.max() + 1))
-    return [Fold(test, len(labels)) for test in np.split(order, starts)[1:]]
+    """Rows with the label −1 are never held out."""
+    return [Fold(test, len(labels)) for test in members_by_code(labels + 1)[1:]]
 
 
 def weighted_folds(pairs: Iterable[Any], rows: Observations) -> list[Fold]:

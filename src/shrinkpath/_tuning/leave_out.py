@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core._native import add_mixture_moments
-from shrinkpath._core.threads import blas_threads
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_flag
-from shrinkpath._input.workload import blas_limit
+from shrinkpath._input.workload import threads_for
 from shrinkpath._results.problem import HeldOut, MixedErrors, Smoother
 from shrinkpath._results.rowless import Rowless, refuse_rows
 from shrinkpath._results.tuning import Tuning
@@ -56,7 +55,7 @@ def loo(
     if keep_predictions:
         tally.predictions = np.empty((len(rows), len(path), *rows.y.shape[1:]))
 
-    with blas_threads(blas_limit(None, problem.shape)):
+    with threads_for(None, problem.shape):
         for part in problem.held_out(codes, path.index, keep_predictions):
             tally.add(part)
     variance = np.maximum(tally.mean_square - tally.mean**2, 0) / (tally.n_groups - 1)

@@ -45,7 +45,7 @@ cdef extern from "design/survey.h" nogil:
     bint sp_matrix_pack_scaled(const sp_matrix *, sp_selection, sp_selection, sp_block_scaling,
                                double *)
     void sp_matrix_add_product(sp_context *, const sp_matrix *, const double *, double *)
-    void sp_fingerprint(sp_context *, const sp_matrix *, double *)
+    void sp_fingerprint(sp_context *, const sp_matrix *, sp_selection, double *)
     void sp_survey(sp_context *, const sp_matrix *, sp_selection, const double *weights,
                    const double *r, sp_summary, double *variance, double *products, sp_sketch *)
     void sp_covariance(sp_context *, const sp_matrix *x, const sp_matrix *y, sp_selection,
@@ -72,6 +72,8 @@ ELEMENT_TYPES = {
 
 
 cdef sp_selection select(chosen, sp_index count_of_all) except *:
+    if isinstance(chosen, range):
+        return sp_selection(NULL, chosen.start, len(chosen))
     return sp_selection(indices(chosen), 0, count_of_all if chosen is None else len(chosen))
 
 
@@ -114,12 +116,13 @@ cdef class Matrix:
     def is_own_sketch(self):
         return sp_is_own_sketch(&self.matrix)
 
-    def fingerprint(self):
+    def fingerprint(self, rows):
+        cdef sp_selection chosen = select(rows, self.matrix.n_rows)
         result = np.empty(self.matrix.n_columns)
         cdef double *out = floats(result)
         cdef Call call = Call()
         with nogil:
-            sp_fingerprint(&call.ctx, &self.matrix, out)
+            sp_fingerprint(&call.ctx, &self.matrix, chosen, out)
         call.check()
         return result
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core.locks import cached_property
-from shrinkpath._core.threads import blas_threads, interruptible
+from shrinkpath._core.threads import interruptible
 from shrinkpath._input.features import Features, Schema, as_features
 from shrinkpath._input.observations import Observations, as_observations
-from shrinkpath._input.options import as_flag, as_number, as_thread_count
+from shrinkpath._input.options import as_flag, as_number
 from shrinkpath._input.penalty import as_grid_size, as_lambdas, relative_grid
 from shrinkpath._input.signals import as_signal
+from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.generalized.design import Design, regression_design
 from shrinkpath._methods.generalized.penalties import (
     GraphPenalty,
@@ -75,7 +76,7 @@ class GeneralizedProblem(Problem):
 
     def fit(self, lam: Any, n_threads: Any) -> GeneralizedFit:
         grid = np.array([as_number("lam", lam)])
-        with blas_threads(as_thread_count(n_threads)):
+        with threads_for(n_threads, self.shape):
             solutions = self.solve(grid)
         report_unconverged(grid, solutions.converged)
         return make_fit(self._model(False), solutions, self._signal)
@@ -105,7 +106,7 @@ class GeneralizedProblem(Problem):
             chosen = self._automatic_grid(solver, count, min_ratio) if grid is None else grid
             return self._follow(solver, chosen, tick), design
 
-        with blas_threads(as_thread_count(n_threads)), progress_bar(progress, total, "λ") as tick:
+        with threads_for(n_threads, self.shape), progress_bar(progress, total, "λ") as tick:
             track, design = interruptible(partial(find, tick), self._longest_call)
         solutions = self._solutions(track, design)
         report_unconverged(solutions.index, solutions.converged)
