@@ -1,6 +1,7 @@
 """GCV and the information criteria against their definitions."""
 
 import math
+import warnings
 
 import numpy as np
 import pytest
@@ -113,3 +114,16 @@ def test_cox_uses_its_partial_likelihood(data):
 def test_the_gamma_dispersion_is_asked_for(data):
     with pytest.raises(ValueError, match=r"variance is required.*dispersion"):
         sp.information_criterion(sp.lasso_path(data[0], np.exp(data[1]), family="gamma"))
+
+
+@pytest.mark.parametrize("noise", [1.0, 1e-7])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("method", [sp.lasso_path, sp.lars_path, sp.marginal_path])
+def test_gcv_from_cross_products_equals_that_of_the_residuals(rng, method, fit_intercept, noise):
+    X, weights = rng.standard_normal((80, 5)) + 2, rng.random(80)
+    y = X @ np.arange(5) + noise * rng.standard_normal(80)
+    path = method(X, y, sample_weight=weights, fit_intercept=fit_intercept)
+    residual = np.average((y[:, None] - path.predict(X)) ** 2, axis=0, weights=weights)
+    with warnings.catch_warnings(action="ignore", category=sp.GridWarning):
+        score = sp.gcv(path).score
+    assert_allclose(score, residual / (1 - (path.df + fit_intercept) / 80) ** 2, rtol=1e-7)

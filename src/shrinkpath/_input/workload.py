@@ -12,7 +12,7 @@ _FEW_ELEMENTS = 1000  # BLAS starts no threads for these, and a limit would cost
 _NARROWEST_FOR_BLAS = 200
 _LEAST_WORK_FOR_BLAS = 1e10
 _LEAST_WORK_FOR_FOLDS = 5e8
-_LEAST_BAND_WORK, _LEAST_BAND_ROWS, _MOST_BANDS = 2e8, 8192, 32
+_LEAST_BAND_WORK, _LEAST_BAND_ROWS, _MOST_BANDS = 2e8, 16384, 32
 _WIDEST_IN_BANDS = 400  # Beyond this, BLAS makes good use of threads itself.
 
 band_threads: ContextVar[int] = ContextVar("band_threads", default=1)

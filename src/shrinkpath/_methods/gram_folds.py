@@ -9,7 +9,7 @@ import numpy as np
 from shrinkpath._core.threads import run_jobs
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import CrossMoments, Sample, cross_moments
-from shrinkpath._results.problem import Fold
+from shrinkpath._results.problem import Fold, residual_variance
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
 
@@ -72,8 +72,8 @@ def squared_error(
     """
     if held_out is None or n_rows < len(held_out.covariance):
         return None
-    contrast = np.column_stack([-solutions.coefficients.to_dense(), np.ones(len(solutions))])
-    variance = np.einsum("lj,lj->l", contrast @ held_out.covariance, contrast)
-    error = variance + (contrast @ held_out.columns.mean - solutions.intercept) ** 2
-    size = np.abs(contrast) @ np.sqrt(held_out.columns.variance)
-    return error if (error > 1e-6 * size**2).all() else None
+    if (variance := residual_variance(solutions, held_out.covariance)) is None:
+        return None
+    mean = held_out.columns.mean
+    fitted = solutions.coefficients.dot(mean[None, :-1])[0] + solutions.intercept
+    return variance + (mean[-1] - fitted) ** 2

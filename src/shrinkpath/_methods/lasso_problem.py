@@ -41,6 +41,10 @@ class LassoProblem(Problem):
         # The sketch is an eighth of X, and of no use to the few passes of a warm start.
         self.design = replace(self.design, sketch=None)
 
+    @property
+    def gram(self) -> FloatArray | None:
+        return self.design.gram
+
     def verify(self) -> None:
         self.features.verify()
 

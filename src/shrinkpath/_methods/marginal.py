@@ -103,6 +103,10 @@ class MarginalProblem(Problem):
         self.least_squares = least_squares
         self.features, self.observations = least_squares.features, least_squares.observations
 
+    @property
+    def gram(self) -> FloatArray | None:
+        return self.least_squares.gram
+
     def verify(self) -> None:
         self.least_squares.verify()
 

@@ -149,6 +149,10 @@ class RelaxedProblem(Problem):
         self.shared, self.lasso, self.gamma = shared, shared.lasso, gamma
         self.features, self.observations = self.lasso.features, self.lasso.observations
 
+    @property
+    def gram(self) -> FloatArray | None:
+        return self.lasso.gram
+
     def verify(self) -> None:
         self.lasso.verify()
 

@@ -13,10 +13,19 @@ from shrinkpath._input.source import Source
 from shrinkpath._methods.gram_folds import FoldMoments, fold_moments, squared_error
 from shrinkpath._methods.spectral import uncertainty
 from shrinkpath._methods.spectral.design import Scaling, slices
-from shrinkpath._methods.spectral.factorization import Factorization, Start, uses_moments
+from shrinkpath._methods.spectral.factorization import (
+    Factorization,
+    Start,
+    uses_moments,
+    worst_condition,
+)
 from shrinkpath._methods.spectral.hat import make_hat
 from shrinkpath._methods.spectral.holdout import HoldOut
-from shrinkpath._methods.spectral.of_moments import spectrum_of_moments
+from shrinkpath._methods.spectral.of_moments import (
+    mild_spectrum,
+    products_of_moments,
+    spectrum_of_moments,
+)
 from shrinkpath._methods.spectral.spectrum import Spectrum
 from shrinkpath._results.problem import Fold, FoldFit, HeldOut, MixedErrors, Smoother
 from shrinkpath._results.rowless import Rowless
@@ -74,12 +83,23 @@ class RidgeProblem(Smoother):
         self, fold: Fold, grid: FloatArray, moments: Callable[[], FoldMoments] | None
     ) -> FoldFit:
         train, held_out = (None, None) if moments is None else moments()
-        solutions = self._refit(fold.train, self.scaling, train).solve(grid)
+        spectrum = None
+        if train is not None and self._is_mild:
+            n_targets = None if self.observations.y.ndim == 1 else self.observations.y.shape[1]
+            products = products_of_moments(train, n_targets, self.scaling)
+            spectrum = mild_spectrum(products, worst_condition(train.n_rows, self.shape[1]))
+        solutions = (spectrum or self._refit(fold.train, self.scaling, train)).solve(grid)
         if self.observations.y.ndim == 1:
             error = squared_error(solutions, held_out, len(fold.test))
         else:
             error = self._squared_errors(solutions, fold.test)
         return FoldFit.of(solutions, self.features, squared_error=error)
+
+    @property
+    def _is_mild(self) -> bool:
+        """Whether the folds' moments are likely to do without their rows."""
+        d, is_full = self.spectrum.penalized.values, self.spectrum.rank == self.shape[1]
+        return is_full and bool(d[0] < np.sqrt(worst_condition(*self.shape)) * d[-1])
 
     def _squared_errors(self, solutions: Solutions, rows: IndexArray) -> FloatArray:
         """A block at a time, because the predictions of many targets would not fit in memory."""

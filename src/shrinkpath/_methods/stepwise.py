@@ -144,6 +144,10 @@ class StepwiseProblem(Problem):
         if regression.design.sketch is not None:  # It is an eighth of X.
             self.regression = replace(regression, design=replace(regression.design, sketch=None))
 
+    @property
+    def gram(self) -> FloatArray | None:
+        return self.regression.design.gram
+
     def verify(self) -> None:
         self.features.verify()
 

@@ -84,7 +84,7 @@ def coefficient_curves(
     from matplotlib.collections import LineCollection
 
     n_outputs = coef.shape[1] // len(scale)
-    used = np.unique(coef.indices)
+    used = np.flatnonzero(np.bincount(coef.indices))
     curves = coef[:, used].toarray().T * scale[used // n_outputs, None]
     order = np.argsort(-np.abs(curves).max(axis=1), kind="stable")
     named, others = order[:_NAMED_CURVES], order[_NAMED_CURVES :: len(order) // _GREY_CURVES + 1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -11,7 +11,16 @@ from shrinkpath._input.options import as_choice
 _LIBRARIES = ("pandas", "polars", "pyarrow")
 
 
-def make_frame(columns: Mapping[str, NDArray[Any]], library: Any, preferred: str | None) -> Any:
+class Labels(NamedTuple):
+    """A column of texts[codes], which a library repeats far faster than it reads Python strings."""
+
+    texts: list[str]
+    codes: NDArray[Any]
+
+
+def make_frame(
+    columns: Mapping[str, NDArray[Any] | Labels], library: Any, preferred: str | None
+) -> Any:
     """A frame of the given library; by default the preferred one, or the first one installed."""
     import narwhals.stable.v2 as nw
 
@@ -21,9 +30,14 @@ def make_frame(columns: Mapping[str, NDArray[Any]], library: Any, preferred: str
     backend: Any = next((name for name in choices if find_spec(name)), None)
     if backend is None:
         raise ImportError(f"to_frame needs a data frame library: pip install {library or 'pandas'}")
-    # Polars takes an array of objects for opaque values, even if they are all text.
-    data = {
-        name: values.tolist() if values.dtype == object else values
-        for name, values in columns.items()
-    }
+
+    def column(name: str, values: NDArray[Any] | Labels) -> Any:
+        if isinstance(values, Labels):
+            return nw.maybe_reset_index(
+                nw.new_series(name, values.texts, backend=backend)[values.codes]
+            ).to_native()
+        # Polars takes an array of objects for opaque values, even if they are all text.
+        return values.tolist() if values.dtype == object else values
+
+    data = {name: column(name, values) for name, values in columns.items()}
     return nw.from_dict(data, backend=backend).to_native()

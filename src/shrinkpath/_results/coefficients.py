@@ -40,6 +40,9 @@ class Coefficients(ABC):
 
     def blocks(self, size: int) -> Iterator[FloatArray]:
         """The dense array, at most `size` points at a time."""
+        if self.shape[0] <= size:
+            yield self.to_dense()
+            return
         for first in range(0, self.shape[0], size):
             yield np.array([self.row(i) for i in range(first, min(first + size, self.shape[0]))])
 
@@ -68,7 +71,11 @@ class Coefficients(ABC):
 
     def dot(self, rows: FloatArray) -> FloatArray:
         """The product of a few dense rows with β at each point, shape (n, L[, K])."""
-        return np.tensordot(rows, self.to_dense(), (1, 1))
+        return (
+            rows @ self.to_dense().T
+            if len(self.shape) == 2
+            else (rows @ self.to_dense()).swapaxes(0, 1)
+        )
 
     def apply(self, features: Features, rows: IndexArray | None = None) -> FloatArray:
         """X[rows] β at each point, shape (n, L[, K])."""

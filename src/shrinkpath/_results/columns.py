@@ -3,19 +3,19 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shrinkpath._input.options import as_flag
+from shrinkpath._output.tables import Labels
 from shrinkpath._output.text import INTERCEPT, feature_label
 from shrinkpath._results.solutions import Model, Solutions
 
 _MOST_ROWS = 10**8
 
 
-def coefficient_columns(model: Model, solutions: Solutions, zeros: Any) -> dict[str, NDArray[Any]]:
+def coefficient_columns(model: Model, solutions: Solutions, zeros: Any) -> dict[str, Any]:
     """A row for each point, feature (the intercept first) and output, in that order."""
     zeros = as_flag("zeros", zeros)
-    n_points, n_features = len(solutions), model.schema.n_features
+    n_points = len(solutions)
     intercepts = solutions.intercept.reshape(n_points, -1)
     n_outputs = intercepts.shape[1]
     axes = model.signal_axes()
@@ -32,16 +32,16 @@ def coefficient_columns(model: Model, solutions: Solutions, zeros: Any) -> dict[
                 f"this table would have over {_MOST_ROWS:,} rows; use path[i].to_frame() instead"
             )
     term, output = np.divmod(np.concatenate(cells), n_outputs)
-    columns: dict[str, NDArray[Any]] = {
+    columns: dict[str, Any] = {
         "point": np.repeat(np.arange(n_points), [len(part) for part in cells])
     }
     if axes is not None:
         columns |= {name: places[term - 1] for name, places in axes.items()}
         return columns | {"coef": np.concatenate(values)}
-    names = np.full(n_features + 1, INTERCEPT, dtype=object)
-    used = np.flatnonzero(np.bincount(term)[1:])
-    names[used + 1] = [feature_label(model.schema.names, j) for j in used.tolist()]
-    columns["feature"] = names[term]
+    is_used = np.bincount(term) > 0
+    is_used[0] = False
+    names = [feature_label(model.schema.names, j) for j in np.flatnonzero(is_used[1:]).tolist()]
+    columns["feature"] = Labels([INTERCEPT, *names], np.cumsum(is_used)[term])
     if solutions.intercept.ndim == 2:
         classes = model.family.class_labels()
         columns |= {"target": output} if classes is None else {"class": classes[output]}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shrinkpath._core.threads import check_cancelled
 from shrinkpath._input.features import Features
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.scores import as_score
@@ -94,6 +95,11 @@ class Problem(ABC):
         """Of the matrix that it works on, which for a signal is the identity."""
         return (len(self.observations),) * 2 if self.features is None else self.features.shape
 
+    @property
+    def gram(self) -> FloatArray | None:
+        """The mean products of [X y], about the means if there is an intercept, where at hand."""
+        return None
+
     def census(self) -> Census:
         rows = self.observations
         return Census(rows.n_weighted, rows.total_weight, rows.y[0].size)
@@ -109,12 +115,27 @@ class Problem(ABC):
     def training_deviance(self, solutions: Solutions) -> FloatArray:
         """The weighted mean deviance on the training rows: shape (L,), or (L, K) per target."""
         rows = self.observations
+        gram = self.gram if rows.y.ndim == 1 else None
+        if gram is not None and (found := residual_variance(solutions, gram)) is not None:
+            return found
         score = as_score("deviance", rows.family)
         if self.features is not None:
             predict = partial(solutions.linear_predictor, self.features, offset=rows.offset)
             return score.evaluate_in_blocks(rows, predict, len(solutions), np.arange(len(rows)))
         fits = (solutions.coefficients.row(i).reshape(-1, 1) for i in range(len(solutions)))
         return np.concatenate([score.evaluate(rows, fit) for fit in fits])
+
+
+def residual_variance(solutions: Solutions, gram: FloatArray) -> FloatArray | None:
+    """(−β, 1)ᵀ gram (−β, 1) at each point, or None where that form would lose digits."""
+    variances, sd = [], np.sqrt(gram.diagonal())
+    for coef in solutions.coefficients.blocks(max(2**20 // len(gram), 128)):
+        check_cancelled()
+        contrast = np.column_stack([-coef, np.ones(len(coef))])
+        variances.append(np.vecdot(contrast @ gram, contrast))
+        if not (variances[-1] > 1e-6 * (np.abs(contrast) @ sd) ** 2).all():
+            return None
+    return np.concatenate(variances)
 
 
 class HeldOut(NamedTuple):

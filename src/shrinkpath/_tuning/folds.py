@@ -67,6 +67,8 @@ def _deal(problem: Problem, count: int, groups: IndexArray | None, seed: Any) ->
     strata = rows.family.fold_strata(rows.y)
     if strata is not None:
         order = order[np.argsort(strata[weighted[order]], kind="stable")]
+    if len(weighted) == len(rows):
+        return deal(order, count)
     labels = np.arange(len(rows)) % count
     labels[weighted] = deal(order, count)
     return labels
@@ -112,7 +114,8 @@ def _row_numbers(side: Any, n_rows: int, number: int) -> IndexArray:
         raise ValueError(f"folds: fold {number} has an empty side")
     if rows.ndim != 1 or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_rows:
         raise ValueError(f"folds: fold {number} must hold row numbers from 0 to {n_rows - 1}")
-    return np.sort(rows).astype(np.int64)
+    rows = rows.astype(np.int64)
+    return rows if (rows[1:] >= rows[:-1]).all() else np.sort(rows)
 
 
 def _check_groups_intact(folds: list[Fold], groups: IndexArray) -> None:

@@ -53,6 +53,7 @@ class HoldOut:
     def __init__(self, hat: Hat, grid: FloatArray) -> None:
         self.hat = hat
         self.shares = hat.spectrum.residual_shares(grid)
+        self._shares_and_one = np.column_stack([self.shares, np.ones(len(grid))])
         self.least_shares = self.shares[np.argmin(grid)]
         self.coordinates = hat.spectrum.penalized.coordinates
         self.n_points, self.n_targets = len(grid), self.coordinates.shape[1]
@@ -60,7 +61,7 @@ class HoldOut:
 
     def single_rows(self, rows: IndexArray) -> Iterator[HeldOut | MixedErrors]:
         hat, deferred = self.hat, [rows[:0]]
-        width = hat.width + self.n_points + self.n_targets
+        width = 4 * (hat.width + self.n_points + self.n_targets)  # which keeps blocks in the cache
         for part in slices(len(rows), width, 256):
             chosen = rows[part]
             left, basis, residual = hat.rows(chosen)
@@ -79,16 +80,21 @@ class HoldOut:
     ) -> Iterator[HeldOut | MixedErrors]:
         """rᵢ / (1 − hᵢ), in the units of y."""
         squares = left**2
-        remaining = squares @ self.shares.T
-        remaining += diagonal[:, None]
+        remaining = np.column_stack([squares, diagonal]) @ self._shares_and_one.T
         kept = diagonal + squares.sum(axis=1) >= _UNSUPPORTED
         kept &= ~self._is_swamped(diagonal, remaining)
         if not kept.all():
             self.unsolved.extend(rows[~kept, None])
             rows, left, remaining, residual = _only(kept, rows, left, remaining, residual)
-        remaining *= self._roots(rows)[:, None]
+        roots = self._roots(rows)[:, None]
+        left, residual = left / roots, residual / roots
         if self._compressed is not None:
             yield from self._mix(rows, left, residual, remaining, *self._compressed)
+            return
+        if self.n_targets == 1:
+            errors = np.hstack([left * self.coordinates.T, residual]) @ self._shares_and_one.T
+            errors /= remaining
+            yield HeldOut(rows[:, None], ALL, errors[:, None, :, None])
             return
         for part in slices(len(rows), self.n_points * self.n_targets):
             errors = expand(left[part], self.shares, self.coordinates)

@@ -14,18 +14,27 @@ _MILD_CONDITION = 1e6
 
 def spectrum_of_moments(moments: CrossMoments, n_targets: int | None, scaling: Scaling) -> Spectrum:
     """`n_targets` is None for a vector y."""
+    products = products_of_moments(moments, n_targets, scaling)
+    if spectrum := mild_spectrum(products, _MILD_CONDITION):
+        return spectrum
+    columns = products.columns
+    length = max(moments.n_rows, len(columns.used))
+    return from_root(*_root(moments, columns), columns, products.response, length)
+
+
+def products_of_moments(moments: CrossMoments, n_targets: int | None, scaling: Scaling) -> Products:
     targets = slice(-(n_targets or 1), None)
     mean, square = moments.columns.mean[targets], moments.columns.variance[targets]
     if not scaling.has_intercept:
         mean, square = np.zeros_like(mean), square + mean**2
     response = Response(mean, square, n_targets is None, moments.n_rows, moments.total_weight)
-    products = Products.of(moments, response, scaling)
+    return Products.of(moments, response, scaling)
+
+
+def mild_spectrum(products: Products, worst: float) -> Spectrum | None:
+    """The spectrum, if Z has full rank and a condition of at most `worst`."""
     spectrum, doubts = from_products(products)
-    if doubts.condition <= _MILD_CONDITION and doubts.dropped.size == 0:
-        return spectrum
-    columns = products.columns
-    length = max(moments.n_rows, len(columns.used))
-    return from_root(*_root(moments, columns), columns, response, length)
+    return spectrum if doubts.condition <= worst and doubts.dropped.size == 0 else None
 
 
 def _root(moments: CrossMoments, columns: Columns) -> tuple[FloatArray, FloatArray, FloatArray]:
