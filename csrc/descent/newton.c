@@ -242,6 +242,7 @@ void sp_solve_working_set(sp_solver *s, double accuracy) {
     if (!is_affordable && accuracy == 0) s->accuracy = s->problem.tol / (double)(s->n_outputs + 1);
     sp_set_price(s);
 
+    if (s->groups && sp_group_solve_dual(s)) return;
     double work_before = s->ctx->work;
     if (s->is_quadratic) {
         solve_quadratic(s);

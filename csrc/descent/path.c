@@ -141,6 +141,7 @@ static void predict(sp_solver *s, double lambda) {
     double weights[SP_HISTORY];
     extrapolation_weights(s, lambda, weights);
     if (!s->is_quadratic) sp_forecast_remember(s, weights);
+    if (s->groups) sp_group_remember(s, weights);
     for (sp_index i = 0; i < s->set.size; i++) {
         sp_variable *v = &s->set.variables[i];
         v->expected_gradient = s->set.gradient[i] + slope * (s->set.gradient[i] - v->past_gradient);
@@ -188,6 +189,9 @@ static double next_stop(const sp_solver *s, double lambda, double target, double
         double slight = target == 0 && s->is_quadratic ? slight_ridge(s) : 0;
         return lambda > slight ? SP_MAX(slight, target) : target;
     }
+    /* Newton's method on groups needs a close guess, so a long last stride is split. */
+    if (s->groups && target < 0.99 * lambda * gap && target >= lambda * gap * WIDEST_GAP)
+        return sqrt(lambda) * sqrt(target);
     return lambda * gap * WIDEST_GAP > target && lambda > lowest ? lambda * gap : target;
 }
 

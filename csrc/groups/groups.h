@@ -28,6 +28,8 @@ typedef struct sp_group_state {
     double **spectra; /* by group, then by intercept: its block's eigenvalues and eigenvectors */
     double regret;    /* work of slow sweeps that has not yet been spent on Newton steps */
 
+    struct sp_dual *dual; /* NULL where the dual form is out of reach */
+
     double *inverse_factor;
     sp_index *watched;
     double *sweep_memory, *newton_memory, *block_memory, *product_memory;
@@ -54,6 +56,7 @@ static inline double sp_group_norm(const sp_solver *s, sp_run run, const double 
 void sp_group_index(sp_solver *s); /* after each change of the working set */
 void sp_group_read_slacks(const sp_solver *s, double least);
 double sp_group_excess(const sp_solver *s, sp_run run, const double *gradient, double norm);
+double sp_group_worst_excess_of(const sp_solver *s, const double *gradient); /* of all slots */
 double sp_group_worst_excess(const sp_solver *s);
 double sp_group_penalty_change(const sp_solver *s, const double *from, const double *to);
 void sp_group_certify(const sp_solver *s, double noise, sp_point *point);
@@ -79,6 +82,10 @@ void sp_group_newton(sp_solver *s);
 bool sp_group_choose_method(sp_solver *s);
 double sp_group_renewal_cost(const sp_solver *s);
 void sp_group_minimize(sp_solver *s);
+
+/* dual.c */
+void sp_group_remember(sp_solver *s, const double weights[SP_HISTORY]);
+bool sp_group_solve_dual(sp_solver *s);
 
 /* screen.c */
 void sp_group_init(sp_solver *s);

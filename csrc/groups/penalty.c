@@ -67,15 +67,19 @@ double sp_group_excess(const sp_solver *s, sp_run run, const double *gradient, d
     return sqrt(sum);
 }
 
-double sp_group_worst_excess(const sp_solver *s) {
+double sp_group_worst_excess_of(const sp_solver *s, const double *gradient) {
     double worst = 0;
-    sp_group_read_slacks(s, 0);
     SP_FOR_RUNS(s, run) {
         double norm = sp_group_norm(s, run, s->set.beta);
-        double excess = sp_group_excess(s, run, s->set.gradient + run.first, norm);
+        double excess = sp_group_excess(s, run, gradient + run.first, norm);
         worst = SP_MAX(worst, excess);
     }
     return worst;
+}
+
+double sp_group_worst_excess(const sp_solver *s) {
+    sp_group_read_slacks(s, 0);
+    return sp_group_worst_excess_of(s, s->set.gradient);
 }
 
 /* Without cancellation: a difference of lengths is a difference of squares over their sum. */

@@ -2,7 +2,7 @@
 #ifndef SP_LINALG_BLAS_H
 #define SP_LINALG_BLAS_H
 
-#include "base/context.h"
+#include "simd/singles.h"
 
 typedef SP_BLAS_INT sp_blas_int;
 
@@ -11,6 +11,11 @@ typedef struct sp_blas {
                   sp_blas_int *lda, double *beta, double *c, sp_blas_int *ldc);
     void (*dsyevd)(char *job, char *uplo, sp_blas_int *n, double *a, sp_blas_int *lda, double *w,
                    double *work, sp_blas_int *lwork, sp_blas_int *iwork, sp_blas_int *liwork,
+                   sp_blas_int *info);
+    void (*ssyrk)(char *uplo, char *trans, sp_blas_int *n, sp_blas_int *k, float *alpha, float *a,
+                  sp_blas_int *lda, float *beta, float *c, sp_blas_int *ldc);
+    void (*spotrf)(char *uplo, sp_blas_int *n, float *a, sp_blas_int *lda, sp_blas_int *info);
+    void (*strtri)(char *uplo, char *diag, sp_blas_int *n, float *a, sp_blas_int *lda,
                    sp_blas_int *info);
 } sp_blas;
 
@@ -24,6 +29,28 @@ static inline void sp_add_outer_products(sp_context *ctx, double alpha, double *
     double one = 1;
     ctx->blas->dsyrk(&upper, &plain, &n, &k, &alpha, panel, &lda, &one, sum, &n);
     sp_poll(ctx, 0.5 * (double)depth * (double)width * (double)width);
+}
+
+/* The same in single precision, for a square `sum` and alpha = 1. */
+static inline void sp_add_single_outer_products(sp_context *ctx, sp_singles panel, sp_singles sum) {
+    sp_blas_int n = (sp_blas_int)sum.count, k = (sp_blas_int)panel.count;
+    sp_blas_int lda = (sp_blas_int)panel.stride, ldc = (sp_blas_int)sum.stride;
+    char upper = 'U', plain = 'N';
+    float one = 1;
+    ctx->blas->ssyrk(&upper, &plain, &n, &k, &one, panel.values, &lda, &one, sum.values, &ldc);
+    sp_poll(ctx, 0.25 * (double)panel.count * (double)sum.count * (double)sum.count);
+}
+
+/* Replaces the row-major lower triangle of A = LLᵀ with L⁻¹. False if A is not positive definite.
+ */
+static inline bool sp_invert_single_factor(sp_context *ctx, sp_singles a) {
+    sp_blas_int n = (sp_blas_int)a.count, lda = (sp_blas_int)a.stride, info;
+    char upper = 'U', general = 'N';
+    double work = (double)(a.count * a.count * a.count) / 12;
+    ctx->blas->spotrf(&upper, &n, a.values, &lda, &info);
+    if (sp_poll(ctx, work) || info) return false;
+    ctx->blas->strtri(&upper, &general, &n, a.values, &lda, &info);
+    return !sp_poll(ctx, work) && !info;
 }
 
 /* Replaces a symmetric matrix, given by its row-major lower triangle, with one eigenvector per row.

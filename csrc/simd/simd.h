@@ -3,6 +3,7 @@
 #define SP_SIMD_SIMD_H
 
 #include "base/context.h"
+#include "simd/singles.h"
 
 typedef const double *const *sp_vectors;
 
@@ -87,6 +88,11 @@ typedef struct {
                     double *out, sp_index stride)) \
     /* Adds PᵀP to the lower triangle of `sum` (width × width), and spoils the upper one */ \
     K(void, outer_products, (sp_panel p, double *sum)) \
+    /* out[k·stride + c] = x[c]·y[k]. Here and next, n is a multiple of SP_SINGLE_RUN. */ \
+    K(void, single_cross, (sp_index n, sp_singles x, sp_singles y, float *out, sp_index stride)) \
+    /* y[k] += Σ weights[k·stride + c]·x[c] */ \
+    K(void, single_combine, (sp_index n, sp_singles x, const float *weights, sp_index stride, \
+                             sp_singles y)) \
     /* For each j, turns the pair (panel[j], carry) by the cosine and sine in turns[j] */ \
     K(void, rotate, (sp_index n, const double *turns, double *panel, double *carry)) \
     /* panel[j·stride + r] = rows[r][first + j] for SP_ROTATED_ROWS rows and j < n, and back */ \

@@ -75,6 +75,42 @@ def test_awkward_problems_are_solved(seed):
     assert violation(X, y, path, family, groups, **options) <= 1e-6
 
 
+def wide_groups(seed):
+    """Supports wider than the rows, which are solved in the dual form."""
+    rng = np.random.default_rng(seed)
+    n, p, size = rng.integers(20, 70), rng.integers(150, 300), rng.integers(2, 9)
+    X = rng.standard_normal((n, p))
+    X = [X, X + 3 * X[:, :1], X.cumsum(axis=1), 1.0 * (X > 1), X[:, np.arange(p) // 2]][seed % 5]
+    eta = np.tanh(X[:, :6] @ rng.standard_normal((6, 5)) / 2)
+    family, y = [
+        ("gaussian", (eta[:, 0] + rng.standard_normal(n)) * 10.0 ** rng.choice([0, -60, 60])),
+        ("gaussian", eta + rng.standard_normal((n, 5))),
+        ("binomial", 1.0 * (eta[:, 0] > rng.logistic(size=n) / 2)),
+        ("poisson", 1.0 * rng.poisson(np.exp(eta[:, 0]) * rng.choice([2, 1e4]))),
+    ][seed % 4]
+    groups = rng.permutation(p) // size
+    choices = {
+        "l1_ratio": 0.3,
+        "sample_weight": rng.exponential(size=n) ** 2,
+        "fit_intercept": False,
+        "standardize": False,
+        "offset": rng.standard_normal(y.shape) * min(abs(y).mean(), 1),
+        "penalty_factor": rng.uniform(0.3, 3, p)[groups] * ((groups > 0) | (family != "gaussian")),
+    }
+    options = {name: value for name, value in choices.items() if rng.random() < 0.3}
+    if "standardize" in options:
+        X = X * 10 ** rng.uniform(-1, 1, p) * 10.0 ** rng.choice([0, -30, 30])
+    return sparse.csc_array(X) if seed % 5 == 3 else X, y, family, groups, options
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_supports_wider_than_the_rows_are_solved(seed):
+    X, y, family, groups, options = wide_groups(seed)
+    path = fit_path(X, y, family, feature_groups=groups, n_lambdas=[40, 2, 9][seed % 3], **options)
+    assert path.converged.all()
+    assert violation(X, y, path, family, groups, **options) <= 1e-6
+
+
 def data(rng, family, n, p):
     X, y = problem(rng, "binomial" if family in ("gaussian", "tasks") else family, n, p)
     if family == "gaussian":

@@ -15,6 +15,9 @@ cdef extern from "linalg/blas.h" nogil:
     ctypedef struct sp_blas:
         void *dsyrk
         void *dsyevd
+        void *ssyrk
+        void *spotrf
+        void *strtri
 
 cdef extern from "simd/simd.h" nogil:
     ctypedef struct sp_simd:
@@ -42,6 +45,9 @@ cdef extern from "base/context.h" nogil:
 cdef sp_blas blas
 blas.dsyrk = <void *>cython_blas.dsyrk
 blas.dsyevd = <void *>cython_lapack.dsyevd
+blas.ssyrk = <void *>cython_blas.ssyrk
+blas.spotrf = <void *>cython_lapack.spotrf
+blas.strtri = <void *>cython_lapack.strtri
 
 
 def simd_variants():

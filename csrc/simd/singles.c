@@ -1,0 +1,122 @@
+/* Products of single-precision matrices, for work that a float64 evaluation corrects later. */
+#include "simd/vector.h"
+
+#if defined(SP_USE_AVX2)
+
+enum { WIDE = 8 };
+typedef __m256 wide;
+INLINE wide wide_all(float x) { return _mm256_set1_ps(x); }
+INLINE wide wide_load(const float *p) { return _mm256_loadu_ps(p); }
+INLINE void wide_store(float *p, wide x) { _mm256_storeu_ps(p, x); }
+INLINE wide wide_fma(wide a, wide b, wide c) { return _mm256_fmadd_ps(a, b, c); }
+INLINE void wide_four_sums(const wide a[4], float *out) {
+    wide sums = _mm256_hadd_ps(_mm256_hadd_ps(a[0], a[1]), _mm256_hadd_ps(a[2], a[3]));
+    _mm_storeu_ps(out, _mm_add_ps(_mm256_castps256_ps128(sums), _mm256_extractf128_ps(sums, 1)));
+}
+
+#elif defined(SP_USE_NEON)
+
+enum { WIDE = 4 };
+typedef float32x4_t wide;
+INLINE wide wide_all(float x) { return vdupq_n_f32(x); }
+INLINE wide wide_load(const float *p) { return vld1q_f32(p); }
+INLINE void wide_store(float *p, wide x) { vst1q_f32(p, x); }
+INLINE wide wide_fma(wide a, wide b, wide c) { return vfmaq_f32(c, a, b); }
+INLINE void wide_four_sums(const wide a[4], float *out) {
+    for (int c = 0; c < 4; c++) out[c] = vaddvq_f32(a[c]);
+}
+
+#else
+
+enum { WIDE = 1 };
+typedef float wide;
+INLINE wide wide_all(float x) { return x; }
+INLINE wide wide_load(const float *p) { return *p; }
+INLINE void wide_store(float *p, wide x) { *p = x; }
+INLINE wide wide_fma(wide a, wide b, wide c) { return a * b + c; }
+INLINE void wide_four_sums(const wide a[4], float *out) { memcpy(out, a, 4 * sizeof *a); }
+
+#endif
+
+/* Up to four vectors of x by `depth` of y. A short block repeats its last vector of x. */
+INLINE void cross_block(sp_index n, sp_singles x, const float *y, sp_index y_stride,
+                        const int depth, float *out, sp_index stride) {
+    const float *from[4];
+    wide sum[3][4];
+    for (int c = 0; c < 4; c++) {
+        from[c] = x.values + SP_MIN(c, x.count - 1) * x.stride;
+        for (int k = 0; k < depth; k++) sum[k][c] = wide_all(0);
+    }
+    for (sp_index i = 0; i < n; i += WIDE) {
+        wide factor[3];
+        for (int k = 0; k < depth; k++) factor[k] = wide_load(y + k * y_stride + i);
+        for (int c = 0; c < 4; c++) {
+            wide value = wide_load(from[c] + i);
+            for (int k = 0; k < depth; k++) sum[k][c] = wide_fma(value, factor[k], sum[k][c]);
+        }
+    }
+    for (int k = 0; k < depth; k++) {
+        float sums[4];
+        wide_four_sums(sum[k], x.count >= 4 ? out + k * stride : sums);
+        for (sp_index c = 0; x.count < 4 && c < x.count; c++) out[k * stride + c] = sums[c];
+    }
+}
+
+/* Four are better taken as two pairs than as three and one. */
+INLINE sp_index next_depth(sp_index left) { return left == 4 ? 2 : SP_MIN(left, 3); }
+
+void KERNEL(single_cross)(sp_index n, sp_singles x, sp_singles y, float *out, sp_index stride) {
+    for (; x.count > 0; x.count -= 4, out += 4, x.values += x.count > 0 ? 4 * x.stride : 0) {
+        for (sp_index k = 0, depth; k < y.count; k += depth) {
+            const float *own = y.values + k * y.stride;
+            depth = next_depth(y.count - k);
+            if (depth == 3) cross_block(n, x, own, y.stride, 3, out + k * stride, stride);
+            if (depth == 2) cross_block(n, x, own, y.stride, 2, out + k * stride, stride);
+            if (depth == 1) cross_block(n, x, own, y.stride, 1, out + k * stride, stride);
+        }
+    }
+}
+
+/* A strip of `width` registers of each of `depth` vectors of y. */
+INLINE void combine_strip(sp_singles x, sp_index i, const int width, const float *weights,
+                          sp_index stride, float *y, sp_index y_stride, const int depth) {
+    wide sum[3][4];
+    for (int k = 0; k < depth; k++) {
+        for (int u = 0; u < width; u++) sum[k][u] = wide_load(y + k * y_stride + i + u * WIDE);
+    }
+    for (sp_index c = 0; c < x.count; c++) {
+        wide weight[3];
+        for (int k = 0; k < depth; k++) weight[k] = wide_all(weights[k * stride + c]);
+        for (int u = 0; u < width; u++) {
+            wide value = wide_load(x.values + c * x.stride + i + u * WIDE);
+            for (int k = 0; k < depth; k++) sum[k][u] = wide_fma(value, weight[k], sum[k][u]);
+        }
+    }
+    for (int k = 0; k < depth; k++) {
+        for (int u = 0; u < width; u++) wide_store(y + k * y_stride + i + u * WIDE, sum[k][u]);
+    }
+}
+
+INLINE void combine_block(sp_index n, sp_singles x, const float *weights, sp_index stride, float *y,
+                          sp_index y_stride, const int depth) {
+    sp_index i = 0;
+    for (; i + 4 * WIDE <= n; i += 4 * WIDE)
+        combine_strip(x, i, 4, weights, stride, y, y_stride, depth);
+    for (; i < n; i += WIDE) combine_strip(x, i, 1, weights, stride, y, y_stride, depth);
+}
+
+void KERNEL(single_combine)(sp_index n, sp_singles x, const float *weights, sp_index stride,
+                            sp_singles y) {
+    enum { STREAMS = 8 };
+    for (sp_index c = 0; c < x.count; c += STREAMS) {
+        sp_singles part = sp_singles_part(x, c, STREAMS);
+        for (sp_index k = 0, depth; k < y.count; k += depth) {
+            const float *own = weights + k * stride + c;
+            float *to = y.values + k * y.stride;
+            depth = next_depth(y.count - k);
+            if (depth == 3) combine_block(n, part, own, stride, to, y.stride, 3);
+            if (depth == 2) combine_block(n, part, own, stride, to, y.stride, 2);
+            if (depth == 1) combine_block(n, part, own, stride, to, y.stride, 1);
+        }
+    }
+}
