@@ -56,7 +56,8 @@ def reject(name: str, array: NDArray[Any], bad: BoolArray, rule: str, unit: str 
 
 
 def check_finite(name: str, array: NDArray[Any], unit: str = "row") -> None:
-    reject(name, array, ~np.isfinite(array), "must be finite", unit)
+    if not (is_finite := np.isfinite(array)).all():
+        reject(name, array, ~is_finite, "must be finite", unit)
 
 
 def check_length(name: str, array: NDArray[Any], length: int, unit: str = "row") -> None:

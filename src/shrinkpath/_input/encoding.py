@@ -1,6 +1,6 @@
 """The model matrix of a data frame: numbers as they are, and categories as indicator columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +10,8 @@ from scipy import sparse
 
 from shrinkpath._input.arrays import as_numeric
 from shrinkpath._input.frames import Frame, check_unique, listing, resolve
+from shrinkpath._input.labels import factorize
+from shrinkpath._types import IndexArray
 
 Level = str | int | float | bool
 
@@ -46,26 +48,52 @@ def encode(
         return values, ()
     names = resolve(frame.names())
     check_unique(names)
-    table = frame.to_narwhals()
-    if 0 in table.shape:
-        return np.empty(table.shape), ()
     expected = {factor.position: factor for factor in known or ()}
+    numeric, block = _numeric_block(frame, expected)
+    others = sorted(set(range(len(names))).difference(numeric))
+    table = (frame.take(others) if numeric else frame).to_narwhals()
+    if not numeric and 0 in table.shape:
+        return np.empty(table.shape), ()
     factors: list[Factor] = []
-    parts: list[NDArray[Any] | _Codes] = []
-    for position, (name, column) in enumerate(zip(names, table.iter_columns(), strict=True)):
-        factor = expected.get(position)
+    parts: dict[int, NDArray[Any] | _Codes] = {}
+    for position, column in zip(others, table.iter_columns(), strict=True):
+        name, factor = names[position], expected.get(position)
         if factor is None and not _is_categorical(column):
-            parts.append(_numbers(name, column))
+            parts[position] = _numbers(name, column)
             continue
         _reject_missing(name, column)
-        labels = column.to_list()
+        labels, places = _distinct(name, column)
         if factor is None:
             if known is not None:
                 raise TypeError(f"X column {name!r} is categorical, but the model needs numbers")
             factor = Factor(name, position, _levels(name, column, labels, all_levels))
         factors.append(factor)
-        parts.append(_codes(factor, labels))
-    return _assemble(parts, len(table)), tuple(factors)
+        parts[position] = _codes(factor, labels, places)
+    return _assemble(numeric, block, parts, len(block) or len(table)), tuple(factors)
+
+
+def _numeric_block(frame: Frame, factors: Container[int]) -> tuple[list[int], NDArray[Any]]:
+    """The columns that are read at once. Any with a gap is left to the reading that explains it."""
+    positions = [j for j in frame.numeric_positions() if j not in factors]
+    block = frame.numbers_at(positions) if positions else None
+    if block is None or block.size == 0:
+        return [], np.empty((0, 0))
+    block = as_numeric("X", block)
+    is_whole = ~np.isnan(block).any(axis=0)
+    return np.compress(is_whole, positions).tolist(), block if is_whole.all() else block[
+        :, is_whole
+    ]
+
+
+def _distinct(name: str, column: Any) -> tuple[list[Any], IndexArray]:
+    """The labels that occur, and each row's place among them."""
+    try:
+        if not column.implementation.is_pandas():
+            return factorize(column.to_list())
+        places, labels = column.to_native().factorize()
+    except TypeError:
+        raise TypeError(f"X column {name!r} mixes text with other values") from None
+    return labels.tolist(), places
 
 
 def _is_categorical(column: Any) -> bool:
@@ -119,38 +147,46 @@ def _levels(name: str, column: Any, labels: list[Any], all_levels: bool) -> tupl
     return tuple(as_level(label) for label in declared if all_levels or label in present)
 
 
-def _codes(factor: Factor, labels: list[Any]) -> _Codes:
+def _codes(factor: Factor, labels: list[Any], places: IndexArray) -> _Codes:
     code_of_level = {level: code for code, level in enumerate(factor.levels)}
-    code_of = {label: code_of_level.get(as_level(label), -1) for label in set(labels)}
-    codes = np.fromiter(map(code_of.__getitem__, labels), np.intp, len(labels))
+    codes = np.array([code_of_level.get(as_level(label), -1) for label in labels])[places]
     if codes.min() < 0:
         row = int(np.argmin(codes))
         raise ValueError(
-            f"X has the unseen level {labels[row]!r} at row {row}, column {factor.name!r}; "
-            f"the model knows {listing(factor.levels)}"
+            f"X has the unseen level {labels[places[row]]!r} at row {row}, column "
+            f"{factor.name!r}; the model knows {listing(factor.levels)}"
         )
     return _Codes(codes, len(factor.levels))
 
 
-def _assemble(parts: list[NDArray[Any] | _Codes], n_rows: int) -> Any:
-    widths = [part.n_levels - 1 if isinstance(part, _Codes) else 1 for part in parts]
-    shape = (n_rows, sum(widths))
-    entries = _entries(parts, np.cumsum([0, *widths[:-1]]))
-    if shape[0] * shape[1] > _LARGEST_DENSE and shape[1] > 10 * len(parts):
+def _assemble(
+    numeric: list[int], block: NDArray[Any], parts: dict[int, NDArray[Any] | _Codes], n_rows: int
+) -> Any:
+    """`block` holds the frame's columns at the positions `numeric`, and `parts` the others."""
+    widths = np.ones(len(numeric) + len(parts), dtype=np.int64)
+    for position, part in parts.items():
+        widths[position] = part.n_levels - 1 if isinstance(part, _Codes) else 1
+    shape, starts = (n_rows, int(widths.sum())), np.cumsum(widths) - widths
+    if shape[0] * shape[1] > _LARGEST_DENSE and shape[1] > 10 * len(widths):
+        entries = _entries(parts | dict(zip(numeric, block.T, strict=True)), starts)
         full = (np.broadcast_arrays(np.arange(n_rows)[i], j, value) for i, j, value in entries)
         rows, columns, values = map(np.concatenate, zip(*full, strict=True))
         return sparse.csc_array((values, (rows, columns)), shape, dtype=np.float64)
     matrix = np.zeros(shape, order="F")
-    for i, j, value in entries:
+    if numeric:
+        matrix.T[starts[numeric]] = block.T
+    for i, j, value in _entries(parts, starts):
         matrix[i, j] = value
     return matrix
 
 
-def _entries(parts: list[NDArray[Any] | _Codes], starts: Any) -> Iterator[tuple[Any, Any, Any]]:
+def _entries(
+    parts: dict[int, NDArray[Any] | _Codes], starts: IndexArray
+) -> Iterator[tuple[Any, Any, Any]]:
     """The rows, columns and values that each part sets."""
-    for part, start in zip(parts, starts, strict=True):
+    for position, part in parts.items():
         if isinstance(part, _Codes):
             rows = np.flatnonzero(part.codes)
-            yield rows, start + part.codes[rows] - 1, 1.0
+            yield rows, starts[position] + part.codes[rows] - 1, 1.0
         else:
-            yield slice(None), start, part
+            yield slice(None), starts[position], part

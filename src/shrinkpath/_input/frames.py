@@ -19,7 +19,7 @@ class Frame:
     """A user's data frame, whose columns are known by the text of their names.
 
     narwhals spends 2 to 10 µs on each column, which is more than a whole path spends on wide data.
-    So an all-numeric frame of pandas, Polars or Arrow is read by that library's own conversion.
+    So the numeric columns of pandas, Polars or Arrow are read by that library's own conversion.
     """
 
     library: str | None = None
@@ -38,6 +38,16 @@ class Frame:
         """All columns as one array, if they are all plain numbers. Missing values are NaN."""
         return None
 
+    def numeric_positions(self) -> list[int]:
+        """Some or all of the columns that hold numbers, which `numbers_at` reads at once."""
+        return []
+
+    def numbers_at(self, positions: list[int]) -> NDArray[Any] | None:
+        return self.take(positions).numbers()
+
+    def take(self, positions: list[int]) -> "Frame":
+        return type(self)(self._take(positions))
+
     def select(self, names: Sequence[str]) -> "Frame":
         """These columns, in this order."""
         own = resolve(self.names())
@@ -49,7 +59,7 @@ class Frame:
         wanted = set(names)
         check_unique([name for name in own if name in wanted])
         check_unique(names, "the training data")
-        return type(self)(self._take([position[name] for name in names]))
+        return self.take([position[name] for name in names])
 
     def to_narwhals(self) -> Any:
         import narwhals.stable.v2 as nw
@@ -72,6 +82,12 @@ class _PandasFrame(Frame):
             return None
         return self.native.to_numpy(None if len(dtypes) == 1 else np.float64)
 
+    def numeric_positions(self) -> list[int]:
+        return [j for j, dtype in enumerate(self.native.dtypes.tolist()) if dtype.kind in "fiub"]
+
+    def numbers_at(self, positions: list[int]) -> NDArray[Any] | None:
+        return self._take(positions).to_numpy(np.float64, na_value=np.nan)
+
     def names(self) -> Names:
         labels = self.native.columns
         return lambda: tuple(map(str, labels.tolist()))
@@ -92,8 +108,16 @@ class _PolarsFrame(Frame):
             return None
         return self.native.to_numpy()
 
+    def numeric_positions(self) -> list[int]:
+        dtypes = self.native.dtypes
+        return [j for j, dtype in enumerate(dtypes) if dtype.is_float() or dtype.is_integer()]
+
     def names(self) -> Names:
         return tuple(self.native.columns)
+
+    def _take(self, positions: list[int]) -> Any:
+        columns = self.native.get_columns()
+        return type(self.native)([columns[j] for j in positions])
 
 
 class _ArrowFrame(Frame):
@@ -110,6 +134,10 @@ class _ArrowFrame(Frame):
         except TypeError:  # Arrow's way to say that some column is not numeric.
             return None
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def numeric_positions(self) -> list[int]:
+        kinds, types = sys.modules["pyarrow"].types, self.native.schema.types
+        return [j for j, own in enumerate(types) if kinds.is_floating(own) or kinds.is_integer(own)]
 
     def names(self) -> Names:
         header = self.native.schema

@@ -10,18 +10,27 @@ from shrinkpath._input.options import as_count
 from shrinkpath._types import IndexArray, read_only
 
 
+def factorize(items: list[Any]) -> tuple[list[Any], IndexArray]:
+    """The distinct items as they first occur, and each item's place among them."""
+    place = {item: code for code, item in enumerate(dict.fromkeys(items))}
+    return list(place), np.fromiter(map(place.__getitem__, items), np.int64, len(items))
+
+
 def as_labels(name: str, value: Any, n_rows: int, unit: str = "row") -> NDArray[Any]:
     """One label per row, none missing. Python objects become strings or numbers where they are."""
     labels = flatten_column(name, as_array(name, value), n_rows, unit)
     if labels.dtype.kind in "OT":
-        items = labels.tolist()
+        try:
+            items, codes = factorize(labels.tolist())
+        except TypeError:
+            raise TypeError(f"{name} must hold labels, such as numbers or text") from None
         is_text = np.array([isinstance(item, str) for item in items])
         # Comparing pandas' NA gives NA, which is neither True nor False.
         known = np.array([item is not None and str(item == item) == "True" for item in items])
-        reject(name, labels, ~known, "must have no missing labels", unit)
-        reject(name, labels, is_text != is_text[0], "must hold labels of one type", unit)
+        reject(name, labels, ~known[codes], "must have no missing labels", unit)
+        reject(name, labels, (is_text != is_text[0])[codes], "must hold labels of one type", unit)
         if all(np.isscalar(item) for item in items):
-            labels = np.array(items)
+            labels = np.array(items)[codes]
     reject(name, labels, labels != labels, "must have no missing labels", unit)
     return labels
 

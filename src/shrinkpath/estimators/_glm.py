@@ -10,6 +10,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from shrinkpath._input.features import Features
+from shrinkpath._input.labels import as_labels
 from shrinkpath._input.observations import as_observations
 from shrinkpath._input.options import as_number
 from shrinkpath._input.scores import as_score
@@ -67,12 +68,16 @@ class _Classifier(ClassifierMixin, NetModel):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, *params: dict[str, Any]) -> Self:
         features, y = self._read(X, y, y_numeric=False)
+        dtype = y.dtype
+        if dtype.kind == "O" and isinstance(y[0], str):
+            y = as_labels("y", y, len(y))  # Python's strings are slow to sort.
         check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        classes, codes = np.unique(y, return_inverse=True)
+        self.classes_ = classes.astype(dtype)
         weights = read_weights(sample_weight, len(y))
         if self.class_weight is not None:
             by_class = compute_class_weight(
-                self.class_weight, classes=self.classes_, y=y, sample_weight=weights
+                self.class_weight, classes=classes, y=y, sample_weight=weights
             )
             weights = by_class[codes] * (1 if weights is None else weights)
         family = "multinomial" if len(self.classes_) > 2 else "binomial"
