@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 
 import shrinkpath as sp
+from shrinkpath import estimators
 from shrinkpath._methods.spectral import dual
 
 SHAPES = [(25, 6), (9, 8), (7, 15)]
@@ -269,6 +270,35 @@ def test_a_path_on_few_rows_keeps_only_its_factors(rng, targets):
     assert_allclose(path.predict(X)[:, ::11], short.predict(X))
 
 
+@pytest.mark.parametrize("shape", [(5500, 5001), (5001, 6000)])
+def test_a_large_sparse_fit_needs_no_dense_square(rng, shape):
+    X = sparse.random_array(shape, density=0.001, format="csr", random_state=rng)
+    y, weights = rng.standard_normal((shape[0], 2)), rng.integers(1, 3, shape[0])
+    y[:, 1] = 4
+    fits = []
+    options = {"standardize": False, "sample_weight": weights}
+    assert peak_megabytes(lambda: fits.append(sp.ridge(X, y, 2.0, **options))) < 10
+    residual = weights[:, None] * (y - (fit := fits[0]).predict(X))
+    assert np.linalg.norm(X.T @ residual / 2.0 - fit.coef) < 2e-8 * np.linalg.norm(fit.coef)
+    assert_allclose(residual.sum(axis=0), 0, atol=1e-9)
+    assert fit.deviance_ratio == pytest.approx(peer_r2(fit, X, y, weights))
+    assert fit.converged
+    with pytest.raises(ValueError, match="df is not computed"):
+        _ = fit.df
+
+
+def test_conjugate_gradients_that_fall_short_give_way_to_a_factorization(rng):
+    X = sparse.random_array((900, 900), density=0.005, format="csr", random_state=rng)
+    y = rng.standard_normal(900)
+    for alpha, has_df in ((10.0, False), (1e-4, True)):
+        fit, exact = (
+            estimators.Ridge(alpha).fit(X, y).result_,
+            sp.ridge(X, y, alpha, standardize=False),
+        )
+        assert np.isfinite(fit._solution.df[0]) == has_df
+        assert_allclose(fit.coef, exact.coef, rtol=0, atol=1e-8 * np.linalg.norm(exact.coef))
+
+
 def test_a_pickled_path_keeps_its_points_but_cannot_solve(rng):
     X, Y = rng.random((2000, 5)), rng.random((2000, 3))
     path = sp.ridge_path(X, Y)
@@ -292,7 +322,7 @@ def test_a_pickled_path_keeps_its_points_but_cannot_solve(rng):
         ({"y": [1e200, 0, 0]}, "y has values that exceed"),
         ({"lam": -1}, "lam must be at least 0"),
         ({"penalty_factor": [1, -1]}, "penalty_factor must not be negative"),
-        ({"X": sparse.eye_array(20001), "y": np.ones(20001)}, "X is too large"),
+        ({"X": sparse.eye_array(20001), "y": np.ones(20001), "lam": 0}, "X is too large"),
     ],
 )
 def test_bad_input_is_named(change, message):

@@ -11,15 +11,17 @@ from shrinkpath._input.options import as_flag
 from shrinkpath._input.penalty import as_grid_size, as_lambdas, as_penalty_factor
 from shrinkpath._input.source import Source
 from shrinkpath._input.workload import threads_for
+from shrinkpath._methods.degrees_of_freedom import LARGEST_ORDER
 from shrinkpath._methods.ridge_problem import RidgeProblem, RowlessRidge
 from shrinkpath._methods.spectral.design import Columns, Scaling
 from shrinkpath._methods.spectral.direct import solve_directly
 from shrinkpath._methods.spectral.factorization import Start
+from shrinkpath._methods.spectral.iterative import solve_iteratively
 from shrinkpath._methods.spectral.spectrum import Response
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.moments import as_source, response_and_lambda
 from shrinkpath._results.ridge import RidgePath
-from shrinkpath._results.solutions import Model, report_unconverged
+from shrinkpath._results.solutions import Model, Solutions, report_unconverged
 from shrinkpath.families import Gaussian
 
 _ADVICE = "X is very ill-conditioned: use a larger λ."
@@ -85,23 +87,53 @@ def ridge(
     penalty_factor: Any = None,
     n_threads: int | None = None,
 ) -> Fit:
-    """Ridge regression at one λ. `ridge_path` states the objective and the options."""
+    """Ridge regression at one λ. `ridge_path` states the objective and the options.
+
+    A sparse X with over 5,000 rows and over 5,000 columns is solved by conjugate gradients where
+    that is faster. Such a fit has no `df`.
+    """
     y, lam = response_and_lambda(X, y, lam)
     data = as_source(X, y, sample_weight) or as_features(X)
-    scaling = _as_scaling(standardize, fit_intercept, penalty_factor, data.n_features)
+    options = standardize, fit_intercept, sample_weight, penalty_factor
     with threads_for(n_threads, data.shape):
-        if isinstance(data, Source):
-            spectrum = RowlessRidge(data, scaling).spectrum
-            response, columns = spectrum.response, spectrum.columns
-            solutions = spectrum.solve(np.array([lam]))
-        else:
-            start = _start(data, as_targets(y, data.n_rows, sample_weight), scaling)
-            response, columns = start.response, start.design.columns
-            solutions = solve_directly(start, lam) or start.factorize().spectrum.solve(
-                np.array([lam])
-            )
-    report_unconverged(solutions.index, solutions.converged, _ADVICE)
-    return Fit(_model(data.schema, response, scaling, columns), solutions.point(0))
+        return fit_ridge(data, y, lam, *options, needs_df=min(data.shape) <= LARGEST_ORDER)
+
+
+def fit_ridge(
+    data: Features | Source,
+    y: Any,
+    lam: float,
+    standardize: Any,
+    fit_intercept: Any,
+    sample_weight: Any,
+    penalty_factor: Any,
+    needs_df: bool,
+) -> Fit:
+    scaling = _as_scaling(standardize, fit_intercept, penalty_factor, data.n_features)
+    if isinstance(data, Source):
+        spectrum = RowlessRidge(data, scaling).spectrum
+        response, columns, point = (
+            spectrum.response,
+            spectrum.columns,
+            spectrum.solve(np.array([lam])),
+        )
+    else:
+        rows = as_targets(y, data.n_rows, sample_weight)
+        response, columns, point = _solve_rows(data, rows, scaling, lam, needs_df)
+    report_unconverged(point.index, point.converged, _ADVICE)
+    return Fit(_model(data.schema, response, scaling, columns), point.point(0))
+
+
+def _solve_rows(
+    features: Features, rows: Observations, scaling: Scaling, lam: float, needs_df: bool
+) -> tuple[Response, Columns, Solutions]:
+    """By the cheapest method that is accurate."""
+    given = features, rows.y, Sample.of(len(rows), rows.weights), scaling
+    if features.is_sparse and not needs_df and (found := solve_iteratively(*given, lam)):
+        return found
+    start = Start.of(*given)
+    point = solve_directly(start, lam) or start.factorize().spectrum.solve(np.array([lam]))
+    return start.response, start.design.columns, point
 
 
 def _as_scaling(
@@ -114,15 +146,12 @@ def _as_scaling(
     )
 
 
-def _start(features: Features, rows: Observations, scaling: Scaling) -> Start:
-    return Start.of(features, rows.y, Sample.of(len(rows), rows.weights), scaling)
-
-
 def _pose(data: Features | Source, y: Any, sample_weight: Any, scaling: Scaling) -> RidgeProblem:
     if isinstance(data, Source):
         return RowlessRidge(data, scaling)
     rows = as_targets(y, data.n_rows, sample_weight)
-    return RidgeProblem(data, rows, scaling, _start(data, rows, scaling).factorize())
+    start = Start.of(data, rows.y, Sample.of(len(rows), rows.weights), scaling)
+    return RidgeProblem(data, rows, scaling, start.factorize())
 
 
 def _model(schema: Schema, response: Response, scaling: Scaling, columns: Columns) -> Model:

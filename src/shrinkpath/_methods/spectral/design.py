@@ -193,7 +193,8 @@ class _DenseDesign(Design):
     def transposed_times(self, matrix: FloatArray) -> FloatArray:
         """From X as it lies, where that costs neither a copy nor digits."""
         of, values = self.columns, self._features.values
-        is_direct = matrix.shape[1] == 1 or (values.dtype == np.float64 and values.flags.forc)
+        suits_blas = values.dtype == np.float64 and values.flags.forc
+        is_direct = matrix.shape[1] == 1 or (suits_blas and 4 * matrix.shape[1] < self.width)
         if not (is_direct and (of.magnitude <= _NEAR_ZERO * of.norm).all()):
             return super().transposed_times(matrix)
         weighted = np.zeros((matrix.shape[1], len(values)))
@@ -229,6 +230,7 @@ class _SparseDesign(Design):
         data *= self.roots.take(values.indices)
         scaled = sparse.csc_array((data, values.indices.copy(), values.indptr.copy()), values.shape)
         self._values: Any = scaled.tocsr() if self.n_rows > self.width else scaled
+        self._transposed = self._values.T
 
     def block(self, rows: Selection, columns: slice) -> FloatArray:
         block = self._values[rows, columns].toarray(order="C")
@@ -236,13 +238,14 @@ class _SparseDesign(Design):
         return block
 
     def times(self, matrix: FloatArray, rows: Selection) -> FloatArray:
-        return self._values[rows] @ matrix - np.outer(self.roots[rows], self._centre @ matrix)
+        values = self._values if rows is ALL else self._values[rows]
+        return values @ matrix - self.roots[rows, None] * (self._centre @ matrix)
 
     def transposed_times(self, matrix: FloatArray) -> FloatArray:
-        return self._values.T @ matrix - np.outer(self._centre, self.roots @ matrix)
+        return self._transposed @ matrix - self._centre[:, None] * (self.roots @ matrix)
 
     def gram(self) -> FloatArray:
-        square = _centred_square(self._values.T.tocsc(), self._centre, self.roots)
+        square = _centred_square(self._transposed.tocsc(), self._centre, self.roots)
         return super().gram() if square is None else square
 
     def kernel(self) -> FloatArray:

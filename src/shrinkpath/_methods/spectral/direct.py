@@ -6,7 +6,6 @@ from shrinkpath._core import lapack
 from shrinkpath._methods.spectral.dual import Dual
 from shrinkpath._methods.spectral.factorization import Start, worst_condition
 from shrinkpath._methods.spectral.linalg import balanced_cholesky
-from shrinkpath._results.coefficients import DenseCoefficients
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import FloatArray
 
@@ -42,16 +41,7 @@ def solve_directly(start: Start, lam: float) -> Solutions | None:
         coef = solution
         gradient = (np.abs(error) / columns.norm[:, None]).max(axis=0)
         residual = response.mean_square.sum() - np.sum(coef * (right + penalty * coef))
-    coef = columns.to_user_units(coef)
-    coefficients = DenseCoefficients(np.array([coef[:, 0] if response.is_vector else coef]))
-    return Solutions(
-        np.array([lam]),
-        coefficients,
-        response.intercept(columns, coefficients),
-        response.explained_share(np.array([max(residual, 0.0)])),
-        *response.certificate(gradient[None], 0.0),
-        np.array([df]),
-    )
+    return response.point(columns, lam, coef, residual, gradient, df)
 
 
 def _solve(

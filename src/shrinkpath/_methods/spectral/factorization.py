@@ -68,7 +68,7 @@ class Start:
         moments: CrossMoments | None = None,
     ) -> "Start":
         """`moments` are the sample's, if they are at hand."""
-        response, targets = _centre(y, sample, scaling.has_intercept)
+        response, targets = centre_targets(y, sample, scaling.has_intercept)
         if uses_moments(features, y, len(sample)):
             products = Products.of(moments or cross_moments(features, y, sample), response, scaling)
             design = make_design(features, sample, products.columns)
@@ -93,7 +93,10 @@ class Start:
         return Factorization(spectrum, self.design, self.y, row_space)
 
 
-def _centre(y: FloatArray, sample: Sample, has_intercept: bool) -> tuple[Response, FloatArray]:
+def centre_targets(
+    y: FloatArray, sample: Sample, has_intercept: bool
+) -> tuple[Response, FloatArray]:
+    """The response, and √w (y − centre) with a column per target."""
     values = sample.pick(y).reshape(len(sample), -1)
     # Starting from one row's value leaves a constant target exactly zero.
     centre = values[np.argmax(sample.shares)] * has_intercept

@@ -52,6 +52,27 @@ class Response:
         kkt, floor = gradient / rms, 100 * EPS * (1 + size / rms)
         return kkt.max(axis=1), np.asarray((kkt <= np.clip(floor, _TOL, 1e-2)).all(axis=1))
 
+    def point(
+        self,
+        columns: Columns,
+        lam: float,
+        coef: FloatArray,
+        residual: float,
+        gradient: FloatArray,
+        df: float,
+    ) -> Solutions:
+        """From Z's coefficients, the summed mean squared residuals and each largest gradient."""
+        coef = columns.to_user_units(coef)
+        coefficients = DenseCoefficients(np.array([coef[:, 0] if self.is_vector else coef]))
+        return Solutions(
+            np.array([lam]),
+            coefficients,
+            self.intercept(columns, coefficients),
+            self.explained_share(np.array([max(residual, 0.0)])),
+            *self.certificate(gradient[None], 0.0),
+            np.array([df]),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class FreePart:
