@@ -14,7 +14,7 @@ static void resume(sp_solver *s) {
         sp_variable *v = &set->variables[i];
         v->blocked = false;
         v->in_face &= sp_is_interior(v, set->beta[i]);
-        v->sign = set->beta[i] < 0 ? -1 : 1;
+        v->sign = 1 - 2 * (set->beta[i] < 0);
     }
     sp_face_drop_marked(s);
     sp_index count = 0;

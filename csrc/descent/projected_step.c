@@ -25,7 +25,10 @@ static sp_index find_stops(sp_solver *s, sp_candidate *stops) {
     sp_index count = 0;
     for (sp_index f = 0; f < s->face.size; f++) {
         sp_index slot = s->face.slots[f];
-        double step = set->step[f], room = end_ahead(&set->variables[slot], step) - set->beta[slot];
+        const sp_variable *v = &set->variables[slot];
+        double step = set->step[f];
+        if (sp_is_well_inside(v, v->sign, set->beta[slot] + step)) continue;
+        double room = end_ahead(v, step) - set->beta[slot];
         if (step != 0 && fabs(room) <= fabs(step))
             stops[count++] = (sp_candidate){room / step, f, slot};
     }

@@ -28,10 +28,11 @@ typedef struct {
  * Here and below, `gradient` is minus the derivative of the loss. */
 static inline double sp_violation(const sp_variable *v, double beta, double gradient) {
     gradient -= v->l2 * beta;
-    double up = gradient - (beta >= 0 ? v->l1 : -v->l1);
-    if (up > 0) return beta < v->upper ? up : 0;
-    double down = gradient + (beta <= 0 ? v->l1 : -v->l1);
-    return down < 0 && beta > v->lower ? down : 0;
+    /* Signs are random, so no branch tests one before it is known to matter. */
+    gradient -=
+        copysign(beta != 0 ? v->l1 : SP_MIN(fabs(gradient), v->l1), beta != 0 ? beta : gradient);
+    if (beta > v->lower && beta < v->upper) return gradient;
+    return (gradient > 0 ? beta < v->upper : beta > v->lower) ? gradient : 0;
 }
 
 /* The minimizer along one coordinate: `pull` soft-thresholded, times `inverse`, within bounds. */
@@ -56,10 +57,15 @@ static inline bool sp_is_interior(const sp_variable *v, double beta) {
     return beta != 0 && beta > v->lower && beta < v->upper;
 }
 
+/* A quick proof that `beta` lies strictly within the smooth interval on that side of zero. */
+static inline bool sp_is_well_inside(const sp_variable *v, double side, double beta) {
+    return beta * side > 0 && beta > v->lower && beta < v->upper;
+}
+
 /* A guess near `beta`, kept on its smooth interval. At a kink or a bound it does not move. */
 static inline double sp_confine(const sp_variable *v, double beta, double guess) {
     if (!sp_is_interior(v, beta)) return beta;
-    if (v->is_grouped) return guess;
+    if (v->is_grouped || sp_is_well_inside(v, beta, guess)) return guess;
     return SP_MIN(SP_MAX(guess, sp_low_end(v, beta)), sp_high_end(v, beta));
 }
 

@@ -32,22 +32,41 @@ void KERNEL(tile_quantize)(sp_tile tile, const double *low, const double *gain, 
     }
 }
 
-sp_index KERNEL(flag)(sp_index n, const sp_estimates *estimates, const sp_flag_rule *rule,
-                      sp_index *flagged) {
-    const sp_estimates e = *estimates;
-    const sp_flag_rule r = *rule;
-    sp_index count = 0;
-    FOR_LANES(j, lanes, n, {
+/* The place of the only bit that is set, read off a float's exponent. */
+INLINE sp_index place_of(int64_t bit) {
+    double value = (double)bit;
+    memcpy(&bit, &value, sizeof bit);
+    return (bit >> 52) - 1023;
+}
+
+/* Bit l is set if coordinate `first` + l is flagged. */
+INLINE int64_t flag_block(sp_index first, sp_index n, const sp_estimates e, const sp_flag_rule r) {
+    int64_t hits = 0;
+    FOR_LANES(l, lanes, n, {
+        sp_index j = first + l;
         vec g = vec_mul(vec_all(e.share[0]), vec_get(e.part[0] + j, lanes));
         g = vec_fma(vec_all(e.share[1]), vec_get(e.part[1] + j, lanes), g);
         vec_put(e.gradient + j, g, lanes);
         vec weight = vec_get(r.weight + j, lanes);
         vec radius = vec_fma(vec_all(e.a), vec_get(e.error + j, lanes), vec_all(e.b));
         vec ahead = vec_fma(vec_all(r.slope), vec_sub(g, vec_get(e.previous + j, lanes)), g);
-        int hits = vec_greater(vec_add(vec_abs(g), radius), vec_mul(vec_all(r.now), weight)) |
-                   vec_greater(vec_abs(ahead), vec_mul(vec_all(r.next), weight));
-        /* Hits are too many and too random to branch on. */
-        for (int l = 0; l < lanes; l++) flagged[count] = j + l, count += hits >> l & 1;
+        int64_t bits = vec_greater(vec_add(vec_abs(g), radius), vec_mul(vec_all(r.now), weight)) |
+                       vec_greater(vec_abs(ahead), vec_mul(vec_all(r.next), weight));
+        hits |= (bits & ((1 << lanes) - 1)) << l;
     });
+    return hits;
+}
+
+sp_index KERNEL(flag)(sp_index n, const sp_estimates *estimates, const sp_flag_rule *rule,
+                      sp_index *flagged) {
+    /* Hits are too many and too random to branch on one by one. */
+    enum { BLOCK = 48 };
+    const sp_estimates e = *estimates;
+    const sp_flag_rule r = *rule;
+    sp_index count = 0;
+    for (sp_index j = 0; j < n; j += BLOCK) {
+        int64_t hits = j + BLOCK <= n ? flag_block(j, BLOCK, e, r) : flag_block(j, n - j, e, r);
+        for (; hits; hits &= hits - 1) flagged[count++] = j + place_of(hits & -hits);
+    }
     return count;
 }
