@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.harness.data import real, regression, standardized
+from benchmarks.harness.data import design, real, regression, signal, standardized
 from benchmarks.harness.suite import Answer, Contestant, Suite, Task, Trial
 from benchmarks.penalized.contestants import CV_CONTESTANTS, OURS, PATH_CONTESTANTS, ours
 from benchmarks.penalized.optimality import kkt_violation, make_task
@@ -31,14 +31,32 @@ DATA = {
 }
 
 
-def _cases(*parts: str, l1_ratio: float = 1.0):
+def _transformed(n: int, p: int, transform):
+    X = transform(design(n, p, autocorrelation=0.8))
+    return X, signal(X, 50) + np.random.default_rng(2).standard_normal(n)
+
+
+OTHER_DATA = {
+    "tiny 50x5": partial(regression, 50, 5),
+    "AR 120x900": partial(regression, 120, 900, autocorrelation=0.5),
+    "independent 90x100000": partial(regression, 90, 100000),
+    "AR 800x800": partial(regression, 800, 800, autocorrelation=0.5),
+    "independent 1500x6000": partial(regression, 1500, 6000),
+    "log-normal 500x5000": partial(_transformed, 500, 5000, lambda X: np.exp(2 * X)),
+    "binary 700x8000": partial(_transformed, 700, 8000, lambda X: (X > 1).astype(float)),
+    "AR 12000x800": partial(regression, 12000, 800, autocorrelation=0.5),
+    "AR 300000x25": partial(regression, 300000, 25, autocorrelation=0.5),
+}
+
+
+def _cases(*parts: str, l1_ratio: float = 1.0, data=DATA):
     """The data sets whose names hold one of the parts."""
 
     def task(name: str) -> Task:
-        return make_task(*DATA[name](), l1_ratio=l1_ratio)
+        return make_task(*data[name](), l1_ratio=l1_ratio)
 
     suffix = "" if l1_ratio == 1 else f", l1_ratio {l1_ratio}"
-    names = [name for name in DATA if any(part in name for part in parts)]
+    names = [name for name in data if any(part in name for part in parts)]
     return {name + suffix: partial(task, name) for name in names}
 
 
@@ -63,6 +81,15 @@ _OURS_CV = CV_CONTESTANTS[0]
 
 SUITES = [
     Suite("lasso", "Lasso path", _cases(""), PATH_CONTESTANTS, kkt_violation),
+    Suite(
+        "shapes",
+        "Lasso and elastic-net paths on other shapes",
+        _cases("", data=OTHER_DATA)
+        | _cases("x900", "x6000", "x8000", l1_ratio=0.5, data=OTHER_DATA)
+        | _cases("x900", "x6000", "x8000", l1_ratio=0.1, data=OTHER_DATA),
+        PATH_CONTESTANTS[:5],
+        kkt_violation,
+    ),
     Suite(
         "elastic-net",
         "Elastic-net path",
