@@ -64,7 +64,7 @@ static void find_step(sp_solver *s, bool roughly, double noise) {
     /* Zeros for what the last round settled make half of the solve free. */
     double settled = SP_MIN(SP_MAX(least_slack / 100, noise), largest / 1e3);
     for (sp_index f = 0; f < s->face.size && fabs(step[f]) <= settled; f++) step[f] = 0;
-    if (s->face.size) sp_face_solve(s, step, SP_MAX(least_slack / 2, roughly ? largest / 50 : 0));
+    if (s->face.size) sp_face_solve(s, step, SP_MAX(least_slack / 2, roughly ? largest / 25 : 0));
 }
 
 /* The noise grows with β, and on a nearly singular face β can grow by many orders. */

@@ -112,10 +112,11 @@ static void batch_add(dense_batch *batch, sp_column z, sp_index first, sp_index 
 
 void sp_columns_dot(sp_context *ctx, const sp_column *z, sp_index count, sp_index first, sp_index n,
                     const double *v, double *out) {
-    for (sp_index c = 0; c < count;) {
+    /* Last first: a product usually follows a combination, which left its last columns in cache. */
+    for (sp_index c = count - 1; c >= 0;) {
         dense_batch batch;
         double products[BATCH], work = 0;
-        for (batch.count = 0; c < count && batch.count < BATCH; c++) {
+        for (batch.count = 0; c >= 0 && batch.count < BATCH; c--) {
             if (z[c].rows) {
                 out[c] += sp_column_dot(ctx, z[c], v);
                 work += sp_column_cost(z[c]);
