@@ -30,9 +30,9 @@ bool sp_face_is_worn(const sp_solver *s) {
 
 /* The ridge for a new factor. A large one will serve several more λ, and serves them best from the
  * middle. */
-double sp_lasting_ridge(const sp_solver *s, sp_index order) {
+static double lasting_ridge(const sp_solver *s) {
     if (s->accuracy == 0 || s->n_past == 0 || !s->is_quadratic) return s->l2;
-    double ratio = s->lambda / s->past_lambda[0], steps = (double)order / 120;
+    double ratio = s->lambda / s->past_lambda[0], steps = (double)s->set.size / 120;
     return ratio > 0.85 && ratio < 1 && steps > 1 ? s->l2 * SP_MAX(pow(ratio, steps), 0.5) : s->l2;
 }
 
@@ -40,7 +40,7 @@ void sp_face_prepare(sp_solver *s) {
     if (s->method == SP_BY_DUAL_FACTOR) return;
     sp_model_extend_hessian(s);
     if (s->face.ridge != s->l2 && sp_face_is_worn(s)) sp_face_clear(s);
-    if (s->face.size == 0) s->face.ridge = sp_lasting_ridge(s, s->set.size);
+    if (s->face.size == 0) s->face.ridge = lasting_ridge(s);
 }
 
 static void join(sp_solver *s, sp_index slot) {

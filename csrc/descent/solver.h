@@ -165,7 +165,6 @@ void sp_model_add_output_curvature(sp_solver *s, double a, sp_index output, cons
 /* face.c and dual_face.c */
 void sp_face_clear(sp_solver *s);
 bool sp_face_is_worn(const sp_solver *s);
-double sp_lasting_ridge(const sp_solver *s, sp_index order);
 void sp_face_prepare(sp_solver *s);
 sp_index sp_face_add(sp_solver *s, const sp_index *slots, sp_index count, bool force);
 void sp_face_drop_marked(sp_solver *s);

@@ -22,7 +22,8 @@ static sp_method factor_kind(const sp_solver *s, double support) {
     if (!s->n_rows) return SP_BY_FACTOR;
     double n = (double)s->n_rows;
     bool has_dual = s->l2 > 0 && !s->loss.add_product && n <= LARGEST_ORDER;
-    double crossover = 1.2 - (s->method == SP_BY_DUAL_FACTOR ? 0.2 : 0);
+    /* The dual factor is smaller, but every change of the support makes it stale. */
+    double crossover = s->method == SP_BY_DUAL_FACTOR || s->set.size > LARGEST_ORDER ? 1.0 : 1.6;
     if (has_dual && support > crossover * n + 16) {
         /* The dual form loses digits to its condition number, and more to unpenalized features. */
         double condition = sp_dual_condition(s) * (s->has_unpenalized ? 1e3 : 1);

@@ -21,10 +21,11 @@ static void mirror_lower_triangle(double *a, sp_index width) {
     }
 }
 
-/* Writes √wᵢ(xᵢ − panel mean) for each row, and then the merge row. */
+/* Writes √wᵢ(xᵢ − panel mean) for each row, and then the merge row. The columns to the right are
+ * spoilt. */
 static void centre_panel(sp_context *ctx, source *from, sp_selection rows, const double *weights,
-                         const double *probes, double weight_before, double weight, double *panel,
-                         sp_index stride) {
+                         const double *roots, const double *probes, double weight_before,
+                         double weight, double *panel, sp_index stride) {
     sp_index width = from->tiler.matrix->n_columns;
     sp_summary s = from->summary;
     sp_tile tile = sp_tiler_read(&from->tiler, rows, sp_range(0, width));
@@ -32,9 +33,7 @@ static void centre_panel(sp_context *ctx, source *from, sp_selection rows, const
     memset(mean, 0, (size_t)width * sizeof *mean);
     ctx->simd->tile_sums(tile, weights, probes, sp_summary_sums(s, mean));
     for (sp_index j = 0; j < width; j++) mean[j] /= weight;
-    for (sp_index i = 0; i < rows.count; i++) {
-        ctx->simd->centre(width, sqrt(weights[i]), tile.rows[i], s.shift, mean, out + i * stride);
-    }
+    ctx->simd->tile_centre(tile, roots, s.shift, mean, out, stride);
     double share = weight / (weight_before + weight), merge = sqrt(weight_before * share);
     for (sp_index j = 0; j < width; j++) {
         double difference = mean[j] - s.mean[j];
@@ -55,7 +54,7 @@ void sp_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y, sp_s
     sp_index depth = SP_MIN(rows.count, is_narrow      ? MOST_ROWS / 2
                                         : width > 8000 ? MOST_ROWS / 4
                                                        : MOST_ROWS);
-    double *panel = SP_NEW(ctx, double, (depth + 1) * stride), probes[MOST_ROWS];
+    double *panel = SP_NEW(ctx, double, (depth + 1) * stride), probes[MOST_ROWS], roots[MOST_ROWS];
     source sources[2] = {
         {sp_tiler_new(ctx, x, depth, x->n_columns), summary, 0},
         {sp_tiler_new(ctx, y, depth, y->n_columns), sp_summary_from(summary, x->n_columns),
@@ -71,11 +70,13 @@ void sp_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y, sp_s
         double weight = 0;
         for (sp_index i = 0; i < part.count; i++) {
             weight += weights[first + i];
+            if (first == 0 || weights[first + i] != weights[first + i - depth])
+                roots[i] = sqrt(weights[first + i]);
             probes[i] = sp_row_probe(sp_selected(part, i));
         }
         for (int s = 0; s < 2; s++) {
-            centre_panel(ctx, &sources[s], part, weights + first, probes, weight_before, weight,
-                         panel, stride);
+            centre_panel(ctx, &sources[s], part, weights + first, roots, probes, weight_before,
+                         weight, panel, stride);
         }
         if (is_narrow) {
             ctx->simd->outer_products((sp_panel){panel, part.count + 1, width, stride}, covariance);

@@ -101,9 +101,9 @@ typedef struct {
     K(void, deinterleave, (const double *panel, double *const *rows, sp_index first, sp_index n)) \
     /* v += a·w∘x */ \
     K(void, add_weighted, (sp_index n, double a, const double *w, const double *x, double *v)) \
-    /* out = a·((x − shift) − mean) */ \
-    K(void, centre, (sp_index n, double a, const double *x, const double *shift, \
-                     const double *mean, double *out)) \
+    /* Row i of out = aᵢ·((xᵢ − shift) − mean), with zeros up to the end of a vector */ \
+    K(void, tile_centre, (sp_tile tile, const double *a, const double *shift, \
+                          const double *mean, double *out, sp_index stride)) \
     K(void, tile_sums, (sp_tile tile, const double *w, const double *u, sp_column_sums sums)) \
     /* products += Σ rᵢ(xᵢ − centre), and squares += Σ wᵢ(xᵢ − centre)² unless w is NULL */ \
     K(void, tile_products, (sp_tile tile, const double *centre, const double *r, \

@@ -65,10 +65,14 @@ void KERNEL(tile_products)(sp_tile tile, const double *centre, const double *r, 
     }
 }
 
-void KERNEL(centre)(sp_index n, double a, const double *x, const double *shift, const double *mean,
-                    double *out) {
-    FOR_LANES(j, lanes, n, {
-        vec shifted = vec_sub(vec_get(x + j, lanes), vec_get(shift + j, lanes));
-        vec_put(out + j, vec_mul(vec_all(a), vec_sub(shifted, vec_get(mean + j, lanes))), lanes);
-    });
+void KERNEL(tile_centre)(sp_tile tile, const double *a, const double *shift, const double *mean,
+                         double *out, sp_index stride) {
+    for (sp_index i = 0; i < tile.depth; i++, out += stride) {
+        const double *x = tile.rows[i];
+        vec factor = vec_all(a[i]);
+        FOR_LANES(j, lanes, tile.width, {
+            vec shifted = vec_sub(vec_get(x + j, lanes), vec_get(shift + j, lanes));
+            vec_store(out + j, vec_mul(factor, vec_sub(shifted, vec_get(mean + j, lanes))));
+        });
+    }
 }

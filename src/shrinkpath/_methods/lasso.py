@@ -149,8 +149,8 @@ def lasso_path(
                 grid, max_nonzero, _SATURATED if may_saturate else np.inf, largest_set
             )
         except Outgrown:
-            assert isinstance(data, Rows)
-            design, response, _ = gram_plan(*data, settings)
+            assert isinstance(data, Rows) and design.sample is not None
+            design, response, _ = gram_plan(*data, settings, design.sample)
             problem = LassoProblem(*data, settings, design, response)
             solutions = ElasticNetSolver(design, response, settings, tick).solve(grid)
     report_unconverged(solutions.index, solutions.converged, separated=solutions.separated)

@@ -24,8 +24,8 @@ class Plan(NamedTuple):
     largest_set: int | None = None  # past this many variables, start again with `gram_plan`
 
 
-def gram_plan(features: Features, rows: Observations, settings: Settings) -> Plan:
-    cross = cross_moments(features, gaussian_target(rows), Sample.of(features.n_rows, rows.weights))
+def gram_plan(features: Features, rows: Observations, settings: Settings, sample: Sample) -> Plan:
+    cross = cross_moments(features, gaussian_target(rows), sample)
     return Plan(*from_moments(cross, settings.fit_intercept))
 
 
@@ -48,7 +48,7 @@ def choose_plan(
     is_cheap = p <= 150 + 2 * len(grid)
     goes_deep = grid[-1] <= _DEEP * grid[0] and (max_nonzero is None or 3 * max_nonzero > p)
     if is_cheap or goes_deep:
-        return gram_plan(features, rows, settings)
+        return gram_plan(features, rows, settings, sample)
     design, response = from_rows(features, rows, sample, settings.fit_intercept)
     assert design.products is not None
     marginal = np.abs(design.products) / design.penalty_scale(settings.standardize)
@@ -59,7 +59,7 @@ def choose_plan(
     largest_set = _break_even_size(p)
     if len(grid) == 1 and threshold > _DEEP * marginal.max() and largest_set >= 32:
         return Plan(design, response, largest_set)
-    return gram_plan(features, rows, settings)
+    return gram_plan(features, rows, settings, sample)
 
 
 def _break_even_size(p: int) -> int:
