@@ -25,6 +25,24 @@ static void resume(sp_solver *s) {
     sp_face_add(s, s->slots, count, false);
 }
 
+/* The first solve of a new λ ends at the same point from any start on the face, so the guess
+ * matters only for whom it pushed off the face. Taking the rest back to the last solution, where
+ * the gradient is known, saves a pass over the Hessian. Returns whether it did. */
+static bool retract_guess(sp_solver *s) {
+    sp_working_set *set = &s->set;
+    if (!s->has_expectations || !s->is_quadratic || s->last_rounds < 2) return false;
+    sp_index n_pushed = 0;
+    for (sp_index i = 0; i < set->size; i++)
+        n_pushed += !set->variables[i].in_face && set->beta[i] != set->variables[i].past[0];
+    if (!sp_model_can_track(s, n_pushed)) return false;
+    for (sp_index i = 0; i < set->size; i++) {
+        const sp_variable *v = &set->variables[i];
+        if (v->in_face) set->beta[i] = v->past[0];
+        if (set->beta[i] != v->past[0]) sp_model_track(s, i, set->beta[i] - v->past[0]);
+    }
+    return true;
+}
+
 static bool is_stationary(const sp_solver *s) {
     for (sp_index f = 0; f < s->face.size; f++) {
         sp_index slot = s->face.slots[f];
@@ -91,11 +109,13 @@ bool sp_active_set_minimize(sp_solver *s) {
     sp_index block = s->set.size, n_dropped = 0, refinements = 0;
     sp_index most_rounds = s->method == SP_BY_DUAL_FACTOR ? 200 : 100 + 20 * s->set.size;
     double noise = sp_rounding_noise(s);
+    /* A tracked gradient is good enough to step from, but not to stop at. */
+    bool is_tracked = retract_guess(s);
 
     for (sp_index round = 0; round < most_rounds && !s->ctx->status; round++, s->rounds++) {
-        sp_model_gradient(s);
+        if (!is_tracked) sp_model_gradient(s);
         bool hasty = round < HASTY_ROUNDS;
-        bool stationary = refinements > MOST_REFINEMENTS || is_stationary(s);
+        bool stationary = !is_tracked && (refinements > MOST_REFINEMENTS || is_stationary(s));
         bool may_add = stationary || (hasty && !n_dropped);
         sp_index n_violators = may_add ? find_violators(s, s->has_expectations && !stationary) : 0;
         s->has_expectations = false;
@@ -110,6 +130,7 @@ bool sp_active_set_minimize(sp_solver *s) {
 
         find_step(s, hasty && n_added + n_dropped > 2, noise);
         n_dropped = sp_take_projected_step(s);
+        is_tracked = hasty && n_dropped && sp_model_can_track(s, n_dropped);
         refinements = n_added || n_dropped ? 0 : refinements + 1;
         sp_index n_rejected = count_departed(s, newest, n_watched);
         /* In exact arithmetic a lone newcomer moves inward, so its violation was only noise. */

@@ -187,3 +187,20 @@ void sp_model_gradient(sp_solver *s) {
     }
     for (sp_index i = 0; i < set->size; i++) set->gradient[i] += set->base_gradient[i];
 }
+
+/* Whether so many calls of sp_model_track are cheaper than a fresh gradient, and the factor exact
+ * enough for them to be of use. A column of the packed Hessian costs a cache line per entry. */
+bool sp_model_can_track(const sp_solver *s, sp_index n_moves) {
+    return s->method == SP_BY_FACTOR && s->l2 == 0 && !s->face.is_singular &&
+           32 * (n_moves + 2) < s->set.size;
+}
+
+/* Updates the model's gradient for a change in one variable. */
+void sp_model_track(sp_solver *s, sp_index slot, double change) {
+    sp_working_set *set = &s->set;
+    const double *row = sp_triangle_row(set->hessian, slot), weight = -change;
+    s->ctx->simd->combine(slot, &row, 1, &weight, set->gradient);
+    for (sp_index i = slot; i < set->size; i++)
+        set->gradient[i] += weight * sp_triangle_row(set->hessian, i)[slot];
+    sp_poll(s->ctx, 4.0 * (double)set->size);
+}

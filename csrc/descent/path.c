@@ -160,7 +160,7 @@ static bool solve_at(sp_solver *s, double lambda, double next_lambda, double acc
     sp_screen_advance(s, lambda);
     if (s->ctx->status) return true;
     predict(s, lambda);
-    s->rounds = 0;
+    s->last_rounds = s->rounds, s->rounds = 0;
     do {
         if (s->set.size > largest_set) return false;
         sp_solve_working_set(s, accuracy);

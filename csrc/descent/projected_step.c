@@ -94,6 +94,16 @@ static double search(sp_solver *s, const sp_candidate *stops, sp_index n_stops) 
     return time;
 }
 
+/* The gradient on the face after the move: that of the straight step, less what the stops left out.
+ */
+static void track_gradient(sp_solver *s, const sp_candidate *stops, sp_index n_stops, double time) {
+    sp_working_set *set = &s->set;
+    for (sp_index f = 0; f < s->face.size; f++)
+        set->gradient[s->face.slots[f]] -= time * sp_face_residual(set, s->face.slots[f]);
+    for (sp_index c = 0; c < n_stops; c++)
+        sp_model_track(s, stops[c].slot, (stops[c].urgency - time) * set->step[stops[c].position]);
+}
+
 sp_index sp_take_projected_step(sp_solver *s) {
     sp_working_set *set = &s->set;
     sp_candidate *stops = s->candidates;
@@ -105,6 +115,7 @@ sp_index sp_take_projected_step(sp_solver *s) {
         set->beta[stops[n_dropped].slot] = end_ahead(v, set->step[stops[n_dropped].position]);
         v->in_face = false;
     }
+    if (n_dropped && sp_model_can_track(s, n_dropped)) track_gradient(s, stops, n_dropped, time);
     if (n_dropped) sp_face_drop_marked(s);
     return n_dropped;
 }

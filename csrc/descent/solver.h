@@ -104,7 +104,7 @@ struct sp_solver {
     bool hessian_is_fresh;
     double stale_hessian_work;
     double damping; /* added to the explicit Hessian's diagonal, as a share of the mean curvature */
-    int rounds;     /* of the active-set method, at this λ */
+    int rounds, last_rounds; /* of the active-set method, at this λ and the one before */
     bool separated;
 };
 
@@ -158,6 +158,8 @@ void sp_model_renew(sp_solver *s);
 void sp_model_extend_hessian(sp_solver *s);
 void sp_model_measure_curvatures(sp_solver *s);
 void sp_model_gradient(sp_solver *s);
+bool sp_model_can_track(const sp_solver *s, sp_index n_moves);
+void sp_model_track(sp_solver *s, sp_index slot, double change);
 void sp_model_add_curvature(sp_solver *s, double a, const double *change, double *out);
 void sp_model_add_output_curvature(sp_solver *s, double a, sp_index output, const double *change,
                                    double *out);
@@ -187,7 +189,8 @@ static inline double sp_face_residual(const sp_working_set *set, sp_index slot) 
     return set->gradient[slot] - v->l2 * set->beta[slot] - v->sign * v->l1;
 }
 
-/* projected_step.c: moves along `step`, which is in face order, and returns how many left. */
+/* projected_step.c: moves along `step`, which is in face order, and returns how many left.
+ * If any did, and sp_model_can_track, the gradient on the face follows. */
 sp_index sp_take_projected_step(sp_solver *s);
 
 /* Each minimizes the model until no violation exceeds its slack, or returns false. */

@@ -95,6 +95,7 @@ bool sp_choose_method(sp_solver *s) {
 }
 
 static bool try_descent(sp_solver *s) {
+    s->has_expectations = false;
     double support = support_size(s);
     sp_method kind = factor_kind(s, support);
     double budget = kind == SP_BY_DESCENT
