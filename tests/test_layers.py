@@ -1,11 +1,13 @@
-"""Imports point downward only."""
+"""Imports and includes point downward only."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
 
 SOURCE = Path(__file__).parents[1] / "src" / "shrinkpath"
+KERNELS = SOURCE.parents[1] / "csrc"
 LAYERS = [
     {"_types", "_warnings"},
     {"_core"},
@@ -17,6 +19,19 @@ LAYERS = [
     {"estimators", "__init__"},
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
+# A group penalty replaces parts of the descent solver, so the two are one layer.
+KERNEL_LAYERS = [
+    {"base"},
+    {"simd"},
+    {"linalg", "loss"},
+    {"design", "fused"},
+    {"descent", "groups", "lars", "trend"},
+    {"graphical"},
+]
+KERNEL_HEIGHT = {name: height for height, names in enumerate(KERNEL_LAYERS) for name in names}
+SYSTEM_HEADERS = re.compile(
+    r"(float|limits|math|stdbool|stddef|stdint|stdlib|string|arm_neon|immintrin|intrin)\.h"
+)
 
 
 def imported_layers(file):
@@ -47,3 +62,46 @@ def test_a_layer_imports_nothing_above_it(layer):
 def test_every_module_is_in_a_layer():
     names = {entry.name.removesuffix(".py") for entry in SOURCE.iterdir()}
     assert names - {"py.typed", "__pycache__"} == set(HEIGHT)
+
+
+def test_tuning_does_not_know_which_method_made_a_path():
+    """It may use the factorizations, for the noise variance of least squares."""
+    for file in (SOURCE / "_tuning").glob("*.py"):
+        assert not re.search(r"shrinkpath\._methods(?!\.spectral)", file.read_text("utf-8")), file
+
+
+def test_only_the_estimators_import_scikit_learn():
+    for file in set(SOURCE.rglob("*.py")) - set(SOURCE.glob("estimators/*.py")):
+        assert not re.search(r"^\s*(from|import) sklearn", file.read_text("utf-8"), re.M), file
+
+
+def test_the_bindings_import_nothing_of_the_package():
+    for file in SOURCE.glob("_core/bindings/*"):
+        assert not re.search(r"^\s*(from|c?import) shrinkpath", file.read_text("utf-8"), re.M), file
+
+
+def kernel_sources():
+    """Each C file, with its code less the comments."""
+    files = sorted(KERNELS.rglob("*.[ch]"))
+    assert {file.parent.name for file in files} == set(KERNEL_HEIGHT)
+    return [(f, re.sub(r"/\*.*?\*/|//[^\n]*", "", f.read_text("utf-8"), flags=re.S)) for f in files]
+
+
+def test_a_kernel_includes_nothing_above_it():
+    for file, code in kernel_sources():
+        for header in re.findall(r'#include "(.*)"', code):
+            target = header.partition("/")[0]
+            assert KERNEL_HEIGHT[target] <= KERNEL_HEIGHT[file.parent.name], f"{file}: {header}"
+
+
+def test_kernels_do_not_see_python_print_abort_or_allocate_on_their_own():
+    for file, code in kernel_sources():
+        assert not re.search(r"\b(abort|exit|assert|f?printf|rand)\(", code), file
+        if file.name != "context.c":
+            assert all(map(SYSTEM_HEADERS.fullmatch, re.findall(r"#include <(.*)>", code))), file
+            assert not re.search(r"\b(malloc|calloc|realloc|free)\(", code), file
+
+
+def test_kernels_keep_no_mutable_globals():
+    for file, code in kernel_sources():
+        assert not re.search(r"\b(static|extern) (?!const\b)[^(;={]*[=;]", code), file
