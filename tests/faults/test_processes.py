@@ -65,6 +65,35 @@ def test_a_process_forked_during_or_after_threaded_fits_can_fit(run_script):
     assert_succeeds(run_script(script))
 
 
+LEAVE_A_JOB_BEHIND = """
+    import _thread, signal, time
+    from shrinkpath._core.threads import interruptible
+
+    def deaf(seconds):
+        _thread.interrupt_main()
+        time.sleep(seconds)
+        print("finished")
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+"""
+
+
+def test_a_normal_exit_waits_for_a_library_that_ctrl_c_left_running(run_script):
+    script = """
+    try:
+        interruptible(lambda: deaf(1), float("inf"))
+    except KeyboardInterrupt:
+        pass
+    """
+    process = run_script(LEAVE_A_JOB_BEHIND + script)
+    assert (process.returncode, process.stdout) == (0, "finished\n")
+
+
+def test_a_script_that_dies_of_ctrl_c_does_not_wait(run_script):
+    process = run_script(LEAVE_A_JOB_BEHIND + "    interruptible(lambda: deaf(200), float('inf'))")
+    assert process.stderr.endswith("KeyboardInterrupt\n") and not process.stdout
+
+
 @measures_memory
 def test_a_real_lack_of_memory_raises_and_the_process_goes_on(run_script):
     script = """

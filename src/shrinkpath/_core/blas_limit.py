@@ -15,7 +15,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from shrinkpath._core.locks import after_fork, fork_safe_lock
+from shrinkpath._core.locks import fork_safe_lock, register_at_fork
 
 _lock = fork_safe_lock()
 # For each hold, its thread and the limits that it found.
@@ -50,7 +50,7 @@ def _drop_holds_of_lost_threads() -> None:
                 _restore(hold)
 
 
-after_fork(_drop_holds_of_lost_threads)
+register_at_fork(after_in_child=_drop_holds_of_lost_threads)
 
 
 @contextmanager

@@ -4,26 +4,18 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["after_fork", "cached_property", "fork_safe_lock"]
+__all__ = ["cached_property", "fork_safe_lock", "register_at_fork"]
 
-_register_at_fork = getattr(os, "register_at_fork", lambda **hooks: None)
+register_at_fork = getattr(os, "register_at_fork", lambda **_: None)
 
 
 def fork_safe_lock() -> threading.Lock:
     """A fork waits for this lock, since its holder would not exist in the child."""
     lock = threading.Lock()
-    _register_at_fork(
-        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
-    )
+    register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
     return lock
-
-
-def after_fork(repair: Callable[[], None]) -> None:
-    """Call this in each forked child."""
-    _register_at_fork(after_in_child=repair)
 
 
 if TYPE_CHECKING or sys.version_info >= (3, 12):

@@ -1,22 +1,57 @@
 """Running jobs on threads, so that Ctrl-C is never kept waiting."""
 
+import atexit
 import contextvars
+import functools
 import itertools
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from shrinkpath._core._native import cancellation, check_cancelled
 from shrinkpath._core.blas_limit import blas_threads, default_thread_count
+from shrinkpath._core.locks import register_at_fork
 
-__all__ = ["blas_threads", "check_cancelled", "default_thread_count", "interruptible", "run_jobs"]
+__all__ = [
+    "ROW_WORK",
+    "blas_threads",
+    "check_cancelled",
+    "default_thread_count",
+    "interruptible",
+    "may_be_long",
+    "run_jobs",
+]
 
 _Result = TypeVar("_Result")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 LONG_WORK = 1e9  # LAPACK may take a second from about this many multiplications
+ROW_WORK = 500.0  # A sort, or a pass in random order, costs about as much per row.
 _SECONDS_BETWEEN_LOOKS = 0.1  # Windows cannot interrupt a wait.
 _SECONDS_TO_WIND_UP = 0.3
+
+# For each thread at work, the events that tell that it is cancelled and that it is done.
+_at_work: dict[int, tuple[threading.Event, threading.Event]] = {}
+
+
+def _wait_for_abandoned() -> None:
+    """OpenBLAS shuts its threads down at a fork or an exit, and crashes or hangs if it is busy."""
+    for thread, (cancelled, done) in _at_work.copy().items():
+        if cancelled.is_set() and thread != threading.get_ident():
+            done.wait()
+
+
+@atexit.register
+def _before_exit() -> None:
+    # A script that dies of Ctrl-C ends by the signal itself, which shuts nothing down.
+    error = getattr(sys, "last_value", None)
+    if not isinstance(error, KeyboardInterrupt) or hasattr(sys, "ps1"):
+        _wait_for_abandoned()
+
+
+register_at_fork(before=_wait_for_abandoned, after_in_child=_at_work.clear)
 
 
 class _Crew:
@@ -56,6 +91,7 @@ class _Crew:
 
     def _work(self, done: threading.Event) -> None:
         cancellation.set(self.cancelled)
+        _at_work[threading.get_ident()] = self.cancelled, done
         try:
             with blas_threads(self.blas_limit):
                 while not self.cancelled.is_set() and (k := next(self.turns)) < len(self.jobs):
@@ -65,6 +101,7 @@ class _Crew:
                 self.errors.append(error)
                 self.cancelled.set()
         finally:
+            _at_work.pop(threading.get_ident(), None)
             done.set()
 
     def _abandon(self) -> None:
@@ -95,3 +132,16 @@ def interruptible(job: Callable[[], _Result], work: float) -> _Result:
     if work <= LONG_WORK or threading.current_thread() is not threading.main_thread():
         return job()
     return _Crew([job], default_thread_count()).run(1)[0]
+
+
+def may_be_long(work: Callable[[Any], float]) -> Callable[[_Function], _Function]:
+    """Makes a function `interruptible`, with the work that its first argument implies."""
+
+    def decorate(function: _Function) -> _Function:
+        @functools.wraps(function)
+        def run(first: Any, *others: Any, **options: Any) -> Any:
+            return interruptible(lambda: function(first, *others, **options), work(first))
+
+        return cast(_Function, run)
+
+    return decorate

@@ -94,7 +94,8 @@ class Chunks:
         while len(level) > 1:
             starts = range(0, len(level), _FAN_IN)
             level = [dask.delayed(_merge)(*level[start : start + _FAN_IN]) for start in starts]
-        return level[0].compute()
+        with blas_threads(1):  # Tasks on our own threads would lift each other's limits.
+            return level[0].compute()
 
     @cached_property
     def _lengths(self) -> tuple[int, ...]:

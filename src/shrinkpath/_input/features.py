@@ -11,6 +11,7 @@ from scipy import sparse
 
 from shrinkpath._core import _native
 from shrinkpath._core.locks import cached_property
+from shrinkpath._core.threads import may_be_long
 from shrinkpath._input.arrays import as_numeric
 from shrinkpath._input.encoding import Factor, encode
 from shrinkpath._input.frames import Frame, Names, as_frame, is_frame, resolve
@@ -241,6 +242,7 @@ def _compressed(matrix: Any) -> Any:
     return compressed
 
 
+@may_be_long(lambda compressed: 100.0 * compressed.nnz)
 def _canonical_csc(compressed: Any) -> Any:
     csc = compressed.tocsc()
     if not csc.has_canonical_format:

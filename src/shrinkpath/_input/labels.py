@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shrinkpath._core.threads import ROW_WORK, interruptible
 from shrinkpath._input.arrays import as_array, flatten_column, reject
 from shrinkpath._input.options import as_count
 from shrinkpath._types import IndexArray, read_only
@@ -38,7 +39,9 @@ def as_labels(name: str, value: Any, n_rows: int, unit: str = "row") -> NDArray[
 def distinct_labels(name: str, labels: NDArray[Any]) -> tuple[NDArray[Any], IndexArray]:
     """The sorted distinct labels, and each row's place among them."""
     try:
-        distinct, codes = np.unique(labels, return_inverse=True)
+        distinct, codes = interruptible(
+            lambda: np.unique(labels, return_inverse=True), ROW_WORK * len(labels)
+        )
     except TypeError:
         raise TypeError(f"{name} must hold labels of one type that can be sorted") from None
     return read_only(distinct), codes.astype(np.int64)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core import _native
+from shrinkpath._core.threads import ROW_WORK, may_be_long
 from shrinkpath._methods.degrees_of_freedom import count_free
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.groups import Blocks, group_weights
@@ -98,6 +99,7 @@ class ElasticNetSolver:
         positions = np.flatnonzero(scaled) if self._blocks is None else self._blocks.positions(coef)
         self._native.jump(start.index[0], positions, scaled[positions], intercept)
 
+    @may_be_long(lambda self: ROW_WORK * len(self.design.sample or ()))
     def solve(
         self,
         grid: FloatArray,

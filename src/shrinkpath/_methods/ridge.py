@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from shrinkpath._core.threads import may_be_long
 from shrinkpath._input.features import Features, Schema, as_features
 from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations, as_targets
@@ -12,7 +13,7 @@ from shrinkpath._input.penalty import as_grid_size, as_lambdas, as_penalty_facto
 from shrinkpath._input.source import Source
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.degrees_of_freedom import LARGEST_ORDER
-from shrinkpath._methods.ridge_problem import RidgeProblem, RowlessRidge
+from shrinkpath._methods.ridge_problem import RidgeProblem, RowlessRidge, product_work
 from shrinkpath._methods.spectral.design import Columns, Scaling
 from shrinkpath._methods.spectral.direct import solve_directly
 from shrinkpath._methods.spectral.factorization import Start
@@ -25,6 +26,7 @@ from shrinkpath._results.solutions import Model, Solutions, report_unconverged
 from shrinkpath.families import Gaussian
 
 _ADVICE = "X is very ill-conditioned: use a larger λ."
+_may_be_long = may_be_long(lambda data: product_work(data.shape, 1))
 
 
 def ridge_path(
@@ -69,7 +71,7 @@ def ridge_path(
     with threads_for(n_threads, data.shape):
         problem = _pose(data, y, sample_weight, scaling)
         spectrum = problem.spectrum
-        solutions = spectrum.solve(spectrum.automatic_grid(count) if grid is None else grid)
+        solutions = problem.solve(spectrum.automatic_grid(count) if grid is None else grid)
     report_unconverged(solutions.index, solutions.converged, _ADVICE)
     return RidgePath(
         _model(data.schema, spectrum.response, scaling, spectrum.columns), solutions, problem
@@ -124,6 +126,7 @@ def fit_ridge(
     return Fit(_model(data.schema, response, scaling, columns), point.point(0))
 
 
+@_may_be_long
 def _solve_rows(
     features: Features, rows: Observations, scaling: Scaling, lam: float, needs_df: bool
 ) -> tuple[Response, Columns, Solutions]:
@@ -146,6 +149,7 @@ def _as_scaling(
     )
 
 
+@_may_be_long
 def _pose(data: Features | Source, y: Any, sample_weight: Any, scaling: Scaling) -> RidgeProblem:
     if isinstance(data, Source):
         return RowlessRidge(data, scaling)

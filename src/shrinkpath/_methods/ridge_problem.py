@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from shrinkpath._core.threads import may_be_long
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import CrossMoments, Sample
 from shrinkpath._input.observations import Observations
@@ -33,6 +34,16 @@ from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
 
 
+def product_work(shape: tuple[int, int], n_targets: int) -> float:
+    """A bound on ridge's longest matrix product, which runs some ten times faster than LAPACK."""
+    return float(shape[0]) * shape[1] * (min(shape) + n_targets) / 10
+
+
+_may_be_long = may_be_long(
+    lambda problem: product_work(problem.shape, problem.spectrum.response.centre.size)
+)
+
+
 @dataclass(eq=False)
 class RidgeProblem(Smoother):
     features: Features
@@ -47,9 +58,11 @@ class RidgeProblem(Smoother):
     def verify(self) -> None:
         self.features.verify()
 
+    @_may_be_long
     def solve(self, grid: FloatArray, start: Solutions | None = None) -> Solutions:
         return self.spectrum.solve(grid)
 
+    @_may_be_long
     def solve_per_target(self, lambdas: FloatArray) -> Solutions:
         return self.spectrum.solve_per_target(lambdas)
 
@@ -59,12 +72,15 @@ class RidgeProblem(Smoother):
     def residual_df(self, grid: FloatArray) -> FloatArray:
         return self.spectrum.residual_df(grid)
 
+    @_may_be_long
     def standard_errors(self, lam: float, variance: float | None) -> FloatArray:
         return uncertainty.standard_errors(self.spectrum, lam, variance)
 
+    @_may_be_long
     def posterior_covariance(self, lam: float, variance: float | None) -> FloatArray:
         return uncertainty.posterior_covariance(self.spectrum, lam, variance)
 
+    @_may_be_long
     def leverage(self, lam: float) -> FloatArray:
         leverage = np.zeros(self.features.n_rows)
         leverage[self._weighted_rows()] = make_hat(self.whole).leverage(lam)
@@ -79,6 +95,7 @@ class RidgeProblem(Smoother):
         jobs = fold_moments(features, rows.y, rows.weights, folds, n_threads)
         return [partial(self._solve_fold, f, grid, job) for f, job in zip(folds, jobs, strict=True)]
 
+    @_may_be_long
     def _solve_fold(
         self, fold: Fold, grid: FloatArray, moments: Callable[[], FoldMoments] | None
     ) -> FoldFit:

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from shrinkpath._core import lapack
 from shrinkpath._core.locks import cached_property
+from shrinkpath._core.threads import interruptible
 from shrinkpath._input.features import Schema
 from shrinkpath._output import plots, tables, text
 from shrinkpath._output.summary import Summary
@@ -56,8 +58,12 @@ class GraphicalFit(Result):
         """The mean Gaussian log-likelihood of these rows. Larger is better."""
         features = self._schema.read(X)
         centred = (features.values.toarray() if features.is_sparse else features.values) - self.mean
-        distance = np.vdot(centred @ self.precision, centred) / len(centred)
-        log_determinant = np.linalg.slogdet(self.precision)[1]
+        factor = lapack.cholesky(self.precision)
+        if factor is None:
+            return -np.inf
+        white = interruptible(lambda: centred @ factor.T, float(centred.size) * len(factor))
+        distance = np.vdot(white, white) / len(white)
+        log_determinant = 2 * np.log(factor.diagonal()).sum()
         return float(log_determinant - distance - len(self.mean) * np.log(2 * np.pi)) / 2
 
     def plot(self, *, ax: Any = None) -> Any:

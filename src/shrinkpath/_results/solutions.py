@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from shrinkpath._core.threads import interruptible
 from shrinkpath._input.features import Features, Schema
 from shrinkpath._input.options import as_choice
 from shrinkpath._results.coefficients import Coefficients
@@ -113,7 +114,9 @@ class Solutions:
         self, features: Features, rows: IndexArray | None, offset: FloatArray | None
     ) -> FloatArray:
         """offset + b₀ + X β on the given rows (all if None), shape (n, L[, K])."""
-        eta = self.coefficients.apply(features, rows)
+        n_entries = features.values.size * (1 if rows is None else len(rows) / features.n_rows)
+        work = n_entries * self.intercept.size / 10
+        eta = interruptible(lambda: self.coefficients.apply(features, rows), work)
         eta += self.intercept
         if offset is not None:
             eta += (offset if rows is None else offset[rows])[:, None]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
+from shrinkpath._core.threads import may_be_long
 from shrinkpath._input.arrays import as_floats, as_vector, reject
 from shrinkpath._input.moments import Sample
 from shrinkpath._input.options import as_choice
@@ -163,6 +164,7 @@ def _estimate_variance(path: Path, evidence: _Evidence) -> FloatArray:
     return evidence.total_weight * residual / spectrum.n_unreachable
 
 
+@may_be_long(lambda problem: float(min(problem.shape)) ** 3)
 def _least_squares(problem: Problem, scaling: Scaling) -> tuple[Spectrum, float]:
     """The factorization, and the share of y's square below which its residual is rounding."""
     if isinstance(problem, Rowless):

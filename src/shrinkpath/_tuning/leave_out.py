@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core._native import add_mixture_moments
+from shrinkpath._core.threads import interruptible
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_flag
 from shrinkpath._input.workload import threads_for
@@ -55,9 +56,12 @@ def loo(
     if keep_predictions:
         tally.predictions = np.empty((len(rows), len(path), *rows.y.shape[1:]))
 
-    with threads_for(None, problem.shape):
+    def count() -> None:
         for part in problem.held_out(codes, path.index, keep_predictions):
             tally.add(part)
+
+    with threads_for(None, problem.shape):
+        interruptible(count, float(len(rows)) * min(problem.shape) ** 2)
     variance = np.maximum(tally.mean_square - tally.mean**2, 0) / (tally.n_groups - 1)
     score, se = tally.unit * tally.mean, tally.unit * np.sqrt(variance)
     name = f"leave-{'one' if groups is None else 'group'}-out mse"

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from shrinkpath._core import _native
+from shrinkpath._core.threads import ROW_WORK, may_be_long
 from shrinkpath._input.arrays import as_array, as_vector, check_length, reject
 from shrinkpath._input.labels import as_labels, codes_among, distinct_labels
 from shrinkpath._input.options import as_choice
@@ -19,6 +20,7 @@ from shrinkpath.families._log_link import exponential
 MOST_REPEATS = 1000
 
 
+@may_be_long(lambda y: ROW_WORK * len(y))
 def sort_by_time(y: FloatArray, *within_time: FloatArray) -> tuple[IndexArray, IndexArray]:
     """The order of the rows and, along it, 2 where a stratum opens and 1 where a time does."""
     strata = y[:, 2] if y.shape[1] == 3 else np.zeros(len(y))

@@ -1,6 +1,7 @@
 """The fused lasso penalty on one graph: its proximal map, its regions and its dual norm."""
 
 import numpy as np
+from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from shrinkpath._core import _native
@@ -11,6 +12,7 @@ from shrinkpath._types import BoolArray, FloatArray
 
 _MAX_NEWTON_STEPS = 100
 _CACHED_NODES = 5000
+_HUB_DEGREE = 1000
 _SOUND_GAP = 1e-12
 _FEW_STEPS, _MOST_STEPS = 24, 1440  # of the first-order guess
 
@@ -80,7 +82,11 @@ class GraphProx:
         graph, size = self.graph, self.graph.n_nodes
         if size < _CACHED_NODES or np.mean(self.ends[1] - self.ends[0]) < size / 10:
             return self.network, None
-        order = reverse_cuthill_mckee(graph.adjacency(), symmetric_mode=True)
+        # SciPy's ordering takes quadratic time in each node's degree, so it is not shown the hubs.
+        is_plain = np.bincount(self.ends.ravel(), minlength=size) <= _HUB_DEGREE
+        ends = self.ends[:, is_plain[self.ends].all(axis=0)]
+        links = sparse.csr_array((np.ones(ends.shape[1], np.bool_), tuple(ends)), (size, size))
+        order = reverse_cuthill_mckee(links + links.T, symmetric_mode=True)
         place = np.empty(size, dtype=np.int32)
         place[order] = np.arange(size)
         ends = place[self.ends]

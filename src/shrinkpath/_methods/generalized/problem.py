@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core.locks import cached_property
-from shrinkpath._core.threads import interruptible
+from shrinkpath._core.threads import ROW_WORK, interruptible
 from shrinkpath._input.features import Features, Schema, as_features
 from shrinkpath._input.observations import Observations, as_observations
 from shrinkpath._input.options import as_flag, as_number
@@ -180,10 +180,11 @@ class GeneralizedProblem(Problem):
 
     @property
     def _longest_call(self) -> float:
-        """A bound on the work of one factorization. Our own kernels need none, as they poll."""
+        """A bound on the work of one factorization or, where kernels do the rest, of one sort."""
         penalty, size = self.penalty, float(self.data.size)
         if self.data.features is None and isinstance(penalty, GraphPenalty | TrendPenalty):
-            return 0.0
+            is_plain = isinstance(penalty, GraphPenalty) and penalty.graph.is_plain_chain
+            return ROW_WORK * size / (20 if is_plain else 1)
         n_rows = penalty.D.shape[0] if isinstance(penalty, MatrixPenalty) else 0
         return 4 * size**2 * (len(self.observations) + n_rows)
 
