@@ -83,7 +83,7 @@ def test_large_supports(n, p, l1_ratio, rng):
 
 
 def test_a_sparse_support_too_large_to_factor(rng):
-    X = sparse.random_array((3000, 4000), density=2e-3, format="csc", rng=rng)
+    X = sparse.random_array((3000, 4000), density=2e-3, format="csc", random_state=rng)
     y = rng.normal(size=3000)
     path = sp.lasso_path(X, y, n_lambdas=12, lambda_min_ratio=0.05)
     assert path.n_nonzero[-1] > 1500
