@@ -1,6 +1,7 @@
 """The race's harness, and the optimality check on which its accuracy figures rest."""
 
 import time
+import warnings
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,9 @@ from benchmarks.harness.table import render, write_section
 from benchmarks.penalized.optimality import kkt_violation, make_task
 from benchmarks.race import select_cases
 from benchmarks.subjects import all_suites
+from benchmarks.width.__main__ import Timing
+from benchmarks.width.__main__ import render as render_width
+from benchmarks.width.jobs import single_thread_jobs, threaded_jobs
 
 # Trial(*task) takes a task that is already a pair of functions, which any worker can unpickle.
 SLEEPER = Contestant("sleeper", "numpy", Trial._make)
@@ -48,6 +52,24 @@ def test_a_table_replaces_its_own_section_only(tmp_path):
 def test_filters_pick_suites_and_cases():
     chosen = {s.name: cases for s, cases in select_cases(all_suites(), ["syrk", "cv/wheat"])}
     assert chosen == {"syrk": ["independent 50000x200"], "cv": ["wheat 599x1279"]}
+
+
+def test_every_job_of_the_width_benchmark_runs():
+    X, y = regression(50, 5)
+    with warnings.catch_warnings(action="ignore"):
+        for name, job in (*single_thread_jobs(), *threaded_jobs()):
+            assert job(X, y)[0]() is not None, name
+
+
+def test_the_width_table_lists_losses_and_growth_only():
+    timings = [
+        Timing("fit/fine", (5, 2), 1.0, 2.0, 10, 1),
+        Timing("fit/slow", (5, 2), 1.0, 0.5),
+        Timing("fit/greedy", (5, 2), 1.0, np.nan, 10, 9),
+    ]
+    table = render_width(timings)
+    assert "| fit | 3 | 2 | 0.5 | 1.25 | 2 |" in table
+    assert [timing.job in table for timing in timings] == [False, True, True]
 
 
 def test_the_optimality_check_tells_the_optimum_from_its_neighbours():

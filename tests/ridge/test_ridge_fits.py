@@ -180,6 +180,8 @@ def test_degenerate_sizes_and_constants(rng):
         path = sp.ridge_path(X, y)
         assert_array_equal(path.coef, 0)
         assert_allclose(path.intercept, 2)
+    for shape in ((9, 2), (2, 9)):
+        assert sp.ridge(sparse.csr_array(shape), np.arange(shape[0]), 1.0).df == 0
     assert sp.ridge([[1.0, 2.0]], [4.0], 1.0).intercept == 4
 
 

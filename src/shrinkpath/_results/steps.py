@@ -99,9 +99,11 @@ class StepCoefficients(Coefficients):
             columns = features.native.pack(rows, used)
         else:
             columns = np.empty((features.n_rows if rows is None else len(rows), 0))
-        changes = (columns * self.strides[used]).take(place, axis=1)
-        changes *= self.signs
-        return running_total(changes)
+        # A column of zeros comes first, so that the result can be summed where it stands.
+        moves = np.column_stack([np.zeros(len(columns)), columns * self.strides[used]])
+        changes = moves.take(np.append(0, place + 1), axis=1)
+        changes[:, 1:] *= self.signs
+        return np.cumsum(changes, axis=1, out=changes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

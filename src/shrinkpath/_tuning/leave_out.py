@@ -9,6 +9,7 @@ from shrinkpath._core.threads import interruptible
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_flag
 from shrinkpath._input.workload import threads_for
+from shrinkpath._results.path import Path
 from shrinkpath._results.problem import HeldOut, MixedErrors, Smoother
 from shrinkpath._results.rowless import Rowless, refuse_rows
 from shrinkpath._results.tuning import Tuning
@@ -47,6 +48,14 @@ def loo(
             f"path must be a ridge path, since the {path._model.method} has no closed form; "
             "use cross_validate with one fold per row"
         )
+    curve = held_out_curve(path, groups, per_target, keep_predictions)
+    return choose([curve], f"leave-{'one' if groups is None else 'group'}-out mse")
+
+
+def held_out_curve(path: Path, groups: Any, per_target: Any, keep_predictions: Any) -> Curve:
+    """The scores of `loo`, for a ridge path whose rows are known to be unchanged."""
+    problem = path._problem
+    assert isinstance(problem, Smoother)
     rows = problem.observations
     per_target = tunes_per_target(per_target, path)
     keep_predictions = as_flag("keep_predictions", keep_predictions)
@@ -64,8 +73,7 @@ def loo(
         interruptible(count, float(len(rows)) * min(problem.shape) ** 2)
     variance = np.maximum(tally.mean_square - tally.mean**2, 0) / (tally.n_groups - 1)
     score, se = tally.unit * tally.mean, tally.unit * np.sqrt(variance)
-    name = f"leave-{'one' if groups is None else 'group'}-out mse"
-    return choose([Curve(path, score, se, tally.fold_scores, tally.predictions)], name)
+    return Curve(path, score, se, tally.fold_scores, tally.predictions)
 
 
 class _Tally:

@@ -16,7 +16,7 @@ from shrinkpath._methods.ridge import fit_ridge, ridge_path
 from shrinkpath._methods.spectral.factorization import MAX_ORDER
 from shrinkpath._results.path import Path
 from shrinkpath._tuning.cross_validation import cross_validate
-from shrinkpath._tuning.leave_out import loo
+from shrinkpath._tuning.leave_out import held_out_curve
 from shrinkpath._tuning.selection import fit_at
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath._warnings import warn
@@ -118,25 +118,26 @@ class RidgeCV(CrossValidated, RegressorMixin, PenalizedModel):
 
     def _leave_one_out(self, path: Path, y: Any, weights: _Weights, places: IndexArray) -> _Losses:
         keep = self.store_cv_results or self.scoring is not None
-        tuning = tune(loo, path, per_target=self.alpha_per_target, keep_predictions=keep)
+        curve = held_out_curve(path, None, self.alpha_per_target, keep)
         if self.store_cv_results:
-            assert tuning.predictions is not None
-            results = np.moveaxis(tuning.predictions[:, places], 1, -1)
+            assert curve.predictions is not None
+            results = np.moveaxis(curve.predictions[:, places], 1, -1)
             if self.scoring is None:
                 results = ((results - y[..., None]).T ** 2 * (1 if weights is None else weights)).T
             self.cv_results_ = results
         if self.scoring is None:
+            assert curve.se is not None
             mean_weight = 1.0 if weights is None else weights.mean()
-            return tuning.score * mean_weight, tuning.se * mean_weight
+            return curve.score * mean_weight, curve.se * mean_weight
         if self._wants_one_se():
             raise ValueError("rule='one_se' with scoring needs folds, given as cv")
-        assert tuning.predictions is not None
-        scorer, by_point = check_scoring(self, self.scoring), np.moveaxis(tuning.predictions, 1, 0)
+        assert curve.predictions is not None
+        scorer, by_point = check_scoring(self, self.scoring), np.moveaxis(curve.predictions, 1, 0)
 
         def scores(predictions: FloatArray, truth: Any) -> FloatArray:
             return np.array([_score(scorer, _Echo(), one, truth, weights) for one in predictions])
 
-        if tuning.score.ndim == 1:
+        if curve.score.ndim == 1:
             return -scores(by_point, y), np.zeros(len(path))
         loss = -np.column_stack([scores(by_point[..., k], one) for k, one in enumerate(y.T)])
         return loss, np.zeros_like(loss)
