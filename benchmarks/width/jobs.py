@@ -124,6 +124,25 @@ def _heavy(job: Job, X, y):
     return job(X / np.sqrt(rng.chisquare(2, X.shape)), y + rng.standard_cauchy(len(y)))
 
 
+def _raw_units(job: Job, X, y):
+    """Three columns are as much larger than the rest as an income is than an indicator."""
+    return job(X * np.where(np.arange(X.shape[1]) < 3, 1e4, 1.0), y)
+
+
+def _several_targets(name: str, X, y):
+    *models, y = _models(name, X, y)
+    return [partial(model.fit, X, y[:, None] + X[:, np.arange(20) % 5] / 2) for model in models]
+
+
+def _with_category(X, y):
+    frame = INPUTS["pandas"](X).assign(kind=np.array(["a", "b", "c"])[np.arange(len(y)) % 3])
+    lam = _lam(X, y)
+    return (
+        partial(sp.lasso, frame, y, lam, standardize=False),
+        lambda: linear_model.Lasso(lam).fit(pd.get_dummies(frame, drop_first=True), y),
+    )
+
+
 def _alone(call: Callable[..., Any], prepare: Callable[..., Any] | None = None) -> Job:
     """A job without a peer: call(X, y), or call(prepare(X, y), X, y)."""
     return lambda X, y: (partial(call, *([prepare(X, y)] if prepare else []), X, y), None)
@@ -198,6 +217,7 @@ def single_thread_jobs() -> Iterator[tuple[str, Job]]:
         yield f"hard/{name}, heavy tails", partial(_heavy, job)
         if job is not _path:
             yield f"hard/{name}, uneven weights", partial(_uneven, job)
+            yield f"hard/{name}, raw units", partial(_raw_units, job)
     yield "hard/lasso, bounds", partial(_one_lambda, positive=True)
     yield "hard/lasso, small λ", partial(_one_lambda, share=0.005)
     yield "function/lars_path", _lars
@@ -208,6 +228,9 @@ def single_thread_jobs() -> Iterator[tuple[str, Job]]:
         yield f"estimator/{name}.fit", partial(_estimator, name, "fit", np.asarray)
     for name in ("Lasso.predict", "Ridge.predict", "Ridge.score", "LogisticNet.predict"):
         yield f"estimator/{name}", partial(_estimator, *name.split("."), np.asarray)
+    for name in ("Lasso", "Ridge", "RidgeCV"):
+        yield f"estimator/{name}.fit, 20 targets", partial(_several_targets, name)
+    yield "input/lasso, pandas with a category", _with_category
     for kind, convert in INPUTS.items():
         for name in ("Lasso.fit", "Ridge.fit", "Lasso.predict"):
             yield f"input/{name}, {kind}", partial(_estimator, *name.split("."), convert)

@@ -29,7 +29,7 @@ def test_blas_is_left_its_threads_only_on_large_data(n_threads, shape, limit):
 def test_folds_fan_out_once_they_prove_slow(monkeypatch, shape, seconds, n_here):
     finished = []
     monkeypatch.setattr(fold_threads, "default_thread_count", lambda: 2)
-    monkeypatch.setattr(time, "perf_counter", lambda: seconds * len(finished))
+    monkeypatch.setattr(time, "thread_time", lambda: seconds * len(finished))
 
     def job():
         finished.append(None)

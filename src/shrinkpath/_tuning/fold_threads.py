@@ -27,9 +27,9 @@ class FoldThreads:
     def run(self, jobs: Sequence[Callable[[], _Result]]) -> list[_Result]:
         """Unless size calls for threads, one job after another for as long as they are quick."""
         results: list[_Result] = []
-        start = time.perf_counter()
+        start = time.thread_time()
         for job in jobs if self.at_first == 1 else ():
             results.append(job())
-            if time.perf_counter() - start > _QUICK_SECONDS * len(results):
+            if time.thread_time() - start > _QUICK_SECONDS * len(results):
                 break
         return results + run_jobs(jobs[len(results) :], self._most)
