@@ -21,6 +21,55 @@ static void evaluate_from_gram(sp_solver *s) {
     s->value = (sp_gram_row(&s->problem.design, p)[p] - explained) / 2;
 }
 
+static void start_from_offset(sp_solver *s, sp_index first, sp_index count) {
+    const double *offset = s->problem.response.offset;
+    for (sp_index at = first; at < s->n_rows * s->n_outputs; at += s->n_rows) {
+        for (sp_index i = at; i < at + count; i++) s->eta[i] = offset ? offset[i] : 0;
+    }
+}
+
+static void evaluate_by_rows(sp_solver *s) {
+    sp_working_set *set = &s->set;
+    sp_index n = s->n_rows, depth = block_depth(s);
+    clear(set->gradient, set->size);
+    s->value = 0;
+    for (sp_index first = 0; first < n; first += depth) {
+        sp_index count = SP_MIN(depth, n - first);
+        start_from_offset(s, first, count);
+        for (sp_index k = 0; k < s->n_outputs; k++)
+            sp_set_combine(s, k, first, count, set->beta, s->eta + k * n);
+        s->value += s->loss.evaluate(s->ctx, &s->loss, first, count, s->eta, s->residual);
+        sp_set_dots(s, first, count, s->residual, set->gradient);
+    }
+}
+
+/* Targets all have the same columns, so a few at a time serve them all while in cache. */
+static void evaluate_targets(sp_solver *s) {
+    enum { BATCH = 4 };
+    sp_working_set *set = &s->set;
+    sp_index n = s->n_rows, width = s->n_outputs, n_columns = set->size / width;
+    start_from_offset(s, 0, n);
+    for (sp_index first = 0; first < n_columns && !s->ctx->status; first += BATCH) {
+        sp_index count = SP_MIN(BATCH, n_columns - first);
+        for (sp_index k = 0; k < width; k++) {
+            double beta[BATCH];
+            for (sp_index c = 0; c < count; c++) beta[c] = set->beta[(first + c) * width + k];
+            sp_columns_combine(s->ctx, set->column_at + first, count, 0, n, beta, s->eta + k * n);
+        }
+    }
+    s->value = s->loss.evaluate(s->ctx, &s->loss, 0, n, s->eta, s->residual);
+    for (sp_index first = 0; first < width && !s->ctx->status; first += SP_MAX_CROSS) {
+        const double *residuals[SP_MAX_CROSS];
+        sp_index count = SP_MIN(SP_MAX_CROSS, width - first);
+        for (sp_index k = 0; k < count; k++) residuals[k] = s->residual + (first + k) * n;
+        sp_columns_cross(s->ctx, set->column_at, n_columns, n, residuals, count, set->scratch);
+        for (sp_index k = 0; k < count; k++) {
+            for (sp_index c = 0; c < n_columns; c++)
+                set->gradient[c * width + first + k] = set->scratch[k * n_columns + c];
+        }
+    }
+}
+
 /* Makes the present point the base point, with the real residual and gradient. With only a Gram
  * matrix the base point stays at zero, so the model's gradient Zᵀy − ZᵀZβ is the real one. */
 void sp_evaluate(sp_solver *s) {
@@ -29,25 +78,15 @@ void sp_evaluate(sp_solver *s) {
         evaluate_from_gram(s);
         return;
     }
-    sp_index n = s->n_rows, depth = block_depth(s);
-    const double *offset = s->problem.response.offset;
-    clear(set->gradient, set->size);
-    s->value = 0;
-    for (sp_index first = 0; first < n; first += depth) {
-        sp_index count = SP_MIN(depth, n - first);
-        for (sp_index k = 0; k < s->n_outputs; k++) {
-            double *eta = s->eta + k * n;
-            for (sp_index i = first; i < first + count; i++)
-                eta[i] = offset ? offset[k * n + i] : 0;
-            sp_set_combine(s, k, first, count, set->beta, eta);
-        }
-        s->value += s->loss.evaluate(s->ctx, &s->loss, first, count, s->eta, s->residual);
-        sp_set_dots(s, first, count, s->residual, set->gradient);
+    if (s->groups && s->is_quadratic && s->n_outputs > 1) {
+        evaluate_targets(s);
+    } else {
+        evaluate_by_rows(s);
     }
     memcpy(set->base_beta, set->beta, (size_t)set->size * sizeof *set->beta);
     memcpy(set->base_gradient, set->gradient, (size_t)set->size * sizeof *set->beta);
     s->hessian_is_fresh = s->is_quadratic;
-    sp_poll(s->ctx, 16.0 * (double)(n * s->n_outputs));
+    sp_poll(s->ctx, 16.0 * (double)(s->n_rows * s->n_outputs));
 }
 
 /* Freezes the Hessian at the base point, and forgets all that came from the old one. */

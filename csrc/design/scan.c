@@ -198,6 +198,19 @@ static double scatter_cost(const sp_design *design) {
     return design->matrix->starts ? 4 : INFINITY;
 }
 
+static void estimate_listed(sp_context *ctx, sp_scan *scan, const double *r, const sp_index *list, sp_index count) {
+    estimate(ctx, scan, (sp_selection){list, 0, count}, r, scan->scratch);
+    for (sp_index c = 0; c < count; c++) scan->gradient[list[c]] = scan->scratch[c];
+}
+
+void sp_scan_estimate_some(sp_context *ctx, sp_scan *scan, const double *r, const sp_index *list, sp_index count) {
+    if (scatter_cost(scan->design) * (double)count < (double)scan->design->n_features) {
+        estimate_listed(ctx, scan, r, list, count);
+    } else {
+        sp_scan_estimate(ctx, scan, r);
+    }
+}
+
 sp_index sp_scan_screen(sp_context *ctx, sp_scan *scan, const double *r, sp_flag_rule rule,
                         sp_index *flagged) {
     sp_index p = scan->design->n_features;
@@ -209,8 +222,7 @@ sp_index sp_scan_screen(sp_context *ctx, sp_scan *scan, const double *r, sp_flag
         double cost = scatter_cost(scan->design) * (double)count / (double)p;
         if (cost * scan->screens < scan->spent) {
             scan->screens++, scan->spent += cost;
-            estimate(ctx, scan, (sp_selection){flagged, 0, count}, r, scan->scratch);
-            for (sp_index c = 0; c < count; c++) scan->gradient[flagged[c]] = scan->scratch[c];
+            estimate_listed(ctx, scan, r, flagged, count);
             return count;
         }
     }

@@ -43,6 +43,9 @@ void sp_scan_exact(sp_context *ctx, sp_scan *scan, const double *r, const double
  * pass's r goes through the sketch, so the radius is small while r changes little. */
 void sp_scan_estimate(sp_context *ctx, sp_scan *scan, const double *r);
 
+/* The same for at least the listed features. */
+void sp_scan_estimate_some(sp_context *ctx, sp_scan *scan, const double *r, const sp_index *list, sp_index count);
+
 /* For a design with only a Gram matrix: r is y − Zβ, for β on `support`. Features whose `wanted`
  * is infinite may be skipped. */
 void sp_scan_gram(sp_context *ctx, sp_scan *scan, const sp_index *support, const double *beta,

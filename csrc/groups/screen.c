@@ -70,13 +70,25 @@ double sp_group_largest_lambda(sp_solver *s) {
     return largest;
 }
 
+/* Brings the estimates up to date. */
+static void refresh(sp_solver *s) {
+    sp_screen *screen = &s->screen;
+    if (!s->n_rows) sp_screen_refresh(s, 0);
+    if (!s->n_rows || screen->is_current) return;
+    sp_index count = 0;
+    for (sp_index j = 0; j < s->problem.design.n_features; j++)
+        screen->flagged[count] = j, count += screen->threshold[j] < INFINITY;
+    for (sp_index k = 0; k < s->n_outputs; k++)
+        sp_scan_estimate_some(s->ctx, &screen->scans[k], s->residual + k * s->n_rows, screen->flagged, count);
+}
+
 /* Lists the groups that may violate or enter. Afterwards the estimates of each are exact, or safely
  * below its threshold. */
 static sp_index watch(sp_solver *s, double slope, double level) {
     const sp_groups *groups = &s->problem.penalty.groups;
     sp_screen *screen = &s->screen;
     sp_index count = 0, n_doubts = 0;
-    for (sp_index k = 0; k < s->n_outputs; k++) sp_screen_refresh(s, k);
+    refresh(s);
     for (sp_index group = 0; group < groups->count; group++) {
         if (!is_outside(s, group)) continue;
         pulls pull = pulls_of(s, group, slope);
@@ -159,6 +171,11 @@ static void evict(sp_solver *s, double next_lambda) {
         bool leaves = is_idle(s, run, slope, level);
         for (sp_index i = run.first; i < run.first + run.size; i++)
             *(leaves ? &idle[n_idle++] : &s->slots[n_kept++]) = i;
+    }
+    /* The scans may have skipped them, and the next forecast starts from here. */
+    for (sp_index c = 0; c < n_idle; c++) {
+        const sp_variable *v = &s->set.variables[idle[c]];
+        s->screen.scans[v->output].gradient[v->feature] = s->set.gradient[idle[c]];
     }
     if (!sp_set_release(s, idle, n_idle, n_kept) || g->tied == 1) return;
     sp_index n_rows = 0;
