@@ -118,11 +118,13 @@ def _is_gaussian(task: Task) -> bool:
 
 
 _CASES = {
+    "100x1000, groups of 5": partial(_simulated, 100, 1000, 5),
     "200x20000, groups of 5": partial(_simulated, 200, 20000, 5),
     "1000x10000, groups of 10": partial(_simulated, 1000, 10000, 10),
     "5000x500, groups of 10": partial(_simulated, 5000, 500, 10),
     "500x5000, groups of 100": partial(_simulated, 500, 5000, 100),
-    "wheat 599x1278, groups of 3": partial(_real, "wheat", 3),
+    "1000x1500, groups of 5": partial(_simulated, 1000, 1500, 5),
+    "wheat 599x1278, 4 targets, groups of 3": partial(_real, "wheat", 3),
     "gasoline 60x400, groups of 10": partial(_real, "gasoline", 10),
     "logistic 500x5000, groups of 5": partial(_simulated, 500, 5000, 5, family="binomial"),
     "logistic 5000x200, groups of 5": partial(_simulated, 5000, 200, 5, family="binomial"),

@@ -77,11 +77,16 @@ double sp_worst_excess(const sp_solver *s) {
     return worst;
 }
 
+/* The largest violation that the certificate puts down to rounding. */
+double sp_forgiven_violation(const sp_solver *s, double noise) {
+    double cap = SP_MAX(FLOOR_CAP * s->sigma, 1e3 * DBL_EPSILON * s->problem.response_size);
+    return SP_MIN(FLOOR_FACTOR * noise, cap);
+}
+
 /* Counts a violation towards a point's certificate; `kkt` is its relative size. */
 void sp_certify_violation(const sp_solver *s, double violation, double kkt, double noise,
                           sp_point *point) {
-    double cap = SP_MAX(FLOOR_CAP * s->sigma, 1e3 * DBL_EPSILON * s->problem.response_size);
-    bool fails = kkt > s->problem.tol && violation > SP_MIN(FLOOR_FACTOR * noise, cap);
+    bool fails = kkt > s->problem.tol && violation > sp_forgiven_violation(s, noise);
     if (fails && point->outcome == SP_CONVERGED) point->outcome = SP_NOT_CONVERGED;
     point->kkt = SP_MAX(point->kkt, kkt);
 }

@@ -141,6 +141,7 @@ void sp_set_price(sp_solver *s);
 double sp_certificate_scale(const sp_solver *s, const sp_variable *v);
 sp_variable sp_variable_new(const sp_solver *s, sp_index feature, sp_index output);
 double sp_worst_excess(const sp_solver *s);
+double sp_forgiven_violation(const sp_solver *s, double noise);
 void sp_certify_violation(const sp_solver *s, double violation, double kkt, double noise,
                           sp_point *point);
 void sp_certify_variable(const sp_solver *s, const sp_variable *v, double beta, double gradient,

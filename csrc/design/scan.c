@@ -198,12 +198,14 @@ static double scatter_cost(const sp_design *design) {
     return design->matrix->starts ? 4 : INFINITY;
 }
 
-static void estimate_listed(sp_context *ctx, sp_scan *scan, const double *r, const sp_index *list, sp_index count) {
+static void estimate_listed(sp_context *ctx, sp_scan *scan, const double *r, const sp_index *list,
+                            sp_index count) {
     estimate(ctx, scan, (sp_selection){list, 0, count}, r, scan->scratch);
     for (sp_index c = 0; c < count; c++) scan->gradient[list[c]] = scan->scratch[c];
 }
 
-void sp_scan_estimate_some(sp_context *ctx, sp_scan *scan, const double *r, const sp_index *list, sp_index count) {
+void sp_scan_estimate_some(sp_context *ctx, sp_scan *scan, const double *r, const sp_index *list,
+                           sp_index count) {
     if (scatter_cost(scan->design) * (double)count < (double)scan->design->n_features) {
         estimate_listed(ctx, scan, r, list, count);
     } else {

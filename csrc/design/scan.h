@@ -44,7 +44,8 @@ void sp_scan_exact(sp_context *ctx, sp_scan *scan, const double *r, const double
 void sp_scan_estimate(sp_context *ctx, sp_scan *scan, const double *r);
 
 /* The same for at least the listed features. */
-void sp_scan_estimate_some(sp_context *ctx, sp_scan *scan, const double *r, const sp_index *list, sp_index count);
+void sp_scan_estimate_some(sp_context *ctx, sp_scan *scan, const double *r, const sp_index *list,
+                           sp_index count);
 
 /* For a design with only a Gram matrix: r is y − Zβ, for β on `support`. Features whose `wanted`
  * is infinite may be skipped. */

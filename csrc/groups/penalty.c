@@ -99,18 +99,20 @@ double sp_group_penalty_change(const sp_solver *s, const double *from, const dou
     return change;
 }
 
+/* A group's scales can lie far apart, so rounding in one slot must not count against another. */
 void sp_group_certify(const sp_solver *s, double noise, sp_point *point) {
+    double forgiven = sp_forgiven_violation(s, noise);
     SP_FOR_RUNS(s, run) {
         balance b =
             balance_of(s, run, s->set.gradient + run.first, sp_group_norm(s, run, s->set.beta));
-        double squares = 0, largest = 0;
+        double squares = 0, unforgiven = 0;
         for (sp_index i = run.first; i < run.first + run.size; i++) {
             double size = fabs(violation(s, b, i, s->set.gradient[i]));
             if (isnan(size)) size = INFINITY;
-            largest = SP_MAX(largest, size);
-            size /= sp_certificate_scale(s, &s->set.variables[i]);
-            squares += size * size;
+            double share = size / sp_certificate_scale(s, &s->set.variables[i]);
+            squares += share * share, unforgiven += size > forgiven ? share * share : 0;
         }
-        sp_certify_violation(s, largest, sqrt(squares), noise, point);
+        sp_certify_violation(s, sqrt(unforgiven) > s->problem.tol ? INFINITY : 0, sqrt(squares),
+                             noise, point);
     }
 }

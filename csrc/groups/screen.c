@@ -79,7 +79,8 @@ static void refresh(sp_solver *s) {
     for (sp_index j = 0; j < s->problem.design.n_features; j++)
         screen->flagged[count] = j, count += screen->threshold[j] < INFINITY;
     for (sp_index k = 0; k < s->n_outputs; k++)
-        sp_scan_estimate_some(s->ctx, &screen->scans[k], s->residual + k * s->n_rows, screen->flagged, count);
+        sp_scan_estimate_some(s->ctx, &screen->scans[k], s->residual + k * s->n_rows,
+                              screen->flagged, count);
 }
 
 /* Lists the groups that may violate or enter. Afterwards the estimates of each are exact, or safely

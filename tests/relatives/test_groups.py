@@ -111,6 +111,18 @@ def test_supports_wider_than_the_rows_are_solved(seed):
     assert violation(X, y, path, family, groups, **options) <= 1e-6
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_group_may_mix_raw_scales_that_are_far_apart(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((30, 60))
+    y = X[:, :4].sum(axis=1) + rng.standard_normal(30)
+    X, groups = X * 10 ** rng.uniform(-9.5, 9.5, 60), np.arange(60) // 4
+    grid = {"n_lambdas": 20, "lambda_min_ratio": 1e-9}
+    path = sp.lasso_path(X, y, feature_groups=groups, standardize=False, **grid)
+    assert path.converged.all()
+    assert violation(X, y, path, "gaussian", groups, standardize=False) <= 1e-6
+
+
 def data(rng, family, n, p):
     X, y = problem(rng, "binomial" if family in ("gaussian", "tasks") else family, n, p)
     if family == "gaussian":
