@@ -190,3 +190,23 @@ def test_very_uneven_weights_on_wide_data_need_no_svd_of_x(rng, monkeypatch, dec
         assert_allclose(path.coef[i], oracle.fit(lam)[1], rtol=0, atol=1e-11)
         assert_allclose(sp.ridge(X, y, lam, **options).coef, path.coef[i], rtol=0, atol=1e-11)
         assert_allclose(found[:, i], oracle.held_out(lam), rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("penalty_factor", [None, np.r_[0, np.inf, np.ones(18)]])
+def test_a_few_huge_columns_of_wide_data_need_no_svd_of_x(rng, monkeypatch, store, penalty_factor):
+    X, y = rng.standard_normal((10, 20)), rng.standard_normal((10, 2))
+    X[:, [3, 7]] *= [1e5, 1e9]
+    options = {"standardize": False, "penalty_factor": penalty_factor}
+    monkeypatch.delattr(Dual, "from_svd")
+    path, oracle = sp.ridge_path(store(X), y, lambdas=[1e5, 1, 0], **options), ExactRidge(X, y, **options)
+    with warnings.catch_warnings(action="ignore", category=sp.GridWarning):
+        found = sp.loo(path, keep_predictions=True).predictions
+    sd = X.std(axis=0)[:, None]
+    for i, lam in enumerate(path.lambdas):
+        alone = sp.ridge(store(X), y, lam, **options)
+        for fit in (path[i], alone):
+            assert_allclose(fit.coef * sd, oracle.fit(lam)[1] * sd, rtol=0, atol=1e-11)
+            assert fit.kkt < 1e-10
+        assert_allclose([alone.df, alone.deviance_ratio], [path.df[i], path.deviance_ratio[i]])
+        assert_allclose(found[:, i], oracle.held_out(lam), rtol=0, atol=1e-9)

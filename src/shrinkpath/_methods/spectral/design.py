@@ -5,7 +5,7 @@ Weights are shares that sum to one. Z is never formed whole, unless it is asked 
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -118,7 +118,8 @@ class Columns:
 class Design(ABC):
     """Products with Z. Its rows are those of the sample."""
 
-    def __init__(self, sample: Sample, columns: Columns) -> None:
+    def __init__(self, features: Features, sample: Sample, columns: Columns) -> None:
+        self._features = features
         self.sample = sample
         self.columns = columns
         self.roots = np.sqrt(sample.shares)
@@ -126,8 +127,14 @@ class Design(ABC):
         self.width = len(columns.used)
 
     @abstractmethod
-    def block(self, rows: Selection, columns: slice) -> FloatArray:
+    def block(self, rows: Selection, columns: Selection) -> FloatArray:
         """A dense part of Z."""
+
+    def without(self, places: IndexArray) -> "Design":
+        """Z with zeros in these columns."""
+        divisor = self.columns.divisor.copy()
+        divisor[places] = np.inf
+        return type(self)(self._features, self.sample, replace(self.columns, divisor=divisor))
 
     def row_blocks(self) -> Iterator[tuple[slice, FloatArray]]:
         for rows in slices(self.n_rows, self.width, _LEAST_DEPTH):
@@ -179,11 +186,10 @@ def _mirrored(half: FloatArray) -> FloatArray:
 
 class _DenseDesign(Design):
     def __init__(self, features: Features, sample: Sample, columns: Columns) -> None:
-        super().__init__(sample, columns)
-        self._features = features
+        super().__init__(features, sample, columns)
         self._rows = np.arange(self.n_rows) if sample.rows is None else sample.rows
 
-    def block(self, rows: Selection, columns: slice) -> FloatArray:
+    def block(self, rows: Selection, columns: Selection) -> FloatArray:
         of = self.columns
         scaling = of.shift[columns], of.remainder[columns], 1 / of.divisor[columns]
         return self._features.native.pack_scaled(
@@ -215,7 +221,7 @@ class _SparseDesign(Design):
     """Z = S − √w centreᵀ, with S as sparse as X."""
 
     def __init__(self, features: Features, sample: Sample, columns: Columns) -> None:
-        super().__init__(sample, columns)
+        super().__init__(features, sample, columns)
         values = features.values if columns.is_plain else features.values[:, columns.used]
         values = values if sample.rows is None else values[sample.rows]
         # A column far from zero is dense already, and centring it later would cancel its digits.
@@ -232,7 +238,7 @@ class _SparseDesign(Design):
         self._values: Any = scaled.tocsr() if self.n_rows > self.width else scaled
         self._transposed = self._values.T
 
-    def block(self, rows: Selection, columns: slice) -> FloatArray:
+    def block(self, rows: Selection, columns: Selection) -> FloatArray:
         block = self._values[rows, columns].toarray(order="C")
         block -= np.outer(self.roots[rows], self._centre[columns])
         return block

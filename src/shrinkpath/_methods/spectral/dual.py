@@ -62,7 +62,10 @@ class Dual:
 
     @cached_property
     def kernel(self) -> Kernel:
-        whole, reduce = self.design.kernel(), self.complement.reduce
+        return self.kernel_of(self.design)
+
+    def kernel_of(self, design: Design) -> Kernel:
+        whole, reduce = design.kernel(), self.complement.reduce
         squares = np.maximum(whole.diagonal(), 0.0)
         sizes = self.complement.reduce_sizes(np.sqrt(squares))
         return Kernel(reduce(reduce(whole).T), sizes, squares.max())
@@ -95,7 +98,7 @@ class Dual:
         matrix = self.complement.reduce(design.block(ALL, columns.penalized))
         outside = np.zeros(self.targets.shape[1])
         part, factors = from_matrix(matrix, self.targets, outside, columns, self.length)
-        rows = self._row_space(factors.left, factors.null)
+        rows = self.row_space(factors.left, factors.null)
         return Spectrum(columns, self.response, self.free, part), rows
 
     def _from_triangle(self) -> tuple[Spectrum, RowSpace]:
@@ -115,7 +118,7 @@ class Dual:
             factor @ factor.T, vectors, factors.values, max(factors.noise, noise)
         )
 
-    def _row_space(self, left: FloatArray, null: FloatArray) -> RowSpace:
+    def row_space(self, left: FloatArray, null: FloatArray) -> RowSpace:
         restore = self.complement.restore
         return RowSpace(restore(left), restore(null), null.T @ self.targets)
 
@@ -124,7 +127,7 @@ class Dual:
     ) -> tuple[Spectrum, RowSpace]:
         """V is ZᵀU / d. A residual's error in norm bounds the error in every feature's gradient."""
         d, left = values[:, None], vectors[:, : len(values)]
-        rows = self._row_space(left, vectors[:, len(values) :])
+        rows = self.row_space(left, vectors[:, len(values) :])
         design, coordinates = self.design, vectors.T @ self.targets
 
         def directions(weights: FloatArray) -> FloatArray:

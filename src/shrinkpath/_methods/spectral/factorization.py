@@ -10,6 +10,7 @@ from shrinkpath._input.moments import CrossMoments, Sample, cross_moments, surve
 from shrinkpath._methods.spectral.design import Columns, Design, Scaling, make_design, slices
 from shrinkpath._methods.spectral.dual import Dual, RowSpace
 from shrinkpath._methods.spectral.linalg import EPS
+from shrinkpath._methods.spectral.outsized import Split
 from shrinkpath._methods.spectral.primal import (
     Doubts,
     Products,
@@ -135,7 +136,10 @@ def _wide(dual: Dual) -> tuple[Spectrum, RowSpace]:
     if _can_trust(spectrum, doubts, squared_image):
         return spectrum, row_space
     worst = worst_condition(dual.design.n_rows, dual.design.width)
-    return dual.from_cholesky(worst) or dual.from_svd()
+    if found := dual.from_cholesky(worst):
+        return found
+    split = Split.of(dual)
+    return (split and split.spectrum(worst)) or dual.from_svd()
 
 
 def worst_condition(n_rows: int, width: int) -> float:
