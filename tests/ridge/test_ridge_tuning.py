@@ -199,7 +199,10 @@ def test_a_few_huge_columns_of_wide_data_need_no_svd_of_x(rng, monkeypatch, stor
     X[:, [3, 7]] *= [1e5, 1e9]
     options = {"standardize": False, "penalty_factor": penalty_factor}
     monkeypatch.delattr(Dual, "from_svd")
-    path, oracle = sp.ridge_path(store(X), y, lambdas=[1e5, 1, 0], **options), ExactRidge(X, y, **options)
+    path, oracle = (
+        sp.ridge_path(store(X), y, lambdas=[1e5, 1, 0], **options),
+        ExactRidge(X, y, **options),
+    )
     with warnings.catch_warnings(action="ignore", category=sp.GridWarning):
         found = sp.loo(path, keep_predictions=True).predictions
     sd = X.std(axis=0)[:, None]
