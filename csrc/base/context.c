@@ -69,7 +69,7 @@ void *sp_alloc(sp_context *ctx, sp_index count, size_t size) {
     return memory;
 }
 
-void *sp_grow(sp_context *ctx, void *memory, sp_index count, size_t size) {
+static void *grow(sp_context *ctx, void *memory, sp_index count, size_t size) {
     void *larger = sp_alloc(ctx, count, size);
     if (!larger) return memory;
     if (memory) {
@@ -82,7 +82,7 @@ void *sp_grow(sp_context *ctx, void *memory, sp_index count, size_t size) {
 
 void *sp_reserve(sp_context *ctx, void *memory, sp_index count, size_t size) {
     if (!memory || (uint64_t)count > block_of(memory)->bytes / size) {
-        memory = sp_grow(ctx, memory, 2 * count, size);
+        memory = grow(ctx, memory, 2 * count, size);
         if (ctx->status != SP_OK) return memory;
         FORBID(memory, block_of(memory)->bytes);
     }

@@ -45,11 +45,8 @@ typedef struct {
 void *sp_alloc(sp_context *ctx, sp_index count, size_t size);
 #define SP_NEW(ctx, type, count) ((type *)sp_alloc(ctx, count, sizeof(type)))
 
-/* Moves `memory` (or NULL) to a larger zeroed block. On failure it is returned as it was. */
-void *sp_grow(sp_context *ctx, void *memory, sp_index count, size_t size);
-#define SP_GROW(ctx, array, count) ((array) = sp_grow(ctx, array, count, sizeof *(array)))
-
-/* Like SP_GROW, but only if `count` exceeds the present size, and then with room to spare. */
+/* If `count` exceeds the size of `memory` (or NULL), moves it to a zeroed block with room to spare.
+ * On failure it is returned as it was. */
 void *sp_reserve(sp_context *ctx, void *memory, sp_index count, size_t size);
 #define SP_RESERVE(ctx, array, count) ((array) = sp_reserve(ctx, array, count, sizeof *(array)))
 

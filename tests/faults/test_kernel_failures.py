@@ -7,8 +7,11 @@ import threading
 import numpy as np
 import pytest
 from every_call import CALLS, PATHS
+from scipy import sparse
 
+import shrinkpath as sp
 from shrinkpath._core import _native
+from shrinkpath._methods.generalized import interior
 
 pytestmark = pytest.mark.usefixtures("no_collector")
 
@@ -77,3 +80,13 @@ def test_a_path_is_whole_after_a_failure(name, fault):
             break
     assert k > 1
     np.testing.assert_array_equal(found, twin.at(lam).coef)
+
+
+def test_superlu_s_failed_allocation_is_a_memory_error(monkeypatch, rng):
+    def refuse(*_, **__):
+        raise RuntimeError("SUPERLU_MALLOC fails for buf in intCalloc()")
+
+    monkeypatch.setattr(interior, "splu", refuse)
+    D = sparse.diags_array([1.0, 2.0, 4.0], offsets=[0, 1, 2], shape=(998, 1000))
+    with pytest.raises(MemoryError):
+        sp.generalized_lasso(rng.normal(size=1000), D, 1.0)

@@ -190,3 +190,9 @@ def test_hitters_gives_the_model_matrix_of_r(load):
     cv = sp.cross_validate(path, folds=np.arange(len(X)) % 10)
     assert (len(dummies.columns), cv.best.n_nonzero, cv.one_se.n_nonzero) == (19, 13, 5)
     assert_allclose([cv.best.lam, cv.one_se.lam], [2.674, 91.74], rtol=2e-4)
+
+
+def test_arrow_half_floats_may_stand_beside_other_numbers(rng):
+    X, y = rng.normal(size=(20, 2)).astype(np.float16), rng.normal(size=20)
+    table = pa.table({"half": X[:, 0].copy(), "double": X[:, 1].astype(float)})
+    np.testing.assert_allclose(sp.ridge(table, y, 1.0).coef, sp.ridge(X, y, 1.0).coef)

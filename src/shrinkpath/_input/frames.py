@@ -131,7 +131,7 @@ class _ArrowFrame(Frame):
                 batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
                 for batch in self.native.to_batches()
             ]
-        except TypeError:  # Arrow's way to say that some column is not numeric.
+        except (TypeError, NotImplementedError):  # A column is not numeric, or is a lone float16.
             return None
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 

@@ -14,11 +14,10 @@ from shrinkpath._methods.groups import Blocks, group_weights
 from shrinkpath._methods.response import Response
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._results.solutions import Solutions
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import NO_LIMIT, FloatArray, IndexArray
 
 _CONVERGED, _SEPARATED = 1, 2
 _SET_OUTGROWN = 3
-_NO_LIMIT = 2**62
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +107,8 @@ class ElasticNetSolver:
         largest_set: int | None = None,
     ) -> Solutions:
         """Raises `Outgrown` if the working set needs more than `largest_set` variables."""
-        most = _NO_LIMIT if max_nonzero is None else max_nonzero
-        *found, stop = self._native.solve(grid, most, largest_set or _NO_LIMIT, max_deviance_ratio)
+        most = NO_LIMIT if max_nonzero is None else max_nonzero
+        *found, stop = self._native.solve(grid, most, largest_set or NO_LIMIT, max_deviance_ratio)
         if stop == _SET_OUTGROWN:
             raise Outgrown
         reasons = (

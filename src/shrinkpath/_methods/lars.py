@@ -20,10 +20,9 @@ from shrinkpath._results.lars import Homotopy, LarsPath, between_knots
 from shrinkpath._results.problem import Fold, FoldFit
 from shrinkpath._results.rowless import Rowless
 from shrinkpath._results.solutions import Solutions, report_unconverged
-from shrinkpath._types import FloatArray, IndexArray, read_only
+from shrinkpath._types import NO_LIMIT, FloatArray, IndexArray, read_only
 
 _TITLES = {"lasso": "LARS lasso", "lar": "LAR", "stagewise": "LARS stagewise"}
-_NO_LIMIT = 2**62
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def lars_path(
     rule = Rule(as_choice("method", method, tuple(_TITLES)), as_flag("positive", positive))
     if rule.positive and rule.method == "lar":
         rule = Rule("lasso", True)
-    steps = _NO_LIMIT if max_steps is None else as_count("max_steps", max_steps, low=0)
+    steps = NO_LIMIT if max_steps is None else as_count("max_steps", max_steps, low=0)
     lambda_min = as_number("lambda_min", lambda_min)
 
     def wants_gram(n: int, p: int) -> bool:
@@ -101,7 +100,7 @@ def lars_path(
 
 
 def follow(
-    regression: Regression, rule: Rule, lambda_min: float = 0.0, max_steps: int = _NO_LIMIT
+    regression: Regression, rule: Rule, lambda_min: float = 0.0, max_steps: int = NO_LIMIT
 ) -> tuple[Solutions, IndexArray]:
     """The knots, and the events as rows of (knot, feature, sign)."""
     design, max_rank = regression.design, regression.n_rows - regression.fit_intercept

@@ -26,9 +26,18 @@ _SIDES = np.array([[1.0], [-1.0]])
 _Solve = Callable[[FloatArray, FloatArray], tuple[FloatArray, FloatArray]]
 
 
+def _sparse_lu(matrix: Any, *arguments: Any, **options: Any) -> Any:
+    try:
+        return splu(matrix, *arguments, **options)
+    except RuntimeError as error:  # SuperLU reports some of its failed allocations so.
+        if "alloc" in str(error).lower():
+            raise MemoryError("not enough memory to factor D") from error
+        raise
+
+
 def _symmetric_lu(matrix: Any) -> Any:
     options = {"SymmetricMode": True}
-    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options)
+    return _sparse_lu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options)
 
 
 class InteriorPoint:
@@ -116,7 +125,7 @@ class InteriorPoint:
         rows = sparse.diags_array(scale) @ self.D[held]
         corner = sparse.diags_array(-(scale**2) / stiffness[held])
         top = self.hessian + damping * sparse.eye_array(size)
-        factor = splu(sparse.block_array([[top, rows.T], [rows, corner]], format="csc"))
+        factor = _sparse_lu(sparse.block_array([[top, rows.T], [rows, corner]], format="csc"))
 
         def solve(imbalance: FloatArray, misfit: FloatArray) -> tuple[FloatArray, FloatArray]:
             both, du = factor.solve(np.r_[imbalance, -scale * misfit[held]]), np.zeros(len(misfit))
