@@ -107,6 +107,7 @@ kernel_sources = files(
   'trend/active_set.c',
   'trend/basis.c',
   'trend/spline.c',
+  'trend/stiff.c',
 )
 
 kernels = declare_dependency(

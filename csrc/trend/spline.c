@@ -4,15 +4,16 @@
 #include <math.h>
 #include <string.h>
 
-/* LDLᵀ in place, with 1/D on the diagonal. Zero weights can leave a direction without curvature.
- * It gets a trace, so that a solve runs far along it, to where a knot changes sign and is dropped.
- */
+/* Weights with a larger ratio than this take the slower way of stiff.c. */
+static const double STIFF = 1e6;
+
+/* LDLᵀ in place, with 1/D on the diagonal. */
 INLINE void factor_band(sp_spline *spline, const int k) {
     double largest = 0;
     for (sp_index b = 0; b < n_functions(spline, k); b++) {
         double *row = spline->band + b * (k + 1), scaled[WIDEST], pivot = row[0];
         largest = SP_MAX(largest, pivot);
-        double least = 1e-14 * (pivot > 0 ? pivot : largest > 0 ? largest : 1);
+        double least = TRACE * (pivot > 0 ? pivot : largest > 0 ? largest : 1);
         for (int back = k; back > 0; back--) {
             scaled[back] = row[back];
             if (back > b) continue;
@@ -22,25 +23,6 @@ INLINE void factor_band(sp_spline *spline, const int k) {
             pivot -= row[back] * scaled[back];
         }
         row[0] = 1 / SP_MAX(pivot, least);
-    }
-}
-
-INLINE void solve_band(const sp_spline *spline, double *x, const int k) {
-    sp_index size = n_functions(spline, k);
-    const double *band = spline->band;
-    for (sp_index b = 0; b < size; b++) {
-        double rest = x[b];
-        for (int back = k; back > 0; back--) {
-            if (back <= b) rest -= band[b * (k + 1) + back] * x[b - back];
-        }
-        x[b] = rest;
-    }
-    for (sp_index b = size - 1; b >= 0; b--) {
-        double rest = x[b] * band[b * (k + 1)];
-        for (int on = k; on > 0; on--) {
-            if (b + on < size) rest -= band[(b + on) * (k + 1) + on] * x[b + on];
-        }
-        x[b] = rest;
     }
 }
 
@@ -62,7 +44,11 @@ void sp_spline_factor(sp_context *ctx, sp_spline *spline) {
     int k = spline->degree;
     spline->start[spline->n_knots + 1] = spline->n;
     sp_spline_assemble(spline);
-    WITH_DEGREE(k, factor_band, spline)
+    if (spline->residual) {
+        sp_stiff_factor(spline);
+    } else {
+        WITH_DEGREE(k, factor_band, spline)
+    }
     find_moments(spline);
     sp_poll(ctx, 4.0 * (double)spline->n * (k + 1) * (k + 1));
 }
@@ -75,6 +61,7 @@ void sp_spline_solve(sp_spline *spline, double data, double lam, double *jump) {
         coef[b] = data * spline->products[b] - lam * spline->moment[k][b];
     }
     WITH_DEGREE(k, solve_band, spline, coef)
+    if (spline->residual) sp_stiff_refine(spline, data, lam);
     for (sp_index b = 0; b < size; b++) {
         jump[b] = coef[b];
         blur[b] = 4 * DBL_EPSILON * (data * spline->y_size + fabs(coef[b]));
@@ -111,6 +98,9 @@ INLINE void evaluate(sp_spline *spline, double data, double *restrict beta, doub
         }
         for (int a = 0; a <= k; a++) size += fabs(coef[a]);
         noise[s] = weight * size;
+        if (!spline->residual) continue;
+        noise[s] = spline->spare_weight[s] * size + DBL_EPSILON * 64 * noise[s];
+        FOR_POINTS(i, spline, s) noise[s] += 4 * fabs(q[i] = w[i] * spline->residual[i]);
     }
     *squared_error = squares;
 }
@@ -183,6 +173,20 @@ static void detrend(sp_context *ctx, sp_spline *spline, double *work) {
     }
 }
 
+static void prepare_if_stiff(sp_context *ctx, sp_spline *spline) {
+    double heaviest = 0;
+    sp_index count = 0;
+    spline->lightest = INFINITY;
+    for (sp_index i = 0; i < spline->n; i++) {
+        if (spline->w[i] == 0) continue;
+        heaviest = SP_MAX(heaviest, spline->w[i]), count++;
+        spline->lightest = SP_MIN(spline->lightest, spline->w[i]);
+    }
+    if (count <= spline->degree || heaviest <= STIFF * spline->lightest) return;
+    spline->residual = SP_NEW(ctx, double, spline->n);
+    spline->spare_weight = SP_NEW(ctx, double, spline->n);
+}
+
 bool sp_spline_new(sp_context *ctx, sp_spline *spline, sp_index n, int degree, const double *x,
                    const double *y, const double *w) {
     *spline = (sp_spline){.n = n, .degree = degree};
@@ -218,7 +222,8 @@ bool sp_spline_new(sp_context *ctx, sp_spline *spline, sp_index n, int degree, c
         spline->y[i] = spline->w[i] > 0 ? y[i] - y[first] : 0;
         spline->y_size = SP_MAX(spline->y_size, fabs(spline->y[i]));
     }
-    detrend(ctx, spline, work);
+    prepare_if_stiff(ctx, spline);
+    if (!ctx->status) detrend(ctx, spline, work);
     sp_free(ctx, work);
     return !ctx->status;
 }

@@ -35,6 +35,10 @@ typedef struct {
 
     double *band, *products; /* the factored Gram matrix of the basis, and its products with y */
     double *coef, *scratch, *drift;
+
+    /* Only where the weights are far apart. A piece's spare weight is that of the points which the
+     * spline cannot pass through, and it sets the rounding level of the dual. */
+    double *residual, *spare_weight, lightest;
 } sp_spline;
 
 /* A spline without knots. It needs n > degree, and w may have zeros. False on failure. */

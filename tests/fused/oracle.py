@@ -1,7 +1,7 @@
 """Answers that owe nothing to shrinkpath."""
 
-import decimal
 import warnings
+from decimal import Decimal, localcontext
 
 import cvxpy as cp
 import numpy as np
@@ -75,39 +75,76 @@ def degrees_of_freedom(y, D, fit, X=None):
     return np.linalg.matrix_rank(free if X is None else X @ free, 1e-9) if free.size else 0
 
 
-def exact_trend(y, x, w, order, lam, signs):
-    """β on the face with these signs of Dβ, and its relative duality gap, to 90 digits."""
-    with decimal.localcontext(prec=90):
-        y, x, w = (np.array([decimal.Decimal(float(v)) for v in a]) for a in (y, x, w))
-        lam, zero, width = decimal.Decimal(float(lam)), decimal.Decimal(0), order + 2
-        w = np.where(w == 0, decimal.Decimal("1e-45"), w)
-        D = np.full((len(y), 1), zero + 1)  # row j covers the points from j on
+class _ExactTrend:
+    """Trend filtering's dual in decimal arithmetic."""
+
+    def __init__(self, y, x, w, order, lam):
+        y, x, w = (np.array([Decimal(float(v)) for v in a]) for a in (y, x, w))
+        self.y, self.w, self.lam = y, np.where(w == 0, Decimal("1e-45"), w), Decimal(float(lam))
+        D = np.full((len(y), 1), Decimal(1))  # row j covers the points from j on
         for j in range(order + 1):
             D = D * (j / (x[j:] - x[:-j]))[:, None] if j else D
-            pad = np.full(len(D) - 1, zero)
+            pad = np.full(len(D) - 1, Decimal(0))
             D = np.c_[pad, D[1:]] - np.c_[D[:-1], pad]
+        self.D, self.width = D, order + 2
 
-        def primal(u):
-            beta = y.copy()
-            for a in range(width):
-                beta[a : a + len(u)] -= D[:, a] * u / w[a : a + len(u)]
-            return beta, sum(D[:, a] * beta[a : a + len(u)] for a in range(width))
+    def primal(self, u):
+        """β and Dβ."""
+        beta = self.y.copy()
+        for a in range(self.width):
+            beta[a : a + len(u)] -= self.D[:, a] * u / self.w[a : a + len(u)]
+        return beta, sum(self.D[:, a] * beta[a : a + len(u)] for a in range(self.width))
+
+    def dual(self, signs):
+        """The u that is ±λ where the signs are, and leaves no jump in the other rows."""
+        D, width = self.D, self.width
 
         def product(i, j):
-            return (
-                np.sum(D[i, j - i :] * D[j, : width - j + i] / w[j : i + width])
-                if j < i + width
-                else zero
-            )
+            if j >= i + width:
+                return Decimal(0)
+            return np.sum(D[i, j - i :] * D[j, : width - j + i] / self.w[j : i + width])
 
-        u, free = lam * signs.astype(int).astype(object), np.flatnonzero(signs == 0)
+        u, free = self.lam * signs.astype(int).astype(object), np.flatnonzero(signs == 0)
         band = [[product(i, j) for j in free[a : a + width]] for a, i in enumerate(free)]
-        u[free] = _solve_banded(band, primal(u)[1][free])
-        beta, jumps = primal(u)
-        squares, penalty = np.sum(w * (y - beta) ** 2), lam * np.abs(jumps).sum()
+        u[free] = _solve_banded(band, self.primal(u)[1][free])
+        return u
+
+
+def exact_trend(y, x, w, order, lam, signs):
+    """β on the face with these signs of Dβ, and its relative duality gap, to 90 digits."""
+    with localcontext(prec=90):
+        problem = _ExactTrend(y, x, w, order, lam)
+        u, lam = problem.dual(signs), problem.lam
+        beta, jumps = problem.primal(u)
+        squares, penalty = np.sum(problem.w * (problem.y - beta) ** 2), lam * np.abs(jumps).sum()
         share = lam / max(lam, np.abs(u).max())
         gap = (1 - share) ** 2 * squares / 2 + penalty - share * np.sum(u * jumps)
         return beta.astype(float), float(gap / (squares / 2 + penalty))
+
+
+def exact_trend_optimum(y, x, w, order, lam, guess):
+    """The solution, by an active set on the dual in 150 digits. The guess only saves rounds."""
+    if lam == 0:
+        return y
+    D = differences(x, order)
+    signs = np.sign(D @ guess) * (abs(D @ guess) > 1e-14 * abs(D) @ abs(guess))
+    with localcontext(prec=150):
+        problem = _ExactTrend(y, x, w, order, lam)
+        bound, u = problem.lam, None
+        while True:
+            target = problem.dual(signs)
+            u = target.clip(-bound, bound) if u is None else u
+            if (outside := np.flatnonzero(abs(target) > bound * (1 + Decimal("1e-60")))).size:
+                walls = np.array([bound.copy_sign(value) for value in target[outside]])
+                shares = (walls - u[outside]) / (target - u)[outside]
+                u, first = u + shares.min() * (target - u), shares == shares.min()
+                signs[outside[first]] = np.sign(walls[first].astype(float))
+                continue
+            u, (beta, jumps) = target, problem.primal(target)
+            objections = -signs * jumps.astype(float)
+            if objections.max() <= 1e-50 * abs(y).max():
+                return beta.astype(float)
+            signs[objections.argmax()] = 0
 
 
 def _solve_banded(band, right):
