@@ -217,3 +217,46 @@ def test_paths_too_large_for_memory_are_refused(rng):
     np.testing.assert_allclose(chain.at(2.0).coef, sp.fused_lasso(y.ravel(), 2.0).coef, atol=1e-12)
     with pytest.raises(ValueError, match="use a grid"):
         _ = chain.coef
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_trends_with_weights_twelve_decades_apart(order, noise, rng):
+    """The light points too, which hardly show in the gap."""
+    x, w = np.arange(40.0), 10 ** rng.uniform(-6, 6, 40)
+    y = np.sin(x / 4) + noise * rng.normal(size=40)
+    exact = sp.trend_filter_path(y, order=order, sample_weight=w, exact=True)
+    for lam in (1e-7, 1e-4, 0.1):
+        beta = oracle.exact_trend_optimum(y, x, w, order, lam, exact.at(lam).coef)
+        for fit in (exact.at(lam), sp.trend_filter(y, lam, order=order, sample_weight=w)):
+            assert np.abs(fit.coef - beta).max() < 1e-10
+
+
+def test_a_sparse_chain_with_weights_twelve_decades_apart(rng):
+    y, w, D = 10 * np.sin(np.arange(33) / 3), 10 ** rng.uniform(-6, 6, 33), np.eye(33)
+    for lam in (1e4, 1e5, 1e12):
+        fit = sp.fused_lasso(y, lam, sparsity=0.5, sample_weight=w)
+        assert oracle.violation(y, np.r_[np.diff(D, axis=0), D / 2], fit, w=w) < 1e-12
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_shifted_copy_of_a_column_is_no_new_direction(exact, rng):
+    x, z, y = rng.normal(size=(3, 30))
+    X = np.c_[x, z, x + 1e4]
+    fit = sp.fused_lasso_path(y, X=X, exact=exact, n_lambdas=3).at(0)
+    assert fit.df == 2 and np.abs(fit.coef).max() < 10
+    np.testing.assert_allclose(
+        fit.predict(X), sp.lasso(X[:, :2], y, 0).predict(X[:, :2]), atol=1e-9
+    )
+
+
+def test_scales_beyond_float64_are_refused(rng):
+    X, y = rng.normal(size=(6, 6)), rng.normal(size=6)
+    for name, call in {
+        "y": lambda: sp.fused_lasso(y * 1e-200, 1e-201),
+        "X": lambda: sp.fused_lasso(y, 1, X=X * 1e200),
+        "x": lambda: sp.trend_filter(y, 1, x=y * 1e-90, order=3),
+        "D": lambda: sp.generalized_lasso(y * 1e70, X * 1e90, 1),
+    }.items():
+        with pytest.raises(ValueError, match=f"^{name} is on too large or too small a scale"):
+            call()

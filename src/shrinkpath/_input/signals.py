@@ -1,5 +1,6 @@
 """The response of the generalized lasso, and its penalty matrix."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,23 @@ def as_signal(y: Any, sample_weight: Any) -> tuple[Observations, tuple[int, ...]
             ) from None
         reject("y", values, np.abs(values) > _LARGEST, f"must be smaller than {_LARGEST:g}")
     return Observations(Gaussian(), values.ravel(), weights), values.shape
+
+
+def decades(array: Any) -> float:
+    """How many powers of ten the largest entry of a dense or sparse array is from 1."""
+    values = array.data if sparse.issparse(array) else array
+    largest = max(float(values.max()), -float(values.min())) if values.size else 0.0
+    return abs(math.log10(largest or 1.0))
+
+
+def check_units(decades_by_name: dict[str, float]) -> None:
+    """The solvers square products and ratios of their arguments, in the units given."""
+    if sum(decades_by_name.values()) > math.log10(_LARGEST):
+        name = max(decades_by_name, key=decades_by_name.__getitem__)
+        raise ValueError(
+            f"{name} is on too large or too small a scale for float64, taken together with the "
+            "other arguments; rescale it"
+        )
 
 
 def as_penalty_matrix(D: Any, n_columns: int, unit: str) -> Any:

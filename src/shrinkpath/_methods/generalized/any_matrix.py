@@ -29,7 +29,7 @@ _BEARABLE_WALK = 3e9
 def least_squares(design: Design, D: Any) -> Point:
     """The unpenalized fit; where there are many, the shortest one on standardized columns."""
     if design.weights is None:
-        mixing, basis = orthogonalize(design.dense(), np.sqrt(design.curvature))
+        mixing, basis = orthogonalize(design.dense(), design.blur)
         beta, df = (basis @ design.b) @ mixing, len(basis)
         beta += (basis @ (design.b - design.combine(beta))) @ mixing
     else:

@@ -60,7 +60,7 @@ class DenseFaces(Faces):
         Q, R = np.linalg.qr(self.rows[self.fused].T, mode="complete")
         Y = lapack.solve_triangle(R[:count], Q[:, :count].T)
         free = Q[:, count:].T
-        mixing, fits = orthogonalize(self.design.combine(free), np.abs(free) @ self.column_lengths)
+        mixing, fits = orthogonalize(self.design.combine(free), np.abs(free) @ self.design.blur)
         Z = mixing @ free
         self.basis = np.ascontiguousarray(np.vstack([Y - (self.design.combine(Y) @ fits.T) @ Z, Z]))
         self.updates = 0
@@ -98,7 +98,7 @@ class DenseFaces(Faces):
         freed -= (Z @ self.design.correlate(self.design.combine(freed))) @ Z
         fit = self.design.combine(freed)
         length = np.linalg.norm(fit)
-        if length <= 8 * EPSILON * (np.abs(freed) @ self.column_lengths):
+        if length <= 8 * EPSILON * len(fit) * (np.abs(freed) @ self.design.blur):
             self._rebuild()
             return
         freed /= length
@@ -128,7 +128,7 @@ class DenseFaces(Faces):
                 return self.solve()
 
         size = np.linalg.norm(design.b) + np.abs(beta[0]) @ self.column_lengths
-        noise = 8 * EPSILON * size * (np.abs(Y) @ self.column_lengths)
+        noise = 8 * EPSILON * size * (np.abs(Y) @ design.blur)
         dual[0, fused[np.abs(dual[0, fused]) <= noise]] = 0
         blur = 8 * _lengths(step) + 64 * EPSILON * _lengths(beta)
         blur[0] += 8 * EPSILON * size * np.linalg.norm(Z) / np.sqrt(max(len(Z), 1))

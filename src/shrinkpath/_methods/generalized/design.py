@@ -26,6 +26,7 @@ class Design:
     weights: FloatArray | None = None  # of a signal, whose AᵀA is this diagonal
     x_mean: FloatArray | None = None  # the intercept is y_mean − x_meanᵀβ
     y_mean: float = 0.0
+    total_weight: float = 0.0
 
     @property
     def n_features(self) -> int:
@@ -61,6 +62,15 @@ class Design:
         """`curvature`, with a typical value for each coefficient that the data do not see."""
         seen = self.curvature > 0
         return np.where(seen, self.curvature, np.median(self.curvature[seen]) if seen.any() else 1)
+
+    @cached_property
+    def blur(self) -> FloatArray:
+        """Each column's size, as `orthogonalize` takes it. Centring does not remove the rounding of
+        a large mean, which must not pass for a direction: x and x + 273.15 are one column."""
+        size = np.sqrt(self.metric)
+        if self.x_mean is None:
+            return size
+        return size + np.abs(self.x_mean) * np.sqrt(self.total_weight) / len(self.b)
 
     def dense(self) -> FloatArray:
         """Aᵀ."""
@@ -114,13 +124,13 @@ def regression_design(
     if sparse.issparse(columns):
         x_mean = columns @ shares if fit_intercept else None
         shift = None if x_mean is None else (x_mean, root)
-        return Design(columns @ sparse.diags_array(root), b, shift, None, x_mean, y_mean)
+        return Design(columns @ sparse.diags_array(root), b, shift, None, x_mean, y_mean, w.sum())
     x_mean = _centre(columns, shares) if fit_intercept else None
     if (root != 1).any():
         columns *= root
     if len(b) > 2 * (len(columns) + 1):
         columns, b = _compress(columns, b)
-    return Design(columns, b, None, None, x_mean, y_mean)
+    return Design(columns, b, None, None, x_mean, y_mean, w.sum())
 
 
 def _centre(columns: FloatArray, shares: FloatArray) -> FloatArray:

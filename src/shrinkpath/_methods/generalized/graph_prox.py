@@ -17,6 +17,11 @@ _SOUND_GAP = 1e-12
 _FEW_STEPS, _MOST_STEPS = 24, 1440  # of the first-order guess
 
 
+def _suits_chain(y: FloatArray, w: FloatArray | None, pull: float) -> bool:
+    """The pull moves a light point's target so far that the chain's sums lose y's digits."""
+    return w is None or bool(w.all() and (pull == 0 or pull <= 1e4 * w.min() * np.abs(y).max()))
+
+
 class GraphProx:
     """P(β) = Σcₑ|β_head − β_tail| + sparsity·‖β‖₁. Each solve starts from the last one's flows."""
 
@@ -70,7 +75,7 @@ class GraphProx:
         light = w if w is None else np.where(w > 0, w, 1e-6 * w.max())
         target = y if light is None else y - pull / light
         beta, squared_error, _, gap, _ = _native.solve_chain(target, light, self.links, lam)
-        if not is_exact or (gap <= _SOUND_GAP * squared_error and (w is None or w.all())):
+        if not is_exact or (gap <= _SOUND_GAP * squared_error and _suits_chain(y, w, pull)):
             # Cutting a solution off at a floor gives the solution with that floor.
             return np.where(beta > 1e-13 * np.abs(y - target), beta, 0) if pull else beta, gap
         load[:] = np.sign(beta[self.ends[0]] - beta[self.ends[1]])

@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import log10
 from typing import Any
 
 import numpy as np
 
 from shrinkpath._core._native import MAX_TREND_ORDER
 from shrinkpath._input.graphs import Graph, from_edges
+from shrinkpath._input.signals import decades
 from shrinkpath._methods.generalized.any_matrix import MatrixSolver
 from shrinkpath._methods.generalized.design import Design, signal_design
 from shrinkpath._methods.generalized.graph_regression import GraphRegressionSolver
@@ -36,6 +38,10 @@ class Penalty(ABC):
         """These points in the order in which they are dealt to folds."""
         return points
 
+    @abstractmethod
+    def decades(self) -> dict[str, float]:
+        """How far the arguments that make D put its scale from 1."""
+
 
 @dataclass(frozen=True, eq=False)
 class MatrixPenalty(Penalty):
@@ -46,6 +52,9 @@ class MatrixPenalty(Penalty):
 
     def regression_solver(self, design: Design, tol: float) -> Solver:
         return MatrixSolver(self.D, design, tol)
+
+    def decades(self) -> dict[str, float]:
+        return {"D": decades(self.D)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +69,10 @@ class GraphPenalty(Penalty):
 
     def regression_solver(self, design: Design, tol: float) -> Solver:
         return GraphRegressionSolver(self.graph, self.sparsity, design, tol)
+
+    def decades(self) -> dict[str, float]:
+        strength = 0.0 if self.graph.strength is None else decades(self.graph.strength)
+        return {"graph (or D)": strength, "sparsity (or D)": log10(max(self.sparsity, 1))}
 
     def hold_out(self, y: FloatArray, w: FloatArray, test: IndexArray, tol: float) -> HeldOut:
         trained = np.flatnonzero(w)
@@ -101,6 +114,10 @@ class TrendPenalty(Penalty):
 
     def ordered(self, points: IndexArray) -> IndexArray:
         return points[np.argsort(self.x[points], kind="stable")]
+
+    def decades(self) -> dict[str, float]:
+        half_span = self.x.max() / 2 - self.x.min() / 2
+        return {"x": self.order * abs(log10(half_span or 1))}
 
 
 def recognize(D: Any, shape: tuple[int, ...], is_signal: bool) -> Penalty:

@@ -13,7 +13,7 @@ from shrinkpath._input.features import Features, Schema, as_features
 from shrinkpath._input.observations import Observations, as_observations
 from shrinkpath._input.options import as_flag, as_number
 from shrinkpath._input.penalty import as_grid_size, as_lambdas, relative_grid
-from shrinkpath._input.signals import as_signal
+from shrinkpath._input.signals import as_signal, check_units, decades
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.generalized.design import Design, regression_design
 from shrinkpath._methods.generalized.penalties import (
@@ -37,6 +37,8 @@ from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath.families import Gaussian
 
 _MAX_GRID_BYTES = 2**33
+_FLOOR = 1e12 * EPSILON**2
+_MOST_CANCELLATION = 1e7  # so that a fit which has diverged cannot excuse its own gap
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,15 @@ class Data:
     def size(self) -> int:
         return len(self.rows) if self.features is None else self.features.n_features
 
+    def decades(self) -> dict[str, float]:
+        """How far each argument's scale is from 1. X enters through XᵀX."""
+        weights, features = self.rows.weights, self.features
+        return {
+            "y": decades(self.rows.y),
+            "sample_weight": 0.0 if weights is None else decades(weights),
+            "X": 0.0 if features is None else 2 * decades(features.values),
+        }
+
 
 def as_data(y: Any, X: Any, sample_weight: Any, fit_intercept: Any = True) -> Data:
     fit_intercept = as_flag("fit_intercept", fit_intercept)
@@ -73,6 +84,7 @@ class GeneralizedProblem(Problem):
         self.method, self.data, self.penalty = method, data, penalty
         self.observations, self.features = data.rows, data.features
         self.tol = as_number("tol", tol, strict=True)
+        check_units(data.decades() | penalty.decades())
 
     def fit(self, lam: Any, n_threads: Any) -> GeneralizedFit:
         grid = np.array([as_number("lam", lam)])
@@ -237,18 +249,23 @@ class GeneralizedProblem(Problem):
         """An objective that rounding alone could cause. A gap is measured against no less."""
         rows = self.observations
         squares = rows.y @ (rows.y if rows.weights is None else rows.y * rows.weights)
-        return float(1e12 * EPSILON**2 * squares) + 1e-300
+        return float(_FLOOR * squares) + 1e-300
 
-    def _relative_gap(self, gap: Any, objective: Any) -> Any:
-        return np.clip(gap, 0, objective) / np.maximum(objective, self._rounding_floor)
+    def _relative_gap(self, gap: Any, objective: Any, cancelled: Any = 0.0) -> Any:
+        """`cancelled` is the size of the terms of Xβ, which may be far above that of y."""
+        least = self._rounding_floor
+        floor = np.clip(_FLOOR * cancelled**2, least, _MOST_CANCELLATION**2 * least)
+        return np.clip(gap, 0, objective) / np.maximum(objective, floor)
 
     def _solutions(self, track: Track, design: Design | None) -> Solutions:
-        intercept = np.zeros(len(track.lambdas))
-        if design is not None and design.x_mean is not None:
-            intercept = design.y_mean - track.coefficients.to_dense() @ design.x_mean
-        kkt = self._relative_gap(
-            track.gap, track.squared_error / 2 + track.lambdas * track.variation
-        )
+        intercept, cancelled = np.zeros((2, len(track.lambdas)))
+        if design is not None:
+            coef = track.coefficients.to_dense()
+            cancelled = np.abs(coef) @ np.sqrt(design.curvature)
+            if design.x_mean is not None:
+                intercept = design.y_mean - coef @ design.x_mean
+        objective = track.squared_error / 2 + track.lambdas * track.variation
+        kkt = self._relative_gap(track.gap, objective, cancelled)
         null = self._null_deviance
         explained = 1 - track.squared_error / null if null > 0 else np.zeros(len(kkt))
         return Solutions(

@@ -30,6 +30,9 @@ class RegionFit:
             np.unique(borders[0] * (self.count + 1) + borders[1]), self.count + 1
         )
         self.scale = np.bincount(self.labels, design.metric, self.count + 1)[:-1] ** -0.5
+        self.blur = (
+            self.scale * np.bincount(self.labels, design.blur**2, self.count + 1)[:-1] ** 0.5
+        )
         nodes = np.flatnonzero(self.labels < self.count)
         members = self.labels[nodes]
         indicators = sparse.coo_array(
@@ -56,7 +59,7 @@ class RegionFit:
 
     def finish(self, lam: float) -> bool:
         """Like `descend`, but undamped, and blind to directions that the data do not see."""
-        self._root, self._is_short = orthogonalize(self.fits, np.ones(self.count))[0], True
+        self._root, self._is_short = orthogonalize(self.fits, self.blur)[0], True
         self.rank = len(self._root)
         return all(self._advance(lam) for _ in range(2))
 
