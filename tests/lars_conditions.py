@@ -23,7 +23,7 @@ def worst_violation(
     X, y, w = X[w > 0], y[w > 0], w[w > 0] / w.sum()
     mean = X[0] + w @ (X - X[0])
     sd = np.where(np.ptp(X, axis=0) == 0, 1.0, np.sqrt(w @ (X - mean) ** 2))
-    Z, target = (X - mean, y - w @ y) if fit_intercept else (X, y)
+    Z, target = (X - mean, (y - y[0]) - w @ (y - y[0])) if fit_intercept else (X, y)
     coef, lambdas = path.coef, path.lambdas
     assert (np.diff(lambdas) < 0).all() and not coef[0].any()
     assert not positive or (coef >= 0).all()

@@ -22,7 +22,7 @@ static void certify(const sp_homotopy *h, sp_knot *knot) {
         sp_index j = is_watched ? h->watch.features[c] : SP_NO_FEATURE;
         double threshold = h->lambda * (is_watched ? data->factor[j] : h->least_factor);
         double excess = is_watched ? violation(h, j, threshold) : h->watch.excess;
-        double scale = threshold > 0 ? SP_MIN(threshold, data->sigma) : data->sigma;
+        double scale = sp_certificate_unit(h, threshold);
         if (excess > knot->kkt * scale) knot->kkt = excess / scale;
         if (excess > floor && excess > h->options.tol * scale) knot->converged = false;
     }

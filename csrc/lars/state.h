@@ -69,6 +69,11 @@ static inline double sp_pull(const sp_homotopy *h, double correlation) {
     return h->options.positive ? correlation : fabs(correlation);
 }
 
+/* What the certificate divides a violation of this threshold by. */
+static inline double sp_certificate_unit(const sp_homotopy *h, double threshold) {
+    return threshold > 0 ? SP_MIN(threshold, h->data->sigma) : h->data->sigma;
+}
+
 /* direction.c */
 
 /* Adds a feature to the factor, unless only rounding makes it look like a new direction. */

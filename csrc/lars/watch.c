@@ -6,6 +6,9 @@
 /* With no more features than this, a scan costs more than watching them all. */
 enum { FEW_FEATURES = 128 };
 
+/* A proof may leave this share of the tolerance open, to save a scan. */
+static const double TRIFLE = 0.01;
+
 /* How many resting features are worth following at each step, to put off the next scan. */
 static sp_index budget(const sp_homotopy *h) { return 32 + h->n_usable / 48; }
 
@@ -199,6 +202,15 @@ static double excess_at(sp_homotopy *h, const double *r, double lambda) {
     return sqrt(distance) - (lambda - rho * h->watch.level) * h->least_factor;
 }
 
+static double final_residual_norm(const sp_homotopy *h) {
+    double square = 0;
+    for (sp_index i = 0; i < h->n_rows; i++) {
+        double left = h->residual[i] - h->residual_fall[i];
+        square += h->data->weights[i] * left * left;
+    }
+    return sqrt(square);
+}
+
 /* Correlations are linear along a piece, so a proof at its end holds all the way. */
 bool sp_watch_covers(sp_homotopy *h, double odds) {
     sp_watch *watch = &h->watch;
@@ -210,11 +222,11 @@ bool sp_watch_covers(sp_homotopy *h, double odds) {
     if (excess <= h->tolerance) return true;
     if (sp_active_is_saturated(h)) {
         /* The residual only shrinks now, and all correlations with it, but for rounding. */
-        memcpy(r, h->residual, (size_t)h->n_rows * sizeof *r);
-        for (sp_index i = 0; i < h->n_rows; i++) r[i] -= h->residual_fall[i];
-        sp_regression_weigh(h->data, r, h->weighted);
-        watch->excess = share * sqrt(h->ctx->simd->dot(h->n_rows, r, h->weighted));
-        return true;
+        excess = share * final_residual_norm(h);
+        if (excess <= TRIFLE * h->options.tol * sp_certificate_unit(h, lambda * h->least_factor)) {
+            watch->excess = excess;
+            return true;
+        }
     }
     if (watch->n_scans == 0) evict(h, share, (1 - watch->reach) * lambda);
     memcpy(watch->scanned, r, (size_t)h->n_rows * sizeof *r);

@@ -13,24 +13,36 @@ def noisy(rng, n, p):
     return X, X[:, 0] - X[:, 1] + rng.standard_normal(n)
 
 
-@pytest.mark.parametrize(
-    ("design", "method"),
-    [(d, m) for d in DESIGNS for m in METHODS if (d, m) != ("vandermonde", "lar")],
-)
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("design", DESIGNS)
 def test_every_knot_meets_its_conditions(design, method):
     for seed in range(15):
         X, y, options = random_case(design, seed)
         path = sp.lars_path(X, y, method=method, **options)
         assert path.lambdas[-1] == 0 and path.converged.all()
-        assert worst_violation(X, y, path, method, **options) < 1e-9, seed
+        limit = 1e-6 if (design, method) == ("vandermonde", "lar") else 1e-9
+        assert worst_violation(X, y, path, method, **options) < limit, seed
 
 
-@pytest.mark.filterwarnings("ignore::shrinkpath.ConvergenceWarning")
-def test_lar_on_a_numerically_singular_design_is_certified_or_says_so():
-    for seed in range(15):
-        X, y, options = random_case("vandermonde", seed)
-        path = sp.lars_path(X, y, method="lar", **options)
-        assert path.converged.all() == (worst_violation(X, y, path, "lar", **options) < 1e-6)
+@pytest.mark.parametrize(
+    ("design", "seed"),
+    [("twins 1e-4", 220), ("twins 1e-6", 46), ("twins 1e-6", 92), ("vandermonde", 73)],
+)
+def test_lar_on_a_design_that_is_singular_to_rounding(design, seed):
+    X, y, options = random_case(design, seed)
+    path = sp.lars_path(X, y, method="lar", **options)
+    assert worst_violation(X, y, path, "lar", **options) < 1e-6
+    assert {event.feature for event in path.events} == set(path[-1].support)
+    assert (np.diff(path.df) >= 0).all() and path.df[-1] <= min(X.shape)
+    lam = path.lambdas[-3:-1].mean()
+    short = sp.lars_path(X, y, method="lar", lambda_min=lam, **options)
+    assert short.lambdas[-1] == lam and worst_violation(X, y, short, "lar", **options) < 1e-6
+
+
+@pytest.mark.parametrize("seed", [38, 83])
+def test_a_saturated_lasso_on_spectra_is_certified(seed):
+    X, y, options = random_case("spectra", seed)
+    assert sp.lars_path(X, y, **options).converged.all()
 
 
 @pytest.mark.parametrize(("method", "steps"), [("lar", 10), ("lasso", 12), ("stagewise", 13)])

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+NO_LIMIT = 2**62  # for a count, with room left in 64 bits
+
 
 def as_number(
     name: str, value: Any, low: float = 0.0, high: float = math.inf, *, strict: bool = False
@@ -28,7 +30,7 @@ def as_number(
     return number
 
 
-def as_count(name: str, value: Any, low: int = 1, high: int = 2**62) -> int:
+def as_count(name: str, value: Any, low: int = 1, high: int = NO_LIMIT) -> int:
     """An integer in [low, high]."""
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"{name} must be an integer, not {type(value).__name__}")

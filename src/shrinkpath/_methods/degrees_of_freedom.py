@@ -64,7 +64,7 @@ def likelihood_df(
     unweighted = replace(design, sample=replace(design.sample, shares=np.ones(n_rows)))
     blocks, ridges = [], []
     for k in range(loss.n_outputs):
-        columns, ones = _columns(unweighted, support[outputs == k]), int(k < n_intercepts)
+        columns, ones = weighted_columns(unweighted, support[outputs == k]), int(k < n_intercepts)
         blocks.append(_after_ones(ones, columns))
         ridges.append(np.r_[np.zeros(ones), ridge[outputs == k]])
     return max(_coupled_trace(loss, blocks, np.concatenate(ridges)) - n_intercepts, 0.0)
@@ -84,7 +84,9 @@ def loss_hessian(
         sample = replace(design.sample, shares=weights / weights.sum())
         return weights.sum() * _column_gram(replace(design, sample=sample), support, centred)
     unweighted = replace(design, sample=replace(design.sample, shares=np.ones(len(eta))))
-    gram = _coupled_gram(loss, [_after_ones(1, _columns(unweighted, support))] * loss.n_outputs)
+    gram = _coupled_gram(
+        loss, [_after_ones(1, weighted_columns(unweighted, support))] * loss.n_outputs
+    )
     places = np.arange(len(gram)).reshape(loss.n_outputs, -1)
     ones, rest = places[: (loss.n_outputs - 1) * centred, 0], places[:, 1:].ravel()
     overlap = gram[np.ix_(ones, rest)]
@@ -161,7 +163,7 @@ def _trace(gram: FloatArray, ridge: FloatArray) -> float:
     return max(float(len(kept) - np.einsum("ij,ij->i", inverse, inverse) @ ridge[kept]), 0.0)
 
 
-def _columns(design: Design, support: IndexArray) -> FloatArray:
+def weighted_columns(design: Design, support: IndexArray) -> FloatArray:
     """√w·Z on the support; sparse if X is and no column needs centring."""
     features, sample = design.features, design.sample
     assert features is not None and sample is not None
@@ -183,7 +185,7 @@ def _column_gram(design: Design, support: IndexArray, centred: bool) -> FloatArr
         assert design.gram is not None
         gain = design.gain[support]
         return design.gram[np.ix_(support, support)] * gain * gain[:, None]
-    columns = _columns(design, support)
+    columns = weighted_columns(design, support)
     mean = np.sqrt(design.sample.shares) @ columns * centred
     return _dense(columns.T @ columns) - np.outer(mean, mean)
 
@@ -192,7 +194,7 @@ def _row_gram(
     design: Design, support: IndexArray, weights: FloatArray | float, centred: bool
 ) -> FloatArray:
     assert design.sample is not None
-    columns = _columns(design, support) * np.sqrt(weights)
+    columns = weighted_columns(design, support) * np.sqrt(weights)
     kernel = _dense(columns @ columns.T)
     if centred:
         root = np.sqrt(design.sample.shares)

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._input.moments import CrossMoments
-from shrinkpath._input.options import as_choice, as_count, as_flag, as_number
+from shrinkpath._input.options import NO_LIMIT, as_choice, as_count, as_flag, as_number
 from shrinkpath._input.source import Rows
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.design import make_sketch
 from shrinkpath._methods.gram_folds import squared_error
+from shrinkpath._methods.singular_lar import is_affordable, singular_lar
 from shrinkpath._methods.stepwise import TOLERANCE, Regression, StepwiseProblem, Training, read_data
 from shrinkpath._methods.training import FoldData
 from shrinkpath._results.coefficients import SparseCoefficients
@@ -107,6 +108,11 @@ def follow(
     knots, features, values, events = regression.native().lars(
         rule.method, rule.positive, max_steps, max_rank, lambda_min, TOLERANCE
     )
+    # Stagewise keeps coefficients outside its independent active set.
+    is_independent = rule.method != "stagewise"
+    if rule.method == "lar" and not knots["converged"].all() and is_affordable(regression):
+        knots, features, values, events = singular_lar(regression, lambda_min, max_steps)
+        is_independent = False
     starts = np.zeros(len(knots) + 1, dtype=np.int64)
     starts[1:] = knots["end"]
     coefficients, intercept = design.to_user_units(
@@ -114,8 +120,7 @@ def follow(
         knots["intercept"] + regression.response.shift,
     )
     lambdas = knots["lambda"].copy()
-    # Only stagewise keeps coefficients outside its independent active set.
-    df = None if rule.method == "stagewise" else (starts[1:] - starts[:-1]).astype(np.float64)
+    df = (starts[1:] - starts[:-1]).astype(np.float64) if is_independent else None
     solutions = Solutions(
         index=lambdas,
         coefficients=coefficients,

@@ -25,6 +25,9 @@ from shrinkpath.families import Gaussian
 
 TOLERANCE = 1e-6  # of the certificate, as for `lasso_path`
 
+# A table of knots, the features and values of their nonzero coefficients, and the events.
+Knots = tuple[Any, IndexArray, FloatArray, IndexArray]
+
 
 @dataclass(frozen=True, eq=False)
 class Regression:
