@@ -199,6 +199,20 @@ def test_a_slight_overlap_or_a_far_outlier_is_not_separation(rng):
     assert_allclose(with_outlier.coef, sp.lasso(X, y, 0, family="binomial").coef, rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("seed", "is_separated"),
+    [(151, False), (489, False), (937, False), (485, True), (732, True), (1201, True)],
+)
+def test_separation_that_the_steps_misjudge(seed, is_separated):
+    """The answers are a linear program's."""
+    X, y, family, options, _ = awkward_case(seed, ((12, 3), (30, 1), (60, 8), (25, 9)))
+    options |= {"bounds": None, "penalty_factor": None}
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        path = fit_path(X, y, family, lambdas=[0], **options)
+    assert path.converged[0] != is_separated
+    assert ["separation" in str(item.message) for item in caught] == [True] * is_separated
+
+
 def test_only_an_automatic_grid_ends_at_saturation(rng):
     X, y = separable(rng, "binomial")
     path = sp.lasso_path(X, y, family="binomial", lambda_min_ratio=1e-7)

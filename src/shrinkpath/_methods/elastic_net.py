@@ -1,17 +1,19 @@
 """One elastic-net path on one design: state the penalty, call the solver, convert the answer."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from shrinkpath._core import _native
 from shrinkpath._core.threads import ROW_WORK, may_be_long
+from shrinkpath._input.options import NO_LIMIT
 from shrinkpath._methods.degrees_of_freedom import count_free
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.groups import Blocks, group_weights
 from shrinkpath._methods.response import Response
+from shrinkpath._methods.separation import settle_separation
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import NO_LIMIT, FloatArray, IndexArray
@@ -59,7 +61,7 @@ class ElasticNetSolver:
         if settings.bounds is not None:
             lower, upper = (bound / self._gain for bound in settings.bounds)
         l1_factor[self._redundant_twins()] = np.inf
-        self._blocks = None
+        self._l1_factor, self._blocks = l1_factor, None
         if settings.groups is not None:
             l1_factor *= group_weights(settings.groups)
             self._blocks = Blocks.of(settings.groups, l1_factor)
@@ -117,11 +119,45 @@ class ElasticNetSolver:
             f"the fit explains {max_deviance_ratio:.1%} of the deviance",
         )
         is_l1 = self.settings.l1_ratio == 1 and self._blocks is None
-        return self._solutions(grid, found, is_l1, reasons[stop])
+        solutions = self._solutions(grid, found, is_l1, reasons[stop])
+        if self.response.y is None or (grid[len(solutions) - 1] > 0 and self._l1_factor.all()):
+            return solutions
+        # At every λ > 0 the same features are free, so the first point speaks for the others.
+        spokesmen = np.where(solutions.index > 0, 0, np.arange(len(solutions)))
+
+        def free(i: int) -> IndexArray:
+            return np.flatnonzero(self._l1_factor == 0 if grid[i] else self._l1_factor < np.inf)
+
+        return self._with_verdicts(solutions, found[0]["outcome"], spokesmen, free)
 
     def refit(self, index: FloatArray, starts: IndexArray, features: IndexArray) -> Solutions:
         """The unpenalized fit on each support, features[starts[l]:starts[l + 1]]."""
-        return self._solutions(index, self._native.refit(starts, features)[:-1], True, None)
+        found = self._native.refit(starts, features)[:-1]
+        solutions = self._solutions(index, found, True, None)
+        if self.response.y is None:
+            return solutions
+        supports, first = np.split(features, starts[1:-1]), dict[bytes, int]()
+        spokesmen = np.array([first.setdefault(s.tobytes(), i) for i, s in enumerate(supports)])
+        return self._with_verdicts(solutions, found[0]["outcome"], spokesmen, supports.__getitem__)
+
+    def _with_verdicts(
+        self,
+        solutions: Solutions,
+        outcomes: IndexArray,
+        spokesmen: IndexArray,
+        free: Callable[[int], IndexArray],
+    ) -> Solutions:
+        """The kernel's guesses at separation, put right. Point i shares that of spokesmen[i]."""
+        bounds, guesses = self.settings.bounds, outcomes == _SEPARATED
+        if bounds is not None and np.isfinite(bounds).any():
+            return solutions
+        points, places = np.unique(spokesmen, return_inverse=True)
+        verdicts = settle_separation(self.design, self.response, solutions, points, guesses, free)
+        separated = np.array(verdicts)[places]
+        is_stationary = np.where(guesses, solutions.kkt <= self.settings.tol, solutions.converged)
+        return replace(
+            solutions, converged=is_stationary & ~separated, separated=bool(separated.any())
+        )
 
     def _solutions(
         self, grid: FloatArray, found: Sequence[Any], df_is_rank: bool, stop_reason: str | None

@@ -24,6 +24,8 @@ class Response:
     saturated_loss: float = 0.0
     output_shape: tuple[int, ...] = ()
     family: Likelihood | None = None  # None for squared error
+    y: FloatArray | None = None  # a likelihood's rows, unless a class is absent from them
+    offset: FloatArray | float = 0.0  # theirs, as given
 
     def identified(self, intercept: FloatArray) -> FloatArray:
         """The convention for intercepts (L[, K]) that the loss leaves open."""
@@ -62,10 +64,9 @@ def response_of_rows(rows: Observations, sample: Sample, fit_intercept: bool) ->
 def _likelihood_response(
     family: Likelihood, rows: Observations, sample: Sample, centred: bool
 ) -> Response:
-    y, w = sample.pick(rows.y), sample.shares
+    given, w = sample.pick(rows.y), sample.shares
     fit_intercept = centred and family.has_intercept
-    if fit_intercept:
-        y = family.attainable(y)
+    y = family.attainable(given) if fit_intercept else given
     outputs = y.shape[1:] if family.has_intercept else ()
     offset = np.zeros((len(y), *outputs)) if rows.offset is None else sample.pick(rows.offset)
     typical = w @ offset * centred
@@ -91,6 +92,8 @@ def _likelihood_response(
         saturated_loss=family.saturated_loss(y, w, sample.total_weight),
         output_shape=outputs,
         family=family,
+        y=y if y is given or np.array_equal(y, given) else None,
+        offset=0.0 if rows.offset is None else sample.pick(rows.offset),
     )
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from shrinkpath._core import _native
 from shrinkpath._input.arrays import as_floats, as_vector, check_finite, check_length
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 # The mean of a class or a count that the rows never show, as can happen in a fold. The optimum has
 # an intercept of −∞ there, and this is as close to it as the certificate can tell.
@@ -82,9 +82,20 @@ class Likelihood(Family):
     def saturated_loss(self, y: FloatArray, w: FloatArray, total_weight: float) -> float:
         """The infimum of the kernels' loss, which is where the deviance is zero."""
 
+    def margins(self, y: FloatArray) -> tuple[IndexArray, IndexArray]:
+        """Pairs of places in η.ravel(), where −1 stands for a fixed ground. The loss never rises
+        along a direction just if that is at least as high at each first place as at the second."""
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+
     def residual_size(self, y: FloatArray, w: FloatArray) -> float:
         """The size of the numbers that a residual is the difference of."""
         return float(np.sqrt(np.mean(w @ y**2)))
+
+
+def against_ground(above: BoolArray, below: BoolArray) -> tuple[IndexArray, IndexArray]:
+    """The margins of rows whose η may not fall, and of those whose η may not rise."""
+    up, down = np.flatnonzero(above), np.flatnonzero(below)
+    return np.r_[up, np.full(len(down), -1)], np.r_[np.full(len(up), -1), down]
 
 
 @dataclass(frozen=True)

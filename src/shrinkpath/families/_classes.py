@@ -10,7 +10,7 @@ from scipy import special
 from shrinkpath._input.arrays import as_array, as_floats, as_numeric, check_finite, reject
 from shrinkpath._input.labels import as_labels, codes_among, distinct_labels
 from shrinkpath._types import FloatArray, IndexArray, read_only
-from shrinkpath.families._base import ABSENT, Family, Likelihood
+from shrinkpath.families._base import ABSENT, Family, Likelihood, against_ground
 
 MAX_CLASSES = 1000
 
@@ -97,6 +97,9 @@ class Binomial(_Categorical):
     def saturated_loss(self, y: FloatArray, w: FloatArray, total_weight: float) -> float:
         return float(w @ _entropy(y))
 
+    def margins(self, y: FloatArray) -> tuple[IndexArray, IndexArray]:
+        return against_ground(y > 0, y < 1)
+
 
 def _entropy(y: FloatArray) -> FloatArray:
     return special.entr(y) + special.entr(1 - y)
@@ -173,6 +176,11 @@ class Multinomial(_Categorical):
 
     def saturated_loss(self, y: FloatArray, w: FloatArray, total_weight: float) -> float:
         return float(w @ special.entr(y).sum(axis=1))
+
+    def margins(self, y: FloatArray) -> tuple[IndexArray, IndexArray]:
+        count, seen = y.shape[1], np.flatnonzero(y)[:, None]
+        others = seen - seen % count + (seen + np.arange(1, count)) % count
+        return seen.repeat(count - 1), others.ravel()
 
 
 def _is_table(y: NDArray[Any]) -> bool:

@@ -116,6 +116,17 @@ class Cox(Likelihood):
             m = np.maximum(np.add.reduceat((repeats * y[:, 1])[order], starts), 1)
         return float(dying @ (special.gammaln(m + 1) / m - np.log(m)) - special.entr(dying).sum())
 
+    def margins(self, y: FloatArray) -> tuple[IndexArray, IndexArray]:
+        """Each row against the last event before it, and tied events both ways."""
+        order, opens = sort_by_time(y, -y[:, 1])
+        is_event, places = y[order, 1] > 0, np.arange(len(y))
+        last_event = np.maximum.accumulate(np.where(is_event, places, -1))[:-1]
+        stratum_start = np.maximum.accumulate(np.where(opens == 2, places, 0))[1:]
+        at_risk = last_event >= stratum_start
+        events, rows = order[last_event[at_risk]], order[1:][at_risk]
+        tied = (y[rows, 1] > 0) & (y[rows, 0] == y[events, 0])
+        return np.r_[events, rows[tied]], np.r_[rows, events[tied]]
+
     def residual_size(self, y: FloatArray, w: FloatArray) -> float:
         return float(np.sqrt(w @ y[:, 1])) or 1.0
 

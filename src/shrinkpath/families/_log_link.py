@@ -7,8 +7,8 @@ import numpy as np
 from scipy import special
 
 from shrinkpath._input.arrays import reject
-from shrinkpath._types import FloatArray
-from shrinkpath.families._base import ABSENT, Likelihood
+from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath.families._base import ABSENT, Likelihood, against_ground
 
 
 def exponential(eta: FloatArray) -> FloatArray:
@@ -49,6 +49,9 @@ class Poisson(Likelihood):
 
     def saturated_loss(self, y: FloatArray, w: FloatArray, total_weight: float) -> float:
         return float(w @ (y + special.entr(y)))
+
+    def margins(self, y: FloatArray) -> tuple[IndexArray, IndexArray]:
+        return against_ground(y > 0, y >= 0)
 
 
 @dataclass(frozen=True, eq=False)
