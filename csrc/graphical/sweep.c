@@ -1,5 +1,6 @@
 #include "graphical/sweep.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -60,10 +61,11 @@ double sp_graphical_sweep(sp_context *ctx, sp_index p, const double *correlation
         sp_free_all(ctx);
         ctx->blocks = kept, factor[j] = u[j];
 
-        double *row = gram + j * (p + 1);
+        double *row = gram + j * (p + 1), noise = 16 * DBL_EPSILON;
+        for (sp_index i = 0; i < p; i++) noise += 16 * DBL_EPSILON * fabs(coef[j * p + i]);
         for (sp_index i = 0; i < p; i++) {
             if (i == j) continue;
-            double change = fabs(lasso.column[i] - row[i]) / (u[i] * u[j]);
+            double change = (fabs(lasso.column[i] - row[i]) - noise) / (u[i] * u[j]);
             largest = SP_MAX(largest, change);
             row[i] = gram[i * (p + 1) + j] = lasso.column[i];
         }

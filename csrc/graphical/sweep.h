@@ -5,7 +5,7 @@
 
 #include "base/context.h"
 
-/* Updates each column in turn, and returns the largest change of an entry over its bound.
+/* Updates each column in turn. Returns the largest change beyond rounding, over its bound.
  * `correlation` is S, of order p. `gram` has order p + 1 and holds the positive definite W, with a
  * last row and column to spare. Row j of `coef` holds column j's β. */
 double sp_graphical_sweep(sp_context *ctx, sp_index p, const double *correlation, const double *u,

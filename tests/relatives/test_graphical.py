@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse
 
 import shrinkpath as sp
+from shrinkpath._methods import graphical
 
 
 def chain(rng, n, p, common=0.0):
@@ -97,3 +98,18 @@ def test_bad_input_is_refused(rng):
     ]:
         with pytest.raises(ValueError, match=message):
             sp.graphical_lasso(given, lam, **options)
+
+
+@pytest.mark.parametrize("lam", [1e-2, 1e-5, 1e-300])
+def test_thresholds_below_rounding_converge(lam):
+    """The columns' sd run from 0.003 to 570."""
+    from sklearn.datasets import load_breast_cancer
+
+    fit = sp.graphical_lasso(load_breast_cancer().data, lam)
+    assert fit.converged and fit.duality_gap < 1e-9
+
+
+def test_sweeps_that_stall_are_finished(rng, monkeypatch):
+    monkeypatch.setattr(graphical, "_MOST_SWEEPS", 3)
+    X = chain(rng, 60, 12, common=3)
+    assert_optimal(sp.graphical_lasso(X, 0.05), np.cov(X.T, bias=True), 0.05)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import LinearOperator, cg
 
 from shrinkpath._core import _native, lapack
 from shrinkpath._input.covariance import as_covariance
@@ -12,10 +13,12 @@ from shrinkpath._input.features import as_features
 from shrinkpath._input.options import as_flag, as_number
 from shrinkpath._input.workload import threads_for
 from shrinkpath._results.graphical import GraphicalFit
-from shrinkpath._types import FloatArray
+from shrinkpath._types import BoolArray, FloatArray
 from shrinkpath._warnings import ConvergenceWarning, warn
 
 _MOST_SWEEPS = 2000
+_MOST_NEWTON_ORDER, _MOST_NEWTON_STEPS, _MOST_CG_STEPS = 1000, 12, 300
+_ROUNDING, _FLOOR_CAP = 16 * np.finfo(np.float64).eps, 1e-6
 
 
 def graphical_lasso(
@@ -63,7 +66,7 @@ def graphical_lasso(
         # On the scale of correlations, entry (i, j) has the penalty uᵢuⱼ.
         u = np.sqrt(lam) / (np.ones_like(sd) if standardize else sd)
         found = _by_components(covariance / units, u, tol)
-    if not (converged := found.kkt <= tol):
+    if not (converged := found.excess <= tol):
         warn(
             f"the graphical lasso did not converge (kkt {found.kkt:.1e}). The problem is very "
             "ill-conditioned: use a larger λ or a larger tol.",
@@ -78,19 +81,20 @@ class _Estimate(NamedTuple):
     covariance: FloatArray
     gap: float
     kkt: float
+    excess: float  # `kkt`, over the violations that rounding does not explain
 
 
 def _by_components(correlation: FloatArray, u: FloatArray, tol: float) -> _Estimate:
     links = sparse.csr_array(np.abs(correlation) > np.outer(u, u))
     labels = connected_components(links, directed=False)[1]
-    precision, covariance, gap, kkt = np.eye(len(u)), np.eye(len(u)), 0.0, 0.0
+    precision, covariance, gap, kkt, excess = np.eye(len(u)), np.eye(len(u)), 0.0, 0.0, 0.0
     for label in np.flatnonzero(np.bincount(labels) > 1):
         members = np.flatnonzero(labels == label)
         block = np.ix_(members, members)
         part = _solve(correlation[block], u[members], tol)
         precision[block], covariance[block] = part.precision, part.covariance
-        gap, kkt = gap + part.gap, max(kkt, part.kkt)
-    return _Estimate(precision, covariance, gap, kkt)
+        gap, kkt, excess = gap + part.gap, max(kkt, part.kkt), max(excess, part.excess)
+    return _Estimate(precision, covariance, gap, kkt, excess)
 
 
 def _solve(correlation: FloatArray, u: FloatArray, tol: float) -> _Estimate:
@@ -116,12 +120,51 @@ def _solve(correlation: FloatArray, u: FloatArray, tol: float) -> _Estimate:
         if change > aim:
             continue
         found = _certify(_precision(dual, coef), dual, correlation, bound)
-        if found.kkt <= tol or change * bound.max() < 1e-15:
+        if found.excess <= tol or change == 0:
             break
-        aim = change * min(tol / found.kkt, 0.5) if np.isfinite(found.kkt) else change / 10
+        aim = change * min(tol / found.excess, 0.5) if np.isfinite(found.excess) else change / 10
     else:
         found = _certify(_precision(dual, coef), dual, correlation, bound)
-    return found if found.kkt < best.kkt else best
+    if found.excess <= tol:
+        return found
+    found = min(found, best, key=lambda estimate: estimate.gap)
+    return _finish(found, dual, correlation, bound, tol) if p <= _MOST_NEWTON_ORDER else found
+
+
+def _finish(
+    found: _Estimate, dual: FloatArray, correlation: FloatArray, bound: FloatArray, tol: float
+) -> _Estimate:
+    """Newton steps on the nonzero entries of Θ and those that should be. Where Θ is ill-conditioned
+    the sweeps crawl, and its columns, found one by one, do not quite fit together."""
+    best = found
+    for _ in range(_MOST_NEWTON_STEPS):
+        if best.excess <= tol or not np.isfinite(found.gap):
+            break
+        precision, pull = found.precision, found.covariance - correlation
+        sign = np.sign(np.where(precision != 0, precision, pull * (np.abs(pull) > bound)))
+        slope = (pull - bound * sign) * (sign != 0)
+        step = _newton_step(found, slope, sign != 0)
+        moved = precision + step / (1 + np.sqrt(abs(np.vdot(step, slope))))
+        moved[(moved * sign < 0) & (bound > 0)] = 0
+        found = _certify(moved, dual, correlation, bound)
+        best = min(best, found, key=lambda estimate: (estimate.excess > tol, estimate.gap))
+    return best
+
+
+def _newton_step(at: _Estimate, slope: FloatArray, free: BoolArray) -> FloatArray:
+    """Δ on the free entries, with Θ⁻¹ΔΘ⁻¹ equal to the slope there."""
+
+    def between(outer: FloatArray) -> LinearOperator:
+        def multiply(inner: FloatArray) -> FloatArray:
+            product = outer @ inner.reshape(outer.shape) @ outer
+            return ((product + product.T) * free / 2).ravel()
+
+        return LinearOperator((outer.size, outer.size), multiply, dtype=np.float64)
+
+    hessian, inverse = between(at.covariance), between(at.precision)
+    with np.errstate(all="ignore"):
+        step = cg(hessian, slope.ravel(), rtol=1e-8, maxiter=_MOST_CG_STEPS, M=inverse)[0]
+    return np.nan_to_num(step).reshape(slope.shape)
 
 
 def _precision(dual: FloatArray, coef: FloatArray) -> FloatArray:
@@ -145,11 +188,15 @@ def _certify(
     feasible = correlation + np.clip(dual - correlation, -bound, bound)
     primal_part, dual_part = _invert(precision), _invert(feasible)
     if primal_part is None or dual_part is None:
-        return _Estimate(precision, dual, np.inf, np.inf)
+        return _Estimate(precision, dual, np.inf, np.inf, np.inf)
     covariance, log_determinant = primal_part
     pull = covariance - correlation
     violation = np.abs(pull - bound * np.sign(precision)) - bound * (precision == 0)
-    kkt = (violation / np.where(bound > 0, np.minimum(bound, 1.0), 1.0)).max()
+    # Rounding Θ moves its inverse by up to ε·|Θ⁻¹||Θ||Θ⁻¹|, and |Θᵢⱼ|² ≤ ΘᵢᵢΘⱼⱼ.
+    reach = np.abs(covariance) @ np.sqrt(precision.diagonal())
+    is_real = violation > np.minimum(np.outer(_ROUNDING * reach, reach), _FLOOR_CAP)
+    violation /= np.where(bound > 0, np.clip(bound, 1e-300, 1.0), 1.0)
+    kkt, excess = float(violation.max()), float(violation.max(initial=0, where=is_real))
     fit = np.vdot(correlation, precision) + np.vdot(bound, np.abs(precision))
     gap = fit - len(dual) - log_determinant - dual_part[1]
-    return _Estimate(precision, covariance, max(float(gap), 0.0), float(kkt))
+    return _Estimate(precision, covariance, max(float(gap), 0.0), kkt, excess)
