@@ -31,6 +31,7 @@ def of_gram(
     check_finite("xtx", gram)
     check_finite("xty", cross, "feature")
     mean = np.concatenate([_each("x_mean", x_mean, p, "feature"), _each("y_mean", y_mean, k)])
+    check_magnitude("x_mean or y_mean", mean, mean)
 
     # Products between targets are never used, so they are left at zero.
     covariance = np.zeros((p + k, p + k))

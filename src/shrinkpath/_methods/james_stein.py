@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._input.arrays import as_floats, as_vector, check_finite, reject
+from shrinkpath._input.arrays import as_floats, as_numeric, as_vector, check_finite, reject
 from shrinkpath._input.options import as_flag
 from shrinkpath._results.shrinkage import Shrinkage
 from shrinkpath._types import FloatArray
@@ -32,13 +32,13 @@ def james_stein(
     positive_part
         Keep c from going below 0, which lowers the risk further.
     """
-    values = as_floats("x", x)
+    values = as_numeric("x", x)
     if values.ndim not in (1, 2) or values.size == 0:
         raise ValueError(f"x must have shape (m,) or (replicates, m), but has shape {values.shape}")
     check_finite("x", values, "position")
     positive_part = as_flag("positive_part", positive_part)
     replicates = np.atleast_2d(values)
-    means, count = replicates.mean(axis=0), replicates.shape[1]
+    means, count = replicates.mean(axis=0, dtype=np.float64), replicates.shape[1]
     to_mean = isinstance(toward, str)
     if to_mean and toward != "mean":
         raise ValueError(f"toward must be 'mean', a number or one per estimate, got {toward!r}")
@@ -75,12 +75,14 @@ def _weighted_mean(means: FloatArray, variances: FloatArray) -> FloatArray:
     return np.full(len(means), means[0] + shift)
 
 
-def _pooled_variance(replicates: FloatArray) -> tuple[FloatArray, int]:
+def _pooled_variance(replicates: Any) -> tuple[FloatArray, int]:
     n, count = replicates.shape
     if n < 2:
         raise ValueError("variance is required, unless x has two or more replicates (rows)")
     with np.errstate(over="ignore"):
-        pooled = (replicates - replicates[0]).var(axis=0, ddof=1).mean()
+        deviations = np.subtract(replicates, replicates[0], dtype=np.float64)
+        deviations -= deviations.mean(axis=0)
+        pooled = np.einsum("ij,ij->", deviations, deviations) / (count * (n - 1))
     if not 0 < pooled < np.inf:
         raise ValueError(f"variance is required, because the replicates' own variance is {pooled}")
     return np.full(count, pooled), count * (n - 1)

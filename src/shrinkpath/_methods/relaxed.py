@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from shrinkpath._input.arrays import as_array
 from shrinkpath._input.options import as_number
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.elastic_net import ElasticNetSolver
@@ -46,7 +47,7 @@ def relax(path: Path, gamma: Any = 0.0) -> RelaxedPath | list[RelaxedPath]:
     """
     if not isinstance(path, Path):
         raise TypeError(f"path must be a Path from lasso_path, not {type(path).__name__}")
-    is_list = np.ndim(gamma) > 0
+    is_list = as_array("gamma", gamma).ndim > 0
     gammas = [as_number("gamma", value, 0.0, 1.0) for value in (gamma if is_list else [gamma])]
     if not gammas:
         raise ValueError("gamma must not be empty")
