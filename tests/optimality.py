@@ -103,7 +103,7 @@ def violations(
     if family == "gaussian":
         # Squared error is centred exactly, so a large mean of X or y buys it no slack.
         y = y - offset[:, 0]
-        level = w @ y * fit_intercept
+        level = (y[0] + w @ (y - y[0])) * fit_intercept
         y, offset = y - level, np.zeros_like(offset)
     else:
         level = np.sqrt(w @ y**2) if family == "poisson" else 1.0

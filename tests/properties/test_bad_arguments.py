@@ -1,0 +1,97 @@
+"""One wrong argument in a sound call gives a clear error, or else a finite answer."""
+
+import inspect
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import shrinkpath as sp
+from shrinkpath import estimators
+
+X = np.sin(np.arange(36.0) ** 2).reshape(12, 3)
+Y = X[:, 0] + np.cos(np.arange(12.0))
+ROWS, SIGNAL, D = {"X": X, "y": Y}, {"y": Y}, np.tri(3, 12)
+LASSO, RIDGE = sp.lasso_path(X, Y, n_lambdas=3), sp.ridge_path(X, Y, n_lambdas=3)
+SURVIVAL = sp.lasso(X, np.c_[np.exp(Y), Y > -1], 0.1, family=sp.families.Cox())
+
+CALLS = {
+    sp.lasso_path: ROWS | {"n_lambdas": 3},
+    sp.lasso: ROWS | {"lam": 0.1},
+    sp.ridge_path: ROWS | {"n_lambdas": 3},
+    sp.ridge: ROWS | {"lam": 0.1},
+    sp.lars_path: ROWS,
+    sp.stagewise_path: ROWS | {"n_steps": 9},
+    sp.marginal_path: ROWS,
+    sp.fused_lasso_path: SIGNAL | {"n_lambdas": 3},
+    sp.fused_lasso: ROWS | {"lam": 0.1},
+    sp.trend_filter_path: SIGNAL | {"n_lambdas": 3},
+    sp.trend_filter: SIGNAL | {"lam": 0.1},
+    sp.generalized_lasso_path: SIGNAL | {"D": D, "n_lambdas": 3},
+    sp.generalized_lasso: SIGNAL | {"D": D, "lam": 0.1},
+    sp.graphical_lasso: {"X": X, "lam": 0.1},
+    sp.james_stein: {"x": X.T},
+    sp.eeboost_path: {"estimating_function": lambda coef: 1 - coef, "n_features": 3, "n_steps": 9},
+    sp.relax: {"path": LASSO},
+    sp.cross_validate: {"path_or_paths": LASSO, "folds": 2},
+    sp.validate: ROWS | {"path": LASSO},
+    sp.information_criterion: {"path": LASSO},
+    sp.gcv: {"path": RIDGE},
+    sp.loo: {"path": RIDGE},
+    sp.lattice: {"shape": (3, 4)},
+    sp.Moments.from_gram: {"xtx": X.T @ X, "xty": Y @ X, "n_rows": 12},
+    LASSO.at: {},
+    LASSO.predict: {"X": X},
+    LASSO[1].score: ROWS,
+    RIDGE.leverage: {"lam": 0.1},
+    RIDGE.standard_errors: {"lam": 0.1},
+    SURVIVAL.survival: {"X": X, "times": [1.0]},
+}
+
+WRONG = [
+    *(None, "text", object(), {}, 1j, True, -1, 0, 2.5, np.nan, np.inf, 1e300),
+    *([], [[]], [[1, 2], [3]], np.zeros((0, 3)), np.ones((12, 3, 2)), np.array(1.0)),
+    *(
+        np.where(np.arange(np.prod(shape)).reshape(shape) == 1, value, 1)
+        for shape in (3, 12, (12, 3))
+        for value in (np.nan, -np.inf, -1, 1j, None)
+    ),
+]
+
+
+def outcome(function, arguments, name):
+    """What is wrong with the result of this call, if anything."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=sp.GridWarning):
+            result = function(**arguments)
+    except (TypeError, ValueError) as error:
+        # Where two arguments disagree, either may get the blame.
+        names = "|".join([name, *arguments, "path"])
+        return None if re.search(rf"\b({names})\b", str(error)) else repr(error)
+    except Exception as error:
+        return repr(error)
+    values = getattr(result, "coef", getattr(result, "score", result))
+    return "NaN" if isinstance(values, np.ndarray | float) and np.isnan(values).any() else None
+
+
+@pytest.mark.parametrize("function", CALLS, ids=lambda function: function.__name__)
+def test_each_argument_is_checked(function):
+    names = set(inspect.signature(function).parameters) - {"options", "progress"}
+    faults = [
+        f"{name}={value!r:.60}: {fault}".replace("\n", "")
+        for name in sorted(names)
+        for value in WRONG
+        if (fault := outcome(function, CALLS[function] | {name: value}, name))
+    ]
+    assert not faults, "\n".join(faults)
+
+
+def test_every_public_name_has_a_property_test():
+    files = [*Path(__file__).parent.glob("*_properties.py"), *Path(__file__).parent.glob("c*.py")]
+    text = "".join(file.read_text(encoding="utf-8") for file in files)
+    assert not {name for name in sp.__all__ if not re.search(rf"\bsp\.{name}\b", text)}
+    functions = {getattr(sp, name) for name in sp.__all__}
+    assert set(filter(inspect.isfunction, functions)) - set(CALLS) == {sp.load}
+    assert "estimators.__all__" in text and estimators.__all__

@@ -1,0 +1,71 @@
+"""The fused lasso, trend filtering and the generalized lasso."""
+
+import numpy as np
+import pytest
+from fused import oracle
+from properties import checks
+from properties.draws import TAME
+from scipy import sparse
+
+import shrinkpath as sp
+
+
+def data(draw, p):
+    """A signal of p points, or a regression on p columns: y, X, w, and how they are passed."""
+    X, y = draw.regression(draw.size(), p, kinds=TAME, decades=2)
+    if draw.chance(0.6):
+        X, y = None, draw.signal(p)
+    w = draw.pick(None, draw.weights(len(y), decades=6 if X is None else 3))
+    given = draw.options({"y": y, "sample_weight": w})
+    if X is not None:
+        given |= {"X": draw.matrix(X), "fit_intercept": draw.chance(0.7)}
+    return y, X, w, given
+
+
+def fits_of(draw, path_function, function, given):
+    """A point of a path, a place on it, and a fit from a cold start."""
+    path = path_function(**given, **draw.pick({"exact": True}, draw.grid(), draw.grid()))
+    checks.assert_coherent(draw, path)
+    alone = function(**given, lam=path.lambdas[0] * draw.pick(0, 1e-9, 1e-3, 0.3, 1e6))
+    return path[int(draw.rng.integers(len(path)))], checks.somewhere(draw, path), alone
+
+
+@pytest.mark.cases(100)
+def test_graphs(draw):
+    shape = draw.pick([draw.size(most=33)], draw.rng.integers(1, 5, draw.pick(2, 3)).tolist())
+    p, sparsity = int(np.prod(shape)), draw.pick(0, 0, 1e-3, 0.5)
+    edges, strength, graph = oracle.grid_edges(shape), None, sp.lattice(shape)
+    if draw.chance(0.4):
+        edges = np.argwhere(np.triu(draw.rng.random((p, p)) < draw.pick(0.05, 0.2), 1))
+        graph = draw.pick(edges, edges[::-1, ::-1], edges.astype(np.uint8))
+    if draw.chance(0.3):
+        strength = draw.weights(len(edges), decades=2)
+        graph = sparse.coo_array((strength, edges.T), (p, p))
+    y, X, w, given = data(draw, p)
+    given |= {"graph": graph, "sparsity": sparsity}
+    for fit in fits_of(draw, sp.fused_lasso_path, sp.fused_lasso, given):
+        assert oracle.violation(y, oracle.incidence(edges, p, strength, sparsity), fit, X, w) < 1e-8
+
+
+@pytest.mark.cases(50)
+def test_any_matrix(draw):
+    p = draw.size(most=17)
+    D = draw.design(draw.size(most=17), p, TAME) * draw.scale(6)
+    y, X, w, given = data(draw, p)
+    given["D"] = draw.matrix(D, frames=False)
+    for fit in fits_of(draw, sp.generalized_lasso_path, sp.generalized_lasso, given):
+        assert oracle.violation(y, D, fit, X, w) < 1e-8
+
+
+@pytest.mark.cases(100)
+def test_trends(draw):
+    n, order = draw.size(5, 65), draw.pick(0, 1, 1, 2, 3)
+    x = np.cumsum(draw.pick(np.ones(n), draw.rng.exponential(size=n))) * draw.scale(4)
+    y, w = draw.signal(n), draw.pick(np.ones(n), draw.weights(n, decades=6, positive=4))
+    mixed = draw.pick(np.arange(n), draw.rng.permutation(n))
+    given = draw.options({"y": y[mixed], "x": x[mixed], "sample_weight": w[mixed]})
+    for fit in fits_of(draw, sp.trend_filter_path, sp.trend_filter, given | {"order": order}):
+        beta = fit.coef[np.argsort(mixed)]
+        np.testing.assert_allclose(fit.predict(draw.array(x)), beta, atol=1e-7 * abs(beta).max())
+        exact = oracle.exact_trend_optimum(y, x, w, order, fit.lam, beta)
+        assert w @ (exact - beta) ** 2 <= 1e-20 * w.sum() * abs(y).max() ** 2
