@@ -49,7 +49,7 @@ void KERNEL(dots)(sp_index n, sp_vectors x, sp_index count, const double *v, dou
 void KERNEL(cross)(sp_index n, sp_vectors x, sp_index x_count, sp_vectors y, sp_index y_count,
                    double *out, sp_index stride) {
     /* Pieces of y stay in the second-level cache while x streams past. */
-    enum { PIECE = 1024, Y_BLOCK = 24 };
+    enum { PIECE = 512, Y_BLOCK = 24 };
     for (sp_index first = 0; first < n; first += PIECE) {
         sp_index length = SP_MIN(PIECE, n - first);
         for (sp_index start = 0; start < y_count; start += Y_BLOCK) {
