@@ -156,14 +156,16 @@ void sp_record_classes(sp_solver *s, sp_path *path, sp_point *point);
 /* model.c */
 void sp_evaluate(sp_solver *s);
 void sp_model_renew(sp_solver *s);
-void sp_model_extend_hessian(sp_solver *s);
 void sp_model_measure_curvatures(sp_solver *s);
 void sp_model_gradient(sp_solver *s);
-bool sp_model_can_track(const sp_solver *s, sp_index n_moves);
-void sp_model_track(sp_solver *s, sp_index slot, double change);
 void sp_model_add_curvature(sp_solver *s, double a, const double *change, double *out);
 void sp_model_add_output_curvature(sp_solver *s, double a, sp_index output, const double *change,
                                    double *out);
+
+/* hessian.c */
+void sp_model_extend_hessian(sp_solver *s);
+bool sp_model_can_track(const sp_solver *s, sp_index n_moves);
+void sp_model_track(sp_solver *s, sp_index slot, double change);
 
 /* face.c and dual_face.c */
 void sp_face_clear(sp_solver *s);
