@@ -18,7 +18,7 @@ def assert_close(found, expected):
 
 
 def test_cholesky_and_what_uses_it(rows):
-    gram = np.asarray(rows.T @ rows, order="F" if np.isfortran(rows) else "C")
+    gram = np.asarray(rows.T @ rows, order="F" if rows.flags.f_contiguous else "C")
     factor, unit = lapack.cholesky(gram), np.eye(len(gram))
     assert_array_equal(factor, np.triu(factor))
     assert_close(lapack.invert_triangle(factor) @ factor, unit)

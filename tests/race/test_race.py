@@ -28,7 +28,7 @@ def test_a_slow_contestant_is_cut_off_and_the_next_still_runs():
     with Runner() as runner:
         slow = runner.measure(SUITE, SLEEPER, (partial(time.sleep, 30), dict), 0.1)
         quick = runner.measure(SUITE, SLEEPER, (dict, dict), 30)
-    assert slow == Outcome("cut off", 0.1)
+    assert (slow.status, slow.seconds) == ("cut off", 0.1)
     assert (quick.status, quick.error) == ("finished", 0.5)
 
 
