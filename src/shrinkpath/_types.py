@@ -1,4 +1,4 @@
-"""Array types and constants shared by every layer."""
+"""Array types shared by every layer."""
 
 from typing import Any, TypeVar
 
@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 FloatArray = NDArray[np.float64]
 IndexArray = NDArray[np.int64]
 BoolArray = NDArray[np.bool_]
-
-NO_LIMIT = 2**62  # as a count that a kernel takes
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 

@@ -16,7 +16,7 @@ from shrinkpath._methods.response import Response
 from shrinkpath._methods.separation import settle_separation
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._results.solutions import Solutions
-from shrinkpath._types import NO_LIMIT, FloatArray, IndexArray
+from shrinkpath._types import FloatArray, IndexArray
 
 _CONVERGED, _SEPARATED = 1, 2
 _SET_OUTGROWN = 3

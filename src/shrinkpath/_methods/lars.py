@@ -21,7 +21,7 @@ from shrinkpath._results.lars import Homotopy, LarsPath, between_knots
 from shrinkpath._results.problem import Fold, FoldFit
 from shrinkpath._results.rowless import Rowless
 from shrinkpath._results.solutions import Solutions, report_unconverged
-from shrinkpath._types import NO_LIMIT, FloatArray, IndexArray, read_only
+from shrinkpath._types import FloatArray, IndexArray, read_only
 
 _TITLES = {"lasso": "LARS lasso", "lar": "LAR", "stagewise": "LARS stagewise"}
 
