@@ -21,6 +21,10 @@ SIGNAL = np.repeat(_rng.normal(size=6), 24) + 0.3 * _rng.normal(size=144)
 WEIGHTS = _rng.uniform(0.5, 2, 144)
 EDGES = np.column_stack([np.arange(144), (np.arange(144) * 7 + 1) % 144])
 D = _rng.normal(size=(8, 12))
+# A support too large and too sparse for a factor to pay.
+THIN = sparse.random_array((600, 600), density=0.003, format="csc", random_state=_rng)
+Y_THIN = _rng.normal(size=600)
+ALIKE = WIDE[:, :4] + 5 * WIDE[:, 4:5]
 GRID = {"n_lambdas": 5}
 
 
@@ -53,6 +57,9 @@ PATHS = {
     "sparse groups": partial(lasso, SPARSE[:, :24], Y_SPARSE, feature_groups=np.arange(24) // 4),
     "binomial groups": partial(glm, "binomial", 12, feature_groups=np.arange(12) // 3),
     "class groups": partial(glm, "multinomial", 8, feature_groups=np.arange(8)),
+    "slow groups": lambda: sp.lasso_path(
+        ALIKE, RESPONSES["cox"], family="cox", feature_groups=[0, 0, 1, 1], n_lambdas=2
+    ),
     "multi-task": partial(lasso, WIDE, TARGETS),
     "relaxed": lambda: sp.relax(lasso(TALL, Y_TALL), 0.5),
     "relaxed poisson": lambda: sp.relax(glm("poisson", 8)),
@@ -69,6 +76,7 @@ PATHS = {
     "graph": partial(sp.fused_lasso, SIGNAL, 0.3, graph=EDGES, sparsity=1, sample_weight=WEIGHTS),
     "fused regression": partial(sp.fused_lasso, Y_TALL, 10.0, X=TALL),
     "trend": partial(sp.trend_filter_path, SIGNAL, order=2, **GRID),
+    "stiff trend": partial(sp.trend_filter_path, SIGNAL, sample_weight=WEIGHTS**14, **GRID),
     "exact trend": partial(sp.trend_filter_path, SIGNAL[:8], exact=True),
     "generalized": partial(sp.generalized_lasso_path, Y_TALL, D, X=TALL, **GRID),
     "moments": lambda: lasso(moments(), None, n_lambdas=3),
@@ -76,9 +84,16 @@ PATHS = {
 
 CALLS = {name: lambda fit=fit: fit().coef for name, fit in PATHS.items()} | {
     "at": lambda: lasso().at(0.3).coef,
+    "sweeps": lambda: sp.lasso_path(THIN, Y_THIN, lambdas=[0.03], l1_ratio=0.1).coef,
+    "sparse ridge": lambda: sp.ridge_path(SPARSE, Y_SPARSE, **GRID).coef,
     "cox df": lambda: glm("cox", l1_ratio=0.5).df,
     "survival": lambda: glm("cox")[2].survival(WIDE[:2], [1.0]),
-    "loo": lambda: sp.loo(sp.ridge_path(WIDE, np.tile(TARGETS, 40))).score,
+    "loo": lambda: (
+        sp.loo(
+            sp.ridge_path(TALL, np.tile(TALL**2, 20), lambdas=np.geomspace(100, 1, 60)),
+            per_target=True,
+        ).score
+    ),
     "graphical": lambda: sp.graphical_lasso(TALL[:, :4], 0.05).precision,
     "folds": lambda: tuned(lasso(WIDE[:, :50], n_lambdas=2)),
     "tall folds": lambda: tuned(lasso(TALL, Y_TALL, n_lambdas=2)),
