@@ -1,5 +1,6 @@
 /* Cyclic coordinate descent on the model, with Anderson extrapolation. It always makes progress and
  * needs no matrix, so it serves supports too large to factor, and takes over if a factor fails. */
+#include <float.h>
 #include <string.h>
 
 #include "descent/sweep.h"
@@ -7,19 +8,15 @@
 enum { SWEEPS_PER_EXTRAPOLATION = 4, MOST_SWEEPS = 20000 };
 
 /* A Hessian that is not diagonal is bounded by its diagonal within one output, and the residual is
- * put right between outputs. `before` is β at the start of the sweep. */
-static bool sweep_coupled(sp_solver *s, const sp_sweep *sweep, const double *before, double *r) {
-    sp_working_set *set = &s->set;
+ * put right between outputs. The change in η is read from that of the residual, which saves a pass. */
+static bool sweep_coupled(sp_solver *s, const sp_sweep *sweep, double *r) {
     size_t row_bytes = (size_t)s->n_rows * sizeof *r;
     bool unsettled = false;
     for (sp_index k = 0; k < s->n_outputs; k++) {
         double *rows = memcpy(s->row_scratch[0], r + k * s->n_rows, row_bytes);
         unsettled |= sp_sweep_run(s, sweep, k, rows);
-        for (sp_index place = set->output_start[k]; place < set->output_start[k + 1]; place++) {
-            sp_index slot = set->slot_at[place];
-            set->step[slot] = set->beta[slot] - before[slot];
-        }
-        sp_sweep_multiply(s, sweep, k, set->step, rows);
+        const double *before = r + k * s->n_rows, *d = s->loss.diagonal + k * s->n_rows;
+        for (sp_index i = 0; i < s->n_rows; i++) rows[i] = (before[i] - rows[i]) / (d[i] + DBL_MIN);
         sp_model_add_output_curvature(s, -1, k, rows, r);
     }
     return unsettled;
@@ -64,7 +61,7 @@ static bool descend_on_rows(sp_solver *s, double work_limit) {
     for (int sweep = 1; sweep <= MOST_SWEEPS && s->ctx->work < work_limit; sweep++) {
         memcpy(before, set->beta, (size_t)set->size * sizeof *before);
         bool unsettled =
-            s->loss.add_product ? sweep_coupled(s, &plan, before, r) : sp_sweep_run(s, &plan, 0, r);
+            s->loss.add_product ? sweep_coupled(s, &plan, r) : sp_sweep_run(s, &plan, 0, r);
         if (sp_poll(s->ctx, plan.cost)) return false;
         if (!unsettled) return true;
         sp_anderson_record(s->ctx, &s->inner, before, set->beta);
