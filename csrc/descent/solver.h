@@ -101,6 +101,7 @@ struct sp_solver {
 
     sp_method method;
     double sweeps_per_solve, descent_excess;
+    bool is_on_trial; /* descent is the method, but the factor is kept until descent has won */
     bool hessian_is_fresh;
     double stale_hessian_work;
     double damping; /* added to the explicit Hessian's diagonal, as a share of the mean curvature */

@@ -70,12 +70,18 @@ static void switch_to(sp_solver *s, sp_method method) {
     s->method = method, s->descent_excess = 0;
 }
 
+/* Whether the factor outlasts this λ, so that descent can be tried without giving it up. */
+static bool allows_trial(const sp_solver *s) {
+    return s->method == SP_BY_FACTOR && s->is_quadratic && !is_striding(s) && s->face.size > 0;
+}
+
 /* Whether descent should do the next solve, in place of a factor of this kind. */
 static bool prefers_descent(sp_solver *s, sp_method kind, double support) {
     double descent = s->sweeps_per_solve * 2 * s->set.pass_cost;
     double factor = factor_cost(s, kind, support);
     /* Giving up a factor is costly to undo, and the number of sweeps is only a guess until then. */
-    if (s->method != SP_BY_DESCENT) return factor > (is_striding(s) ? 1 : 3) * descent;
+    if (s->method != SP_BY_DESCENT)
+        return factor > (is_striding(s) || allows_trial(s) ? 1 : 3) * descent;
     /* Descent goes on until what it has wasted would have paid for building the factor. */
     s->descent_excess = SP_MAX(s->descent_excess + descent - factor, 0);
     return s->descent_excess < building_cost(s, kind, support);
@@ -88,7 +94,9 @@ bool sp_choose_method(sp_solver *s) {
     sp_method kind = factor_kind(s, support);
     bool is_small = (kind == SP_BY_DUAL_FACTOR ? (double)s->n_rows : support) <= SMALL_ORDER;
     if (s->n_rows && kind != SP_BY_DESCENT && !is_small && prefers_descent(s, kind, support)) {
+        s->is_on_trial = kind == SP_BY_FACTOR && allows_trial(s);
         kind = SP_BY_DESCENT;
+        if (s->is_on_trial) s->method = kind;
     }
     switch_to(s, kind);
     return kind != SP_BY_DESCENT && (is_small || (kind == SP_BY_FACTOR && s->l2 == 0));
@@ -100,11 +108,13 @@ static bool try_descent(sp_solver *s) {
     sp_method kind = factor_kind(s, support);
     double budget = kind == SP_BY_DESCENT
                         ? INFINITY
-                        : building_cost(s, kind, support) + factor_cost(s, kind, support);
-    if (sp_coordinate_minimize(s, budget) || kind == SP_BY_DESCENT) return true;
-    s->sweeps_per_solve = SP_MAX(s->sweeps_per_solve, budget / s->set.pass_cost);
-    switch_to(s, kind);
-    return false;
+                        : factor_cost(s, kind, support) +
+                              (s->is_on_trial ? 0 : building_cost(s, kind, support));
+    bool has_won = sp_coordinate_minimize(s, budget) || kind == SP_BY_DESCENT;
+    if (!has_won) s->sweeps_per_solve = SP_MAX(s->sweeps_per_solve, budget / s->set.pass_cost);
+    if (s->is_on_trial) s->method = SP_BY_FACTOR, s->is_on_trial = false;
+    switch_to(s, has_won ? SP_BY_DESCENT : kind);
+    return has_won;
 }
 
 void sp_minimize_model(sp_solver *s) {
