@@ -43,6 +43,22 @@ void sp_dual_update(sp_solver *s, const sp_index *slots, sp_index count, double 
     }
 }
 
+/* A new H only rescales the kernel's rows and columns, unless the old one had lost a row. */
+bool sp_dual_reweigh(sp_solver *s, double *old_diagonal) {
+    sp_index n = s->n_rows;
+    double *ratio = old_diagonal;
+    for (sp_index i = 0; i < n; i++) {
+        if (!(old_diagonal[i] > 1e-100)) return false;
+        ratio[i] = sqrt(s->loss.diagonal[i] / old_diagonal[i]);
+    }
+    for (sp_index i = 0; i < n; i++) {
+        for (sp_index j = 0; j <= i; j++) s->face.kernel[i * n + j] *= ratio[i] * ratio[j];
+    }
+    s->face.factor.size = 0;
+    sp_poll(s->ctx, (double)(n * n));
+    return true;
+}
+
 static void factorize(sp_solver *s) {
     sp_face *face = &s->face;
     sp_index n = s->n_rows;

@@ -91,13 +91,15 @@ void sp_evaluate(sp_solver *s) {
 
 /* Freezes the Hessian at the base point, and forgets all that came from the old one. */
 void sp_model_renew(sp_solver *s) {
+    if (s->face.kernel)
+        memcpy(s->row_scratch[0], s->loss.diagonal, (size_t)s->n_rows * sizeof(double));
     s->loss.freeze(&s->loss);
     double total = 0;
     for (sp_index i = 0; i < s->n_rows * s->n_outputs; i++) total += s->loss.diagonal[i];
     s->mean_curvature = total / (double)s->n_outputs;
     s->set.n_hessian = s->set.n_curvatures = 0;
     s->hessian_is_fresh = true, s->stale_hessian_work = 0;
-    sp_face_clear(s);
+    if (!s->face.kernel || !sp_dual_reweigh(s, s->row_scratch[0])) sp_face_clear(s);
 }
 
 /* out += a·H·change, for a change in one output's η. */

@@ -178,6 +178,7 @@ void sp_face_solve(sp_solver *s, double *x, double tolerance);
 void sp_face_iterate(sp_solver *s, double *x, double tolerance);
 double sp_dual_condition(const sp_solver *s); /* a bound on its condition number */
 void sp_dual_update(sp_solver *s, const sp_index *slots, sp_index count, double direction);
+bool sp_dual_reweigh(sp_solver *s, double *old_diagonal);
 void sp_dual_solve(sp_solver *s, double *x, double tolerance);
 
 static inline bool sp_has_moved(const sp_working_set *set) {

@@ -57,6 +57,7 @@ static double factor_cost(const sp_solver *s, sp_method kind, double support) {
 
 double sp_renewal_cost(const sp_solver *s) {
     if (s->groups) return sp_group_renewal_cost(s);
+    if (s->face.kernel) return building_cost(s, SP_BY_DUAL_FACTOR, 16); /* only rescaled */
     return s->method == SP_BY_DESCENT ? 0 : building_cost(s, s->method, (double)s->face.size);
 }
 
