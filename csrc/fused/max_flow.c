@@ -37,12 +37,16 @@ static sp_index measure_heights(sp_network *net, const sp_node *nodes, sp_index 
 }
 
 /* Pushes and relabels until no node is active, or the heights are likely to be stale. */
-static void discharge(sp_network *net, sp_index size, sp_index n_active, double noise) {
+static void discharge(sp_context *ctx, sp_network *net, sp_index size, sp_index n_active,
+                      double noise) {
+    enum { HUB_DEGREE = 256 }; /* A hub is visited far more often than it is relabelled. */
     sp_index front = 0, back = n_active % size, relabels = size / 2 + 8;
     while (n_active > 0 && relabels > 0) {
         sp_node node = net->active[front];
         front = front + 1 < size ? front + 1 : 0;
         n_active--;
+        sp_index degree = net->graph->first_arc[node + 1] - net->graph->first_arc[node];
+        if (degree > HUB_DEGREE && sp_poll(ctx, (double)degree)) return;
         while (net->excess[node] > noise && net->height[node] < size) {
             int32_t lowest = (int32_t)size;
             SP_FOR_ARCS(arc, net->graph, node) {
@@ -72,7 +76,7 @@ bool sp_max_flow(sp_context *ctx, sp_network *net, const sp_node *nodes, sp_inde
     while (!sp_poll(ctx, 30 * (double)size)) {
         sp_index n_active = measure_heights(net, nodes, size, noise);
         if (n_active <= 0) return n_active == 0;
-        discharge(net, size, n_active, noise);
+        discharge(ctx, net, size, n_active, noise);
     }
     return false;
 }

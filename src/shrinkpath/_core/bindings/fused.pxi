@@ -126,10 +126,15 @@ cdef class Network:
         self.graph.strength = floats(strength)
 
     cdef link(self):
-        if self.graph.arcs == NULL:
-            self.owner = Call()
-            sp_graph_link(&self.owner.ctx, &self.graph)
-            self.owner.check()
+        if self.graph.arcs != NULL:
+            return
+        cdef sp_graph linked = self.graph
+        cdef Call owner = Call()
+        with nogil:
+            sp_graph_link(&owner.ctx, &linked)
+        owner.check()
+        if self.graph.arcs == NULL:  # Another thread may have been first.
+            self.graph, self.owner = linked, owner
 
     def solve(self, y, w, double lam, double pull, double floor, load, int steps, bint settles):
         self.link()
@@ -182,7 +187,12 @@ cdef class Spline:
 
     def __cinit__(self, int degree, x, y, w):
         self.owner = Call()
-        sp_spline_new(&self.owner.ctx, &self.spline, len(y), degree, floats(x), floats(y), floats(w))
+        cdef sp_index n = len(y)
+        cdef const double *places = floats(x)
+        cdef const double *values = floats(y)
+        cdef const double *weights = floats(w)
+        with nogil:
+            sp_spline_new(&self.owner.ctx, &self.spline, n, degree, places, values, weights)
         self.owner.check()
 
     def solve(self, double lam):
@@ -200,6 +210,9 @@ cdef class Spline:
     def solve_face(self, Face face not None):
         beta = np.empty((2, self.spline.n))
         cdef Call call = Call()
-        squared_error = sp_trend_face(&call.ctx, &self.spline, face.face, floats(beta.ravel()))
+        cdef double *out = floats(beta.ravel())
+        cdef double squared_error
+        with nogil:
+            squared_error = sp_trend_face(&call.ctx, &self.spline, face.face, out)
         call.check()
         return beta, squared_error
