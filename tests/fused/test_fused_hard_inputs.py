@@ -260,3 +260,9 @@ def test_scales_beyond_float64_are_refused(rng):
     }.items():
         with pytest.raises(ValueError, match=f"^{name} is on too large or too small a scale"):
             call()
+
+
+@pytest.mark.parametrize("order", [2, 3])
+def test_knots_at_the_rounding_level_of_y_are_certified(order):
+    y = 1e3 + np.abs(np.linspace(0, 1, 31) - 0.3)
+    assert sp.trend_filter_path(y, order=order, exact=True).converged.all()

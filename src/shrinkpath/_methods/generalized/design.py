@@ -145,7 +145,8 @@ def _centre(columns: FloatArray, shares: FloatArray) -> FloatArray:
 def _compress(columns: FloatArray, b: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The same loss in p + 1 rows. Blocks of rows keep each call short enough to interrupt."""
     width = len(columns) + 1
-    triangle, step = np.empty((0, width)), max(2 * width, 2**22 // width)
+    triangle = np.empty((0, width))
+    step = max(2 * width, min(32 * width, 2**22 // width), 2**16 // width)
     for start in range(0, len(b), step):
         check_cancelled()
         block = np.vstack([columns[:, start : start + step], b[start : start + step]])

@@ -17,6 +17,7 @@ from shrinkpath._types import BoolArray, FloatArray
 
 FUSED, IDLE = 0, 2
 
+_SLIGHT = 1e-10
 _EVENTS_PER_ROW = 200  # far more than any path has; only rounding could make one go round
 
 
@@ -47,6 +48,10 @@ class Faces(ABC):
     @abstractmethod
     def df(self, apart: BoolArray) -> float:
         """The df of a solution on this face that has jumps in just these rows."""
+
+    def clipping_cost(self, excess: float) -> float:
+        """A bound on what the gap gains if each dual is moved by up to this much."""
+        return np.inf
 
     def move(self, row: int, state: int) -> None:
         self.face.state[row] = state
@@ -87,6 +92,8 @@ class Homotopy:
         apart, variation, slack, overshoot, curvature = faces.face.at(lam)
         squared_error = line.squared_error + lam * (lam * curvature)
         gap = scaled_dual_gap(squared_error, lam * variation, lam * slack, overshoot)
+        if overshoot > _SLIGHT:  # Near the rounding level of y, clipping is the far better bound.
+            gap = min(gap, lam * slack + faces.clipping_cost(lam * overshoot))
         return Point(
             lam,
             faces.snap(line.beta[0] + lam * line.beta[1], apart),

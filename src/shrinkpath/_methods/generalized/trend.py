@@ -144,3 +144,10 @@ class _SplineFaces(Faces):
 
     def df(self, apart: BoolArray) -> float:
         return self.solver.df(apart)
+
+    def clipping_cost(self, excess: float) -> float:
+        w = self.solver.w
+        if w is not None and not w.all():
+            return np.inf
+        moves = excess * abs(difference_matrix(self.solver.x, self.solver.order)).sum(axis=0)
+        return float(moves @ (moves if w is None else moves / w)) / 2
