@@ -42,6 +42,7 @@ typedef struct {
     sp_context *ctx;
     const sp_regression *data;
     sp_lars_options options;
+    bool is_careful;           /* every Δ is refined */
     sp_index n_rows, n_usable; /* no rows if there is only a Gram matrix */
     double least_factor, largest_factor;
 

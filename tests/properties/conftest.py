@@ -2,7 +2,6 @@
 
 import os
 import warnings
-import zlib
 
 import pytest
 from properties.draws import Draw
@@ -19,7 +18,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture
 def draw(request):
-    source = Draw([zlib.crc32(request.function.__name__.encode()), *request.param])
+    source = Draw(request.function.__name__, *request.param)
     with warnings.catch_warnings(action="ignore", category=sp.GridWarning):
         yield source
     source.assert_untouched()

@@ -1,5 +1,7 @@
 """The one source of random problems. It remembers what it hands out, to see that none changes."""
 
+import zlib
+
 import numpy as np
 from glm_cases import simulate
 from lasso_cases import DESIGNS, response
@@ -10,8 +12,9 @@ TAME = ["gaussian", "duplicates", "negated", "dummies", "binary", "heavy tails",
 
 
 class Draw:
-    def __init__(self, seed):
-        self.rng, self._handed_out = np.random.default_rng(seed), []
+    def __init__(self, test, round_number, case):
+        self.rng = np.random.default_rng([zlib.crc32(test.encode()), round_number, case])
+        self._handed_out = []
 
     def pick(self, *choices):
         return choices[self.rng.integers(len(choices))]

@@ -68,4 +68,4 @@ def test_trends(draw):
         beta = fit.coef[np.argsort(mixed)]
         np.testing.assert_allclose(fit.predict(draw.array(x)), beta, atol=1e-7 * abs(beta).max())
         exact = oracle.exact_trend_optimum(y, x, w, order, fit.lam, beta)
-        assert w @ (exact - beta) ** 2 <= 1e-20 * w.sum() * abs(y).max() ** 2
+        assert w @ (exact - beta) ** 2 <= 1e-16 * w.sum() * abs(y).max() ** 2

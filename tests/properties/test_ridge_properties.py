@@ -18,7 +18,7 @@ def assert_exact(X, y, fit, options):
     # Rounding X moves the fit by up to ε times the condition number, which λ limits.
     total = options.get("sample_weight", np.ones(len(X))).sum()
     rounding = 1e3 * EPS * np.linalg.norm(Z) * np.sqrt(total / fit.lam)
-    assert fit.converged and np.linalg.norm(miss) <= (1e-9 + rounding) * np.linalg.norm(t)
+    assert fit.converged and np.linalg.norm(miss) <= (1e-9 + rounding) * np.linalg.norm(t) + 1e-100
 
 
 @pytest.mark.cases(100)

@@ -80,6 +80,7 @@ def test_any_path_can_be_cross_validated(draw):
 def test_scores_without_refits(draw):
     n, p = draw.size(31, 130), draw.size(most=17)
     (X, y), options = draw.regression(n, p, kinds=TAME), draw.basic_options(n, positive=20)
+    y += 1e-6 * abs(y).max() * np.sin(np.arange(n))  # It must vary by more than rounding.
     method = draw.pick(sp.lars_path, partial(draw.pick(sp.lasso_path, sp.ridge_path), n_lambdas=6))
     path = method(draw.matrix(X), draw.array(y), **draw.options(options))
     w = options.pop("sample_weight", np.ones(n))
