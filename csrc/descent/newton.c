@@ -233,7 +233,7 @@ static void solve_smooth(sp_solver *s, bool may_diverge) {
  * level. The present point is the starting guess. */
 void sp_solve_working_set(sp_solver *s, double accuracy) {
     s->accuracy = accuracy;
-    sp_set_price(s);
+    if (!s->groups) sp_set_price(s); /* Their choice of method needs no prices. */
     bool is_affordable = sp_choose_method(s), is_unpenalized = s->lambda == 0 || isinf(s->lambda);
     /* Each further digit of a GLM costs a pass over the rows. */
     bool is_cheap =
