@@ -2,7 +2,8 @@
  *
  * The driver, the Newton loop and the losses are the lasso's. A group enters and leaves the working
  * set whole, as a run of slots: feature after feature, each with all its outputs. These functions
- * stand in for those of the lasso that look at one coefficient at a time. */
+ * stand in for those of the lasso that look at one coefficient at a time. Wide supports have a
+ * solver of their own, in dual.h. */
 #ifndef SP_GROUPS_GROUPS_H
 #define SP_GROUPS_GROUPS_H
 
