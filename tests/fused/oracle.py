@@ -3,7 +3,6 @@
 import warnings
 from decimal import Decimal, localcontext
 
-import cvxpy as cp
 import numpy as np
 from scipy import linalg, optimize
 
@@ -37,6 +36,8 @@ def objective(y, D, lam, beta, X=None, w=None, intercept=0.0):
 
 def least_objective(y, D, lam, X=None, w=None, fit_intercept=False):
     """The objective of cvxpy's solution."""
+    import cvxpy as cp  # It takes seconds to import.
+
     beta, intercept = cp.Variable(D.shape[1]), cp.Variable()
     residual = np.ravel(y) - (beta if X is None else X @ beta) - fit_intercept * intercept
     loss = cp.sum_squares(cp.multiply(1 if w is None else np.sqrt(w), residual)) / 2

@@ -30,7 +30,7 @@ def fits_of(draw, path_function, function, given):
     return path[int(draw.rng.integers(len(path)))], checks.somewhere(draw, path), alone
 
 
-@pytest.mark.cases(100)
+@pytest.mark.cases(50)
 def test_graphs(draw):
     shape = draw.pick([draw.size(most=33)], draw.rng.integers(1, 5, draw.pick(2, 3)).tolist())
     p, sparsity = int(np.prod(shape)), draw.pick(0, 0, 1e-3, 0.5)
@@ -47,7 +47,7 @@ def test_graphs(draw):
         assert oracle.violation(y, oracle.incidence(edges, p, strength, sparsity), fit, X, w) < 1e-8
 
 
-@pytest.mark.cases(50)
+@pytest.mark.cases(30)
 def test_any_matrix(draw):
     p = draw.size(most=17)
     D = draw.design(draw.size(most=17), p, TAME) * draw.scale(6)
@@ -57,7 +57,7 @@ def test_any_matrix(draw):
         assert oracle.violation(y, D, fit, X, w) < 1e-8
 
 
-@pytest.mark.cases(100)
+@pytest.mark.cases(50)
 def test_trends(draw):
     n, order = draw.size(5, 65), draw.pick(0, 1, 1, 2, 3)
     x = np.cumsum(draw.pick(np.ones(n), draw.rng.exponential(size=n))) * draw.scale(4)

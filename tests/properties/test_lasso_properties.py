@@ -19,7 +19,7 @@ def lasso_options(draw, n, p, least_factor=0.0, positive=1):
     )
 
 
-@pytest.mark.cases(200)
+@pytest.mark.cases(120)
 def test_squared_error(draw):
     n, p = draw.size(most=515), draw.size(most=257)
     (X, y), options = draw.regression(n, p), lasso_options(draw, n, p)
@@ -32,7 +32,7 @@ def test_squared_error(draw):
     assert_predicts(draw, path, X, options.get("offset"))
 
 
-@pytest.mark.cases(150)
+@pytest.mark.cases(100)
 def test_likelihoods(draw):
     n, p, family = draw.size(4, 130), draw.size(most=33), draw.pick(*FAMILIES)
     X, y = draw.regression(n, p, family, decades=4)

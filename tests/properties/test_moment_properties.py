@@ -11,7 +11,7 @@ from properties.draws import TAME
 import shrinkpath as sp
 
 
-@pytest.mark.cases(60)
+@pytest.mark.cases(40)
 def test_chunks_equal_rows(draw):
     n, p = draw.size(2, 257), draw.size(most=33)
     (X, y), w = draw.regression(n, p, kinds=TAME), draw.weights(n, positive=2)

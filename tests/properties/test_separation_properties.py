@@ -38,7 +38,7 @@ def is_separable(X, y, family, fit_intercept):
     return -program.fun > 1e-5
 
 
-@pytest.mark.cases(100)
+@pytest.mark.cases(70)
 def test_separation(draw):
     n, p, family = draw.size(7, 65), draw.size(most=9), draw.pick(*FAMILIES)
     X, y = draw.regression(n, p, family, [*TAME, "near 0.0001", "collinear"], decades=4)

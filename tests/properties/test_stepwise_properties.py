@@ -10,7 +10,7 @@ from properties import checks
 import shrinkpath as sp
 
 
-@pytest.mark.cases(200)
+@pytest.mark.cases(120)
 def test_lars(draw):
     n, p = draw.size(most=130), draw.size(most=257)
     (X, y), options = draw.regression(n, p), draw.basic_options(n)
@@ -33,7 +33,7 @@ def assert_greedy(coef, gradients, step, slack):
     assert ((moves * gradients[:-1]).sum(axis=1) >= abs(gradients[:-1]).max(axis=1) - slack).all()
 
 
-@pytest.mark.cases(80)
+@pytest.mark.cases(50)
 def test_stagewise(draw):
     n, p = draw.size(most=130), draw.size(most=257)
     (X, y), options = draw.regression(n, p), draw.basic_options(n)

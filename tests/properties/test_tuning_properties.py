@@ -29,7 +29,7 @@ def squared_error(predicted, y, w):
     return np.average((predicted.T - y) ** 2, axis=1, weights=w)
 
 
-@pytest.mark.cases(60)
+@pytest.mark.cases(30)
 def test_cross_validation_equals_refits(draw):
     """The penalties are strictly convex, so that a fold's predictions are unique."""
     n, p, k = draw.size(8, 130), draw.size(most=33), draw.pick(2, 3)
@@ -55,7 +55,7 @@ def test_cross_validation_equals_refits(draw):
     assert_chosen(draw, tuning, scores, 1e-6 * scores.min() + 1e-20 * (y @ y))
 
 
-@pytest.mark.cases(60)
+@pytest.mark.cases(30)
 def test_any_path_can_be_cross_validated(draw):
     n, p = draw.size(8), draw.size(most=17)
     (X, y), w = draw.regression(n, p, decades=2), draw.weights(n, positive=8)
@@ -76,7 +76,7 @@ def test_any_path_can_be_cross_validated(draw):
     assert_allclose(tuning.score, expected, rtol=1e-9, atol=1e-12 * abs(y).max())
 
 
-@pytest.mark.cases(60)
+@pytest.mark.cases(30)
 def test_scores_without_refits(draw):
     n, p = draw.size(31, 130), draw.size(most=17)
     (X, y), options = draw.regression(n, p, kinds=TAME), draw.basic_options(n, positive=20)

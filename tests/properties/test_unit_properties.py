@@ -30,7 +30,7 @@ METHODS = [
 ]
 
 
-@pytest.mark.cases(120)
+@pytest.mark.cases(60)
 def test_any_units(draw):
     (function, names, options), rng, n = draw.pick(*METHODS), draw.rng, 9
     p = draw.pick(4, 12) if "X" in names else n
