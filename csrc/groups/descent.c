@@ -47,10 +47,8 @@ double sp_group_renewal_cost(const sp_solver *s) {
            3000 * order;
 }
 
-static void start(sp_solver *s, descent *d) {
+static void compute_state(sp_solver *s, descent *d) {
     sp_working_set *set = &s->set;
-    sp_group_read_slacks(s, sp_rounding_noise(s) / 2);
-    s->inner.count = 0;
     if (s->groups->by_hessian) {
         sp_group_gradient(s);
         memcpy(d->state, set->gradient, (size_t)set->size * sizeof *d->state);
@@ -59,6 +57,12 @@ static void start(sp_solver *s, descent *d) {
     memcpy(d->state, s->residual, (size_t)(d->length - set->size) * sizeof *d->state);
     for (sp_index i = 0; i < set->size; i++) set->step[i] = set->beta[i] - set->base_beta[i];
     sp_model_add_curvature(s, -1, set->step, d->state);
+}
+
+static void start(sp_solver *s, descent *d) {
+    sp_group_read_slacks(s, sp_rounding_noise(s) / 2);
+    s->inner.count = 0;
+    compute_state(s, d);
 }
 
 /* Moves one run, and says whether it did. Raises `worst` to the excess that it had. */
@@ -196,6 +200,8 @@ static void extrapolate(sp_solver *s, descent *d) {
     if (!sp_anderson_extrapolate(s->ctx, &s->inner, d->guess) || !(model_change(s, d) < 0)) return;
     memcpy(set->beta, d->guess, bytes);
     memcpy(d->state, d->guess + set->size, state_bytes);
+    /* Large weights magnify the state's rounding, which matters when that is the aim. */
+    if (s->accuracy == 0) compute_state(s, d);
 }
 
 /* Sweeps that are slower than Newton's method go on until they would have paid for its factor. */

@@ -123,6 +123,16 @@ def test_a_group_may_mix_raw_scales_that_are_far_apart(seed):
     assert violation(X, y, path, "gaussian", groups, standardize=False) <= 1e-6
 
 
+@pytest.mark.parametrize("seed", [75, 120, 178])
+def test_polishing_nearly_dependent_groups_does_not_drift(seed):
+    rng = np.random.default_rng(seed)
+    X, y = np.vander(rng.random(17), 13)[:, :-1], rng.standard_normal((17, 2))
+    groups = rng.integers(6, size=12)
+    options = {"penalty_factor": np.geomspace(0.01, 1, 6)[groups]}
+    path = sp.lasso_path(X, y, feature_groups=groups, n_lambdas=2, lambda_min_ratio=1e-5, **options)
+    assert path.converged.all() and violation(X, y, path, "gaussian", groups, **options) <= 1e-6
+
+
 def data(rng, family, n, p):
     X, y = problem(rng, "binomial" if family in ("gaussian", "tasks") else family, n, p)
     if family == "gaussian":
