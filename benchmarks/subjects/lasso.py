@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from benchmarks.harness.data import design, real, regression, signal, standardized
 from benchmarks.harness.suite import Answer, Contestant, Suite, Task, Trial
@@ -36,6 +37,13 @@ def _transformed(n: int, p: int, transform):
     return X, signal(X, 50) + np.random.default_rng(2).standard_normal(n)
 
 
+def _sparse(n: int, p: int, density: float):
+    X = sparse.random_array(
+        (n, p), density=density, format="csc", random_state=np.random.default_rng(0)
+    )
+    return X, signal(X) + np.random.default_rng(2).standard_normal(n)
+
+
 OTHER_DATA = {
     "tiny 50x5": partial(regression, 50, 5),
     "AR 120x900": partial(regression, 120, 900, autocorrelation=0.5),
@@ -46,6 +54,8 @@ OTHER_DATA = {
     "binary 700x8000": partial(_transformed, 700, 8000, lambda X: (X > 1).astype(float)),
     "AR 12000x800": partial(regression, 12000, 800, autocorrelation=0.5),
     "AR 300000x25": partial(regression, 300000, 25, autocorrelation=0.5),
+    "sparse 100000x300": partial(_sparse, 100000, 300, 0.04),
+    "sparse 50000x2500": partial(_sparse, 50000, 2500, 0.005),
 }
 
 
