@@ -69,6 +69,7 @@ kernel_sources = files(
   'design/products.c',
   'design/scan.c',
   'design/sketch.c',
+  'design/sparse_covariance.c',
   'design/sparse_square.c',
   'design/survey.c',
   'lars/direction.c',

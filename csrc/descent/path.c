@@ -40,6 +40,8 @@ static sp_solver *solver_new(sp_context *ctx, const sp_problem *problem) {
     if (problem->design.matrix) {
         s->n_rows = problem->response.n_rows, s->n_outputs = problem->response.n_outputs;
         s->is_quadratic = problem->response.family == SP_GAUSSIAN;
+        /* Sparse columns overlap little, so descent usually needs few sweeps. */
+        if (s->is_quadratic && problem->design.matrix->starts) s->sweeps_per_solve = 12;
         s->loss = sp_loss_new(ctx, problem->response);
         s->columns = sp_column_cache_new(ctx, &s->problem.design);
         double **arrays[] = {&s->eta, &s->residual, &s->row_scratch[0], &s->row_scratch[1]};

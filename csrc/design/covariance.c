@@ -42,8 +42,9 @@ static void centre_panel(sp_context *ctx, source *from, sp_selection rows, const
     }
 }
 
-void sp_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y, sp_selection rows,
-                   const double *weights, sp_summary summary, double *covariance) {
+static void dense_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y,
+                             sp_selection rows, const double *weights, sp_summary summary,
+                             double *covariance) {
     enum { MOST_ROWS = 255, NARROW = 320 };
     sp_index width = x->n_columns + y->n_columns,
              stride = ((width + 10) / 8 | 1) * 8; /* an odd number of cache lines */
@@ -86,5 +87,11 @@ void sp_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y, sp_s
         }
         weight_before += weight;
     }
-    mirror_lower_triangle(covariance, width);
+}
+
+void sp_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y, sp_selection rows,
+                   const double *weights, sp_summary summary, double *covariance) {
+    (x->starts ? sp_sparse_covariance : dense_covariance)(ctx, x, y, rows, weights, summary,
+                                                          covariance);
+    mirror_lower_triangle(covariance, x->n_columns + y->n_columns);
 }

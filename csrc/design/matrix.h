@@ -24,7 +24,7 @@ typedef struct {
     /* Dense: strides count elements. */
     sp_element element;
     sp_index row_stride, column_stride;
-    /* Sparse, unless NULL: compressed columns of float64 with no repeated entry. */
+    /* Sparse, unless NULL: compressed columns of float64, in increasing order of row. */
     const int64_t *starts;
     const int32_t *entry_rows;
 } sp_matrix;

@@ -38,4 +38,9 @@ static inline sp_column_sums sp_summary_sums(sp_summary s, double *sum) {
     return (sp_column_sums){s.shift, sum, s.fingerprint, s.low, s.high};
 }
 
+/* As sp_covariance, for a sparse X; only the lower triangle is written. */
+void sp_sparse_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y,
+                          sp_selection rows, const double *weights, sp_summary summary,
+                          double *covariance);
+
 #endif

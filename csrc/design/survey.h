@@ -21,7 +21,7 @@ void sp_survey(sp_context *ctx, const sp_matrix *x, sp_selection rows, const dou
                const double *r, sp_summary summary, double *variance, double *products,
                sp_sketch *sketch);
 
-/* The summary and the covariance matrix of [X Y] over some rows, for dense X and Y. The weights
+/* The summary and the covariance matrix of [X Y] over some rows, for a dense Y. The weights
  * sum to one. `covariance` comes zeroed. */
 void sp_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y, sp_selection rows,
                    const double *weights, sp_summary summary, double *covariance);

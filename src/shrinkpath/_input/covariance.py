@@ -20,9 +20,9 @@ def as_covariance(
     n, p = features.n_rows, features.n_features
     if p > MOST_COLUMNS:
         raise ValueError(f"X may have at most {MOST_COLUMNS} columns here, but has {p}")
-    if features.is_sparse:
-        features = Features(features.values.toarray(), features.schema)
     if precomputed:
+        if features.is_sparse:
+            features = Features(features.values.toarray(), features.schema)
         if sample_weight is not None:
             raise ValueError("sample_weight needs rows, so it cannot be used with precomputed=True")
         mean, covariance = np.zeros(p), _given(features)

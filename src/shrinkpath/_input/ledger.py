@@ -21,7 +21,6 @@ from shrinkpath._input.workload import threads_for
 from shrinkpath._types import FloatArray, IndexArray
 
 _WORKING_COPIES = 2  # beside those of the folds, for merging and for solving
-_BLOCK_ELEMENTS = 2**22
 
 
 def check_gram_fits(n_features: int, n_targets: int = 1, n_folds: int = 1) -> None:
@@ -119,7 +118,7 @@ def of_rows(
     if not members:
         return None
     check_gram_fits(features.n_features, targets[0].size, len(members))
-    of_members = partial(_of_dense, features)
+    of_members = partial(_of_members, features)
     if features.is_sparse:
         of_members = partial(_of_sparse, features, features.values.tocsr())
     with threads_for(None, features.shape):
@@ -144,7 +143,7 @@ def _members(
     yield from zip(map(as_level, labels.tolist()), groups, strict=True)
 
 
-def _of_dense(
+def _of_members(
     features: Features, targets: FloatArray, weights: FloatArray | None, rows: IndexArray
 ) -> CrossMoments:
     sample = Sample.of(len(rows), None if weights is None else weights[rows])
@@ -167,14 +166,8 @@ def _of_sparse(
     weights: FloatArray | None,
     rows: IndexArray,
 ) -> CrossMoments:
-    """Through dense blocks, because centring first is what keeps the digits."""
+    """Only these rows are passed on, so that many labels do not each cost a pass over X."""
     if not features.is_known:
         features.verify()
-    total: list[CrossMoments] = []
-    depth = max(_BLOCK_ELEMENTS // features.n_features, 1024)
-    for block in np.split(rows, np.arange(depth, len(rows), depth)):
-        dense = Features(by_row[block].toarray(), features.schema)
-        own_weights = None if weights is None else weights[block]
-        part = _of_dense(dense, targets[block], own_weights, np.arange(len(block)))
-        total = [CrossMoments.merge([*total, part])]
-    return total[0]
+    own_weights = None if weights is None else weights[rows]
+    return _of_members(as_features(by_row[rows]), targets[rows], own_weights, np.arange(len(rows)))

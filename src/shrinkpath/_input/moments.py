@@ -139,9 +139,9 @@ def survey(
 
 
 def cross_moments(features: Features, targets: FloatArray, sample: Sample) -> CrossMoments:
-    """One pass over a dense X, and `targets` of shape (n,) or (n, K)."""
+    """One pass over X, and `targets` of shape (n,) or (n, K)."""
     moments = unchecked_moments(features, targets, sample)
-    bands = row_bands((len(sample), features.n_features))
+    bands = _bands(features, sample)
     _check(features, sample, moments.columns.first(features.n_features), bands)
     return moments
 
@@ -160,11 +160,16 @@ def unchecked_moments(features: Features, targets: FloatArray, sample: Sample) -
         rows = band if sample.rows is None else sample.rows[band.start : band.stop]
         return of_rows(rows, shares / shares.sum(), shares.sum())
 
-    if len(bands := row_bands((len(sample), features.n_features))) == 1:
+    if len(bands := _bands(features, sample)) == 1:
         return of_rows(sample.rows, sample.shares, sample.total_weight)
     parts = run_jobs([partial(of_band, band) for band in bands], band_threads.get())
     with np.errstate(invalid="ignore", over="ignore"):
         return replace(CrossMoments.merge(parts), total_weight=sample.total_weight)
+
+
+def _bands(features: Features, sample: Sample) -> list[range]:
+    n_rows = len(sample)
+    return [range(n_rows)] if features.is_sparse else row_bands((n_rows, features.n_features))
 
 
 def _column_moments(summary: FloatArray, variance: FloatArray) -> ColumnMoments:

@@ -10,7 +10,7 @@ from shrinkpath._input.observations import Observations
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.elastic_net import Settings
 from shrinkpath._methods.response import Response, gaussian_target
-from shrinkpath._methods.training import LARGEST_GRAM, from_moments, from_rows
+from shrinkpath._methods.training import allows_gram, from_moments, from_rows
 from shrinkpath._types import FloatArray
 from shrinkpath.families import Gaussian
 
@@ -40,9 +40,13 @@ def choose_plan(
     """The Gram matrix if this grid will use much of it, else the rows."""
     sample = Sample.of(features.n_rows, rows.weights)
     n, p = len(sample), features.n_features
-    can_use_gram = isinstance(rows.family, Gaussian) and rows.y.ndim == 1 and not features.is_sparse
+    can_use_gram = (
+        isinstance(rows.family, Gaussian)
+        and rows.y.ndim == 1
+        and allows_gram(features, 30 + 3 * len(grid))
+    )
     # Least squares is refined from real residuals, which the Gram matrix cannot give.
-    if not can_use_gram or p > min(n, LARGEST_GRAM) or (grid[-1] == 0 and n * p * p < 1e9):
+    if not can_use_gram or p > n or (grid[-1] == 0 and n * p * p < 1e9):
         return Plan(*from_rows(features, rows, sample, settings.fit_intercept))
 
     is_cheap = p <= 150 + 2 * len(grid)

@@ -14,7 +14,7 @@ from shrinkpath._input.source import Rows, Source
 from shrinkpath._methods.degrees_of_freedom import LARGEST_ORDER, active_df
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.response import Response
-from shrinkpath._methods.training import LARGEST_GRAM, FoldData, fold_data, from_moments, from_rows
+from shrinkpath._methods.training import FoldData, allows_gram, fold_data, from_moments, from_rows
 from shrinkpath._results.coefficients import Coefficients
 from shrinkpath._results.moments import as_source
 from shrinkpath._results.problem import Fold, Problem
@@ -115,7 +115,7 @@ class Training:
         features, rows = given
         sample = Sample.of(features.n_rows, rows.weights)
         n, p = len(sample), features.n_features
-        if not features.is_sparse and p <= LARGEST_GRAM and wants_gram(n, p):
+        if wants_gram(n, p) and allows_gram(features, n_passes=100 + p):
             data = from_moments(cross_moments(features, rows.y, sample), fit_intercept)
         else:
             data = from_rows(features, rows, sample, fit_intercept, sketch)

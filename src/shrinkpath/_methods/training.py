@@ -18,13 +18,27 @@ from shrinkpath._methods.response import (
 )
 from shrinkpath._results.problem import Fold
 
-LARGEST_GRAM = 16_000
+_LARGEST_GRAM = 16_000
+_LARGEST_SPARSE_GRAM = 4000
 
 
 class FoldData(NamedTuple):
     design: Design
     response: Response
     held_out: CrossMoments | None = None  # if they came for free
+
+
+def allows_gram(features: Features, n_passes: int) -> bool:
+    """Whether a Gram matrix fits and, for a sparse X, can beat so many passes over its entries."""
+    n, p = features.shape
+    if not features.is_sparse:
+        return p <= _LARGEST_GRAM
+    count = features.values.nnz
+    return (
+        p <= _LARGEST_SPARSE_GRAM
+        and count / n <= 2 * n_passes
+        and 6 * p * p <= n_passes * (count + 2 * n)
+    )
 
 
 def from_moments(cross: CrossMoments, fit_intercept: bool) -> tuple[Design, Response]:
