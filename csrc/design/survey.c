@@ -72,6 +72,7 @@ static void survey_sparse(sp_context *ctx, const sp_matrix *x, sp_selection rows
             product -= zeros_r * shift;
             low = SP_MIN(low, 0), high = SP_MAX(high, 0);
         }
+        if (low == high) shift = low, mean = squares = product = 0;
         s.shift[j] = shift, s.mean[j] = mean, s.low[j] = low, s.high[j] = high;
         s.fingerprint[j] = sparse_fingerprint(x, j, u);
         variance[j] = SP_MAX(squares - mean * mean, 0), products[j] = product - mean * r_sum;

@@ -9,7 +9,7 @@ import shrinkpath as sp
 
 
 def mixed_columns(rng, n):
-    """Full dummies, rare counts, a mostly full column, one far from zero, a constant and a blank."""
+    """Full dummies, rare counts, and columns that are mostly full, far from 0, constant or 0."""
     dummies = [np.eye(levels)[rng.integers(levels, size=n)] for levels in (2, 7, 30)]
     others = [rng.random(n) < 0.9, 1e8 + rng.normal(size=n), np.full(n, 0.1), np.zeros(n)]
     X = np.column_stack([*dummies, rng.poisson(0.02, (n, 10)), *others])
