@@ -51,6 +51,7 @@ PATHS = {
     "bounds": partial(lasso, bounds=(0, 0.2), penalty_factor=np.arange(300) > 1),
     "elastic net": partial(lasso, l1_ratio=0.02),
     "sparse": partial(lasso, SPARSE, Y_SPARSE),
+    "tall sparse": partial(lasso, SPARSE[:, :12], Y_SPARSE),
     "sparse binomial": partial(lasso, SPARSE, Y_SPARSE > 0, family="binomial"),
     **{family: partial(glm, family) for family in FAMILIES},
     "groups": partial(lasso, feature_groups=np.arange(300) // 3),
