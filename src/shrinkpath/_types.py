@@ -1,4 +1,4 @@
-"""Array types shared by every layer."""
+"""Array types shared by every layer, and their precision."""
 
 from typing import Any, TypeVar
 
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 FloatArray = NDArray[np.float64]
 IndexArray = NDArray[np.int64]
 BoolArray = NDArray[np.bool_]
+
+EPS = float(np.finfo(np.float64).eps)
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 

@@ -21,7 +21,7 @@ _BLOCK_ELEMENTS = 2**23
 def count_free(coefficients: SparseCoefficients) -> FloatArray:
     """The df of independent columns: one per coefficient, less one per feature that is in every
     class, since a common shift of its coefficients changes nothing."""
-    count = np.diff(coefficients.starts).astype(np.float64)
+    count = np.subtract(coefficients.starts[1:], coefficients.starts[:-1], dtype=np.float64)
     if len(coefficients.point_shape) == 1:
         return count
     n_features, n_classes = coefficients.point_shape

@@ -96,9 +96,11 @@ class Design:
     ) -> tuple[SparseCoefficients, FloatArray]:
         """Coefficients and intercepts for X, from those for Z."""
         n_outputs = intercept[0].size
-        features, outputs = np.divmod(coefficients.positions, n_outputs)
+        features, cells = coefficients.positions, coefficients.points()
+        if n_outputs > 1:
+            features, outputs = np.divmod(features, n_outputs)
+            cells = cells * n_outputs + outputs
         values = coefficients.values * self.gain[features]
-        cells = coefficients.points() * n_outputs + outputs
         shift = np.bincount(cells, values * self.centre[features], intercept.size)
         converted = SparseCoefficients(
             coefficients.starts, coefficients.positions, values, coefficients.point_shape

@@ -13,12 +13,12 @@ from shrinkpath._input.features import as_features
 from shrinkpath._input.options import as_flag, as_number
 from shrinkpath._input.workload import threads_for
 from shrinkpath._results.graphical import GraphicalFit
-from shrinkpath._types import BoolArray, FloatArray
+from shrinkpath._types import EPS, BoolArray, FloatArray
 from shrinkpath._warnings import ConvergenceWarning, warn
 
 _MOST_SWEEPS = 2000
 _MOST_NEWTON_ORDER, _MOST_NEWTON_STEPS, _MOST_CG_STEPS = 1000, 12, 300
-_ROUNDING, _FLOOR_CAP = 16 * np.finfo(np.float64).eps, 1e-6
+_ROUNDING, _FLOOR_CAP = 16 * EPS, 1e-6
 
 
 def graphical_lasso(

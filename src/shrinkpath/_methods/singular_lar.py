@@ -12,12 +12,11 @@ from shrinkpath._core.lapack import pivoted_cholesky, solve_triangle
 from shrinkpath._core.threads import check_cancelled
 from shrinkpath._methods.degrees_of_freedom import weighted_columns
 from shrinkpath._methods.stepwise import TOLERANCE, Knots, Regression
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import EPS, FloatArray, IndexArray
 
 _MOST_ELEMENTS = 2**27
-_EPSILON = float(np.finfo(np.float64).eps)
-_RIDGE = 8 * _EPSILON
-_NOISE, _FLOOR, _FLOOR_CAP = 16 * _EPSILON, 64 * _EPSILON, 1e-6  # the last two as in the kernel
+_RIDGE = 8 * EPS
+_NOISE, _FLOOR, _FLOOR_CAP = 16 * EPS, 64 * EPS, 1e-6  # the last two as in the kernel
 _FIELDS = "lambda,intercept,deviance_ratio,kkt,converged,end"
 
 
@@ -86,7 +85,7 @@ class _Walk:
         noise = _NOISE * (1 + np.abs(self.coefficients(self.fitted + parts)).sum())
         is_last = np.abs(last).max() <= noise or rests[entering] * self.lam <= lambda_min
         rest = lambda_min / self.lam if is_last else float(rests[entering])
-        rest = 1.0 if rest > 1 - 4 * _EPSILON and not is_last else rest  # Knots must differ.
+        rest = 1.0 if rest > 1 - 4 * EPS and not is_last else rest  # Knots must differ.
         self.residual = (self.residual - fall) + rest * fall
         self.fitted += (1 - rest) * parts
         self.lam = lambda_min if is_last else rest * self.lam

@@ -10,8 +10,7 @@ from shrinkpath._core.threads import check_cancelled
 from shrinkpath._methods.generalized.design import Design, orthogonalize
 from shrinkpath._methods.generalized.graph_prox import GraphProx
 from shrinkpath._methods.generalized.homotopy import FUSED, IDLE, Faces, Line
-from shrinkpath._methods.generalized.solver import EPSILON
-from shrinkpath._types import BoolArray, FloatArray
+from shrinkpath._types import EPS, BoolArray, FloatArray
 
 _DEPENDENT = 1e-11  # a unit row this close to the span of others lies in it
 _STALE = 1e-7  # a correction this large shows that the updates have lost too many digits
@@ -98,7 +97,7 @@ class DenseFaces(Faces):
         freed -= (Z @ self.design.correlate(self.design.combine(freed))) @ Z
         fit = self.design.combine(freed)
         length = np.linalg.norm(fit)
-        if length <= 8 * EPSILON * len(fit) * (np.abs(freed) @ self.design.blur):
+        if length <= 8 * EPS * len(fit) * (np.abs(freed) @ self.design.blur):
             self._rebuild()
             return
         freed /= length
@@ -128,10 +127,10 @@ class DenseFaces(Faces):
                 return self.solve()
 
         size = np.linalg.norm(design.b) + np.abs(beta[0]) @ self.column_lengths
-        noise = 8 * EPSILON * size * (np.abs(Y) @ design.blur)
+        noise = 8 * EPS * size * (np.abs(Y) @ design.blur)
         dual[0, fused[np.abs(dual[0, fused]) <= noise]] = 0
-        blur = 8 * _lengths(step) + 64 * EPSILON * _lengths(beta)
-        blur[0] += 8 * EPSILON * size * np.linalg.norm(Z) / np.sqrt(max(len(Z), 1))
+        blur = 8 * _lengths(step) + 64 * EPS * _lengths(beta)
+        blur[0] += 8 * EPS * size * np.linalg.norm(Z) / np.sqrt(max(len(Z), 1))
         jump = (self.D @ beta.T).T
         self.face.jump[:] = np.where(np.abs(jump) > np.outer(blur, self.row_lengths), jump, 0)
 

@@ -9,8 +9,7 @@ from scipy import sparse
 from shrinkpath._core.locks import cached_property
 from shrinkpath._core.threads import check_cancelled
 from shrinkpath._input.features import Features
-from shrinkpath._methods.generalized.solver import EPSILON
-from shrinkpath._types import FloatArray
+from shrinkpath._types import EPS, FloatArray
 
 _MAX_DENSE_ELEMENTS = 2**28
 _SMALL_ELEMENTS = 2**20  # a sparse X of this size is quicker dense
@@ -84,7 +83,7 @@ class Design:
 
     def is_noise(self, gradient: FloatArray) -> bool:
         """Whether a gradient Aᵀr could come from rounding alone."""
-        return bool(np.max(gradient**2 / self.metric) <= (64 * EPSILON) ** 2 * (self.b @ self.b))
+        return bool(np.max(gradient**2 / self.metric) <= (64 * EPS) ** 2 * (self.b @ self.b))
 
     def imbalance_gap(
         self, imbalance: FloatArray, beta: FloatArray, reach: float = np.inf
@@ -163,5 +162,5 @@ def orthogonalize(fits: FloatArray, sizes: FloatArray) -> tuple[FloatArray, Floa
         return np.empty((0, 0)), fits
     scale = 1 / np.where(sizes > 0, sizes, 1)
     left, values, right = np.linalg.svd(fits * scale[:, None], full_matrices=False)
-    kept = values > 8 * EPSILON * max(fits.shape)
+    kept = values > 8 * EPS * max(fits.shape)
     return (left[:, kept] / values[kept]).T * scale, right[kept]

@@ -7,8 +7,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from shrinkpath._core import _native
 from shrinkpath._core.locks import cached_property
 from shrinkpath._input.graphs import Graph, Nodes
-from shrinkpath._methods.generalized.solver import EPSILON
-from shrinkpath._types import BoolArray, FloatArray
+from shrinkpath._types import EPS, BoolArray, FloatArray
 
 _MAX_NEWTON_STEPS = 100
 _CACHED_NODES = 5000
@@ -151,7 +150,7 @@ class GraphProx:
         for side in (1, -1):
             order = np.argsort(-side * levels)[: np.count_nonzero(side * levels > 0)]
             cost = side * np.cumsum(slopes[order])
-            real = cost > 8 * EPSILON * np.cumsum(np.abs(slopes[order]))
+            real = cost > 8 * EPS * np.cumsum(np.abs(slopes[order]))
             best = max(best, np.max(side * np.cumsum(gains[order])[real] / cost[real], initial=0))
         return float(best)
 

@@ -14,8 +14,8 @@ from scipy.sparse.linalg import splu
 from shrinkpath._core.locks import cached_property
 from shrinkpath._core.threads import check_cancelled
 from shrinkpath._methods.generalized.design import Design
-from shrinkpath._methods.generalized.solver import EPSILON, Point
-from shrinkpath._types import BoolArray, FloatArray
+from shrinkpath._methods.generalized.solver import Point
+from shrinkpath._types import EPS, BoolArray, FloatArray
 
 _MAX_DENSE_FEATURES = 8000
 _MAX_ITERATIONS = 80
@@ -102,7 +102,7 @@ class InteriorPoint:
         if self.is_careful:
             return self._factor_augmented(stiffness, damping)
         matrix = self.hessian + D.T @ (sparse.diags_array(stiffness) @ D)
-        diagonal = damping + 8 * EPSILON * matrix.diagonal()
+        diagonal = damping + 8 * EPS * matrix.diagonal()
         if self.is_sparse:
             invert = _symmetric_lu(matrix + sparse.diags_array(diagonal)).solve
         else:
@@ -143,7 +143,7 @@ class InteriorPoint:
 
     def _noise(self, beta: FloatArray) -> float:
         typical = np.sqrt(self.design.b @ self.design.b / self.design.metric.sum())
-        return float(16 * EPSILON * max(np.abs(beta).max(), typical))
+        return float(16 * EPS * max(np.abs(beta).max(), typical))
 
     def _certify(self, lam: float, beta: FloatArray, u: FloatArray) -> Point:
         u, jumps = np.clip(u, -lam, lam), self._jumps(beta)

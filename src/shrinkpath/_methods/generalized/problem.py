@@ -22,7 +22,7 @@ from shrinkpath._methods.generalized.penalties import (
     Penalty,
     TrendPenalty,
 )
-from shrinkpath._methods.generalized.solver import EPSILON, Point, Solver, Tick, Track
+from shrinkpath._methods.generalized.solver import Point, Solver, Tick, Track
 from shrinkpath._output.progress import progress_bar
 from shrinkpath._results.generalized import (
     GeneralizedFit,
@@ -33,11 +33,11 @@ from shrinkpath._results.generalized import (
 )
 from shrinkpath._results.problem import Fold, FoldFit, Problem
 from shrinkpath._results.solutions import Solutions, report_unconverged
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import EPS, FloatArray, IndexArray
 from shrinkpath.families import Gaussian
 
 _MAX_GRID_BYTES = 2**33
-_FLOOR = 1e12 * EPSILON**2
+_FLOOR = 1e12 * EPS**2
 _MOST_CANCELLATION = 1e7  # so that a fit which has diverged cannot excuse its own gap
 
 

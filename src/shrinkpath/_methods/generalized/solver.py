@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from shrinkpath._results.coefficients import Coefficients
 from shrinkpath._results.generalized_coefficients import GeneralizedCoefficients
-from shrinkpath._types import FloatArray
+from shrinkpath._types import EPS, FloatArray
 
-EPSILON = float(np.finfo(np.float64).eps)
 _MEDIAN_SQUARED_NORMAL = 0.454936423119572
 
 Tick = Callable[[], object] | None
@@ -96,7 +95,7 @@ def scaled_dual_gap(squared_error: float, penalty: float, slack: float, overshoo
 def jumps_of(D: Any, beta: FloatArray) -> FloatArray:
     """Dβ, with zeros where it is within rounding of them."""
     jumps = D @ beta
-    jumps[np.abs(jumps) <= 8 * EPSILON * (abs(D) @ np.abs(beta))] = 0
+    jumps[np.abs(jumps) <= 8 * EPS * (abs(D) @ np.abs(beta))] = 0
     return jumps
 
 

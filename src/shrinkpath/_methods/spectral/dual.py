@@ -9,7 +9,6 @@ from shrinkpath._core.locks import cached_property
 from shrinkpath._methods.spectral.design import ALL, Design
 from shrinkpath._methods.spectral.graded import graded_svd
 from shrinkpath._methods.spectral.linalg import (
-    EPS,
     Complement,
     balanced_cholesky,
     eigen,
@@ -18,7 +17,7 @@ from shrinkpath._methods.spectral.linalg import (
 )
 from shrinkpath._methods.spectral.primal import Doubts, from_matrix, split_rank, whiten
 from shrinkpath._methods.spectral.spectrum import FreePart, PenalizedPart, Response, Spectrum
-from shrinkpath._types import FloatArray
+from shrinkpath._types import EPS, FloatArray
 
 _MOST_DENSE_ELEMENTS = 2**25
 _MOST_GRADED_ROWS = 500  # The SVD that keeps small entries accurate takes a second here.

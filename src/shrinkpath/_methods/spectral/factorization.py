@@ -9,7 +9,6 @@ from shrinkpath._input.features import Features
 from shrinkpath._input.moments import CrossMoments, Sample, cross_moments, survey
 from shrinkpath._methods.spectral.design import Columns, Design, Scaling, make_design, slices
 from shrinkpath._methods.spectral.dual import Dual, RowSpace
-from shrinkpath._methods.spectral.linalg import EPS
 from shrinkpath._methods.spectral.outsized import Split
 from shrinkpath._methods.spectral.primal import (
     Doubts,
@@ -19,7 +18,7 @@ from shrinkpath._methods.spectral.primal import (
     from_qr,
 )
 from shrinkpath._methods.spectral.spectrum import Response, Spectrum
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import EPS, FloatArray, IndexArray
 
 MAX_ORDER = 20_000  # The eigendecomposition holds about five matrices of this order.
 _SMALL_ELEMENTS = 10**6  # Up to here an SVD is cheap, so squares must be nearly as accurate.

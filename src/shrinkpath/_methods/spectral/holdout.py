@@ -12,10 +12,9 @@ import numpy as np
 from shrinkpath._core.locks import cached_property
 from shrinkpath._methods.spectral.design import ALL, slices
 from shrinkpath._methods.spectral.hat import Hat, TallHat
-from shrinkpath._methods.spectral.linalg import EPS
 from shrinkpath._results.factored import expand
 from shrinkpath._results.problem import HeldOut, MixedErrors
-from shrinkpath._types import BoolArray, FloatArray, IndexArray
+from shrinkpath._types import EPS, BoolArray, FloatArray, IndexArray
 
 _HIGH_LEVERAGE = 1e-3  # of 1 − h
 _UNSUPPORTED = 1e-8  # A row with this little left after the unpenalized fit decides that fit.

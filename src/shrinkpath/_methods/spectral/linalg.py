@@ -9,9 +9,7 @@ from scipy.linalg.lapack import dgeqrt, dlange, dpocon, dtpmqrt
 from shrinkpath._core import lapack
 from shrinkpath._core.threads import interruptible
 from shrinkpath._methods.spectral.graded import GRADED, graded_svd
-from shrinkpath._types import FloatArray
-
-EPS = float(np.finfo(np.float64).eps)
+from shrinkpath._types import EPS, FloatArray
 
 
 @dataclass(frozen=True, eq=False)

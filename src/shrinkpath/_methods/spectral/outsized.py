@@ -11,9 +11,9 @@ import numpy as np
 from shrinkpath._core import lapack
 from shrinkpath._methods.spectral.design import ALL, Design
 from shrinkpath._methods.spectral.dual import Dual, Kernel, RowSpace
-from shrinkpath._methods.spectral.linalg import EPS, balanced_cholesky, svd
+from shrinkpath._methods.spectral.linalg import balanced_cholesky, svd
 from shrinkpath._methods.spectral.spectrum import PenalizedPart, Spectrum
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import EPS, FloatArray, IndexArray
 
 _OUTSIZED = 100  # a squared norm, over the mean eigenvalue that the small columns make
 

@@ -8,7 +8,6 @@ from shrinkpath._core import lapack
 from shrinkpath._input.moments import CrossMoments
 from shrinkpath._methods.spectral.design import Columns, Design, Scaling
 from shrinkpath._methods.spectral.linalg import (
-    EPS,
     Complement,
     Svd,
     balanced_cholesky,
@@ -17,7 +16,7 @@ from shrinkpath._methods.spectral.linalg import (
     svd,
 )
 from shrinkpath._methods.spectral.spectrum import FreePart, PenalizedPart, Response, Spectrum
-from shrinkpath._types import FloatArray
+from shrinkpath._types import EPS, FloatArray
 
 
 @dataclass(frozen=True, eq=False)

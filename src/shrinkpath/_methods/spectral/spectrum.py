@@ -13,11 +13,10 @@ import numpy as np
 
 from shrinkpath._core.locks import cached_property
 from shrinkpath._methods.spectral.design import BLOCK_ELEMENTS, Columns, slices
-from shrinkpath._methods.spectral.linalg import EPS
 from shrinkpath._results.coefficients import Coefficients, DenseCoefficients
 from shrinkpath._results.factored import FactoredCoefficients
 from shrinkpath._results.solutions import Solutions
-from shrinkpath._types import BoolArray, FloatArray
+from shrinkpath._types import EPS, BoolArray, FloatArray
 
 _TOL = 1e-6
 _LIMIT_OF_ZERO = 1e-40  # as a share of the least d², for ratios that are 0/0 at λ = 0
