@@ -37,6 +37,7 @@ def test_cross_validation_equals_refits(draw):
     X, y = draw.regression(n, p, family or "gaussian", TAME, decades=0 if family else 6)
     method = draw.pick(sp.ridge_path, partial(sp.lasso_path, l1_ratio=0.5, tol=1e-10))
     if family:
+        X = X.clip(np.median(X) - 5, np.median(X) + 5)  # A held-out mean must not overflow.
         y[:12] = y[:4].repeat(3)[:n]  # Each fold gets every class.
         y[y > y[:12].max()] = y[0]
         method = partial(sp.lasso_path, l1_ratio=0.5, tol=1e-10, family=FAMILIES[family]())
