@@ -175,14 +175,15 @@ static sp_estimates extrapolate(const sp_scan *scan, const double *r) {
     }
     pp *= 1 + 1e-8, qq *= 1 + 1e-8;
     double t = (qr - pq / pp * pr) / (qq - pq / pp * pq), s = (pr - t * pq) / pp;
-    if (!isfinite(s + t)) s = t = 0;
+    /* A denormal weight has no inverse, and a radius of NaN would clear every feature. */
+    double size = fabs(s) * sqrt(pp) + fabs(t) * sqrt(qq);
+    if (!isfinite(size)) s = t = size = 0;
     double sketched = 0, missed = 0;
     for (sp_index i = 0; i < n; i++) {
         double d = s * p->sketched[i] + t * q->sketched[i];
         double delta = r[i] - s * p->vector[i] - t * q->vector[i];
         sketched += d * d, missed += delta * (delta / scan->weights[i]);
     }
-    double size = fabs(s) * sqrt(pp) + fabs(t) * sqrt(qq);
     return (sp_estimates){{p->products, q->products},
                           {s, t},
                           scan->gradient,

@@ -49,3 +49,12 @@ def test_one_lambda_on_tall_correlated_data_whether_few_enter_or_most(share, rng
     assert path.n_nonzero[0] < 30 if share > 0.1 else path.n_nonzero[0] > 200
     assert_optimal(X, y, path)
     np.testing.assert_allclose(path.at(2 * lam).coef, sp.lasso(X, y, 2 * lam).coef, atol=1e-10)
+
+
+@pytest.mark.parametrize("hold", [np.asarray, sparse.csc_array])
+def test_a_denormal_weight_does_not_void_the_bound(hold, rng):
+    X = rng.normal(size=(100, 600)) * (rng.random((100, 600)) < 0.2)
+    y = X[:, :20].sum(axis=1) + rng.normal(size=100)
+    weights = np.r_[1e-310, np.ones(99)]  # as far out under a Gaussian kernel
+    path = sp.lasso_path(hold(X), y, sample_weight=weights, n_lambdas=40)
+    assert_optimal(X, y, path, sample_weight=weights)
