@@ -63,6 +63,7 @@ kernel_sources = files(
   'descent/strategy.c',
   'descent/sweep.c',
   'descent/working_set.c',
+  'design/column_square.c',
   'design/columns.c',
   'design/covariance.c',
   'design/matrix.c',

@@ -39,6 +39,12 @@ def design(n: int, p: int, *, equicorrelation: float = 0.0, autocorrelation: flo
     return np.ascontiguousarray(columns.T)
 
 
+def sparse_design(n: int, p: int, density: float):
+    """Uniform entries in random places, in CSC form."""
+    rng = np.random.default_rng(0)
+    return sparse.random_array((n, p), density=density, format="csc", random_state=rng)
+
+
 def signal(X, n_nonzero: int = 20):
     """Xβ, standardized, for a β with a few nonzeros in random places."""
     rng = np.random.default_rng(1)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse, special
 
-from benchmarks.harness.data import design, real, signal
+from benchmarks.harness.data import design, real, signal, sparse_design
 from benchmarks.harness.suite import Contestant, Suite, Task
 from benchmarks.penalized.contestants import CV_CONTESTANTS, OURS, PATH_CONTESTANTS, adelie, glmnet
 from benchmarks.penalized.optimality import kkt_violation, make_task
@@ -51,6 +51,10 @@ _TEXT = {
     for name, shape in [("basehock", "1993x4862"), ("imdb", "5000x71726")]
     for label, family in [("Gaussian", "gaussian"), ("logistic", "binomial")]
 }
+_TALL_SPARSE = {
+    "logistic 100000x300": lambda: _simulated("binomial", sparse_design(100000, 300, 0.04)),
+    "logistic 50000x2500": lambda: _simulated("binomial", sparse_design(50000, 2500, 0.005)),
+}
 _TIGHTENED = [
     OURS,
     Contestant("glmnet", "R:glmnet", partial(glmnet, control="thresh = 1e-16, maxit = 1e8")),
@@ -67,7 +71,13 @@ SUITES = [
         kkt_violation,
         error_name="KKT violation of the chosen fit",
     ),
-    Suite("sparse", "Sparse text", _TEXT, PATH_CONTESTANTS, kkt_violation),
+    Suite(
+        "sparse",
+        "Sparse text, and tall sparse GLMs",
+        _TEXT | _TALL_SPARSE,
+        PATH_CONTESTANTS,
+        kkt_violation,
+    ),
     Suite(
         "sparse-tight", "Sparse text, with the peers tightened", _TEXT, _TIGHTENED, kkt_violation
     ),

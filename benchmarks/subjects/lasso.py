@@ -4,9 +4,8 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
-from benchmarks.harness.data import design, real, regression, signal, standardized
+from benchmarks.harness.data import design, real, regression, signal, sparse_design, standardized
 from benchmarks.harness.suite import Answer, Contestant, Suite, Task, Trial
 from benchmarks.penalized.contestants import CV_CONTESTANTS, OURS, PATH_CONTESTANTS, ours
 from benchmarks.penalized.optimality import kkt_violation, make_task
@@ -38,9 +37,7 @@ def _transformed(n: int, p: int, transform):
 
 
 def _sparse(n: int, p: int, density: float):
-    X = sparse.random_array(
-        (n, p), density=density, format="csc", random_state=np.random.default_rng(0)
-    )
+    X = sparse_design(n, p, density)
     return X, signal(X) + np.random.default_rng(2).standard_normal(n)
 
 

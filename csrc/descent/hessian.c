@@ -51,11 +51,30 @@ static void hessian_rows(sp_solver *s, sp_index first, sp_index count) {
     }
 }
 
+/* Whether pairing up the entries of each row beats making each missing column dense in turn. */
+static bool is_cheaper_by_pairs(const sp_solver *s) {
+    const sp_working_set *set = &s->set;
+    if (!s->n_rows || !s->problem.design.matrix->starts || s->n_outputs > 1 || s->loss.add_product)
+        return false;
+    double n = (double)s->n_rows, size = (double)set->size, known = (double)set->n_hessian,
+           entries = 0;
+    for (sp_index i = 0; i < set->size; i++) entries += (double)set->column_at[i].count;
+    double by_columns = (size - known) * (4 * n + entries * (size + known) / size / 2);
+    return entries * (40 + 3 * entries / n) + 4 * size * size < by_columns;
+}
+
 /* Computes the rows of the explicit Hessian that are missing. */
 void sp_model_extend_hessian(sp_solver *s) {
     enum { MOST_BLOCK_ELEMENTS = 1 << 23 };
     sp_working_set *set = &s->set;
     SP_RESERVE(s->ctx, set->hessian, sp_triangle_size(set->size));
+    if (set->n_hessian < set->size && !s->ctx->status && is_cheaper_by_pairs(s)) {
+        sp_columns_square(s->ctx, set->column_at, set->size, s->n_rows, s->loss.diagonal,
+                          set->hessian);
+        for (sp_index i = 0; i < set->size; i++)
+            sp_triangle_row(set->hessian, i)[i] += s->damping * s->mean_curvature;
+        set->n_hessian = set->size;
+    }
     while (set->n_hessian < set->size && !s->ctx->status) {
         sp_index count = set->size - set->n_hessian;
         if (s->n_rows) {

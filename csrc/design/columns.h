@@ -4,7 +4,7 @@
 
 #include "design/design.h"
 
-/* A dense column has no `rows`, and one value for each row of the design. */
+/* A dense column has no `rows`, and one value for each row of the design. Rows increase. */
 typedef struct {
     double *values;
     int32_t *rows;
@@ -74,5 +74,9 @@ void sp_columns_combine(sp_context *ctx, const sp_column *z, sp_index count, sp_
 enum { SP_MAX_CROSS = 24 };
 void sp_columns_cross(sp_context *ctx, const sp_column *z, sp_index count, sp_index n, sp_vectors v,
                       sp_index v_count, double *out);
+
+/* Writes Zᵀ·diag(weights)·Z as a packed triangle. It suits columns that are mostly empty. */
+void sp_columns_square(sp_context *ctx, const sp_column *z, sp_index count, sp_index n,
+                       const double *weights, double *packed);
 
 #endif

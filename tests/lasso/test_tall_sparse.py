@@ -38,3 +38,12 @@ def test_paths_are_optimal_and_tune_as_the_dense_ones(options, rng):
     assert_optimal(X, y, found, tol=1e-6, sample_weight=w, **options)
     scores = [sp.cross_validate(path, folds=4).score for path in (found, dense)]
     np.testing.assert_allclose(*scores, rtol=1e-7)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_glms_are_optimal(family, rng):
+    X, eta = mixed_columns(rng, 6000)
+    X[:, -3] -= 1e8
+    y, w = (eta > 0).astype(float), rng.random(len(eta))
+    path = sp.lasso_path(sparse.csc_array(X), y, family=family, sample_weight=w, n_lambdas=20)
+    assert_optimal(X, y, path, family, sample_weight=w)
