@@ -44,6 +44,6 @@ def test_paths_are_optimal_and_tune_as_the_dense_ones(options, rng):
 def test_glms_are_optimal(family, rng):
     X, eta = mixed_columns(rng, 6000)
     X[:, -3] -= 1e8
-    y, w = (eta > 0).astype(float), rng.random(len(eta))
-    path = sp.lasso_path(sparse.csc_array(X), y, family=family, sample_weight=w, n_lambdas=20)
+    X, y, w = sparse.csc_array(X), (eta > 0).astype(float), rng.random(len(eta))
+    path = sp.lasso_path(X, y, family=family, sample_weight=w, n_lambdas=20)
     assert_optimal(X, y, path, family, sample_weight=w)
