@@ -126,17 +126,26 @@ void sp_model_add_curvature(sp_solver *s, double a, const double *change, double
 /* Computes the diagonal of the Hessian where it is missing, for methods that hold no more of it. */
 void sp_model_measure_curvatures(sp_solver *s) {
     sp_working_set *set = &s->set;
-    for (; set->n_curvatures < set->size; set->n_curvatures++) {
+    if (set->n_curvatures == set->size) return;
+    double *weighted = SP_NEW(s->ctx, double, s->n_rows);
+    for (; weighted && set->n_curvatures < set->size; set->n_curvatures++) {
         sp_variable *v = &set->variables[set->n_curvatures];
         const sp_column z = v->column;
         const double *d = s->loss.diagonal + v->output * s->n_rows;
         double squares = 0, sum = 0;
-        for (sp_index e = 0; e < z.count; e++) {
-            double term = d[z.rows ? z.rows[e] : e] * z.values[e];
+        if (!z.rows) {
+            clear(weighted, z.count);
+            squares =
+                s->ctx->simd->add_weighted_and_dot(z.count, 1, d, z.values, weighted, z.values);
+            sum = s->ctx->simd->dot(z.count, d, z.values);
+        }
+        for (sp_index e = 0; z.rows && e < z.count; e++) {
+            double term = d[z.rows[e]] * z.values[e];
             sum += term, squares += term * z.values[e];
         }
         v->curvature = squares, v->overlap = sum;
     }
+    sp_free(s->ctx, weighted);
     sp_poll(s->ctx, set->pass_cost);
 }
 

@@ -128,10 +128,15 @@ bool sp_sweep_run(sp_solver *s, const sp_sweep *sweep, sp_index output, double *
         unsettled = fabs(gradient) > intercept->slack;
         shift = gradient / intercept->curvature;
     }
-    for (sp_index c = sweep->output_start[output]; c < sweep->output_start[output + 1]; c++) {
+    /* A dense column's update of r also takes the product with the next one, if that is dense. */
+    bool is_known = false;
+    double product = 0;
+    for (sp_index c = sweep->output_start[output], end = sweep->output_start[output + 1]; c < end;
+         c++) {
         const struct sp_visit *v = &sweep->visits[c];
-        double old = beta[v->slot],
-               gradient = sp_column_dot(s->ctx, v->column, r) - shift * v->overlap;
+        if (!is_known) product = sp_column_dot(s->ctx, v->column, r);
+        is_known = false;
+        double old = beta[v->slot], gradient = product - shift * v->overlap;
         double best =
             sp_shrink(gradient + v->curvature * old, v->l1, v->inverse, v->lower, v->upper);
         double change = best - old;
@@ -140,8 +145,11 @@ bool sp_sweep_run(sp_solver *s, const sp_sweep *sweep, sp_index output, double *
         if (old == 0 && !is_large) continue;
         beta[v->slot] = best;
         shift -= change * v->mean;
-        if (v->weighted) {
+        if (v->column.rows) {
             scatter(v->column.rows, v->weighted, v->column.count, -change, r);
+        } else if ((is_known = c + 1 < end && !v[1].column.rows)) {
+            product = s->ctx->simd->add_weighted_and_dot(s->n_rows, -change, d, v->column.values, r,
+                                                         v[1].column.values);
         } else {
             s->ctx->simd->add_weighted(s->n_rows, -change, d, v->column.values, r);
         }

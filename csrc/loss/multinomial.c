@@ -6,6 +6,7 @@
 typedef struct {
     double *probability; /* frozen */
     double *largest, *total, *terms;
+    const sp_simd *simd;
 } multinomial;
 
 static double evaluate(sp_context *ctx, sp_loss *loss, sp_index first, sp_index count,
@@ -68,7 +69,7 @@ static void add_product(sp_loss *loss, double a, sp_index output, const double *
     for (sp_index k = 0; k < loss->data.n_outputs; k++) {
         const double *left = (k == output ? loss->diagonal : m->probability) + k * n;
         const double *right = k == output ? v : coupling;
-        for (sp_index i = 0; i < n; i++) out[k * n + i] += a * left[i] * right[i];
+        m->simd->add_weighted(n, a, left, right, out + k * n);
     }
 }
 
@@ -78,6 +79,6 @@ void sp_multinomial_init(sp_context *ctx, sp_loss *loss) {
     if (!m) return;
     m->probability = SP_NEW(ctx, double, n * loss->data.n_outputs);
     m->largest = SP_NEW(ctx, double, n), m->total = SP_NEW(ctx, double, n);
-    m->terms = SP_NEW(ctx, double, n);
+    m->terms = SP_NEW(ctx, double, n), m->simd = ctx->simd;
     loss->evaluate = evaluate, loss->freeze = freeze, loss->add_product = add_product;
 }
