@@ -168,6 +168,15 @@ def test_any_form_of_x(form):
     assert_same_path(sp.lasso_path(gathered(form(X), y)), sp.lasso_path(X, y))
 
 
+@pytest.mark.parametrize("density", [0.05, 0.8])
+def test_thin_and_full_sparse_rows_in_several_blocks(density, rng, monkeypatch):
+    monkeypatch.setattr("shrinkpath._input.ledger._BLOCK_ELEMENTS", 1)
+    X = rng.normal(size=(3000, 20)) * (rng.random((3000, 20)) < density)
+    y, weights = X[:, 0] + rng.normal(size=3000), rng.integers(5, size=3000)
+    moments = sp.Moments().update(sparse.csr_array(X), y, sample_weight=weights)
+    assert_same_path(sp.lasso_path(moments), sp.lasso_path(X, y, sample_weight=weights))
+
+
 def test_frames_with_a_level_that_the_first_chunk_lacks():
     X, y = regression()
     frame = pd.DataFrame(X[:, :2], columns=["a", "b"])

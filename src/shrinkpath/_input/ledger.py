@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ from shrinkpath._input.workload import threads_for
 from shrinkpath._types import FloatArray, IndexArray
 
 _WORKING_COPIES = 2  # beside those of the folds, for merging and for solving
+_FULL_DENSITY = 0.2  # above this, BLAS on dense blocks beats a sparse product
+_BLOCK_ELEMENTS = 2**22
 
 
 def check_gram_fits(n_features: int, n_targets: int = 1, n_folds: int = 1) -> None:
@@ -169,5 +171,15 @@ def _of_sparse(
     """Only these rows are passed on, so that many labels do not each cost a pass over X."""
     if not features.is_known:
         features.verify()
-    own_weights = None if weights is None else weights[rows]
-    return _of_members(as_features(by_row[rows]), targets[rows], own_weights, np.arange(len(rows)))
+    p = features.n_features
+    density = (by_row.indptr[rows + 1] - by_row.indptr[rows]) / p
+    is_full = density @ density > _FULL_DENSITY**2 * len(rows)
+    depth = max(_BLOCK_ELEMENTS // p, 1024) if is_full else len(rows)
+
+    def of_block(block: IndexArray) -> CrossMoments:
+        part = as_features(by_row[block].toarray() if is_full else by_row[block])
+        own_weights = None if weights is None else weights[block]
+        return _of_members(part, targets[block], own_weights, np.arange(len(block)))
+
+    blocks = np.split(rows, np.arange(depth, len(rows), depth))
+    return reduce(lambda total, part: CrossMoments.merge([total, part]), map(of_block, blocks))
