@@ -50,8 +50,9 @@ def test_sums_over_blocks(rows):
     assert_close(triangle.T @ triangle, gram)
 
 
-def test_svd(rows):
-    left, values, right = lapack.svd_by_iteration(rows)
+@pytest.mark.parametrize("svd", [lapack.svd_by_iteration, lapack.svd_by_rotations])
+def test_svd(svd, rows):
+    left, values, right = svd(rows)
     assert_close(left * values @ right, rows)
     assert_close(values, np.linalg.svdvals(rows))
 

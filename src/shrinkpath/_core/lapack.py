@@ -125,3 +125,13 @@ def svd_by_iteration(matrix: FloatArray) -> tuple[FloatArray, FloatArray, FloatA
     if _run_with_workspace("dgesvd", 20 * m * n * n, *arguments):
         raise np.linalg.LinAlgError("the SVD did not converge")
     return u, d, vt
+
+
+def svd_by_rotations(matrix: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The same by one-sided Jacobi rotations: slower, but blind to the columns' scales."""
+    (a, stride), (m, n) = _own(matrix), matrix.shape
+    d, v, work = np.empty(n), np.empty((n, n), order="F"), np.zeros(max(m + n, 6))
+    arguments = "G", "U", "V", m, n, a, stride, d, 0, v, max(n, 1), work, len(work)
+    if _run("dgesvj", 50 * m * n * n, *arguments):
+        return svd_by_iteration(matrix)
+    return a, d * work[0], v.T

@@ -29,6 +29,7 @@ cdef dict ROUTINES = {
     ("dtrtrs", 10): <size_t><void *>cython_lapack.dtrtrs,
     ("dtpqrt", 12): <size_t><void *>cython_lapack.dtpqrt,
     ("dgesvd", 14): <size_t><void *>cython_lapack.dgesvd,
+    ("dgesvj", 14): <size_t><void *>cython_lapack.dgesvj,
 }
 
 

@@ -11,6 +11,8 @@ from shrinkpath._core import lapack
 from shrinkpath._types import FloatArray, IndexArray
 
 GRADED = 1e3  # Column sizes this far apart need an SVD that is blind to scale.
+# Beyond this, bidiagonalization can blur the smallest column with the rounding of the largest.
+_STEEP, _MOST_ROTATED = 1e9, 1000
 
 
 def graded_svd(
@@ -28,6 +30,9 @@ def graded_svd(
         return frame @ left.T, values, right[np.argsort(order)]
     if _has_large_dependent(np.abs(triangle.diagonal()), sizes[order]):
         frame, triangle, order = _exact_staircase(matrix, sizes, noise)
+    if norm.max() > _STEEP * norm.min() and len(triangle) == len(norm) <= _MOST_ROTATED:
+        left, values, right = lapack.svd_by_rotations(triangle)
+        return frame @ left, values, right.T[np.argsort(order)]
     right, values, left = lapack.svd_by_iteration(triangle.T)
     return frame @ left.T, values, right[np.argsort(order)]
 
