@@ -14,6 +14,7 @@ SIMD_VARIANT: str
 cancellation: ContextVar[threading.Event | None]
 auditor: ContextVar[Callable[[int], bool] | None]
 LAPACK_INT: np.dtype[Any]
+KNOT: np.dtype[Any]
 
 def check_cancelled() -> None: ...
 def call_fortran(name: str, *arguments: object) -> None: ...

@@ -8,6 +8,7 @@ That keeps β finite, and moves no correlation by more than the certificate's fl
 import numpy as np
 from scipy import linalg
 
+from shrinkpath._core._native import KNOT
 from shrinkpath._core.lapack import pivoted_cholesky, solve_triangle
 from shrinkpath._core.threads import check_cancelled
 from shrinkpath._methods.degrees_of_freedom import weighted_columns
@@ -17,7 +18,6 @@ from shrinkpath._types import EPS, FloatArray, IndexArray
 _MOST_ELEMENTS = 2**27
 _RIDGE = 8 * EPS
 _NOISE, _FLOOR, _FLOOR_CAP = 16 * EPS, 64 * EPS, 1e-6  # the last two as in the kernel
-_FIELDS = "lambda,intercept,deviance_ratio,kkt,converged,end"
 
 
 def is_affordable(regression: Regression) -> bool:
@@ -127,6 +127,6 @@ def singular_lar(regression: Regression, lambda_min: float, max_steps: int) -> K
             moving = walk.active[len(events) :]
             events += [(len(points) - 1, usable[j], walk.sign[j]) for j in moving]
             walk.advance(stop)
-    knots = np.rec.fromrecords(points, names=_FIELDS)
+    knots = np.array(points, dtype=KNOT)
     changes = np.array(events, dtype=np.int64).reshape(-1, 3)
     return knots, np.concatenate(features), np.concatenate(values), changes

@@ -38,7 +38,7 @@ cdef extern from "lars/stagewise.h" nogil:
 cdef dict LARS_METHODS = {"lar": SP_LAR, "lasso": SP_LASSO, "stagewise": SP_STAGEWISE}
 
 # The fields of sp_knot and sp_step.
-cdef object KNOT = np.dtype(
+KNOT = np.dtype(
     [(name, "f8") for name in ("lambda", "intercept", "deviance_ratio", "kkt")]
     + [("converged", "i8"), ("end", "i8")]
 )

@@ -149,7 +149,7 @@ def _compress(columns: FloatArray, b: FloatArray) -> tuple[FloatArray, FloatArra
     for start in range(0, len(b), step):
         check_cancelled()
         block = np.vstack([columns[:, start : start + step], b[start : start + step]])
-        triangle = np.linalg.qr(np.hstack([triangle.T, block]).T, mode="r")
+        triangle = np.asarray(np.linalg.qr(np.hstack([triangle.T, block]).T, mode="r"))
     return triangle[:, :-1].T.copy(), triangle[:, -1].copy()
 
 

@@ -70,7 +70,8 @@ class RegionFit:
         gram = fits @ fits.T if self._is_short else fits.T @ fits
         self._damping = _DAMPING * max(gram.diagonal().max(), 1.0)
         gram[np.diag_indices_from(gram)] += self._damping
-        inverse = lapack.invert_triangle(np.linalg.cholesky(gram).T, overwrite=True).T
+        lower = np.asarray(np.linalg.cholesky(gram), dtype=np.float64)
+        inverse = lapack.invert_triangle(lower.T, overwrite=True).T
         self._root = inverse if self._is_short else inverse @ fits.T
         largest = np.einsum("ij,ij->", inverse, inverse) * self._damping / _DAMPING
         self._least_pivot = 1 / largest if self._is_short else 0.0
