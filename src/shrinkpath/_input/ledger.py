@@ -21,7 +21,7 @@ from shrinkpath._input.workload import threads_for
 from shrinkpath._types import FloatArray, IndexArray
 
 _WORKING_COPIES = 2  # beside those of the folds, for merging and for solving
-_FULL_DENSITY = 0.2  # above this, BLAS on dense blocks beats a sparse product
+SPARSE_PRODUCT_DENSITY = 0.2  # above this, BLAS on dense blocks beats a sparse product
 _BLOCK_ELEMENTS = 2**22
 
 
@@ -173,7 +173,7 @@ def _of_sparse(
         features.verify()
     p = features.n_features
     density = (by_row.indptr[rows + 1] - by_row.indptr[rows]) / p
-    is_full = density @ density > _FULL_DENSITY**2 * len(rows)
+    is_full = density @ density > SPARSE_PRODUCT_DENSITY**2 * len(rows)
     depth = max(_BLOCK_ELEMENTS // p, 1024) if is_full else len(rows)
 
     def of_block(block: IndexArray) -> CrossMoments:

@@ -14,6 +14,7 @@ from scipy import sparse
 from shrinkpath._core import _native, lapack
 from shrinkpath._core.threads import check_cancelled
 from shrinkpath._input.features import Features
+from shrinkpath._input.ledger import SPARSE_PRODUCT_DENSITY
 from shrinkpath._input.moments import ColumnMoments, Sample
 from shrinkpath._types import FloatArray, IndexArray
 
@@ -22,7 +23,6 @@ ALL = slice(None)
 Selection = slice | IndexArray
 
 _LEAST_DEPTH = 256  # of a block, for BLAS to run at full speed
-_SPARSE_PRODUCT_DENSITY = 0.2  # above this, BLAS on dense blocks beats a sparse product
 _NEAR_ZERO = 100  # Centring after a product loses two digits of a column this many sd from zero.
 
 
@@ -264,7 +264,7 @@ class _SparseDesign(Design):
 def _centred_square(csc: Any, left: FloatArray, right: FloatArray) -> FloatArray | None:
     """AAᵀ for A = csc − left rightᵀ, or None if that is too full to gain from its zeros."""
     density = np.diff(csc.indptr) / max(len(left), 1)
-    if density @ density >= _SPARSE_PRODUCT_DENSITY**2 * len(density):
+    if density @ density >= SPARSE_PRODUCT_DENSITY**2 * len(density):
         return None
     square = _mirrored(_native.Matrix(csc).half_square())
     half = csc @ right - (right @ right / 2) * left
