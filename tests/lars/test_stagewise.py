@@ -72,3 +72,13 @@ def test_places_on_a_path_of_steps(rng):
     assert path.plot(ax=Figure().subplots()).get_xlabel() == "step"
     with pytest.raises(ValueError, match="no lam"):
         path.at(0.1)
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+def test_the_default_step_is_the_same_for_a_wide_sparse_x(rng, standardize):
+    X, y = data(rng, 30, 150)
+    dense, thin = (
+        sp.stagewise_path(form(abs(X)), y, n_steps=3, standardize=standardize).step
+        for form in (np.asarray, sparse.csc_array)
+    )
+    assert thin == pytest.approx(dense, rel=1e-12)

@@ -95,7 +95,9 @@ def default_step(regression: Regression) -> float:
     if largest == 0:
         return 1.0  # No step will be taken.
     share = 1e-3 if regression.n_rows > len(factor) else 5e-3
-    least = factor[usable].min()
+    # The design's own gain will not do, since it leaves a sparse column uncentred.
+    scale = design.penalty_scale(regression.standardize)
+    least = (scale[usable] / np.sqrt(_mean_squares(regression)[usable])).min()
     return float(share * largest * least * least)
 
 
@@ -104,9 +106,14 @@ def _strides(regression: Regression, size: float) -> FloatArray:
     return size / regression.design.penalty_scale(regression.standardize)
 
 
-def _step_effect(regression: Regression, size: float) -> FloatArray:
+def _mean_squares(regression: Regression) -> FloatArray:
+    """Of the columns, about their means if there is an intercept."""
     moments = regression.design.moments
-    square = moments.variance + (0 if regression.fit_intercept else moments.mean**2)
+    return moments.variance + (0 if regression.fit_intercept else moments.mean**2)
+
+
+def _step_effect(regression: Regression, size: float) -> FloatArray:
+    square = _mean_squares(regression)
     with np.errstate(over="ignore", invalid="ignore"):  # Such a step is never taken.
         return (_strides(regression, size) * np.sqrt(square) / (regression.response.size or 1)) ** 2
 
