@@ -59,7 +59,7 @@ def eeboost_path(
         j = int(np.argmax(np.abs(value)))
         sign = int(np.sign(value[j]))
         levels[j] += sign
-        steps.append((j, sign, levels[j]))
+        steps.append((j, sign, int(levels[j])))
         before, value = value[j], evaluate()
         if sign * (before + value[j]) > 0:
             largest.append(np.abs(value).max())

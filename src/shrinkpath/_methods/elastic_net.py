@@ -149,7 +149,7 @@ class ElasticNetSolver:
     ) -> Solutions:
         """The kernel's guesses at separation, put right. Point i shares that of spokesmen[i]."""
         bounds, guesses = self.settings.bounds, outcomes == _SEPARATED
-        if bounds is not None and np.isfinite(bounds).any():
+        if bounds is not None and np.isfinite(np.array(bounds)).any():
             return solutions
         points, places = np.unique(spokesmen, return_inverse=True)
         verdicts = settle_separation(self.design, self.response, solutions, points, guesses, free)

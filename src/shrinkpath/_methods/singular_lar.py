@@ -125,7 +125,7 @@ def singular_lar(regression: Regression, lambda_min: float, max_steps: int) -> K
         end = lam <= stop or len(points) > max_steps
         while not end and walk.lam == lam:
             moving = walk.active[len(events) :]
-            events += [(len(points) - 1, usable[j], walk.sign[j]) for j in moving]
+            events += [(len(points) - 1, int(usable[j]), float(walk.sign[j])) for j in moving]
             walk.advance(stop)
     knots = np.array(points, dtype=KNOT)
     changes = np.array(events, dtype=np.int64).reshape(-1, 3)

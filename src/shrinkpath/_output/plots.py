@@ -129,7 +129,7 @@ def coefficient_bars(
     values = (coef.T * scale).T.ravel()
     n_nonzero = np.count_nonzero(values)
     shown = np.argsort(-np.abs(values), kind="stable")[: min(n_nonzero, _BARS)][::-1]
-    labels = [_output_label(names, outputs, j) for j in shown]
+    labels = [_output_label(names, outputs, j) for j in shown.tolist()]
     ax.barh(np.arange(len(shown)), values[shown])
     ax.set_yticks(np.arange(len(shown)), labels, parse_math=False, fontsize="small")
     if n_nonzero:

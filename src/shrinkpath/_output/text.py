@@ -55,7 +55,7 @@ def describe_fit(
     shown = support[:_SHOWN_ROWS]
     return Summary(
         f"Fit: {place}, {len(support)} of {len(coef)} nonzero, {_certificate(kkt, converged)}",
-        {"feature": [INTERCEPT, *(feature_label(names, j) for j in shown)]}
+        {"feature": [INTERCEPT, *(feature_label(names, j) for j in shown.tolist())]}
         | by_output("coef", np.array([intercept, *coef[shown]]), outputs),
         _rest(len(support)),
     )

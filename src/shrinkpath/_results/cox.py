@@ -76,7 +76,9 @@ class CoxFit(Fit):
         used, places = np.unique(
             family.encode_strata("strata", strata, len(eta)), return_inverse=True
         )
-        log_hazard = np.array([self._baseline.at(stratum, times) for stratum in used])[places]
+        log_hazard = np.array([self._baseline.at(stratum, times) for stratum in used.tolist()])[
+            places
+        ]
         return np.exp(-exponential((log_hazard.T + eta).T))
 
 

@@ -92,7 +92,7 @@ class _Tally:
             raise ValueError(f"{what} only one weighted {'row' if codes is None else 'group'}")
         self.fold_of_row = (np.cumsum(has_weight) - 1)[labels]
         largest = np.maximum(rows.y.max(axis=0), -rows.y.min(axis=0))
-        largest = largest if len(shape) > 1 else largest.max()
+        largest = largest if len(shape) > 1 else np.asarray(largest.max())
         self.unit = np.where(largest > 0, largest, 1.0) ** 2
         self.mean, self.mean_square = np.zeros(shape), np.zeros(shape)
         is_small = self.n_groups * self.mean.size <= _MOST_FOLD_SCORES

@@ -18,11 +18,11 @@ class RegionFit:
     ground. The other levels are scaled so that their fits have about unit length."""
 
     def __init__(self, prox: GraphProx, design: Design, b: FloatArray, beta: FloatArray) -> None:
-        labels, levels, slopes, borders = prox.regions(beta)
+        labels, levels, slopes, pairs = prox.regions(beta)
         free = (levels != 0) | (prox.sparsity == 0)
         self.count = int(free.sum())
         number = np.where(free, np.cumsum(free) - 1, self.count)
-        self.labels, borders = number[labels], number[borders]
+        self.labels, borders = number[labels], number[pairs]
         if prox.sparsity:
             to_ground = np.array([np.arange(self.count), np.full(self.count, self.count)])
             borders = np.c_[borders, np.where(levels[free] > 0, to_ground, to_ground[::-1])]
