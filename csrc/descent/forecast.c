@@ -7,15 +7,20 @@
 
 #include "descent/solver.h"
 
+bool sp_history_push(const sp_solver *s, double *past[SP_HISTORY], const double *latest) {
+    sp_index length = s->n_rows * s->n_outputs;
+    double *oldest = past[SP_HISTORY - 1];
+    if (!oldest && !(oldest = SP_NEW(s->ctx, double, length))) return false;
+    memmove(past + 1, past, (SP_HISTORY - 1) * sizeof oldest);
+    past[0] = memcpy(oldest, latest, (size_t)length * sizeof *oldest);
+    return true;
+}
+
 /* Files the present solution's residual and gradient as the latest of the past. */
 void sp_forecast_remember(sp_solver *s, const double weights[SP_HISTORY]) {
     sp_forecast *forecast = &s->forecast;
     const sp_working_set *set = &s->set;
-    sp_index length = s->n_rows * s->n_outputs;
-    double *oldest = forecast->residuals[SP_HISTORY - 1];
-    if (!oldest && !(oldest = SP_NEW(s->ctx, double, length))) return;
-    memmove(forecast->residuals + 1, forecast->residuals, (SP_HISTORY - 1) * sizeof oldest);
-    forecast->residuals[0] = memcpy(oldest, s->residual, (size_t)length * sizeof *oldest);
+    if (!sp_history_push(s, forecast->residuals, s->residual)) return;
     memcpy(forecast->weights, weights, sizeof forecast->weights);
     forecast->is_due = s->n_past > 1 && !s->separated;
     for (sp_index i = 0; i < set->size; i++) {

@@ -144,7 +144,7 @@ bool sp_screen_check(sp_solver *s, double next_lambda) {
     sp_screen *screen = &s->screen;
     sp_index p = s->problem.design.n_features, count = 0, n_violators = 0;
     double noise = sp_rounding_noise(s);
-    sp_flag_rule rule = {.now = s->l1, .next = sp_watch_level(s, next_lambda, .3333)};
+    sp_flag_rule rule = {.now = s->l1, .next = sp_watch_level(s, next_lambda, 1. / 3)};
     rule.slope = sp_slope_to(s, next_lambda);
     screen->kkt = 0;
     for (sp_index k = 0; k < s->n_outputs && !s->ctx->status; k++) {

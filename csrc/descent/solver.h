@@ -208,6 +208,8 @@ void sp_minimize_model(sp_solver *s);
 double sp_renewal_cost(const sp_solver *s);
 
 /* forecast.c */
+/* Puts a vector over the rows first in `past`, in the oldest one's memory. False on failure. */
+bool sp_history_push(const sp_solver *s, double *past[SP_HISTORY], const double *latest);
 void sp_forecast_remember(sp_solver *s, const double weights[SP_HISTORY]);
 void sp_forecast_apply(sp_solver *s);
 

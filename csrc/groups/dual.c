@@ -25,11 +25,7 @@ void sp_group_remember(sp_solver *s, const double weights[SP_HISTORY]) {
     if (!s->n_rows || s->n_rows > MOST_ROWS || s->loss.add_product) return;
     if (!g->dual && !(g->dual = SP_NEW(s->ctx, sp_dual, 1))) return;
     sp_dual *d = g->dual;
-    sp_index size = s->n_rows * s->n_outputs;
-    double *oldest = d->past[SP_HISTORY - 1];
-    if (!oldest && !(oldest = SP_NEW(s->ctx, double, size))) return;
-    memmove(d->past + 1, d->past, (SP_HISTORY - 1) * sizeof oldest);
-    d->past[0] = memcpy(oldest, s->eta, (size_t)size * sizeof *oldest);
+    if (!sp_history_push(s, d->past, s->eta)) return;
     memcpy(d->weights, weights, sizeof d->weights);
 }
 
