@@ -80,9 +80,9 @@ def _numeric_block(frame: Frame, factors: Container[int]) -> tuple[list[int], ND
         return [], np.empty((0, 0))
     block = as_numeric("X", block)
     is_whole = ~np.isnan(block).any(axis=0)
-    return np.compress(is_whole, positions).tolist(), block if is_whole.all() else block[
-        :, is_whole
-    ]
+    if is_whole.all():
+        return positions, block
+    return np.compress(is_whole, positions).tolist(), block[:, is_whole]
 
 
 def _distinct(name: str, column: Any) -> tuple[list[Any], IndexArray]:

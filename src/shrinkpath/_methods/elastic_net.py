@@ -34,6 +34,10 @@ class Settings:
     tol: float
     groups: IndexArray | None = None  # each feature's, known by its first feature
 
+    @property
+    def has_finite_bounds(self) -> bool:
+        return any(np.isfinite(bound).any() for bound in self.bounds or ())
+
 
 class Outgrown(Exception):
     """The solver gave up, as it was asked to, on a working set that another design suits better."""
@@ -148,9 +152,9 @@ class ElasticNetSolver:
         free: Callable[[int], IndexArray],
     ) -> Solutions:
         """The kernel's guesses at separation, put right. Point i shares that of spokesmen[i]."""
-        bounds, guesses = self.settings.bounds, outcomes == _SEPARATED
-        if bounds is not None and np.isfinite(np.array(bounds)).any():
+        if self.settings.has_finite_bounds:
             return solutions
+        guesses = outcomes == _SEPARATED
         points, places = np.unique(spokesmen, return_inverse=True)
         verdicts = settle_separation(self.design, self.response, solutions, points, guesses, free)
         separated = np.array(verdicts)[places]

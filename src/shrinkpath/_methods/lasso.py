@@ -194,7 +194,7 @@ def _with_groups(settings: Settings, feature_groups: Any, data: Rows | Source) -
     has_outputs = isinstance(data.family, Multinomial) or _is_multi_task(data.family)
     if groups is None or (not has_outputs and (groups == singletons).all()):
         return settings
-    if settings.bounds is not None and np.isfinite(np.array(settings.bounds)).any():
+    if settings.has_finite_bounds:
         raise ValueError("bounds cannot be used with feature_groups or with a y of several columns")
     return replace(settings, groups=groups, bounds=None)
 

@@ -76,9 +76,8 @@ class CoxFit(Fit):
         used, places = np.unique(
             family.encode_strata("strata", strata, len(eta)), return_inverse=True
         )
-        log_hazard = np.array([self._baseline.at(stratum, times) for stratum in used.tolist()])[
-            places
-        ]
+        by_stratum = [self._baseline.at(stratum, times) for stratum in used.tolist()]
+        log_hazard = np.array(by_stratum)[places]
         return np.exp(-exponential((log_hazard.T + eta).T))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core.locks import cached_property
-from shrinkpath._input.options import as_choice, as_count, as_number
+from shrinkpath._input.options import NO_LIMIT, as_choice, as_count, as_number
 from shrinkpath._output import plots, tables, text
 from shrinkpath._output.summary import Summary
 from shrinkpath._results.coefficients import DenseCoefficients
@@ -107,7 +107,7 @@ class Path(Result):
         return len(self._solutions)
 
     def __getitem__(self, i: int) -> Fit:
-        i = as_count("the index of a path", i, low=-(2**62))
+        i = as_count("the index of a path", i, low=-NO_LIMIT)
         if not -len(self) <= i < len(self):
             raise IndexError(f"point {i} is not on a path of {len(self)} points")
         point = self._solutions.point(i % len(self))
