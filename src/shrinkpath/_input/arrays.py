@@ -1,10 +1,12 @@
 """Checks of array arguments. Each error names the argument, and the position of a bad value."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shrinkpath._input.frames import as_frame, is_a
 from shrinkpath._types import BoolArray, FloatArray
 
 
@@ -14,10 +16,24 @@ def as_array(name: str, value: Any) -> NDArray[Any]:
         raise TypeError(f"{name} must be an array, not None")
     if isinstance(value, np.ma.MaskedArray):
         reject(name, value.data, np.ma.getmaskarray(value), "must have no masked values")
+    if type(value) is np.ndarray:
+        return value
     try:
-        return np.asarray(value)
+        array = np.asarray(_without_wide_integers(value))
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array: {error}") from None
+    if isinstance(value, list | tuple) and array.dtype.kind == "U" and (array == "nan").any():
+        return np.array(value, dtype=object)  # NumPy has turned any NaN among the text into text.
+    return array
+
+
+def _without_wide_integers(value: Any) -> Any:
+    """NumPy has no counterpart to the 128-bit integers of Polars."""
+    if is_a(value, "polars", "Series") and str(value.dtype).endswith("Int128"):
+        return value.to_list()
+    if is_a(value, "polars", "DataFrame") and (numbers := as_frame(value).numbers()) is not None:
+        return numbers
+    return value
 
 
 def as_numeric(name: str, value: Any) -> NDArray[Any]:
@@ -82,6 +98,12 @@ def as_vector(name: str, value: Any, length: int, unit: str = "row") -> FloatArr
     vector = flatten_column(name, as_floats(name, value), length, unit)
     check_finite(name, vector, unit)
     return vector
+
+
+def repeat_scalar(value: Any, shape: tuple[int, ...]) -> Any:
+    """One number as an array of this shape. Anything else is left as it is."""
+    is_scalar = isinstance(value, Real) or getattr(value, "shape", None) == ()
+    return np.full(shape, value) if is_scalar else value
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> FloatArray | None:

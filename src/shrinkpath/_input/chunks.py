@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +13,11 @@ from shrinkpath._core.threads import blas_threads
 from shrinkpath._input import ledger
 from shrinkpath._input.arrays import as_array, as_vector, check_length
 from shrinkpath._input.features import Schema
+from shrinkpath._input.frames import is_frame
 from shrinkpath._input.labels import deal
 from shrinkpath._input.ledger import Ledger, check_gram_fits
+from shrinkpath._input.row_labels import check_row_labels
+from shrinkpath.families import Gaussian
 
 _FAN_IN = 4
 _MOST_ROWS_DEALT_AT_ONCE = 2**22  # Beyond this the labels would weigh on the scheduler.
@@ -63,10 +68,12 @@ class Chunks:
         self._X = X
         self._blocks = _blocks_of(X)
         named = {"y": y, "sample_weight": sample_weight, "offset": offset}
+        self._row_labels = check_row_labels(**named)
         self._columns = [self._cut(name, value) for name, value in named.items()]
 
     def read(self, fold: Any = None, like: Schema | None = None, name: str = "fold") -> Pass:
         """One pass. `fold` is one label, or one per row."""
+        self._row_labels.including(**{name: fold})
         is_single = not is_dask(fold) and np.ndim(fold) == 0
         return self._reduce(
             [fold] * len(self._blocks) if is_single else self._cut(name, fold), like
@@ -104,10 +111,14 @@ class Chunks:
     def _cut(self, name: str, value: Any) -> list[Any]:
         if value is None:
             return [None] * len(self._blocks)
+        if name == "offset" and isinstance(value, Real):
+            return [value] * len(self._blocks)
         if not is_dask(value):
-            value = as_array(name, value)
-            check_length(name, value, sum(self._lengths))
-            return np.split(value, np.cumsum(self._lengths)[:-1])
+            array = as_array(name, value)
+            check_length(name, array, sum(self._lengths))
+            # A frame or a series keeps its names and labels, for each task to compare.
+            rows = getattr(value, "iloc", value if is_frame(value) else array)
+            return [rows[a:b] for a, b in pairwise(np.cumsum([0, *self._lengths]).tolist())]
         if value.ndim == 0:
             raise ValueError(f"{name} must have one value per row, but is a scalar")
         blocks = _blocks_of(value)
@@ -151,7 +162,8 @@ def _count_features(X: Any) -> int:
     for name, dtype in X.dtypes.items():
         is_categorical = dtype.name == "category"
         if is_categorical and X[name].cat.known:
-            count += len(dtype.categories) - 1
+            n_levels = len(dtype.categories)
+            count += 1 if n_levels == 2 else n_levels
         elif is_categorical or dtype.kind in "OU":
             raise TypeError(
                 f"X column {name!r} has levels that are unknown until all of it is read; "
@@ -174,7 +186,8 @@ def _read_chunk(
     try:
         n_rows = X.shape[0]
         if offset is not None:
-            y = as_vector("y", y, n_rows) - as_vector("offset", offset, n_rows)
+            check_row_labels(X=X, y=y, offset=offset)
+            y = as_vector("y", y, n_rows) - Gaussian().encode_offset(offset, n_rows)
         if callable(fold):
             fold = fold(n_rows, weights)
         with blas_threads(1):  # Dask runs one task on each core.

@@ -1,75 +1,106 @@
 """The model matrix of a data frame: numbers as they are, and categories as indicator columns."""
 
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from shrinkpath._input.arrays import as_numeric
+from shrinkpath._input.arrays import as_numeric, as_weights
+from shrinkpath._input.categories import Categories, as_level, is_categorical, read_categories
+from shrinkpath._input.factors import Coding, Factor, declared_factor
 from shrinkpath._input.frames import Frame, check_unique, listing, resolve
-from shrinkpath._input.labels import factorize
-from shrinkpath._types import IndexArray
-
-Level = str | int | float | bool
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 # A larger model matrix is sparse if indicators make up nearly all of it.
 _LARGEST_DENSE = 2**24
+_NO_LEVEL = -1
 
 
-@dataclass(frozen=True)
-class Factor:
-    """A categorical column. Its first level is the baseline; each other level is one feature."""
+class MeanLevel(NamedTuple):
+    """Rows that stand for a column's average level. In the matrix its indicators are 0 there."""
 
-    name: str
-    position: int  # among the frame's columns
-    levels: tuple[Level, ...]
-
-    @property
-    def feature_names(self) -> list[str]:
-        return [f"{self.name}={level}" for level in self.levels[1:]]
+    rows: BoolArray
+    features: slice
+    shares: FloatArray
 
 
-class _Codes(NamedTuple):
-    codes: NDArray[np.intp]
-    n_levels: int
+class Encoded(NamedTuple):
+    values: Any
+    factors: tuple[Factor, ...] = ()
+    mean_levels: tuple[MeanLevel, ...] = ()
 
 
-def encode(
-    frame: Frame, known: Sequence[Factor] | None = None, all_levels: bool = False
-) -> tuple[Any, tuple[Factor, ...]]:
-    """The model matrix and its factors: the `known` ones of a fitted model, or else those found.
+class _Columns(NamedTuple):
+    """A frame's columns by their positions: those read at once as `block`, and the others."""
 
-    `all_levels` keeps declared levels that do not occur, since a later chunk may have them.
-    """
-    if not known and (values := frame.numbers()) is not None:
-        return values, ()
+    n_rows: int
+    numeric: list[int]
+    block: NDArray[Any]
+    numbers: dict[int, NDArray[Any]]
+    categories: dict[int, Categories]
+
+
+def encode(frame: Frame, coding: Coding | None, sample_weight: Any = None) -> Encoded:
+    """Training rows. Without a `coding` all declared levels stay: a later chunk may have them."""
+    if (values := frame.numbers()) is not None:
+        return Encoded(values)
     names = resolve(frame.names())
+    if not names or len(frame) == 0:
+        return Encoded(np.empty((len(frame), len(names))))
+    columns = _read(frame, names, None)
+    factors = [declared_factor(names[j], j, own) for j, own in columns.categories.items()]
+    if coding is not None and factors:
+        weights = as_weights(sample_weight, columns.n_rows)
+        found = [_weighted(own, columns.categories[own.position], weights) for own in factors]
+        factors = list(coding.apply(names, found))
+    widths = column_widths(len(names), factors)
+    starts, by_position = np.cumsum(widths) - widths, {own.position: own for own in factors}
+    return _assemble(columns, by_position, starts, int(widths.sum()), "error")
+
+
+def encode_like(
+    frame: Frame, factors: Sequence[Factor], widths: IndexArray, kept: IndexArray, unseen: str
+) -> Encoded:
+    """New rows of a model's columns `kept`, which are all that the frame has. The rest are 0."""
+    known = {factor.position: factor for factor in factors}
+    own = {place: known[j] for place, j in enumerate(kept.tolist()) if j in known}
+    starts = np.cumsum(widths) - widths
+    if len(frame) == 0:
+        return Encoded(np.empty((0, widths.sum())))
+    columns = _read(frame, resolve(frame.names()), own)
+    encoded = _assemble(columns, own, starts[kept], int(widths.sum()), unseen)
+    return encoded._replace(factors=tuple(factors))
+
+
+def column_widths(n_columns: int, factors: Sequence[Factor]) -> IndexArray:
+    """How many features each column of a frame has."""
+    widths = np.ones(n_columns, dtype=np.int64)
+    for factor in factors:
+        widths[factor.position] = factor.width
+    return widths
+
+
+def _read(frame: Frame, names: Sequence[str], factors: Container[int] | None) -> _Columns:
+    """`factors` are the positions of the categorical columns, if a model has fixed them."""
     check_unique(names)
-    expected = {factor.position: factor for factor in known or ()}
-    numeric, block = _numeric_block(frame, expected)
+    numeric, block = _numeric_block(frame, factors or ())
+    columns = _Columns(len(frame), numeric, block, {}, {})
     others = sorted(set(range(len(names))).difference(numeric))
+    if not others:
+        return columns
     table = (frame.take(others) if numeric else frame).to_narwhals()
-    if not numeric and 0 in table.shape:
-        return np.empty(table.shape), ()
-    factors: list[Factor] = []
-    parts: dict[int, NDArray[Any] | _Codes] = {}
     for position, column in zip(others, table.iter_columns(), strict=True):
-        name, factor = names[position], expected.get(position)
-        if factor is None and not _is_categorical(column):
-            parts[position] = _numbers(name, column)
+        name, is_known = names[position], position in (factors or ())
+        if not (is_known or is_categorical(column)):
+            columns.numbers[position] = _numbers(name, column)
             continue
         _reject_missing(name, column)
-        labels, places = _distinct(name, column)
-        if factor is None:
-            if known is not None:
-                raise TypeError(f"X column {name!r} is categorical, but the model needs numbers")
-            factor = Factor(name, position, _levels(name, column, labels, all_levels))
-        factors.append(factor)
-        parts[position] = _codes(factor, labels, places)
-    return _assemble(numeric, block, parts, len(block) or len(table)), tuple(factors)
+        if not (is_known or factors is None):
+            raise TypeError(f"X column {name!r} is categorical, but the model needs numbers")
+        columns.categories[position] = read_categories(name, column)
+    return columns
 
 
 def _numeric_block(frame: Frame, factors: Container[int]) -> tuple[list[int], NDArray[Any]]:
@@ -83,23 +114,6 @@ def _numeric_block(frame: Frame, factors: Container[int]) -> tuple[list[int], ND
     if is_whole.all():
         return positions, block
     return np.compress(is_whole, positions).tolist(), block[:, is_whole]
-
-
-def _distinct(name: str, column: Any) -> tuple[list[Any], IndexArray]:
-    """The labels that occur, and each row's place among them."""
-    try:
-        if not column.implementation.is_pandas():
-            return factorize(column.to_list())
-        places, labels = column.to_native().factorize()
-    except TypeError:
-        raise TypeError(f"X column {name!r} mixes text with other values") from None
-    return labels.tolist(), places
-
-
-def _is_categorical(column: Any) -> bool:
-    import narwhals.stable.v2 as nw
-
-    return column.dtype in (nw.String, nw.Categorical, nw.Enum)
 
 
 def _reject_missing(name: str, column: Any) -> None:
@@ -118,75 +132,103 @@ def _numbers(name: str, column: Any) -> NDArray[Any]:
     if dtype.is_nested():
         raise TypeError(f"X column {name!r} must hold numbers or categories, not {dtype}")
     _reject_missing(name, column)
-    return as_numeric(f"X column {name!r}", column.to_numpy())
+    values = column.to_native() if column.implementation.is_polars() else column.to_numpy()
+    return as_numeric(f"X column {name!r}", values)
 
 
-def as_level(label: Any) -> Level:
-    """Anything else, such as an interval, is known by its text, which a file can hold."""
-    label = label.item() if isinstance(label, np.number | np.bool_) else label
-    return label if type(label) in (str, int, float, bool) else str(label)
-
-
-def _declares_order(column: Any) -> bool:
-    import narwhals.stable.v2 as nw
-
-    if column.dtype == nw.Categorical and not column.implementation.is_polars():
-        return column.implementation.is_pandas_like() or nw.is_ordered_categorical(column)
-    return column.dtype == nw.Enum
-
-
-def _levels(name: str, column: Any, labels: list[Any], all_levels: bool) -> tuple[Level, ...]:
-    """Those that occur: in the order that the user declared, if any, and else sorted."""
-    try:
-        present = set(labels)
-        if not _declares_order(column):
-            return tuple(map(as_level, sorted(present)))
-    except TypeError:
-        raise TypeError(f"X column {name!r} mixes text with other values") from None
-    declared = column.cat.get_categories().to_list()
-    return tuple(as_level(label) for label in declared if all_levels or label in present)
-
-
-def _codes(factor: Factor, labels: list[Any], places: IndexArray) -> _Codes:
+def _label_codes(factor: Factor, column: Categories) -> IndexArray:
+    """The place of each of the column's labels among the levels."""
     code_of_level = {level: code for code, level in enumerate(factor.levels)}
-    codes = np.array([code_of_level.get(as_level(label), -1) for label in labels])[places]
-    if codes.min() < 0:
-        row = int(np.argmin(codes))
-        raise ValueError(
-            f"X has the unseen level {labels[places[row]]!r} at row {row}, column "
-            f"{factor.name!r}; the model knows {listing(factor.levels)}"
+    return np.array([code_of_level.get(as_level(label), _NO_LEVEL) for label in column.labels])
+
+
+def _weighted(factor: Factor, column: Categories, weights: FloatArray | None) -> Factor:
+    scaled = None if weights is None else weights / weights.max()
+    by_label = np.bincount(column.places, scaled, len(column.labels))
+    return factor.weighted(np.bincount(_label_codes(factor, column), by_label, len(factor.levels)))
+
+
+def _codes(factor: Factor, column: Categories, unseen: str) -> IndexArray:
+    """Each row's level, or `_NO_LEVEL` where it is to be averaged."""
+    by_label = _label_codes(factor, column)
+    codes = by_label[column.places]
+    if codes.min() != _NO_LEVEL:
+        return codes
+    is_new, unused = by_label == _NO_LEVEL, set(factor.unused)
+    for k in np.flatnonzero(is_new).tolist():
+        label = column.labels[k]
+        is_averaged = unseen == "average" and factor.shares is not None and label == label
+        is_new[k] = not (is_averaged or as_level(label) in unused)
+    if (is_refused := is_new[column.places]).any():
+        row = int(np.argmax(is_refused))
+        _reject_level(factor, column.labels[column.places[row]], row)
+    return codes
+
+
+def _reject_level(factor: Factor, label: Any, row: int) -> None:
+    place = f"at row {row}, column {factor.name!r}"
+    if label != label:
+        raise ValueError(f"X has a missing value {place}")
+    advice = 'predict(..., unseen="average") gives it the mean effect of the column'
+    if factor.shares is None:
+        advice = (
+            "Declare every level of the column beforehand: Moments, and files of format version 1, "
+            'cannot take a new one, even by predict(..., unseen="average")'
         )
-    return _Codes(codes, len(factor.levels))
+    raise ValueError(
+        f"X has the unseen level {label!r} {place}; the model knows {listing(factor.levels)}. "
+        + advice
+    )
 
 
 def _assemble(
-    numeric: list[int], block: NDArray[Any], parts: dict[int, NDArray[Any] | _Codes], n_rows: int
-) -> Any:
-    """`block` holds the frame's columns at the positions `numeric`, and `parts` the others."""
-    widths = np.ones(len(numeric) + len(parts), dtype=np.int64)
-    for position, part in parts.items():
-        widths[position] = part.n_levels - 1 if isinstance(part, _Codes) else 1
-    shape, starts = (n_rows, int(widths.sum())), np.cumsum(widths) - widths
-    if shape[0] * shape[1] > _LARGEST_DENSE and shape[1] > 10 * len(widths):
-        entries = _entries(parts | dict(zip(numeric, block.T, strict=True)), starts)
-        full = (np.broadcast_arrays(np.arange(n_rows)[i], j, value) for i, j, value in entries)
-        rows, columns, values = map(np.concatenate, zip(*full, strict=True))
-        return sparse.csc_array((values, (rows, columns)), shape, dtype=np.float64)
+    columns: _Columns,
+    factors: Mapping[int, Factor],
+    starts: IndexArray,
+    n_features: int,
+    unseen: str,
+) -> Encoded:
+    """The features of the column at position j begin at starts[j]."""
+    indicators, mean_levels = [], []
+    for j, factor in factors.items():
+        codes, first = _codes(factor, columns.categories[j], unseen), int(factor.drops_first)
+        rows = np.flatnonzero(codes >= first)
+        indicators.append((rows, codes[rows] + (starts[j] - first), 1.0))
+        if factor.shares is not None and codes.min() == _NO_LEVEL:
+            features = slice(starts[j], starts[j] + factor.width)
+            mean_levels.append(
+                MeanLevel(codes == _NO_LEVEL, features, np.array(factor.shares[first:]))
+            )
+    shape = columns.n_rows, n_features
+    is_sparse = shape[0] * shape[1] > _LARGEST_DENSE and n_features > 10 * len(starts) > 0
+    fill = _sparse_matrix if is_sparse else _dense_matrix
+    matrix = fill(shape, columns, starts, indicators)
+    return Encoded(matrix, tuple(factors.values()), tuple(mean_levels))
+
+
+_Entries = tuple[Any, Any, Any]  # rows, features and values
+
+
+def _dense_matrix(
+    shape: tuple[int, int], columns: _Columns, starts: IndexArray, indicators: list[_Entries]
+) -> FloatArray:
     matrix = np.zeros(shape, order="F")
-    if numeric:
-        matrix.T[starts[numeric]] = block.T
-    for i, j, value in _entries(parts, starts):
-        matrix[i, j] = value
+    if columns.numeric:
+        matrix.T[starts[columns.numeric]] = columns.block.T
+    for rows, features, values in (*indicators, *_whole_columns(columns.numbers, starts)):
+        matrix[rows, features] = values
     return matrix
 
 
-def _entries(
-    parts: dict[int, NDArray[Any] | _Codes], starts: IndexArray
-) -> Iterator[tuple[Any, Any, Any]]:
-    """The rows, columns and values that each part sets."""
-    for position, part in parts.items():
-        if isinstance(part, _Codes):
-            rows = np.flatnonzero(part.codes)
-            yield rows, starts[position] + part.codes[rows] - 1, 1.0
-        else:
-            yield slice(None), starts[position], part
+def _sparse_matrix(
+    shape: tuple[int, int], columns: _Columns, starts: IndexArray, indicators: list[_Entries]
+) -> Any:
+    numbers = columns.numbers | dict(zip(columns.numeric, columns.block.T, strict=True))
+    entries = (*indicators, *_whole_columns(numbers, starts))
+    full = (np.broadcast_arrays(np.arange(shape[0])[i], j, value) for i, j, value in entries)
+    rows, features, values = map(np.concatenate, zip(*full, strict=True))
+    return sparse.csc_array((values, (rows, features)), shape, dtype=np.float64)
+
+
+def _whole_columns(numbers: dict[int, NDArray[Any]], starts: IndexArray) -> Iterator[_Entries]:
+    return ((slice(None), starts[j], values) for j, values in numbers.items())

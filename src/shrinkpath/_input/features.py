@@ -1,6 +1,6 @@
 """The feature matrix: a checked reference to the user's X, and what a result remembers of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import reduce
 from typing import Any
@@ -13,12 +13,16 @@ from shrinkpath._core import _native
 from shrinkpath._core.locks import cached_property
 from shrinkpath._core.threads import may_be_long
 from shrinkpath._input.arrays import as_numeric
-from shrinkpath._input.encoding import Factor, encode
-from shrinkpath._input.frames import Frame, Names, as_frame, is_frame, resolve
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._input.encoding import Encoded, MeanLevel, column_widths, encode, encode_like
+from shrinkpath._input.factors import Coding, Factor, feature_names
+from shrinkpath._input.frames import Frame, Names, as_frame, is_frame, repeated_names, resolve
+from shrinkpath._input.options import as_choice
+from shrinkpath._input.row_labels import index_of
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 MAX_DIMENSION = 2**31 - 1
 _BLOCK_ELEMENTS = 2**18
+_WITH_INTERCEPT = Coding()
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +36,7 @@ class Schema:
 
     @classmethod
     def of_frame(cls, frame: Frame, n_features: int, factors: tuple[Factor, ...]) -> "Schema":
-        names = frame.names()
-        for factor in reversed(factors):
-            j, others = factor.position, resolve(names)
-            names = (*others[:j], *factor.feature_names, *others[j + 1 :])
+        names = feature_names(resolve(frame.names()), factors) if factors else frame.names()
         return cls(n_features, names, factors, frame.library)
 
     @cached_property
@@ -49,13 +50,28 @@ class Schema:
         }
 
     @property
+    def n_columns(self) -> int:
+        """Of the user's X, before any was encoded."""
+        return self.n_features - sum(factor.width - 1 for factor in self.factors)
+
+    @property
     def column_of_feature(self) -> IndexArray:
         """The position in the user's X of each feature's column, which indicators share."""
-        n_columns = self.n_features - sum(len(factor.levels) - 2 for factor in self.factors)
-        widths = np.ones(n_columns, dtype=np.int64)
-        for factor in self.factors:
-            widths[factor.position] = len(factor.levels) - 1
-        return np.repeat(np.arange(n_columns), widths)
+        return np.repeat(np.arange(self.n_columns), column_widths(self.n_columns, self.factors))
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """The features of each factor."""
+        ends = np.cumsum(column_widths(self.n_columns, self.factors)).tolist()
+        return [slice(ends[own.position] - own.width, ends[own.position]) for own in self.factors]
+
+    def complete_spans(self, among: BoolArray | None = None) -> list[slice]:
+        """The spans that lie among these features and have every level, so that they sum to 1."""
+        if not self.factors:
+            return []
+        pairs = zip(self.factors, self.spans, strict=True)
+        spans = [span for factor, span in pairs if not factor.drops_first]
+        return spans if among is None else [span for span in spans if among[span].all()]
 
     @property
     def column_names(self) -> tuple[str, ...] | None:
@@ -66,20 +82,57 @@ class Schema:
         names |= {factor.position: factor.name for factor in self.factors}
         return tuple(names[j] for j in range(len(names)))
 
-    def read(self, X: Any) -> "Features":
-        """New data in the model's columns, known to be finite. A frame's are matched by name."""
-        features = self.match(X)
+    def read(
+        self, X: Any, unseen: Any = "error", used: Callable[[], BoolArray] | None = None
+    ) -> "Features":
+        """New data in the model's columns, known to be finite.
+
+        A frame's columns are matched by name. One with no feature among `used()` is not read.
+        """
+        features = self.match(X, unseen, used)
         features.check_finite()
         return features
 
-    def match(self, X: Any) -> "Features":
+    def match(
+        self, X: Any, unseen: Any = "error", used: Callable[[], BoolArray] | None = None
+    ) -> "Features":
         """`read`, for a caller that multiplies first and calls `check_finite` afterwards."""
-        features = SparseRows(X) if sparse.issparse(X) else as_features(X, self)
-        if features.n_features != self.n_features:
-            raise ValueError(
-                f"X has {features.n_features} columns, but the model has {self.n_features}"
-            )
+        as_choice("unseen", unseen, ("error", "average"))
+        features = SparseRows(X) if sparse.issparse(X) else self.encode(X, unseen, used)
+        self._check_count(features.n_features)
         return features
+
+    def encode(
+        self, X: Any, unseen: str = "error", used: Callable[[], BoolArray] | None = None
+    ) -> "Features":
+        """`as_features`, with a frame encoded as the model's own was."""
+        if not is_frame(X):
+            return as_features(X)
+        frame, names = as_frame(X), self.column_names
+        kept = np.arange(self.n_columns)
+        if names is not None and used is not None and not repeated_names(names):
+            kept = np.unique(self.column_of_feature[used()]) if self.factors else kept[used()]
+        is_whole = len(kept) == self.n_columns
+        if names is not None and is_whole:
+            frame = frame.select(names)
+        is_plain = not self.factors and (is_whole or resolve(frame.names()) == names)
+        if is_plain and (values := frame.numbers()) is not None:
+            features = _of_frame(frame, Encoded(values))
+            if is_whole or features.is_finite():
+                return features
+        if names is None:
+            self._check_count(len(resolve(frame.names())))
+        elif len(kept) == 0:
+            return Features(_checked(np.zeros((len(frame), self.n_features))), self)
+        elif not is_whole:
+            frame = frame.select(tuple(names[j] for j in kept.tolist()))
+        widths = column_widths(self.n_columns, self.factors)
+        encoded = encode_like(frame, self.factors, widths, kept, unseen)
+        return Features(_checked(encoded.values), self, encoded.mean_levels)
+
+    def _check_count(self, count: int) -> None:
+        if count != self.n_features:
+            raise ValueError(f"X has {count} columns, but the model has {self.n_features}")
 
 
 class Features:
@@ -92,9 +145,14 @@ class Features:
     _fingerprint: FloatArray | None = None
     _bands: Sequence[range] = ()  # of rows, whose own fingerprints were added up
     _is_finite = False  # as a product has shown
+    _row_index: Any = None  # of a pandas frame
+    mean_levels: tuple[MeanLevel, ...] = ()
 
-    def __init__(self, values: Any, schema: Schema) -> None:
+    def __init__(
+        self, values: Any, schema: Schema, mean_levels: tuple[MeanLevel, ...] = ()
+    ) -> None:
         self.values = values
+        self.mean_levels = mean_levels
         self.schema = schema
         self.shape: tuple[int, int] = values.shape
         self.n_rows, self.n_features = self.shape
@@ -105,6 +163,11 @@ class Features:
     def is_known(self) -> bool:
         """Whether X has been checked once, and has a fingerprint to compare with."""
         return self._fingerprint is not None
+
+    def is_finite(self) -> bool:
+        with np.errstate(invalid="ignore", over="ignore"):
+            self._is_finite = bool(np.isfinite(self.native.fingerprint(range(self.n_rows))).all())
+        return self._is_finite
 
     def check_finite(self) -> None:
         if not (self._is_finite or self.is_known):
@@ -141,6 +204,39 @@ class Features:
         """X[rows][:, columns] @ coef in float64, through blocks of bounded size."""
         if len(coef) != (self.n_features if columns is None else len(columns)):
             raise ValueError(f"X has {self.n_features} columns, but the model has {len(coef)}")
+        product = self._multiply_values(coef, rows, columns)
+        for is_mean, mean in self._mean_rows(rows, columns):
+            product[is_mean] += mean @ coef
+        return product
+
+    def block(self, rows: IndexArray | None, columns: IndexArray) -> FloatArray:
+        """X[rows][:, columns] as a dense array."""
+        if self.is_sparse:
+            part = self.values[:, columns]
+            block = (part if rows is None else part[rows]).toarray()
+        elif columns.size:
+            block = self.native.pack(rows, columns)
+        else:
+            block = np.empty((self.n_rows if rows is None else len(rows), 0))
+        for is_mean, mean in self._mean_rows(rows, columns):
+            block[is_mean] += mean
+        return block
+
+    def _mean_rows(
+        self, rows: IndexArray | None, columns: IndexArray | None
+    ) -> Iterator[tuple[BoolArray, FloatArray]]:
+        """Which of these rows stand for a column's average level, and what that adds to each."""
+        for is_mean, span, shares in self.mean_levels:
+            mean = np.zeros(self.n_features)
+            mean[span] = shares
+            yield (
+                is_mean if rows is None else is_mean[rows],
+                mean if columns is None else mean[columns],
+            )
+
+    def _multiply_values(
+        self, coef: FloatArray, rows: IndexArray | None, columns: IndexArray | None
+    ) -> FloatArray:
         if self.is_sparse:
             part = self.values if columns is None else self.values[:, columns]
             return (part if rows is None else part[rows]) @ coef
@@ -174,10 +270,12 @@ class SparseRows(Features):
             as_features(self.values).verify()
 
 
-def as_features(X: Any, like: Schema | None = None, all_levels: bool = False) -> Features:
+def as_features(
+    X: Any, coding: Coding | None = _WITH_INTERCEPT, sample_weight: Any = None
+) -> Features:
     """Refer to X without copying it, unless the kernels cannot read its dtype or format.
 
-    A frame is encoded afresh, or as the one that `like` came from.
+    The other arguments decide the indicators of a frame, as in `encode`.
     """
     if isinstance(X, Features):
         return X
@@ -185,10 +283,7 @@ def as_features(X: Any, like: Schema | None = None, all_levels: bool = False) ->
         values = _checked(X)
         return Features(values, Schema(values.shape[1]))
     frame = as_frame(X)
-    if like is not None and (names := like.column_names) is not None:
-        frame = frame.select(names)
-    values, factors = encode(frame, None if like is None else like.factors, all_levels)
-    return _of_frame(frame, values, factors)
+    return _of_frame(frame, encode(frame, coding, sample_weight))
 
 
 def numeric_features(X: Any) -> Features | None:
@@ -196,12 +291,15 @@ def numeric_features(X: Any) -> Features | None:
     if not is_frame(X) or not (frame := as_frame(X)).has_text_names():
         return None
     values = frame.numbers()
-    return None if values is None else _of_frame(frame, values, ())
+    return None if values is None else _of_frame(frame, Encoded(values))
 
 
-def _of_frame(frame: Frame, values: Any, factors: tuple[Factor, ...]) -> Features:
-    values = _checked(values)
-    return Features(values, Schema.of_frame(frame, values.shape[1], factors))
+def _of_frame(frame: Frame, encoded: Encoded) -> Features:
+    values = _checked(encoded.values)
+    schema = Schema.of_frame(frame, values.shape[1], encoded.factors)
+    features = Features(values, schema, encoded.mean_levels)
+    features._row_index = index_of(frame.native)
+    return features
 
 
 def _checked(X: Any) -> Any:
@@ -233,6 +331,9 @@ def _compressed(matrix: Any) -> Any:
     if matrix.dtype.kind not in "fiub":
         raise TypeError(f"X must hold real numbers, not {matrix.dtype}")
     kind = sparse.csr_array if matrix.format == "csr" else sparse.csc_array
+    if matrix.dtype.kind == "b" and not getattr(matrix, "has_canonical_format", True):
+        matrix = matrix.tocoo(copy=True)
+        matrix.sum_duplicates()  # True twice is still True.
     # Sums of duplicate entries must not wrap around, so the dtype changes first.
     compressed = kind(matrix.astype(np.float64, copy=False))
     try:

@@ -11,6 +11,11 @@ from numpy.typing import NDArray
 Names = tuple[str, ...] | Callable[[], tuple[str, ...]]
 
 
+def is_a(value: Any, library: str, name: str) -> bool:
+    """Whether it is of a library's class, without importing that library."""
+    return isinstance(value, getattr(sys.modules.get(library), name, ()))
+
+
 def is_frame(X: Any) -> bool:
     return hasattr(type(X), "columns")
 
@@ -26,6 +31,9 @@ class Frame:
 
     def __init__(self, native: Any) -> None:
         self.native = native
+
+    def __len__(self) -> int:
+        return len(self.native if self.library else self.to_narwhals())
 
     def names(self) -> Names:
         """Making 20,000 strings takes a tenth of a path, so where it can wait it is a function."""
@@ -48,16 +56,17 @@ class Frame:
     def take(self, positions: list[int]) -> "Frame":
         return type(self)(self._take(positions))
 
-    def select(self, names: Sequence[str]) -> "Frame":
+    def select(self, names: Sequence[str], owner: str = "X") -> "Frame":
         """These columns, in this order."""
         own = resolve(self.names())
         if own == names:
             return self
         position = {name: j for j, name in enumerate(own)}
         if missing := [name for name in names if name not in position]:
-            raise ValueError(f"X lacks the column{'s' * (len(missing) > 1)} {listing(missing)}")
+            plural = "s" * (len(missing) > 1)
+            raise ValueError(f"{owner} lacks the column{plural} {listing(missing)}")
         wanted = set(names)
-        check_unique([name for name in own if name in wanted])
+        check_unique([name for name in own if name in wanted], owner)
         check_unique(names, "the training data")
         return self.take([position[name] for name in names])
 
@@ -106,6 +115,8 @@ class _PolarsFrame(Frame):
         dtypes: set[Any] = set(map(type, self.native.dtypes))
         if not dtypes or not all(dtype.is_float() or dtype.is_integer() for dtype in dtypes):
             return None
+        if any(dtype.__name__.endswith("128") for dtype in dtypes):  # NumPy has no such integers.
+            return self.native.cast(sys.modules["polars"].Float64).to_numpy()
         return self.native.to_numpy()
 
     def numeric_positions(self) -> list[int]:
@@ -148,16 +159,13 @@ class _ArrowFrame(Frame):
 
 
 def as_frame(X: Any) -> Frame:
-    def is_a(library: str, name: str) -> bool:
-        return isinstance(X, getattr(sys.modules.get(library), name, ()))
-
-    if is_a("pandas", "DataFrame"):
+    if is_a(X, "pandas", "DataFrame"):
         return _PandasFrame(X)
-    if is_a("polars", "DataFrame"):
+    if is_a(X, "polars", "DataFrame"):
         return _PolarsFrame(X)
-    if is_a("pyarrow", "Table"):
+    if is_a(X, "pyarrow", "Table"):
         return _ArrowFrame(X)
-    if is_a("pyarrow", "RecordBatch"):
+    if is_a(X, "pyarrow", "RecordBatch"):
         return _ArrowFrame(sys.modules["pyarrow"].Table.from_batches([X]))
     return Frame(X)
 
@@ -168,10 +176,27 @@ def listing(values: Sequence[Any], most: int = 8) -> str:
     return ", ".join(map(repr, values[:most])) + rest
 
 
+def repeated_names(names: Sequence[str]) -> list[str]:
+    if len(set(names)) == len(names):
+        return []
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
 def check_unique(names: Sequence[str], owner: str = "X") -> None:
-    if len(set(names)) < len(names):
-        repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated := repeated_names(names):
         raise ValueError(f"{owner} has more than one column named {listing(repeated)}")
+
+
+def names_of(value: Any) -> tuple[str, ...] | None:
+    """The names of a frame's columns. None for anything else."""
+    return resolve(as_frame(value).names()) if is_frame(value) else None
+
+
+def in_order(name: str, value: Any, names: Sequence[str] | None) -> Any:
+    """The columns `names` of a frame. Anything else goes by position, as it is."""
+    if names is None or not is_frame(value):
+        return value
+    return as_frame(value).select(tuple(names), name).native
 
 
 def resolve(names: Names) -> tuple[str, ...]:

@@ -7,8 +7,9 @@ import numpy as np
 from shrinkpath._input.arrays import as_array, reject
 from shrinkpath._input.features import Schema
 from shrinkpath._input.labels import as_labels, distinct_labels
+from shrinkpath._input.named import by_name, by_position
 from shrinkpath._input.options import as_choice
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 # Each group's block of the Hessian is diagonalized, in one step that cannot be interrupted.
 LARGEST_GROUP = 1500
@@ -21,6 +22,12 @@ def as_feature_groups(
     if feature_groups is None:
         return None
     codes = _codes(feature_groups, schema)
+    if penalty_factor is not None:
+        # A level that is left out is no member of its column's group.
+        is_left_out = np.zeros(len(codes), dtype=bool)
+        for span in schema.spans:
+            is_left_out[span] = np.isinf(penalty_factor[span])
+        codes = _alone(codes, is_left_out)
     _, first, codes, sizes = np.unique(
         codes, return_index=True, return_inverse=True, return_counts=True
     )
@@ -37,16 +44,19 @@ def as_feature_groups(
     return groups
 
 
+def _alone(codes: IndexArray, is_alone: BoolArray) -> IndexArray:
+    """The codes, with a new one for each of these features."""
+    return np.where(is_alone, -1 - np.arange(len(codes)), codes)
+
+
 def _codes(feature_groups: Any, schema: Schema) -> IndexArray:
-    columns = schema.column_of_feature
+    name = "feature_groups"
     if isinstance(feature_groups, str):
-        as_choice("feature_groups", feature_groups, ("columns",))
-        return columns
-    labels = as_array("feature_groups", feature_groups)
-    n_columns = len(schema.column_names or columns)
-    by_column = labels.shape == (n_columns,)
-    labels = as_labels(
-        "feature_groups", labels, n_columns if by_column else len(columns), unit="feature"
-    )
-    codes = distinct_labels("feature_groups", labels)[1]
-    return codes[columns] if by_column else codes
+        as_choice(name, feature_groups, ("columns",))
+        return schema.column_of_feature
+    if (named := by_name(name, feature_groups, schema)) is None:
+        labels = by_position(name, as_array(name, feature_groups), schema)
+        return distinct_labels(name, as_labels(name, labels, len(labels), unit="feature"))[1]
+    values, places = named
+    codes = distinct_labels(name, as_labels(name, values, len(values), unit="name"))[1]
+    return _alone(np.append(codes, 0)[places], places < 0)

@@ -7,14 +7,9 @@ from numpy.typing import NDArray
 
 from shrinkpath._core.threads import ROW_WORK, interruptible
 from shrinkpath._input.arrays import as_array, flatten_column, reject
+from shrinkpath._input.categories import declared_order, factorize
 from shrinkpath._input.options import as_count
 from shrinkpath._types import IndexArray, read_only
-
-
-def factorize(items: list[Any]) -> tuple[list[Any], IndexArray]:
-    """The distinct items as they first occur, and each item's place among them."""
-    place = {item: code for code, item in enumerate(dict.fromkeys(items))}
-    return list(place), np.fromiter(map(place.__getitem__, items), np.int64, len(items))
 
 
 def as_labels(name: str, value: Any, n_rows: int, unit: str = "row") -> NDArray[Any]:
@@ -45,6 +40,17 @@ def distinct_labels(name: str, labels: NDArray[Any]) -> tuple[NDArray[Any], Inde
     except TypeError:
         raise TypeError(f"{name} must hold labels of one type that can be sorted") from None
     return read_only(distinct), codes.astype(np.int64)
+
+
+def in_declared_order(classes: NDArray[Any], column: Any) -> NDArray[Any]:
+    """Distinct labels of a column in the order of its declared levels, if it has any."""
+    declared = declared_order(column)
+    if declared is None:
+        return classes
+    # NumPy converts the levels as it did the column, so that dates and numbers compare equal.
+    levels = np.array(declared, dtype=None if classes.dtype.kind == "U" else classes.dtype)
+    place = {level: k for k, level in enumerate(levels.tolist())}
+    return read_only(classes[np.argsort([place[label] for label in classes.tolist()])])
 
 
 def members_by_code(codes: IndexArray) -> list[IndexArray]:

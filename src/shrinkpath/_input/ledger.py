@@ -11,14 +11,21 @@ import numpy as np
 from shrinkpath._core.locks import cached_property
 from shrinkpath._core.memory import memory_limit
 from shrinkpath._input.arrays import as_numeric, as_vector, reject
-from shrinkpath._input.encoding import Level, as_level
+from shrinkpath._input.categories import Level, as_level
 from shrinkpath._input.features import Features, Schema, as_features
-from shrinkpath._input.frames import listing
+from shrinkpath._input.frames import listing, names_of, repeated_names
 from shrinkpath._input.labels import as_labels, distinct_labels, members_by_code
-from shrinkpath._input.moments import CrossMoments, Sample, check_magnitude, unchecked_moments
+from shrinkpath._input.moments import (
+    ColumnMoments,
+    CrossMoments,
+    Sample,
+    check_magnitude,
+    unchecked_moments,
+)
 from shrinkpath._input.observations import as_targets
+from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._input.workload import threads_for
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 _WORKING_COPIES = 2  # beside those of the folds, for merging and for solving
 SPARSE_PRODUCT_DENSITY = 0.2  # above this, BLAS on dense blocks beats a sparse product
@@ -52,6 +59,7 @@ class Ledger:
     labels: tuple[Level | None, ...]
     parts: tuple[CrossMoments, ...]
     knows_residuals: bool = True  # False if yᵀy was not given
+    target_names: tuple[str, ...] | None = None  # if y was a frame of several columns
 
     @cached_property
     def whole(self) -> CrossMoments:
@@ -71,10 +79,12 @@ def merge(*ledgers: Ledger | None) -> Ledger | None:
     if len(present) < 2:
         return present[0] if present else None
     first = present[0]
+    target_names = next((one.target_names for one in present if one.target_names), None)
     by_label: dict[Level | None, list[CrossMoments]] = {}
     for ledger in present:
         _check_alike(first, ledger)
-        for label, part in zip(ledger.labels, ledger.parts, strict=True):
+        own = _with_targets(ledger, target_names)
+        for label, part in zip(ledger.labels, own, strict=True):
             by_label.setdefault(label, []).append(part)
     try:
         labels = tuple(sorted(by_label, key=lambda label: (label is None, label)))
@@ -83,7 +93,38 @@ def merge(*ledgers: Ledger | None) -> Ledger | None:
     check_gram_fits(first.schema.n_features, first.n_targets or 1, len(labels))
     parts = tuple(CrossMoments.merge(by_label[label]) for label in labels)
     knows_residuals = all(ledger.knows_residuals for ledger in present)
-    return Ledger(first.schema, first.n_targets, labels, parts, knows_residuals)
+    return Ledger(first.schema, first.n_targets, labels, parts, knows_residuals, target_names)
+
+
+def _with_targets(ledger: Ledger, names: tuple[str, ...] | None) -> tuple[CrossMoments, ...]:
+    """Its parts, with the targets in the order of these names."""
+    own, p = ledger.target_names, ledger.schema.n_features
+    if own is None or names is None or own == names:
+        return ledger.parts
+    if sorted(own) != sorted(names) or repeated_names(own):
+        raise ValueError(
+            f"y has the columns {listing(own)}, but in the earlier rows it had {listing(names)}"
+        )
+    order = np.array([*range(p), *(p + own.index(name) for name in names)])
+    return tuple(select_columns(part, order) for part in ledger.parts)
+
+
+def select_columns(
+    moments: CrossMoments, sources: IndexArray, is_complement: BoolArray | bool = False
+) -> CrossMoments:
+    """The moments of the columns x[sources], or of 1 − x where `is_complement`."""
+    old, sign = moments.columns, np.where(is_complement, -1.0, 1.0)
+    ends = [is_complement + sign * end[sources] for end in (old.low, old.high)]
+    columns = ColumnMoments(
+        shift=is_complement + sign * old.shift[sources],
+        shifted_mean=sign * old.shifted_mean[sources],
+        fingerprint=sign * old.fingerprint[sources],
+        low=np.minimum(*ends),
+        high=np.maximum(*ends),
+        variance=old.variance[sources],
+    )
+    covariance = moments.covariance[np.ix_(sources, sources)] * np.outer(sign, sign)
+    return replace(moments, columns=columns, covariance=covariance)
 
 
 def _check_alike(first: Ledger, other: Ledger) -> None:
@@ -108,8 +149,9 @@ def of_rows(
     """One pass over a chunk in memory. None if no row has weight."""
     if getattr(X, "shape", ())[:1] == (0,) == np.shape(y)[:1]:
         return None
-    features = as_features(X, like, all_levels=True)
-    n_rows, y = features.n_rows, as_numeric("y", y)
+    check_row_labels(X=X, y=y, sample_weight=sample_weight, fold=fold)
+    features = as_features(X, coding=None) if like is None else like.encode(X)
+    n_rows, names, y = features.n_rows, names_of(y), as_numeric("y", y)
     targets = as_targets(y, n_rows).y
     weights = None if sample_weight is None else as_vector("sample_weight", sample_weight, n_rows)
     if weights is not None:
@@ -127,7 +169,8 @@ def of_rows(
         parts = [of_members(targets, weights, rows) for rows in members.values()]
     n_targets = y.shape[1] if y.ndim == 2 else None
     schema = replace(features.schema, _names=features.schema.names)  # Keep nothing of the chunk.
-    return Ledger(schema, n_targets, tuple(members), tuple(parts))
+    names = names if (n_targets or 1) > 1 else None
+    return Ledger(schema, n_targets, tuple(members), tuple(parts), target_names=names)
 
 
 def _members(

@@ -1,13 +1,14 @@
 """Everything about the rows other than X."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from shrinkpath._input.arrays import as_numeric, as_weights
 from shrinkpath._input.moments import check_magnitude
+from shrinkpath._input.row_labels import RowLabels, check_row_labels
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath.families import Family, Gaussian
 
@@ -22,6 +23,7 @@ class Observations:
     y: FloatArray
     weights: FloatArray | None = None
     offset: FloatArray | None = None
+    row_labels: RowLabels = field(default_factory=RowLabels)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -65,28 +67,40 @@ class Observations:
 
 
 def as_training_observations(
-    family: Family, y: Any, n_rows: int, sample_weight: Any, offset: Any
+    family: Family, y: Any, n_rows: int, sample_weight: Any, offset: Any, X: Any = None
 ) -> Observations:
-    """Check the rows of a fit, and bind the family to them."""
+    """Check the rows of a fit, and bind the family to them. X is given for its row labels."""
+    labels = check_row_labels(X=X, y=y, sample_weight=sample_weight, offset=offset)
+    labels = labels.including(strata=getattr(family, "strata", None))
     family, y = family.bind(y, n_rows)
-    rows = _with_options(family, y, sample_weight, offset)
+    rows = _with_options(family, y, sample_weight, offset, labels)
     family.check_informative(y if rows.weights is None else y[rows.weights > 0])
     return rows
 
 
 def as_observations(
-    family: Family, y: Any, n_rows: int, sample_weight: Any = None, offset: Any = None
+    family: Family,
+    y: Any,
+    n_rows: int,
+    sample_weight: Any = None,
+    offset: Any = None,
+    X: Any = None,
 ) -> Observations:
     """Check the rows for a family that is already bound to its training response."""
-    return _with_options(family, family.encode(y, n_rows), sample_weight, offset)
+    labels = check_row_labels(X=X, y=y, sample_weight=sample_weight, offset=offset)
+    return _with_options(family, family.encode(y, n_rows), sample_weight, offset, labels)
 
 
-def as_targets(y: Any, n_rows: int, sample_weight: Any = None) -> Observations:
+def as_targets(y: Any, n_rows: int, sample_weight: Any = None, X: Any = None) -> Observations:
     """Check a Gaussian response of one or several targets."""
-    y = as_numeric("y", y)
-    if y.ndim > 2 or 0 in y.shape[1:]:
-        raise ValueError(f"y must have shape (rows,) or (rows, targets), but has shape {y.shape}")
-    rows = as_observations(Gaussian(y.shape[1] if y.ndim == 2 else None), y, n_rows, sample_weight)
+    labels = check_row_labels(X=X, y=y, sample_weight=sample_weight)
+    values = as_numeric("y", y)
+    if values.ndim > 2 or 0 in values.shape[1:]:
+        raise ValueError(
+            f"y must have shape (rows,) or (rows, targets), but has shape {values.shape}"
+        )
+    family = Gaussian.of_targets(y, values.shape[1]) if values.ndim == 2 else Gaussian()
+    rows = _with_options(family, family.encode(values, n_rows), sample_weight, None, labels)
     check_response(rows.y)
     return rows
 
@@ -97,10 +111,13 @@ def check_response(y: FloatArray) -> None:
     check_magnitude("y", columns.min(axis=0), columns.max(axis=0))
 
 
-def _with_options(family: Family, y: FloatArray, sample_weight: Any, offset: Any) -> Observations:
+def _with_options(
+    family: Family, y: FloatArray, sample_weight: Any, offset: Any, labels: RowLabels
+) -> Observations:
     return Observations(
         family,
         y,
         as_weights(sample_weight, len(y)),
         None if offset is None else family.encode_offset(offset, len(y)),
+        labels,
     )

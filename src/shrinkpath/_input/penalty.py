@@ -1,12 +1,15 @@
 """Checks of the arguments that shape a penalty: its grid, its factors and its bounds."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from shrinkpath._input.arrays import as_floats, check_finite, flatten_column, reject
+from shrinkpath._input.features import Schema
+from shrinkpath._input.named import by_name, by_position
 from shrinkpath._input.options import as_count, as_number
-from shrinkpath._types import FloatArray
+from shrinkpath._types import BoolArray, FloatArray
 
 MAX_GRID_SIZE = 1_000_000
 
@@ -36,33 +39,54 @@ def relative_grid(n_lambdas: Any, lambda_min_ratio: Any, default_ratio: float) -
     return ratio ** (np.arange(count) / max(count - 1, 1))
 
 
-def _per_feature(name: str, value: Any, n_features: int) -> FloatArray:
-    array = as_floats(name, value)
+def _per_feature(name: str, value: Any, schema: Schema, default: float) -> FloatArray:
+    if (named := by_name(name, value, schema)) is not None:
+        values, places = named
+        given = flatten_column(name, as_floats(name, values), len(values), "name")
+        array = np.append(given, default)[places]
+    else:
+        array = as_floats(name, value)
     reject(name, array, np.isnan(array), "must not be NaN", "feature")
     if array.ndim == 0:
-        return np.full(n_features, array)
-    return flatten_column(name, array, n_features, "feature")
+        return np.full(schema.n_features, array)
+    return by_position(name, array, schema)
 
 
-def as_penalty_factor(penalty_factor: Any, n_features: int) -> FloatArray | None:
-    """One factor in [0, ∞] per feature, or None for all ones."""
+def as_penalty_factor(
+    penalty_factor: Any, schema: Schema, has_constant: bool, is_bounded: BoolArray | None = None
+) -> FloatArray | None:
+    """One factor in [0, ∞] per feature, or None for all ones.
+
+    The first level of a column that is unpenalized is left out, as its reference. Without a
+    constant in the model, the first such column keeps all its levels.
+    """
     if penalty_factor is None:
         return None
-    factor = _per_feature("penalty_factor", penalty_factor, n_features)
+    factor = _per_feature("penalty_factor", penalty_factor, schema, 1.0)
     reject("penalty_factor", factor, factor < 0, "must not be negative", "feature")
+    if schema.factors:
+        is_free = factor == 0 if is_bounded is None else (factor == 0) & ~is_bounded
+        for span in schema.complete_spans(is_free)[not has_constant :]:
+            factor[span.start] = np.inf
     return factor
 
 
-def as_bounds(bounds: Any, n_features: int) -> tuple[FloatArray, FloatArray] | None:
+def bounded_features(bounds: tuple[FloatArray, FloatArray] | None) -> BoolArray | None:
+    return None if bounds is None else np.isfinite(bounds[0]) | np.isfinite(bounds[1])
+
+
+def as_bounds(bounds: Any, schema: Schema) -> tuple[FloatArray, FloatArray] | None:
     """Lower and upper bounds per feature, with 0 between them. A side that is None is open."""
     if bounds is None:
         return None
+    if isinstance(bounds, Mapping):
+        raise ValueError("bounds must be a pair (lower, upper), each of which may be a dict")
     try:
         low, high = bounds
     except (TypeError, ValueError):
         raise ValueError("bounds must be a pair (lower, upper)") from None
-    lower = _per_feature("bounds[0]", -np.inf if low is None else low, n_features)
-    upper = _per_feature("bounds[1]", np.inf if high is None else high, n_features)
+    lower = _per_feature("bounds[0]", -np.inf if low is None else low, schema, -np.inf)
+    upper = _per_feature("bounds[1]", np.inf if high is None else high, schema, np.inf)
     reject("bounds", lower, lower > 0, "must contain 0 (lower <= 0)", "feature")
     reject("bounds", upper, upper < 0, "must contain 0 (upper >= 0)", "feature")
     return lower, upper

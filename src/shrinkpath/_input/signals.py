@@ -7,8 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath._input.arrays import as_floats, as_numeric, as_weights, reject
+from shrinkpath._input.frames import names_of
 from shrinkpath._input.graphs import as_sparse_rows
 from shrinkpath._input.observations import Observations
+from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath.families import Gaussian
 
 _LARGEST = 1e140  # sums of squares must not overflow
@@ -16,6 +18,12 @@ _LARGEST = 1e140  # sums of squares must not overflow
 
 def as_signal(y: Any, sample_weight: Any) -> tuple[Observations, tuple[int, ...]]:
     """The flattened signal, and its shape. Where the weight is zero, y may be missing."""
+    if len(names := names_of(y) or ()) > 1:
+        raise ValueError(
+            f"y is a frame of {len(names)} columns, but a signal is one series. Fit each column by "
+            "itself, or pass y.to_numpy() if they form an image"
+        )
+    labels = check_row_labels(y=y, sample_weight=sample_weight)
     values = as_floats("y", y)
     if values.ndim == 0 or values.size == 0:
         raise ValueError(
@@ -40,7 +48,7 @@ def as_signal(y: Any, sample_weight: Any) -> tuple[Observations, tuple[int, ...]
                 "weight: sample_weight=np.isfinite(y)"
             ) from None
         reject("y", values, np.abs(values) > _LARGEST, f"must be smaller than {_LARGEST:g}")
-    return Observations(Gaussian(), values.ravel(), weights), values.shape
+    return Observations(Gaussian(), values.ravel(), weights, row_labels=labels), values.shape
 
 
 def decades(array: Any) -> float:

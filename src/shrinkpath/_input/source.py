@@ -8,12 +8,15 @@ import numpy as np
 
 from shrinkpath._core.locks import cached_property
 from shrinkpath._input.chunks import Chunks, Pass, is_dask
+from shrinkpath._input.factors import Coding
 from shrinkpath._input.features import Features, Schema, as_features
+from shrinkpath._input.frames import is_frame
 from shrinkpath._input.labels import fold_generator
 from shrinkpath._input.ledger import Ledger
 from shrinkpath._input.moments import CrossMoments, check_magnitude
 from shrinkpath._input.observations import Observations, as_training_observations, check_response
 from shrinkpath._input.options import as_count
+from shrinkpath._input.recoding import recode
 from shrinkpath.families import Family, Gaussian, as_family
 
 DEFAULT_FOLDS = 10
@@ -22,13 +25,22 @@ DEFAULT_FOLDS = 10
 class Source(ABC):
     """Dask data is read when `ledger` is first used, so that bad options fail before that."""
 
-    n_features: int
     has_offset = False
     family: Family = Gaussian()
+    _coding: Coding
+    _n_gathered: int  # features, with one for each declared level
+
+    @abstractmethod
+    def _gathered(self) -> Ledger:
+        """The moments as they were read."""
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return recode(self._gathered(), self._coding)
 
     @property
-    @abstractmethod
-    def ledger(self) -> Ledger: ...
+    def n_features(self) -> int:
+        return self.schema.n_features
 
     @abstractmethod
     def by_fold(self, folds: Any, seed: Any) -> Ledger:
@@ -48,8 +60,8 @@ class Source(ABC):
 
     @property
     def shape(self) -> tuple[int, int]:
-        """Of the matrix that a method works on."""
-        return self.n_features, self.n_features
+        """About that of the matrix that a method works on, and known without reading."""
+        return self._n_gathered, self._n_gathered
 
     def single_target(self) -> CrossMoments:
         """`whole`, for a method that fits one target."""
@@ -71,10 +83,12 @@ class Rows(NamedTuple):
     observations: Observations
 
     @classmethod
-    def read(cls, X: Any, y: Any, sample_weight: Any, offset: Any, family: Any) -> "Rows":
-        features = as_features(X)
+    def read(
+        cls, X: Any, y: Any, sample_weight: Any, offset: Any, family: Any, coding: Coding
+    ) -> "Rows":
+        features = as_features(X, coding, sample_weight)
         rows = as_training_observations(
-            as_family(family), y, features.n_rows, sample_weight, offset
+            as_family(family), y, features.n_rows, sample_weight, offset, X
         )
         check_response(rows.y)
         if rows.offset is not None:
@@ -108,11 +122,10 @@ class Rows(NamedTuple):
 
 
 class HeldSource(Source):
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self.n_features = ledger, ledger.schema.n_features
+    def __init__(self, ledger: Ledger, coding: Coding) -> None:
+        self._ledger, self._coding, self._n_gathered = ledger, coding, ledger.schema.n_features
 
-    @property
-    def ledger(self) -> Ledger:
+    def _gathered(self) -> Ledger:
         return self._ledger
 
     def by_fold(self, folds: Any, seed: Any) -> Ledger:
@@ -131,16 +144,20 @@ class HeldSource(Source):
 
 
 class DaskSource(Source):
-    def __init__(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> None:
+    def __init__(self, X: Any, y: Any, sample_weight: Any, offset: Any, coding: Coding) -> None:
         self._chunks = Chunks(X, y, sample_weight, offset)
-        self.n_features, self.has_offset = self._chunks.n_features, offset is not None
+        self._n_gathered, self.has_offset = self._chunks.n_features, offset is not None
+        self._coding, self._is_frame = coding, is_frame(X)
+
+    @property
+    def schema(self) -> Schema:
+        return self.ledger.schema if self._is_frame else Schema(self._n_gathered)
 
     @cached_property
     def _first_pass(self) -> Pass:
         return self._chunks.read()
 
-    @property
-    def ledger(self) -> Ledger:
+    def _gathered(self) -> Ledger:
         if self._first_pass.moments is None:
             raise ValueError("X has no rows, or sample_weight is zero in every row")
         return self._first_pass.moments
@@ -154,9 +171,10 @@ class DaskSource(Source):
             made = self._chunks.read(folds, name="folds")
         else:
             raise TypeError("folds must be a count or one label per row, since X is Dask data")
-        if made.moments is None or made.sizes != sizes or not same_rows(self, made.moments):
+        moments = None if made.moments is None else recode(made.moments, self._coding)
+        if moments is None or made.sizes != sizes or not same_rows(self, moments):
             raise ValueError("X or y has changed since this path was fitted; fit the path again")
-        return made.moments
+        return moments
 
 
 def _is_flat(value: Any) -> bool:

@@ -11,6 +11,7 @@ from shrinkpath._core import _native, lapack
 from shrinkpath._input.covariance import as_covariance
 from shrinkpath._input.features import as_features
 from shrinkpath._input.options import as_flag, as_number
+from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._input.workload import threads_for
 from shrinkpath._results.graphical import GraphicalFit
 from shrinkpath._types import EPS, BoolArray, FloatArray
@@ -56,7 +57,8 @@ def graphical_lasso(
     """
     lam, tol = as_number("lam", lam), as_number("tol", tol, 0.0, 1.0, strict=True)
     standardize = as_flag("standardize", standardize)
-    features = as_features(X)
+    check_row_labels(X=X, sample_weight=sample_weight)
+    features = as_features(X, sample_weight=sample_weight)
     with threads_for(n_threads, (max(features.shape), features.n_features)):
         schema, mean, covariance = as_covariance(
             features, sample_weight, as_flag("precomputed", precomputed)

@@ -88,7 +88,7 @@ def lars_path(
     def wants_gram(n: int, p: int) -> bool:
         return p <= n and p <= 150 + 8 * steps
 
-    data = read_data(X, y, sample_weight)
+    data = read_data(X, y, sample_weight, fit_intercept)
     with threads_for(n_threads, data.shape):
         training = Training.of(data, standardize, fit_intercept, wants_gram, True)
         solutions, events = follow(training.regression, rule, lambda_min, steps)
@@ -96,6 +96,8 @@ def lars_path(
         solutions.index, solutions.converged, "X is nearly singular there: use a larger lambda_min."
     )
     model = training.model(_TITLES[rule.method], by_step=False)
+    if rule.positive:
+        model = replace(model, is_bounded=np.ones(data.n_features, dtype=bool))
     kind = LarsProblem if isinstance(training.data, Rows) else RowlessLars
     return LarsPath(model, solutions, kind(training, rule), read_only(events))
 

@@ -6,9 +6,16 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._input.arrays import as_array
+from shrinkpath._input.factors import Coding
 from shrinkpath._input.groups import as_feature_groups
 from shrinkpath._input.options import as_count, as_flag, as_number
-from shrinkpath._input.penalty import as_bounds, as_lambdas, as_penalty_factor, relative_grid
+from shrinkpath._input.penalty import (
+    as_bounds,
+    as_lambdas,
+    as_penalty_factor,
+    bounded_features,
+    relative_grid,
+)
 from shrinkpath._input.source import Rows, Source
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.elastic_net import ElasticNetSolver, Outgrown, Settings
@@ -85,14 +92,15 @@ def lasso_path(
     sample_weight, offset
         w and o, one per row. For K classes or targets the offset has shape (n, K).
     penalty_factor
-        f, one per feature, used as given: 0 is unpenalized and `inf` is left out.
+        f, used as given: 0 is unpenalized and `inf` is left out. Like each side of `bounds` and
+        `feature_groups`, it has one value per feature or per column of a frame, or is a dict or a
+        labelled series by the names of either.
     bounds
         (lower, upper) for β, as scalars or one per feature. They must contain 0.
     feature_groups
         One label per feature, which makes the ℓ1 term Σ √(group size)·f·‖β_group‖₂ over groups,
         each with all its classes or targets. f must be the same throughout a group, and there
-        can be no bounds. For a data frame, one label per column will do, and "columns" makes
-        each categorical column one group.
+        can be no bounds. "columns" makes each categorical column of a frame one group.
     max_nonzero
         End an automatic grid before the first λ with more features than this.
     tol
@@ -102,17 +110,21 @@ def lasso_path(
     progress
         Show a progress bar.
     """
-    source = as_source(X, y, sample_weight, offset, family)
-    data = source or Rows.read(X, y, sample_weight, offset, _family_of(family, y))
-    p = data.n_features
+    has_constant = as_flag("fit_intercept", fit_intercept) or not as_family(family).has_intercept
+    coding = Coding(has_constant, penalty_factor)
+    source = as_source(X, y, sample_weight, coding, offset, family)
+    data = source or Rows.read(X, y, sample_weight, offset, _family_of(family, y), coding)
     settings = Settings(
         l1_ratio=as_number("l1_ratio", l1_ratio, 0.0, 1.0),
         standardize=as_flag("standardize", standardize),
-        fit_intercept=as_flag("fit_intercept", fit_intercept) or not data.family.has_intercept,
-        penalty_factor=as_penalty_factor(penalty_factor, p),
-        bounds=as_bounds(bounds, p),
+        fit_intercept=has_constant,
         tol=as_number("tol", tol, 0.0, 1.0, strict=True),
+        bounds=(limits := as_bounds(bounds, data.schema)),
+        penalty_factor=as_penalty_factor(
+            penalty_factor, data.schema, has_constant, bounded_features(limits)
+        ),
     )
+    p = data.n_features
     settings = _with_groups(settings, feature_groups, data)
     grid = relative_grid(n_lambdas, lambda_min_ratio, 0.01 if data.n_rows < p else 1e-4)
     if max_nonzero is not None:
@@ -163,6 +175,7 @@ def lasso_path(
         column_sd=design.sd,
         penalty_factor=settings.penalty_factor,
         has_offset=data.has_offset,
+        is_bounded=bounded_features(settings.bounds),
     )
     kind = CoxPath if isinstance(data.family, Cox) else Path
     return kind(model, solutions, problem)
@@ -181,7 +194,7 @@ def _family_of(family: Any, y: Any) -> Family:
     """Squared error takes a y of several columns as that many targets."""
     family = as_family(family)
     if isinstance(family, Gaussian) and len(shape := as_array("y", y).shape) == 2 and shape[1] > 1:
-        return replace(family, n_targets=shape[1])
+        return Gaussian.of_targets(y, shape[1])
     return family
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from shrinkpath._input.factors import Coding
 from shrinkpath._input.options import as_count, as_flag
 from shrinkpath._input.source import Rows
 from shrinkpath._input.workload import threads_for
@@ -21,7 +22,7 @@ from shrinkpath._methods.training import FoldData
 from shrinkpath._results.problem import Fold, FoldFit, Problem
 from shrinkpath._results.solutions import Model, Solutions, report_unconverged
 from shrinkpath._results.steps import MarginalPath
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
 from shrinkpath.families import Gaussian
 
 _DEFAULT_MOST_FEATURES = 1000
@@ -59,8 +60,9 @@ def marginal_path(
     most = _DEFAULT_MOST_FEATURES
     if max_nonzero is not None:
         most = as_count("max_nonzero", max_nonzero, 0, _MOST_FEATURES)
-    features, rows = data = Rows.read(X, y, sample_weight, None, Gaussian())
     settings = Settings(1.0, True, as_flag("fit_intercept", fit_intercept), None, None, 1e-6)
+    coding = Coding(settings.fit_intercept)
+    features, rows = data = Rows.read(X, y, sample_weight, None, Gaussian(), coding)
     with threads_for(None, data.shape):
         design, response, _ = choose_plan(
             features, rows, settings, np.array([1.0, 1e-4]), True, most
@@ -69,7 +71,7 @@ def marginal_path(
         possible = min(len(order), data.n_rows - settings.fit_intercept)
         order = order[: min(possible, most)]
         least_squares = LassoProblem(features, rows, settings, design, response)
-        problem = MarginalProblem(accurate_on(least_squares, order))
+        problem = MarginalProblem(accurate_on(least_squares, order[_adds(order, least_squares)]))
         solutions = problem.fit(np.arange(len(order) + 1.0), order)
     if possible > most:
         solutions = replace(solutions, stop_reason=f"it has max_nonzero={most} features")
@@ -98,6 +100,17 @@ def _ranking(design: Design, centred: bool) -> IndexArray:
     return usable[np.argsort(-strength, kind="stable")]
 
 
+def _adds(order: IndexArray, problem: LassoProblem) -> BoolArray:
+    """False for each column's last level, which the others and a constant explain exactly."""
+    schema = problem.features.schema
+    place = np.full(schema.n_features, -1)
+    place[order] = np.arange(len(order))
+    last = sorted(place[span].max() for span in schema.complete_spans(place >= 0))
+    adds = np.ones(len(order), dtype=bool)
+    adds[last[not problem.settings.fit_intercept :]] = False
+    return adds
+
+
 class MarginalProblem(Problem):
     def __init__(self, least_squares: LassoProblem) -> None:
         self.least_squares = least_squares
@@ -114,7 +127,8 @@ class MarginalProblem(Problem):
         self, grid: FloatArray, order: IndexArray, data: tuple[Design, Response] | None = None
     ) -> Solutions:
         whole = self.least_squares
-        supports = [order[: int(k)] for k in grid]
+        adds = _adds(order, whole)
+        supports = [order[: int(k)][adds[: int(k)]] for k in grid]
         starts = np.cumsum([0, *map(len, supports)])
         design, response = data or (whole.design, whole.response)
         listed = starts, np.concatenate(supports)

@@ -10,6 +10,7 @@ from scipy.linalg.lapack import dpocon
 from shrinkpath._core import lapack
 from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations
+from shrinkpath._input.penalty import bounded_features
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.elastic_net import ElasticNetSolver, Settings
 from shrinkpath._methods.lasso_problem import LassoProblem
@@ -39,6 +40,27 @@ def accurate_on(problem: LassoProblem, support: IndexArray) -> LassoProblem:
     sample = Sample.of(features.n_rows, rows.weights)
     design, response = from_rows(features, rows, sample, problem.settings.fit_intercept, False)
     return replace(problem, design=design, response=response)
+
+
+def without_references(
+    supports: tuple[IndexArray, IndexArray], problem: LassoProblem
+) -> tuple[IndexArray, IndexArray]:
+    """The supports, less the first level of each column that has all its levels in one."""
+    schema, settings = problem.features.schema, problem.settings
+    if not schema.factors:
+        return supports
+    starts, features = supports
+    is_bounded = bounded_features(settings.bounds)
+    points = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    has_constant = np.full(len(starts) - 1, settings.fit_intercept)
+    is_kept = np.ones(len(features), dtype=bool)
+    for span in schema.complete_spans(None if is_bounded is None else ~is_bounded):
+        is_level = (span.start <= features) & (features < span.stop)
+        counts = np.bincount(points[is_level], minlength=len(has_constant))
+        has_all = counts == span.stop - span.start
+        is_kept &= ~((features == span.start) & (has_all & has_constant)[points])
+        has_constant |= has_all
+    return np.searchsorted(points[is_kept], np.arange(len(starts))), features[is_kept]
 
 
 def refit(

@@ -14,7 +14,7 @@ from shrinkpath._methods.design import Design
 from shrinkpath._methods.elastic_net import ElasticNetSolver
 from shrinkpath._methods.gram_folds import squared_error
 from shrinkpath._methods.lasso_problem import LassoProblem
-from shrinkpath._methods.refit import accurate_on, refit
+from shrinkpath._methods.refit import accurate_on, refit, without_references
 from shrinkpath._methods.response import Response
 from shrinkpath._methods.training import FoldData
 from shrinkpath._results.coefficients import SparseCoefficients
@@ -109,7 +109,9 @@ class _Refits:
     """What all relaxations of one path share."""
 
     def __init__(self, problem: LassoProblem, solutions: Solutions) -> None:
-        self.lasso = accurate_on(problem, np.unique(solutions.coefficients.supports()[1]))
+        used = np.unique(solutions.coefficients.supports()[1])
+        _, used = without_references((np.array([0, len(used)]), used), problem)
+        self.lasso = accurate_on(problem, used)
         self.whole = self.pair(solutions, self.lasso.design, self.lasso.response)
         unexplained = 1 - solutions.deviance_ratio[0]
         deviance = problem.training_deviance(solutions.point(0))[0]
@@ -118,7 +120,7 @@ class _Refits:
 
     def pair(self, solutions: Solutions, design: Design, response: Response) -> _Pair:
         rows, settings = self.lasso.observations, self.lasso.settings
-        supports = solutions.coefficients.supports()
+        supports = without_references(solutions.coefficients.supports(), self.lasso)
         return _Pair(solutions, refit(design, response, rows, settings, solutions.index, supports))
 
     def penalized_at(self, lam: float) -> Solutions:

@@ -1,11 +1,14 @@
 """Ridge regression."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from shrinkpath._core.threads import may_be_long
+from shrinkpath._input.factors import Coding
 from shrinkpath._input.features import Features, Schema, as_features
+from shrinkpath._input.frames import names_of
 from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations, as_targets
 from shrinkpath._input.options import as_flag
@@ -61,20 +64,21 @@ def ridge_path(
     sample_weight
         The wᵢ. They are not rescaled, so integer weights equal repeated rows.
     penalty_factor
-        The fⱼ: 0 leaves a feature unpenalized, and `inf` excludes it.
+        The fⱼ: 0 leaves a feature unpenalized, and `inf` excludes it. They may go by name, as in
+        `lasso_path`.
     n_threads
         The most BLAS threads to use here. The default is one, unless X is large.
     """
-    data = as_source(X, y, sample_weight) or as_features(X)
-    scaling = _as_scaling(standardize, fit_intercept, penalty_factor, data.n_features)
+    data = _read(X, y, sample_weight, fit_intercept, penalty_factor)
     grid, count = None if lambdas is None else as_lambdas(lambdas), as_grid_size(n_lambdas)
+    scaling = _as_scaling(standardize, fit_intercept, penalty_factor, data.schema)
     with threads_for(n_threads, data.shape):
         problem = _pose(data, y, sample_weight, scaling)
         spectrum = problem.spectrum
         solutions = problem.solve(spectrum.automatic_grid(count) if grid is None else grid)
     report_unconverged(solutions.index, solutions.converged, _ADVICE)
     return RidgePath(
-        _model(data.schema, spectrum.response, scaling, spectrum.columns), solutions, problem
+        _model(data, y, spectrum.response, scaling, spectrum.columns), solutions, problem
     )
 
 
@@ -95,7 +99,7 @@ def ridge(
     that is faster. Such a fit has no `df`.
     """
     y, lam = response_and_lambda(X, y, lam)
-    data = as_source(X, y, sample_weight) or as_features(X)
+    data = _read(X, y, sample_weight, fit_intercept, penalty_factor)
     options = standardize, fit_intercept, sample_weight, penalty_factor
     with threads_for(n_threads, data.shape):
         return fit_ridge(data, y, lam, *options, needs_df=min(data.shape) <= LARGEST_ORDER)
@@ -111,7 +115,7 @@ def fit_ridge(
     penalty_factor: Any,
     needs_df: bool,
 ) -> Fit:
-    scaling = _as_scaling(standardize, fit_intercept, penalty_factor, data.n_features)
+    scaling = _as_scaling(standardize, fit_intercept, penalty_factor, data.schema)
     if isinstance(data, Source):
         spectrum = RowlessRidge(data, scaling).spectrum
         response, columns, point = (
@@ -120,10 +124,10 @@ def fit_ridge(
             spectrum.solve(np.array([lam])),
         )
     else:
-        rows = as_targets(y, data.n_rows, sample_weight)
+        rows = as_targets(y, data.n_rows, sample_weight, data)
         response, columns, point = _solve_rows(data, rows, scaling, lam, needs_df)
     report_unconverged(point.index, point.converged, _ADVICE)
-    return Fit(_model(data.schema, response, scaling, columns), point.point(0))
+    return Fit(_model(data, y, response, scaling, columns), point.point(0))
 
 
 @_may_be_long
@@ -139,30 +143,42 @@ def _solve_rows(
     return start.response, start.design.columns, point
 
 
+def _read(
+    X: Any, y: Any, sample_weight: Any, fit_intercept: Any, penalty_factor: Any
+) -> Features | Source:
+    coding = Coding(as_flag("fit_intercept", fit_intercept), penalty_factor)
+    return as_source(X, y, sample_weight, coding) or as_features(X, coding, sample_weight)
+
+
 def _as_scaling(
-    standardize: Any, fit_intercept: Any, penalty_factor: Any, n_features: int
+    standardize: Any, fit_intercept: Any, penalty_factor: Any, schema: Schema
 ) -> Scaling:
-    return Scaling(
-        as_flag("standardize", standardize),
-        as_flag("fit_intercept", fit_intercept),
-        as_penalty_factor(penalty_factor, n_features),
-    )
+    has_intercept = as_flag("fit_intercept", fit_intercept)
+    factor = as_penalty_factor(penalty_factor, schema, has_intercept)
+    spans = schema.complete_spans(None if factor is None else np.isfinite(factor))
+    return Scaling(as_flag("standardize", standardize), has_intercept, factor, spans=spans)
 
 
 @_may_be_long
 def _pose(data: Features | Source, y: Any, sample_weight: Any, scaling: Scaling) -> RidgeProblem:
     if isinstance(data, Source):
         return RowlessRidge(data, scaling)
-    rows = as_targets(y, data.n_rows, sample_weight)
+    rows = as_targets(y, data.n_rows, sample_weight, data)
     start = Start.of(data, rows.y, Sample.of(len(rows), rows.weights), scaling)
     return RidgeProblem(data, rows, scaling, start.factorize())
 
 
-def _model(schema: Schema, response: Response, scaling: Scaling, columns: Columns) -> Model:
+def _model(
+    data: Features | Source, y: Any, response: Response, scaling: Scaling, columns: Columns
+) -> Model:
+    family = Gaussian() if response.is_vector else Gaussian(len(response.centre))
+    if len(response.centre) > 1:
+        names = data.ledger.target_names if isinstance(data, Source) else names_of(y)
+        family = replace(family, target_names=names)
     return Model(
         "ridge",
-        schema,
-        Gaussian(None if response.is_vector else len(response.centre)),
+        data.schema,
+        family,
         scaling.has_intercept,
         columns.scale,
         columns.sd,

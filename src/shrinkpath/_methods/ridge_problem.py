@@ -73,12 +73,14 @@ class RidgeProblem(Smoother):
         return self.spectrum.residual_df(grid)
 
     @_may_be_long
-    def standard_errors(self, lam: float, variance: float | None) -> FloatArray:
-        return uncertainty.standard_errors(self.spectrum, lam, variance)
+    def standard_errors(self, lam: float, variance: float | None, spans: list[slice]) -> FloatArray:
+        return uncertainty.standard_errors(self.spectrum, lam, variance, spans)
 
     @_may_be_long
-    def posterior_covariance(self, lam: float, variance: float | None) -> FloatArray:
-        return uncertainty.posterior_covariance(self.spectrum, lam, variance)
+    def posterior_covariance(
+        self, lam: float, variance: float | None, spans: list[slice]
+    ) -> FloatArray:
+        return uncertainty.posterior_covariance(self.spectrum, lam, variance, spans)
 
     @_may_be_long
     def leverage(self, lam: float) -> FloatArray:
@@ -115,7 +117,8 @@ class RidgeProblem(Smoother):
     @property
     def _is_mild(self) -> bool:
         """Whether the folds' moments are likely to do without their rows."""
-        d, is_full = self.spectrum.penalized.values, self.spectrum.rank == self.shape[1]
+        d = self.spectrum.penalized.values
+        is_full = 0 < len(d) == self.shape[1] - len(self.spectrum.columns.dependent)
         return is_full and bool(d[0] < np.sqrt(worst_condition(*self.shape)) * d[-1])
 
     def _squared_errors(self, solutions: Solutions, rows: IndexArray) -> FloatArray:

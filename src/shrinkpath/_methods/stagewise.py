@@ -68,7 +68,7 @@ def stagewise_path(
     def wants_gram(n: int, p: int) -> bool:
         return p <= min(n, 150 + most)
 
-    data = read_data(X, y, sample_weight)
+    data = read_data(X, y, sample_weight, fit_intercept)
     with threads_for(None, data.shape):
         training = Training.of(data, standardize, fit_intercept, wants_gram, False)
         size = size or default_step(training.regression)

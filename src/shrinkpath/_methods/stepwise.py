@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core import _native
+from shrinkpath._input.factors import Coding
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import CrossMoments, Sample, cross_moments
 from shrinkpath._input.options import as_flag
@@ -86,8 +87,10 @@ class Regression:
         return ranks
 
 
-def read_data(X: Any, y: Any, sample_weight: Any) -> Rows | Source:
-    return as_source(X, y, sample_weight) or Rows.read(X, y, sample_weight, None, Gaussian())
+def read_data(X: Any, y: Any, sample_weight: Any, fit_intercept: Any) -> Rows | Source:
+    coding = Coding(as_flag("fit_intercept", fit_intercept))
+    source = as_source(X, y, sample_weight, coding)
+    return source or Rows.read(X, y, sample_weight, None, Gaussian(), coding)
 
 
 @dataclass(eq=False)

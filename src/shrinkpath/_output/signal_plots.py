@@ -3,13 +3,17 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkpath._output.plots import get_axes
 from shrinkpath._types import FloatArray
 
+_MOST_TEXT_TICKS = 7
+
 
 def curve(
-    x: FloatArray | None,
+    name: str,
+    positions: NDArray[Any],
     y: FloatArray | None,
     fit: FloatArray,
     is_stepped: bool,
@@ -18,8 +22,11 @@ def curve(
 ) -> Any:
     """The fit as a line, over the signal as dots if there is one."""
     ax = get_axes(ax)
-    ax.set_xlabel("position" if x is None else "x")
-    positions = np.arange(len(fit)) if x is None else x
+    ax.set_xlabel(name, parse_math=False)
+    if positions.dtype.kind == "U":
+        ticks = np.unique(np.linspace(0, len(fit) - 1, _MOST_TEXT_TICKS).round().astype(int))
+        ax.set_xticks(ticks, positions[ticks], parse_math=False)
+        positions = np.arange(len(fit))
     order = np.argsort(positions, kind="stable")
     if y is not None:
         size = float(np.clip(100 / np.sqrt(len(y)), 1, 6))

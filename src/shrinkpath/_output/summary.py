@@ -29,7 +29,7 @@ class Summary:
         padded = [
             [text.rjust(max(map(len, column))) for text in column] for column in self._cells()
         ]
-        rows = ["  ".join(row) for row in zip(*padded, strict=True)]
+        rows = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
         return "\n  ".join([self.heading, *rows, *self.notes])
 
     def html(self) -> str:

@@ -14,7 +14,7 @@ _LIBRARIES = ("pandas", "polars", "pyarrow")
 class Labels(NamedTuple):
     """A column of texts[codes], which a library repeats far faster than it reads Python strings."""
 
-    texts: list[str]
+    texts: list[Any]
     codes: NDArray[Any]
 
 

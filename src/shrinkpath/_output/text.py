@@ -1,6 +1,7 @@
 """What the summary of each kind of result says."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -50,15 +51,25 @@ def describe_fit(
     outputs: Sequence[str],
     kkt: float,
     converged: bool,
+    references: Sequence[str] | None,
+    notes: Sequence[str],
 ) -> Summary:
-    support = np.flatnonzero(coef.reshape(len(coef), -1).any(axis=1))
-    shown = support[:_SHOWN_ROWS]
-    return Summary(
-        f"Fit: {place}, {len(support)} of {len(coef)} nonzero, {_certificate(kkt, converged)}",
-        {"feature": [INTERCEPT, *(feature_label(names, j) for j in shown.tolist())]}
-        | by_output("coef", np.array([intercept, *coef[shown]]), outputs),
-        _rest(len(support)),
-    )
+    """The nonzero coefficients, and the reference levels that have a feature."""
+    is_listed = coef.reshape(len(coef), -1).any(axis=1)
+    heading = f"Fit: {place}, {is_listed.sum()} of {len(coef)} nonzero, "
+    if references is not None:
+        is_listed |= np.isin(names or (), list(compress(references, is_listed)))
+    listed = np.flatnonzero(is_listed)
+    shown = listed[:_SHOWN_ROWS].tolist()
+    labels, values = [feature_label(names, j) for j in shown], coef[shown]
+    against = [] if references is None else [references[j] for j in shown]
+    if intercept is not None:
+        labels, against = [INTERCEPT, *labels], ["", *against]
+        values = np.array([intercept, *values])
+    columns = {"feature": labels} | by_output("coef", values, outputs)
+    if any(against):
+        columns["reference"] = against
+    return Summary(heading + _certificate(kkt, converged), columns, [*_rest(len(listed)), *notes])
 
 
 def describe_path(
@@ -67,6 +78,7 @@ def describe_path(
     columns: Mapping[str, Any],
     converged: BoolArray,
     stop_reason: str | None,
+    notes: Sequence[str] = (),
 ) -> Summary:
     count = len(converged)
     shown = np.unique(np.linspace(0, count - 1, _SHOWN_POINTS).round().astype(int))
@@ -74,7 +86,7 @@ def describe_path(
     return Summary(
         f"Path: {title}, {count} points, {n_features} features, {status}",
         {"": shown} | {name: values[shown] for name, values in columns.items()},
-        [] if stop_reason is None else [f"Ended early: {stop_reason}."],
+        notes if stop_reason is None else [f"Ended early: {stop_reason}.", *notes],
     )
 
 

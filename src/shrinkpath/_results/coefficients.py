@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath._input.features import Features
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 
 class Coefficients(ABC):
@@ -63,6 +63,13 @@ class Coefficients(ABC):
         """How many features have a nonzero coefficient, at each point."""
         rows = (self.row(i).reshape(self.shape[1], -1) for i in range(self.shape[0]))
         return np.array([np.count_nonzero(row.any(axis=1)) for row in rows])
+
+    def used(self) -> BoolArray:
+        """Whether each feature has a nonzero coefficient at any point."""
+        used = np.zeros(self.shape[1], dtype=bool)
+        for i in range(self.shape[0]):
+            used |= self.row(i).reshape(len(used), -1).any(axis=1)
+        return used
 
     def norm(self, order: int, scale: FloatArray) -> FloatArray:
         """The ℓ1 or ℓ2 norm at each point, with feature j multiplied by scale[j]."""
@@ -148,6 +155,9 @@ class SparseCoefficients(Coefficients):
         if len(self.point_shape) > 1:
             return super().n_nonzero()
         return np.diff(self.starts)
+
+    def used(self) -> BoolArray:
+        return np.bincount(self.features()[self.values != 0], minlength=self.shape[1]) > 0
 
     def norm(self, order: int, scale: FloatArray) -> FloatArray:
         terms = np.abs(self.values * scale[self.features()]) ** order

@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkpath._input.features import Features
 from shrinkpath._results.coefficients import Coefficients
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 
 def expand(left: FloatArray, gains: FloatArray, right: FloatArray) -> FloatArray:
@@ -40,6 +40,9 @@ class FactoredCoefficients(Coefficients):
         used = self.coordinates.any(axis=tuple(range(1, self.coordinates.ndim)))
         count = (self.loadings != 0)[:, used].any(axis=1).sum()
         return np.full(len(self.gains), count)
+
+    def used(self) -> BoolArray:
+        return self.loadings.any(axis=1)
 
     def dot(self, rows: FloatArray) -> FloatArray:
         return expand(rows @ self.loadings, self.gains, self.coordinates)

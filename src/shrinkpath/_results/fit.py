@@ -7,10 +7,12 @@ import numpy as np
 
 from shrinkpath._core.locks import cached_property
 from shrinkpath._input.observations import as_observations
+from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._input.scores import as_score
 from shrinkpath._output import plots, tables, text
 from shrinkpath._output.summary import Summary, cell
 from shrinkpath._results.columns import coefficient_columns
+from shrinkpath._results.references import reference_names, with_references
 from shrinkpath._results.result import Result
 from shrinkpath._results.solutions import Model, Solutions
 from shrinkpath._types import FloatArray, IndexArray, read_only
@@ -34,6 +36,10 @@ class Fit(Result):
     _model: Model
     _solution: Solutions
 
+    @cached_property
+    def _shown(self) -> Solutions:
+        return with_references(self._model, self._solution)
+
     @property
     def lam(self) -> Any:
         """λ, or None for a method that is indexed by step."""
@@ -42,12 +48,12 @@ class Fit(Result):
     @cached_property
     def coef(self) -> FloatArray:
         """Shape (p,), or (p, K) for K targets or classes."""
-        return read_only(self._solution.coefficients.row(0))
+        return read_only(self._shown.coefficients.row(0))
 
     @property
     def intercept(self) -> Any:
         """A float, or shape (K,)."""
-        return _single(self._solution.intercept)
+        return _single(self._shown.intercept)
 
     @property
     def df(self) -> Any:
@@ -58,7 +64,7 @@ class Fit(Result):
     @cached_property
     def support(self) -> IndexArray:
         """Indices of the features with a nonzero coefficient."""
-        by_feature = self._solution.coefficients.row(0).reshape(self._model.schema.n_features, -1)
+        by_feature = self._shown.coefficients.row(0).reshape(self._model.schema.n_features, -1)
         return read_only(np.flatnonzero(by_feature.any(axis=1)))
 
     @property
@@ -92,20 +98,35 @@ class Fit(Result):
 
     @property
     def classes(self) -> Any:
-        """The sorted class labels, or None for a family that has none."""
+        """The class labels in their declared order or else sorted; None for other families."""
         return self._model.family.class_labels()
 
-    def predict(self, X: Any, *, kind: str = "response", offset: Any = None) -> Any:
-        """Each row's mean (`kind="response"`), linear predictor (`"link"`) or `"class"`."""
-        return self._model.predict(self._solution, X, kind, offset)[:, 0]
+    def predict(
+        self, X: Any, *, kind: str = "response", offset: Any = None, unseen: str = "error"
+    ) -> Any:
+        """Each row's mean (`kind="response"`), linear predictor (`"link"`) or `"class"`.
+
+        A frame's columns are matched by name, and those without effect need not be there. A level
+        that the training frame did not know is an error, unless `unseen="average"` gives it its
+        column's mean effect over the training rows.
+        """
+        return self._model.predict(self._shown, X, kind, offset, unseen)[:, 0]
 
     def score(
-        self, X: Any, y: Any, score: Any = None, *, sample_weight: Any = None, offset: Any = None
+        self,
+        X: Any,
+        y: Any,
+        score: Any = None,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        unseen: str = "error",
     ) -> float:
         """A score as in `cross_validate`, on these rows. The default is the mean deviance."""
         family = self._model.family
         scorer = as_score(score, family)
-        eta = self._model.predict(self._solution, X, "link", offset)
+        check_row_labels(X=X, y=y, sample_weight=sample_weight, offset=offset)
+        eta = self._model.predict(self._shown, X, "link", offset, unseen)
         rows = as_observations(family, y, len(eta), sample_weight)
         scorer.check_defined(rows)
         return float(scorer.evaluate(rows, eta)[0])
@@ -115,31 +136,34 @@ class Fit(Result):
         outputs = self._model.output_names(self._solution)
         return plots.coefficient_bars(self.coef, self._model.scale, self.feature_names, outputs, ax)
 
-    def to_frame(self, *, zeros: bool = True, library: str | None = None) -> Any:
+    def to_frame(self, *, zeros: bool | None = None, library: str | None = None) -> Any:
         """A table of the intercept and the coefficients, with a row for each.
 
         `coef` is per unit of the feature, and `coef_per_sd` per standard deviation; the intercept
-        is the same in both. Several targets or classes have rows of their own.
+        is the same in both. Several targets or classes have rows of their own. `reference` names
+        the level that an indicator is measured against. A Cox model has no row for an intercept.
 
         Parameters
         ----------
         zeros
-            Keep the rows of coefficients that are zero.
+            Keep the rows of coefficients that are zero. By default they stay if at most 100.
         library
             "pandas", "polars" or "pyarrow". The default is the library of X, or else pandas.
         """
-        columns = coefficient_columns(self._model, self._solution, zeros)
+        columns = coefficient_columns(self._model, self._shown, zeros)
         del columns["point"]
         return tables.make_frame(columns, library, self._model.schema.library)
 
     def _summary(self) -> Summary:
-        model, solution = self._model, self._solution
+        model, solution = self._model, self._shown
         return text.describe_fit(
             f"{model.title} at {model.index_name} {cell(solution.index[0])}",
-            solution.intercept[0],
+            solution.intercept[0] if model.family.has_intercept else None,
             self.coef,
             model.schema.names,
             model.output_names(solution),
             self.kkt,
             self.converged,
+            reference_names(model, solution.index[0]),
+            model.family.remarks(),
         )

@@ -7,9 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath._core.locks import cached_property
-from shrinkpath._input.arrays import as_floats, as_vector
+from shrinkpath._input.arrays import as_floats
+from shrinkpath._input.dates import Dates
 from shrinkpath._input.graphs import Graph
 from shrinkpath._input.options import as_choice
+from shrinkpath._input.signal_axis import SignalIndex, as_new_positions
 from shrinkpath._output import plots, signal_plots, text
 from shrinkpath._output.summary import Summary
 from shrinkpath._results.fit import Fit
@@ -31,18 +33,19 @@ class GeneralizedModel(Model):
     graph: Graph | None = None  # of a fused lasso
     order: int | None = None  # of a trend filter
     x: FloatArray | None = None  # of a trend filter, as given
+    dates: Dates | None = None  # if x is the days since the earliest of these
+    signal_index: SignalIndex | None = None
 
-    def predict(self, solutions: Solutions, X: Any, kind: str, offset: Any) -> Any:
+    def predict(self, solutions: Solutions, X: Any, kind: str, offset: Any, unseen: str) -> Any:
         as_choice("kind", kind, ("response", "link"))
         if not self.is_signal or (np.ndim(X) == 2 and np.shape(X)[1] > 1):
-            return super().predict(solutions, X, kind, offset)
+            return super().predict(solutions, X, kind, offset, unseen)
         if X is None:
             eta = solutions.coefficients.to_dense().T.copy()
         elif self.order is None:
             raise ValueError("a fit without X has no new points: predict() gives its fitted values")
         else:
-            x_new = np.atleast_1d(as_floats("x", X))
-            eta = self._evaluate(solutions, as_vector("x", x_new, len(x_new)))
+            eta = self._evaluate(solutions, as_new_positions(X, self.dates))
         shift = self.read_offset(offset, len(eta))
         return eta if shift is None else eta + shift[:, None]
 
@@ -50,9 +53,30 @@ class GeneralizedModel(Model):
         if not self.is_signal:
             return None
         if self.x is not None:
-            return {"x": self.x}
-        axes = np.indices(self.shape).reshape(len(self.shape), -1)
-        return {f"axis_{k}" if len(axes) > 1 else "position": axis for k, axis in enumerate(axes)}
+            axes = {"x": self.x if self.dates is None else self.dates.shown()}
+        elif len(self.shape) == 1:
+            axes = {"position": np.arange(self.shape[0])}
+        else:
+            places = np.indices(self.shape).reshape(len(self.shape), -1)
+            axes = {f"axis_{k}": axis for k, axis in enumerate(places)}
+        if (index := self.signal_index) is not None:
+            is_free = index.name not in (None, "point", "lambda", "coef", *axes)
+            axes[str(index.name) if is_free else "index"] = index.shown()
+        return axes
+
+    def plot_axis(self) -> tuple[str, Any]:
+        """The name and the values of a curve's horizontal axis: x if it was given, or y's index."""
+        index, count = self.signal_index, np.arange(self.schema.n_features)
+        if self.dates is not None:
+            return "x", self.dates.shown()
+        if index is not None and (self.x is None or np.array_equal(self.x, count)):
+            return index.name or "index", index.shown()
+        return ("position", count) if self.x is None else ("x", self.x)
+
+    def given_x(self, distinct: IndexArray) -> Any:
+        """Some of the sorted distinct x, as numbers or dates."""
+        x, first = self._distinct
+        return x[distinct] if self.dates is None else self.dates.shown(first[distinct])
 
     def spline(self, point: Any) -> tuple[FloatArray, FloatArray, int, IndexArray]:
         """One stored point as `evaluate_spline` takes it."""
@@ -87,11 +111,13 @@ class GeneralizedFit(Fit):
     @cached_property
     def coef(self) -> FloatArray:
         """Shape (p,) with X, and otherwise y's shape."""
-        return read_only(self._solution.coefficients.row(0).reshape(self._model.shape))
+        return read_only(self._shown.coefficients.row(0).reshape(self._model.shape))
 
-    def predict(self, X: Any = None, *, kind: str = "response", offset: Any = None) -> Any:
+    def predict(
+        self, X: Any = None, *, kind: str = "response", offset: Any = None, unseen: str = "error"
+    ) -> Any:
         """b₀ + Xβ; for a trend filter, the spline at new x; given nothing, the fitted signal."""
-        predicted = super().predict(X, kind=kind, offset=offset)
+        predicted = super().predict(X, kind=kind, offset=offset, unseen=unseen)
         return predicted.reshape(self._model.shape) if X is None else predicted
 
     def plot(self, y: Any = None, *, ax: Any = None) -> Any:
@@ -107,7 +133,9 @@ class GeneralizedFit(Fit):
             raise ValueError(f"y must have {self.coef.size} values, but has {signal.size}")
         model = self._model
         is_stepped = model.graph is not None or model.order == 0
-        return signal_plots.curve(model.x, signal, self.coef.ravel(), is_stepped, label, ax)
+        return signal_plots.curve(
+            *model.plot_axis(), signal, self.coef.ravel(), is_stepped, label, ax
+        )
 
     def _summary(self) -> Summary:
         columns = {"df": self._solution.df, "deviance_ratio": self._solution.deviance_ratio}
@@ -143,10 +171,10 @@ class TrendFit(GeneralizedFit):
     """One solution of trend filtering."""
 
     @cached_property
-    def knots(self) -> FloatArray:
-        """The x at which one polynomial piece ends and another begins."""
-        x, _, degree, rows = self._model.spline(self._solution.coefficients)
-        return read_only(x[rows + degree])
+    def knots(self) -> Any:
+        """The x at which one polynomial piece ends and another begins: dates, if x was."""
+        _, _, degree, rows = self._model.spline(self._solution.coefficients)
+        return read_only(self._model.given_x(rows + degree))
 
 
 def make_fit(model: GeneralizedModel, point: Solutions, y: FloatArray | None) -> GeneralizedFit:
@@ -164,11 +192,13 @@ class GeneralizedPath(Path):
     @cached_property
     def coef(self) -> FloatArray:
         """Shape (L, p) with X, and otherwise (L, *y.shape)."""
-        return read_only(self._solutions.coefficients.to_dense().reshape(-1, *self._model.shape))
+        return read_only(self._shown.coefficients.to_dense().reshape(-1, *self._model.shape))
 
-    def predict(self, X: Any = None, *, kind: str = "response", offset: Any = None) -> Any:
+    def predict(
+        self, X: Any = None, *, kind: str = "response", offset: Any = None, unseen: str = "error"
+    ) -> Any:
         """Predictions as in `GeneralizedFit.predict`, at every point: shape (n, L)."""
-        return super().predict(X, kind=kind, offset=offset)
+        return super().predict(X, kind=kind, offset=offset, unseen=unseen)
 
     def plot(self, x: str | None = None, *, ax: Any = None) -> Any:
         """Draw the coefficients as `Path.plot` does; of a long signal, an even sample of them."""

@@ -57,7 +57,7 @@ class GraphicalFit(Result):
     def score(self, X: Any) -> float:
         """The mean Gaussian log-likelihood of these rows. Larger is better."""
         features = self._schema.read(X)
-        centred = (features.values.toarray() if features.is_sparse else features.values) - self.mean
+        centred = features.block(None, np.arange(features.n_features)) - self.mean
         factor = lapack.cholesky(self.precision)
         if factor is None:
             return -np.inf

@@ -8,6 +8,7 @@ import numpy as np
 from shrinkpath._core.locks import fork_safe_lock
 from shrinkpath._input import ledger
 from shrinkpath._input.chunks import Chunks, is_dask
+from shrinkpath._input.factors import Coding
 from shrinkpath._input.gram import of_gram
 from shrinkpath._input.ledger import Ledger
 from shrinkpath._input.options import as_count, as_flag, as_number
@@ -138,14 +139,14 @@ class Moments(Result):
 
 
 def as_source(
-    X: Any, y: Any, sample_weight: Any, offset: Any = None, family: Any = "gaussian"
+    X: Any, y: Any, sample_weight: Any, coding: Coding, offset: Any = None, family: Any = "gaussian"
 ) -> Source | None:
     """The data of a call, if it is to be fitted from moments."""
     if not (isinstance(X, Moments) or is_dask(X)):
         return None
     check_gaussian(as_family(family))
     if not isinstance(X, Moments):
-        return DaskSource(X, y, sample_weight, offset)
+        return DaskSource(X, y, sample_weight, offset, coding)
     advice = {
         "y": (y, "they hold y already, and options go by keyword"),
         "sample_weight": (sample_weight, "pass it to update"),
@@ -154,7 +155,7 @@ def as_source(
     for name, (value, instead) in advice.items():
         if value is not None:
             raise TypeError(f"{name} cannot be given with Moments: {instead}")
-    return HeldSource(X._filled())
+    return HeldSource(X._filled(), coding)
 
 
 def response_and_lambda(X: Any, y: Any, lam: Any) -> tuple[Any, float]:

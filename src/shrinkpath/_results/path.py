@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core.locks import cached_property
-from shrinkpath._input.options import NO_LIMIT, as_choice, as_count, as_number
+from shrinkpath._input.options import NO_LIMIT, as_choice, as_count, as_flag, as_number
 from shrinkpath._output import plots, tables, text
 from shrinkpath._output.summary import Summary
 from shrinkpath._results.coefficients import DenseCoefficients
@@ -16,6 +16,7 @@ from shrinkpath._results.columns import coefficient_columns
 from shrinkpath._results.fit import Fit, check_df_known
 from shrinkpath._results.locate import locate
 from shrinkpath._results.problem import Problem
+from shrinkpath._results.references import with_references
 from shrinkpath._results.result import Result
 from shrinkpath._results.solutions import Model, Solutions, report_unconverged
 from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
@@ -33,6 +34,10 @@ class Path(Result):
     _solutions: Solutions
     _problem: Problem | None
 
+    @cached_property
+    def _shown(self) -> Solutions:
+        return with_references(self._model, self._solutions)
+
     @property
     def index(self) -> FloatArray:
         """λ at each point, or the step for a method that has no λ."""
@@ -46,17 +51,17 @@ class Path(Result):
     @cached_property
     def coef(self) -> FloatArray:
         """Shape (L, p), or (L, p, K) for K targets or classes."""
-        return read_only(self._solutions.coefficients.to_dense())
+        return read_only(self._shown.coefficients.to_dense())
 
     @property
     def coef_sparse(self) -> Any:
         """`coef` as a SciPy CSR array (L, p), or (L, p·K)."""
-        return self._solutions.coefficients.to_sparse()
+        return self._shown.coefficients.to_sparse()
 
     @property
     def intercept(self) -> FloatArray:
         """Shape (L,), or (L, K)."""
-        return self._solutions.intercept
+        return self._shown.intercept
 
     @property
     def df(self) -> FloatArray:
@@ -66,7 +71,7 @@ class Path(Result):
     @cached_property
     def n_nonzero(self) -> IndexArray:
         """The number of features with a nonzero coefficient."""
-        return read_only(self._solutions.coefficients.n_nonzero())
+        return read_only(self._shown.coefficients.n_nonzero())
 
     @cached_property
     def l1_norm(self) -> FloatArray:
@@ -100,7 +105,7 @@ class Path(Result):
 
     @property
     def classes(self) -> Any:
-        """The sorted class labels, or None for a family that has none."""
+        """The class labels in their declared order or else sorted; None for other families."""
         return self._model.family.class_labels()
 
     def __len__(self) -> int:
@@ -154,9 +159,11 @@ class Path(Result):
         report_unconverged(point.index, point.converged, separated=point.separated)
         return self._make_fit(self._with_df(point))
 
-    def predict(self, X: Any, *, kind: str = "response", offset: Any = None) -> Any:
+    def predict(
+        self, X: Any, *, kind: str = "response", offset: Any = None, unseen: str = "error"
+    ) -> Any:
         """Predictions as in `Fit.predict`, at every point: shape (n, L), or (n, L, K)."""
-        return self._model.predict(self._solutions, X, kind, offset)
+        return self._model.predict(self._shown, X, kind, offset, unseen)
 
     def plot(self, x: str | None = None, *, ax: Any = None) -> Any:
         """Draw the coefficients against `x`: "lambda", "l1_norm", "fraction" or "df".
@@ -165,8 +172,9 @@ class Path(Result):
         """
         x, positions = self._plot_axis(x)
         outputs = self._model.output_names(self._solutions)
+        curves = self._solutions.coefficients.to_sparse()
         return plots.coefficient_curves(
-            x, positions, self.coef_sparse, self._model.scale, self.feature_names, outputs, ax
+            x, positions, curves, self._model.scale, self.feature_names, outputs, ax
         )
 
     def to_frame(self, *, zeros: bool = False, library: str | None = None) -> Any:
@@ -174,7 +182,7 @@ class Path(Result):
 
         Coefficients that are zero have no row, unless `zeros` is set.
         """
-        columns = coefficient_columns(self._model, self._solutions, zeros)
+        columns = coefficient_columns(self._model, self._shown, as_flag("zeros", zeros))
         place = {"point": columns["point"], self._model.index_name: self.index[columns["point"]]}
         return tables.make_frame(place | columns, library, self._model.schema.library)
 
@@ -190,6 +198,7 @@ class Path(Result):
             },
             self.converged,
             self.stop_reason,
+            self._model.family.remarks(),
         )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -183,7 +183,11 @@ class Smoother(Problem):
         """The diagonal of H."""
 
     @abstractmethod
-    def standard_errors(self, lam: float, variance: float | None) -> FloatArray: ...
+    def standard_errors(
+        self, lam: float, variance: float | None, spans: list[slice]
+    ) -> FloatArray: ...
 
     @abstractmethod
-    def posterior_covariance(self, lam: float, variance: float | None) -> FloatArray: ...
+    def posterior_covariance(
+        self, lam: float, variance: float | None, spans: list[slice]
+    ) -> FloatArray: ...

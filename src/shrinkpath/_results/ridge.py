@@ -6,6 +6,7 @@ from typing import Any
 from shrinkpath._input.options import as_number
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Smoother
+from shrinkpath._results.references import free_spans
 from shrinkpath._results.rowless import Rowless
 from shrinkpath._types import FloatArray
 
@@ -34,9 +35,7 @@ class RidgePath(Path):
         This is the spread about the shrunken mean. It leaves out the bias, so for λ > 0 it gives no
         confidence interval for the true coefficient.
         """
-        return self._smoother(variance is None).standard_errors(
-            as_number("lam", lam), _as_variance(variance)
-        )
+        return self._smoother(variance is None).standard_errors(*self._checked(lam, variance))
 
     def posterior_covariance(self, lam: float, *, variance: float | None = None) -> FloatArray:
         """σ²(G + P)⁻¹, shape (p, p): for Gaussian noise and the prior β ~ N(0, σ²P⁻¹).
@@ -44,9 +43,12 @@ class RidgePath(Path):
         The intercept and unpenalized coefficients have flat priors. Excluded and constant features
         have variance 0. With several targets, `variance` is required.
         """
-        return self._smoother(variance is None).posterior_covariance(
-            as_number("lam", lam), _as_variance(variance)
-        )
+        return self._smoother(variance is None).posterior_covariance(*self._checked(lam, variance))
+
+    def _checked(self, lam: Any, variance: Any) -> tuple[float, float | None, list[slice]]:
+        """With the levels that `coef` measures against a reference at this λ."""
+        lam = as_number("lam", lam)
+        return lam, _as_variance(variance), free_spans(self._model) if lam == 0 else []
 
     def _smoother(self, needs_residuals: bool = False) -> Smoother:
         problem = self._verified_problem()

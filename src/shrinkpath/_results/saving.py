@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath import families
-from shrinkpath._input.encoding import Factor
+from shrinkpath._input.factors import Factor
 from shrinkpath._input.features import Schema
 from shrinkpath._input.graphs import Graph
 from shrinkpath._input.ledger import Ledger

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkpath._core.threads import interruptible
 from shrinkpath._input.features import Features, Schema
 from shrinkpath._input.options import as_choice
+from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._results.coefficients import Coefficients
 from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
 from shrinkpath._warnings import ConvergenceWarning, warn
@@ -28,12 +30,18 @@ class Model:
     has_offset: bool = False
     by_step: bool = False  # indexed by increasing step, not by decreasing λ
     piecewise_linear: bool = False  # exactly linear between neighbouring points
+    is_bounded: BoolArray | None = None  # which coefficients had a finite bound
 
     @property
     def title(self) -> str:
         return (
             self.method if self.family.name == "gaussian" else f"{self.family.name} {self.method}"
         )
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether an intercept, or Cox's baseline, absorbs a constant in η."""
+        return self.has_intercept or not self.family.has_intercept
 
     @property
     def index_name(self) -> str:
@@ -45,11 +53,15 @@ class Model:
         return self.scale if self.penalty_factor is None else self.scale * (self.penalty_factor > 0)
 
     def output_names(self, solutions: "Solutions") -> list[str]:
-        """The classes, or the numbers of the targets; none if there is one linear predictor."""
+        """Those of the classes or targets; none if there is one linear predictor."""
         if solutions.intercept.ndim == 1:
             return []
-        classes = self.family.class_labels()
-        return list(map(str, range(solutions.intercept.shape[1]) if classes is None else classes))
+        return list(map(str, self.output_labels(solutions.intercept.shape[1])))
+
+    def output_labels(self, count: int) -> NDArray[Any]:
+        if (classes := self.family.class_labels()) is not None:
+            return classes
+        return np.array(getattr(self.family, "target_names", None) or range(count))
 
     def signal_axes(self) -> dict[str, Any] | None:
         """Where each coefficient lies, if the coefficients are a fitted signal."""
@@ -62,10 +74,11 @@ class Model:
             raise ValueError("offset is required, because the model was fitted with one")
         return None
 
-    def predict(self, solutions: "Solutions", X: Any, kind: str, offset: Any) -> Any:
+    def predict(self, solutions: "Solutions", X: Any, kind: str, offset: Any, unseen: str) -> Any:
         """Predictions (n, L[, K]) of the given kind."""
         as_choice("kind", kind, ("response", "link", "class"))
-        features = self.schema.match(X)
+        check_row_labels(X=X, offset=offset)
+        features = self.schema.match(X, unseen, solutions.coefficients.used)
         offset = self.read_offset(offset, features.n_rows)
         with np.errstate(invalid="ignore"):
             eta = solutions.linear_predictor(features, None, offset)

@@ -17,7 +17,7 @@ from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem
 from shrinkpath._results.solutions import Solutions
-from shrinkpath._types import FloatArray, IndexArray, read_only
+from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
 
 _MOST_POINTS_DRAWN = 4000
 _RELATIVE_TOLERANCE = 1e-9
@@ -46,6 +46,9 @@ class StepCoefficients(Coefficients):
 
     def row(self, i: int) -> FloatArray:
         return np.bincount(self.features[:i], self.signs[:i], len(self.strides)) * self.strides
+
+    def used(self) -> BoolArray:
+        return np.bincount(self.features, minlength=len(self.strides)) > 0
 
     def at_points(self, points: IndexArray) -> Any:
         """The coefficients at some increasing points, as a CSR array."""
@@ -92,13 +95,7 @@ class StepCoefficients(Coefficients):
 
     def apply(self, features: Features, rows: IndexArray | None = None) -> FloatArray:
         used, place = np.unique(self.features.astype(np.int64), return_inverse=True)
-        if features.is_sparse:
-            part = features.values[:, used]
-            columns = (part if rows is None else part[rows]).toarray()
-        elif used.size:
-            columns = features.native.pack(rows, used)
-        else:
-            columns = np.empty((features.n_rows if rows is None else len(rows), 0))
+        columns = features.block(rows, used)
         # A column of zeros comes first, so that the result can be summed where it stands.
         moves = np.column_stack([np.zeros(len(columns)), columns * self.strides[used]])
         changes = moves.take(np.append(0, place + 1), axis=1)

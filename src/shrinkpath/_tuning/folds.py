@@ -24,6 +24,7 @@ def make_folds(problem: Problem, folds: Any, groups: Any, seed: Any) -> list[Fol
     """The folds whose held-out rows have some weight."""
     rows = problem.observations
     n_rows = len(rows)
+    rows.row_labels.including(folds=folds, groups=groups)
     codes = None if groups is None else label_codes("groups", groups, n_rows)
     if isinstance(folds, Integral):
         made = _from_labels(_deal(problem, as_count("folds", folds, low=2), codes, seed))

@@ -59,6 +59,7 @@ def held_out_curve(path: Path, groups: Any, per_target: Any, keep_predictions: A
     rows = problem.observations
     per_target = tunes_per_target(per_target, path)
     keep_predictions = as_flag("keep_predictions", keep_predictions)
+    rows.row_labels.including(groups=groups)
     codes = None if groups is None else label_codes("groups", groups, len(rows))
     point_shape = rows.y.shape[1:] if per_target else ()
     tally = _Tally(rows, codes, (len(path), *point_shape))

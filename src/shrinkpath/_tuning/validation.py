@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations, as_observations
+from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._input.scores import Score, as_score
 from shrinkpath._results.path import Path
 from shrinkpath._results.tuning import Tuning
@@ -18,31 +19,40 @@ _Predictor = Callable[[IndexArray], FloatArray]
 
 
 def validate(
-    path: Any, X: Any, y: Any, *, score: Any = None, sample_weight: Any = None, offset: Any = None
+    path: Any,
+    X: Any,
+    y: Any,
+    *,
+    score: Any = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+    unseen: str = "error",
 ) -> Tuning:
     """Choose the point of a path, or of several, that scores best on held-out rows.
 
     `score` is as in `cross_validate`. For a score that is a mean over rows, `se` is the standard
-    error of that mean, with the effective sample size (Σw)²/Σw²; for the others it is 0.
+    error of that mean, with the effective sample size (Σw)²/Σw²; for the others it is 0. `unseen`
+    is as in `Fit.predict`.
     """
+    check_row_labels(X=X, y=y, sample_weight=sample_weight, offset=offset)
     curves = []
     for candidate in as_paths("path", path):
         family = candidate._model.family
         scorer = as_score(score, family)
-        n_rows, predict = _predictor(candidate, X, offset)
+        n_rows, predict = _predictor(candidate, X, offset, unseen)
         rows = as_observations(family, y, n_rows, sample_weight)
         scorer.check_defined(rows)
         curves.append(Curve(candidate, *_score(scorer, rows, predict, len(candidate))))
     return choose(curves, f"held-out {scorer.name}", scorer.maximize)
 
 
-def _predictor(path: Path, X: Any, offset: Any) -> tuple[int, _Predictor]:
+def _predictor(path: Path, X: Any, offset: Any, unseen: str) -> tuple[int, _Predictor]:
     """The number of rows, and the function that gives η on some of them."""
     model = path._model
     if model.signal_axes() is not None:
         eta = path.predict(X, kind="link", offset=offset)
         return len(eta), eta.__getitem__
-    features = model.schema.read(X)
+    features = model.schema.read(X, unseen, path._solutions.coefficients.used)
     offset = model.read_offset(offset, features.n_rows)
     return features.n_rows, partial(path._solutions.linear_predictor, features, offset=offset)
 

@@ -1,14 +1,16 @@
 """What every family provides."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath._core import _native
-from shrinkpath._input.arrays import as_floats, as_vector, check_finite, check_length
+from shrinkpath._input.arrays import as_floats, as_vector, check_finite, check_length, repeat_scalar
+from shrinkpath._input.frames import in_order, names_of
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 # The mean of a class or a count that the rows never show, as can happen in a fold. The optimum has
@@ -32,7 +34,7 @@ class Family(ABC):
         return as_vector("y", y, n_rows)
 
     def encode_offset(self, offset: Any, n_rows: int) -> FloatArray:
-        return as_vector("offset", offset, n_rows)
+        return as_vector("offset", repeat_scalar(offset, (n_rows,)), n_rows)
 
     def check_informative(self, y: FloatArray) -> None:
         """Raise if these rows, which are those that have weight, leave nothing to model."""
@@ -44,6 +46,10 @@ class Family(ABC):
 
     def class_labels(self) -> NDArray[Any] | None:
         return None
+
+    def remarks(self) -> list[str]:
+        """What a reader needs to make sense of the coefficients."""
+        return []
 
     def classify(self, eta: FloatArray) -> NDArray[Any]:
         """The likeliest class."""
@@ -92,6 +98,13 @@ class Likelihood(Family):
         return float(np.sqrt(np.mean(w @ y**2)))
 
 
+def offset_by_output(offset: Any, shape: tuple[int, int], names: Sequence[str] | None) -> Any:
+    """One number for all, or a frame's columns by name if they are named after the outputs."""
+    if names is not None and set(names_of(offset) or ()) == set(names):
+        return in_order("offset", offset, names)
+    return repeat_scalar(offset, shape)
+
+
 def against_ground(above: BoolArray, below: BoolArray) -> tuple[IndexArray, IndexArray]:
     """The margins of rows whose η may not fall, and of those whose η may not rise."""
     up, down = np.flatnonzero(above), np.flatnonzero(below)
@@ -104,15 +117,22 @@ class Gaussian(Family):
 
     name: ClassVar[str] = "gaussian"
     n_targets: int | None = None
+    target_names: tuple[str, ...] | None = field(default=None, kw_only=True, repr=False)
+
+    @classmethod
+    def of_targets(cls, y: Any, count: int) -> "Gaussian":
+        """For a y of `count` columns. If there are several, a frame's are known by name."""
+        return cls(count, target_names=names_of(y) if count > 1 else None)
 
     def encode(self, y: Any, n_rows: int) -> FloatArray:
         if self.n_targets is None:
             return super().encode(y, n_rows)
-        return self._by_target("y", y, n_rows)
+        return self._by_target("y", in_order("y", y, self.target_names), n_rows)
 
     def encode_offset(self, offset: Any, n_rows: int) -> FloatArray:
         if self.n_targets is None:
             return super().encode_offset(offset, n_rows)
+        offset = offset_by_output(offset, (n_rows, self.n_targets), self.target_names)
         return self._by_target("offset", offset, n_rows)
 
     def _by_target(self, name: str, value: Any, n_rows: int) -> FloatArray:

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from scipy import special
 
 from shrinkpath._input.arrays import as_array, as_floats, as_numeric, check_finite, reject
-from shrinkpath._input.labels import as_labels, codes_among, distinct_labels
+from shrinkpath._input.frames import as_frame, in_order, is_frame, names_of
+from shrinkpath._input.labels import as_labels, codes_among, distinct_labels, in_declared_order
 from shrinkpath._types import FloatArray, IndexArray, read_only
-from shrinkpath.families._base import ABSENT, Family, Likelihood, against_ground
+from shrinkpath.families._base import ABSENT, Family, Likelihood, against_ground, offset_by_output
 
 MAX_CLASSES = 1000
 
@@ -45,9 +46,10 @@ def _has_fractions(labels: NDArray[Any]) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Binomial(_Categorical):
-    """Logistic regression: η is the log odds of the second of the sorted classes.
+    """Logistic regression: η is the log odds of the second class.
 
     y is two distinct labels of any type, or proportions with the trials as `sample_weight`.
+    The classes keep the declared order of a categorical y, and are sorted otherwise.
     """
 
     name: ClassVar[str] = "binomial"
@@ -62,7 +64,9 @@ class Binomial(_Categorical):
             usual = np.argsort(-np.bincount(codes), kind="stable")[:2]
             rule = "must be two classes or proportions (for more classes use family='multinomial')"
             reject("y", labels, ~np.isin(codes, usual), rule)
-        return Binomial(classes=classes), codes.astype(np.float64)
+        ordered = in_declared_order(classes, y)
+        is_reversed = ordered[0] != classes[0]
+        return Binomial(classes=ordered), (1 - codes if is_reversed else codes).astype(np.float64)
 
     def encode(self, y: Any, n_rows: int) -> FloatArray:
         labels = as_labels("y", y, n_rows)
@@ -77,6 +81,10 @@ class Binomial(_Categorical):
 
     def fold_strata(self, y: FloatArray) -> IndexArray:
         return (y > 0.5).astype(np.int64)
+
+    def remarks(self) -> list[str]:
+        other, modelled = self.class_labels().tolist()
+        return [f"The model is for the log odds of {modelled!r} against {other!r}."]
 
     def classify(self, eta: FloatArray) -> NDArray[Any]:
         return self.class_labels()[(eta > 0).astype(np.int64)]
@@ -115,12 +123,12 @@ class Multinomial(_Categorical):
     name: ClassVar[str] = "multinomial"
 
     def bind(self, y: Any, n_rows: int) -> tuple[Family, FloatArray]:
-        y = as_array("y", y)
+        given, y = y, as_array("y", y)
         if _is_table(y):
-            classes = read_only(np.arange(y.shape[1]))
+            classes = read_only(_column_classes(given, y.shape[1]))
         else:
             y = _class_labels(y, n_rows)
-            classes = distinct_labels("y", y)[0]
+            classes = in_declared_order(distinct_labels("y", y)[0], given)
             if y.dtype.kind == "f" and 2 * len(classes) > n_rows:
                 reject("y", y, y != np.round(y), "must be class labels, not continuous")
         if len(classes) > MAX_CLASSES:
@@ -129,7 +137,10 @@ class Multinomial(_Categorical):
         return bound, bound.encode(y, n_rows)
 
     def encode(self, y: Any, n_rows: int) -> FloatArray:
-        y, classes = as_array("y", y), self.class_labels()
+        classes = self.class_labels()
+        if classes.dtype.kind == "U" and len(names_of(y) or ()) > 1:
+            y = in_order("y", y, classes.tolist())
+        y = as_array("y", y)
         if not _is_table(y):
             return np.eye(len(classes))[codes_among("y", as_labels("y", y, n_rows), classes)]
         shares = self._per_class("y", y, n_rows)
@@ -140,6 +151,8 @@ class Multinomial(_Categorical):
         return shares / totals[:, None]
 
     def encode_offset(self, offset: Any, n_rows: int) -> FloatArray:
+        names = [str(label) for label in self.class_labels()]
+        offset = offset_by_output(offset, (n_rows, len(names)), names)
         return self._per_class("offset", offset, n_rows)
 
     def _per_class(self, name: str, value: Any, n_rows: int) -> FloatArray:
@@ -181,6 +194,13 @@ class Multinomial(_Categorical):
         count, seen = y.shape[1], np.flatnonzero(y)[:, None]
         others = seen - seen % count + (seen + np.arange(1, count)) % count
         return seen.repeat(count - 1), others.ravel()
+
+
+def _column_classes(table: Any, count: int) -> NDArray[Any]:
+    """The classes of a table of proportions: the names of a frame's columns, or their numbers."""
+    if is_frame(table) and as_frame(table).has_text_names():
+        return np.array(names_of(table))
+    return np.arange(count)
 
 
 def _is_table(y: NDArray[Any]) -> bool:

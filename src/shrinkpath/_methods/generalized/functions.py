@@ -1,13 +1,12 @@
 """The fused lasso, trend filtering and the generalized lasso."""
 
+from dataclasses import replace
 from typing import Any, cast
 
-import numpy as np
-
 from shrinkpath._core._native import MAX_TREND_ORDER
-from shrinkpath._input.arrays import as_vector
 from shrinkpath._input.graphs import as_graph
 from shrinkpath._input.options import as_count, as_number
+from shrinkpath._input.signal_axis import as_positions
 from shrinkpath._input.signals import as_penalty_matrix
 from shrinkpath._methods.generalized.penalties import GraphPenalty, TrendPenalty, recognize
 from shrinkpath._methods.generalized.problem import Data, GeneralizedProblem, as_data
@@ -160,10 +159,11 @@ def trend_filter_path(
         The degree of the pieces, from 0 to 10.
     x
         The position of each point, in any order and with any ties. The default is 0, 1, 2...
+        Dates and times are measured in days; `knots` and `predict` then go by dates too.
 
     The other parameters are those of `generalized_lasso_path`.
     """
-    problem = _trend(as_data(y, None, sample_weight), order, x, tol)
+    problem = _trend(y, sample_weight, order, x, tol)
     return problem.path(lambdas, n_lambdas, lambda_min_ratio, exact, n_threads, progress)
 
 
@@ -178,7 +178,7 @@ def trend_filter(
     n_threads: int | None = None,
 ) -> TrendFit:
     """`trend_filter_path` at one λ."""
-    problem = _trend(as_data(y, None, sample_weight), order, x, tol)
+    problem = _trend(y, sample_weight, order, x, tol)
     return cast(TrendFit, problem.fit(lam, n_threads))
 
 
@@ -193,11 +193,12 @@ def _fused(data: Data, graph: Any, sparsity: Any, tol: Any) -> GeneralizedProble
     return GeneralizedProblem("fused lasso", data, penalty, tol)
 
 
-def _trend(data: Data, order: Any, x: Any, tol: Any) -> GeneralizedProblem:
+def _trend(y: Any, sample_weight: Any, order: Any, x: Any, tol: Any) -> GeneralizedProblem:
+    data = as_data(y, None, sample_weight)
     if data.shape[0] != data.size:
         raise ValueError(f"y must be one-dimensional, but has shape {data.shape}")
     order = as_count("order", order, 0, MAX_TREND_ORDER)
-    positions = (
-        np.arange(float(data.size)) if x is None else as_vector("x", x, data.size, data.unit)
-    )
+    rows = replace(data.rows, row_labels=data.rows.row_labels.including(x=x))
+    positions, dates = as_positions(x, y, data.index, data.size)
+    data = replace(data, rows=rows, dates=dates)
     return GeneralizedProblem("trend filter", data, TrendPenalty(order, positions), tol)

@@ -9,10 +9,13 @@ import numpy as np
 
 from shrinkpath._core.locks import cached_property
 from shrinkpath._core.threads import ROW_WORK, interruptible
+from shrinkpath._input.dates import Dates
+from shrinkpath._input.factors import Coding
 from shrinkpath._input.features import Features, Schema, as_features
 from shrinkpath._input.observations import Observations, as_observations
 from shrinkpath._input.options import as_flag, as_number
 from shrinkpath._input.penalty import as_grid_size, as_lambdas, relative_grid
+from shrinkpath._input.signal_axis import SignalIndex, signal_index
 from shrinkpath._input.signals import as_signal, check_units, decades
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.generalized.design import Design, regression_design
@@ -49,6 +52,8 @@ class Data:
     shape: tuple[int, ...]  # of the coefficients
     features: Features | None = None
     has_intercept: bool = False
+    index: SignalIndex | None = None
+    dates: Dates | None = None  # that the x of a trend filter stands for
 
     @property
     def unit(self) -> str:
@@ -72,9 +77,9 @@ class Data:
 def as_data(y: Any, X: Any, sample_weight: Any, fit_intercept: Any = True) -> Data:
     fit_intercept = as_flag("fit_intercept", fit_intercept)
     if X is None:
-        return Data(*as_signal(y, sample_weight))
-    features = as_features(X)
-    rows = as_observations(Gaussian(), y, features.n_rows, sample_weight)
+        return Data(*as_signal(y, sample_weight), index=signal_index(y))
+    features = as_features(X, Coding(fit_intercept), sample_weight)
+    rows = as_observations(Gaussian(), y, features.n_rows, sample_weight, X=X)
     features.verify()
     return Data(rows, (features.n_features,), features, fit_intercept)
 
@@ -174,6 +179,8 @@ class GeneralizedProblem(Problem):
             graph=penalty.graph if isinstance(penalty, GraphPenalty) else None,
             order=penalty.order if isinstance(penalty, TrendPenalty) else None,
             x=penalty.x if isinstance(penalty, TrendPenalty) else None,
+            dates=data.dates,
+            signal_index=data.index,
         )
 
     def _solver(self, weights: FloatArray | None) -> tuple[Solver, Design | None]:

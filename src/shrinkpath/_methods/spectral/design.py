@@ -4,7 +4,7 @@ Weights are shares that sum to one. Z is never formed whole, unless it is asked 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -42,6 +42,7 @@ class Scaling:
     has_intercept: bool
     penalty_factor: FloatArray | None
     fixed_scale: FloatArray | None = None  # in place of these rows' own
+    spans: Sequence[slice] = ()  # of indicators that sum to 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,7 @@ class Columns:
     divisor: FloatArray
     norm: FloatArray
     magnitude: FloatArray  # the norm before centring, on which the data's own rounding depends
+    dependent: IndexArray  # penalized indicators that other columns of Z determine exactly
 
     @classmethod
     def of(cls, moments: ColumnMoments, scaling: Scaling) -> "Columns":
@@ -86,6 +88,7 @@ class Columns:
             divisor,
             norm[kept] / divisor,
             magnitude[kept] / divisor,
+            _dependent(scaling, used, len(free)),
         )
 
     @property
@@ -113,6 +116,16 @@ class Columns:
         user = np.zeros_like(coef, shape=(len(self.sd), coef.shape[1]))
         user[self.used] = coef
         return user
+
+
+def _dependent(scaling: Scaling, used: IndexArray, n_free: int) -> IndexArray:
+    """One place in Z for each span. Without an intercept, the first span is the constant."""
+    penalized, places = used[n_free:], []
+    for span in scaling.spans[not scaling.has_intercept :]:
+        first, end = np.searchsorted(penalized, [span.start, span.stop])
+        if first < end:
+            places.append(n_free + first)
+    return np.array(places, dtype=np.int64)
 
 
 class Design(ABC):

@@ -32,7 +32,7 @@ def products_of_moments(moments: CrossMoments, n_targets: int | None, scaling: S
 
 
 def mild_spectrum(products: Products, worst: float) -> Spectrum | None:
-    """The spectrum, if Z has full rank and a condition of at most `worst`."""
+    """The spectrum, if Z has the rank expected of it and a condition of at most `worst`."""
     spectrum, doubts = from_products(products)
     return spectrum if doubts.condition <= worst and doubts.dropped.size == 0 else None
 

@@ -86,7 +86,10 @@ def from_products(products: Products) -> tuple[Spectrum, Doubts]:
         EPS * condition,
     )
     spectrum = Spectrum(columns, response, free, part)
-    return spectrum, Doubts(condition, spectrum.embed(vectors[:, rank:].copy()))
+    # Null vectors need no check if they are just as many as the indicators are known to have.
+    is_expected = len(values) - rank == len(columns.dependent)
+    dropped = vectors[:, len(values) if is_expected else rank :]
+    return spectrum, Doubts(condition, spectrum.embed(dropped.copy()))
 
 
 def _free_from_products(products: Products) -> tuple[FreePart, float]:
@@ -105,10 +108,16 @@ def _free_from_products(products: Products) -> tuple[FreePart, float]:
 def from_cholesky(products: Products, worst: float) -> Spectrum | None:
     """For a ZᵀZ whose only trouble is columns of very different size, as raw units make."""
     columns, response = products.columns, products.response
-    if (found := balanced_cholesky(products.gram, columns.norm, worst)) is None:
+    gram, dependent = products.gram, columns.dependent
+    kept = np.delete(np.arange(len(gram)), dependent)
+    independent = gram[np.ix_(kept, kept)] if dependent.size else gram
+    if (found := balanced_cholesky(independent, columns.norm[kept], worst)) is None:
         return None
     root, condition = found
-    rotated = lapack.solve_triangle(root, products.cross, transposed=True)
+    rotated = lapack.solve_triangle(root, products.cross[kept], transposed=True)
+    if dependent.size:
+        others = lapack.solve_triangle(root, gram[np.ix_(kept, dependent)], transposed=True)
+        root = np.hstack([root, others])[:, np.argsort(np.append(kept, dependent))]
     outside = np.maximum(response.mean_square - (rotated**2).sum(axis=0), 0.0)
     spectrum = from_root(root, rotated, outside, columns, response, response.n_rows)
     return replace(spectrum, penalized=replace(spectrum.penalized, noise=EPS * condition))

@@ -1,0 +1,110 @@
+"""One column of text or categories, from any data frame library."""
+
+import re
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shrinkpath._input.frames import is_a, is_frame
+from shrinkpath._types import IndexArray
+
+Level = str | int | float | bool
+
+_MOST_UNCHECKED = 10  # distinct texts that always pass for categories
+_NEARLY_ALL = 0.9  # of the rows
+_INTEGER = re.compile(r"\s*[+-]?\d+\s*")
+_NUMBER = re.compile(
+    r"\s*[+\-−]?[$€£]?\s?(\d+([,.' \xa0]\d{3})*([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?\s?[%$€£]?\s*"
+)
+
+
+class Categories(NamedTuple):
+    """Row i holds labels[places[i]]."""
+
+    labels: list[Any]
+    places: IndexArray
+    order: list[Any] | None = None  # all the levels that were declared, if in an order
+    is_text: bool = False  # and not declared categorical
+
+
+def factorize(items: list[Any]) -> tuple[list[Any], IndexArray]:
+    """The distinct items as they first occur, and each item's place among them."""
+    place = {item: code for code, item in enumerate(dict.fromkeys(items))}
+    return list(place), np.fromiter(map(place.__getitem__, items), np.int64, len(items))
+
+
+def as_level(label: Any) -> Level:
+    """Anything else, such as an interval, is known by its text, which a file can hold."""
+    label = label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
+    return label if type(label) in (str, int, float, bool) else str(label)
+
+
+def _as_arrow(column: Any) -> Any:
+    """The Arrow data behind a pandas series, if there is any."""
+    is_backed = hasattr(getattr(column, "dtype", None), "pyarrow_dtype")
+    return sys.modules["pyarrow"].array(column) if is_backed else column
+
+
+def _dictionary(column: Any) -> Any:
+    """An Arrow column as one array with one dictionary, or None if it has no dictionary."""
+    column = _as_arrow(column)
+    if not is_a(getattr(column, "type", None), "pyarrow", "DictionaryType"):
+        return None
+    return column.combine_chunks() if hasattr(column, "chunks") else column
+
+
+def declared_order(column: Any) -> list[Any] | None:
+    """The levels of a pandas categorical, a Polars enum or an ordered Arrow dictionary."""
+    if is_frame(column) and column.shape[1:] == (1,):
+        column = column[0] if hasattr(column, "column_names") else column[column.columns[0]]
+    dtype = getattr(column, "dtype", None)
+    if is_a(dtype, "pandas", "CategoricalDtype") or is_a(dtype, "polars", "Enum"):
+        return dtype.categories.to_list()  # type: ignore[union-attr]
+    encoded = _dictionary(column)
+    return encoded.dictionary.to_pylist() if encoded is not None and encoded.type.ordered else None
+
+
+def is_categorical(column: Any) -> bool:
+    """For a narwhals series."""
+    import narwhals.stable.v2 as nw
+
+    return column.dtype in (nw.String, nw.Categorical, nw.Enum)
+
+
+def read_categories(name: str, column: Any) -> Categories:
+    """From a narwhals series without missing values."""
+    import narwhals.stable.v2 as nw
+
+    native = column.to_native()
+    try:
+        if (encoded := _dictionary(native)) is not None:
+            labels, places = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+        elif column.implementation.is_pandas():
+            places, distinct = native.factorize()
+            labels = distinct.tolist()
+        else:
+            labels, places = factorize(column.to_list())
+    except TypeError:
+        raise TypeError(f"X column {name!r} mixes text with other values") from None
+    return Categories(labels, places, declared_order(native), column.dtype == nw.String)
+
+
+def check_is_category(name: str, texts: list[Any], n_rows: int) -> None:
+    """Refuse distinct texts that are numbers with a flaw, or identifiers."""
+    if len(texts) <= _MOST_UNCHECKED:
+        return
+    declare = "or declare it categorical if each value is a level"
+    words = [text for text in texts if not _NUMBER.fullmatch(text)]
+    if 2 * len(words) < len(texts):
+        odd = words or [text for text in texts if not _INTEGER.fullmatch(text)]
+        if odd:
+            raise ValueError(
+                f"X column {name!r} is text, but most of its {len(texts)} distinct values are "
+                f"numbers; it has {odd[0]!r}. Convert it to numbers, {declare}"
+            )
+    if len(texts) >= _NEARLY_ALL * n_rows:
+        raise ValueError(
+            f"X column {name!r} has {len(texts)} distinct texts in {n_rows} rows, such as "
+            f"{texts[0]!r}, like an identifier. Drop it, convert it to numbers, {declare}"
+        )

@@ -1,0 +1,47 @@
+"""The pandas indexes of per-row arguments. Rows go by position, unless these say otherwise."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+
+def index_of(value: Any) -> Any:
+    """The index of a pandas series or frame, or of the one that `value` was made from."""
+    pandas = sys.modules.get("pandas")
+    if pandas is not None and isinstance(value, pandas.Series | pandas.DataFrame):
+        return value.index
+    return getattr(value, "__dict__", {}).get("_row_index")
+
+
+@dataclass(frozen=True, eq=False)
+class RowLabels:
+    """Each distinct index so far, with the name of the first argument that had it."""
+
+    indexes: tuple[tuple[str, Any], ...] = ()
+
+    def including(self, **arguments: Any) -> "RowLabels":
+        """Raise if one of these has the labels of another argument in a different order."""
+        known = self.indexes
+        for name, value in arguments.items():
+            index = index_of(value)
+            if index is None or any(index.equals(other) for _, other in known):
+                continue
+            for earlier, other in known:
+                if _has_same_labels(index, other):
+                    raise ValueError(
+                        f"{earlier} and {name} have the same row labels in different orders. To "
+                        f"align them by label, pass {name}.loc[{earlier}.index]; to go by "
+                        f"position, pass {name}.to_numpy()"
+                    )
+            known = (*known, (name, index))
+        return RowLabels(known)
+
+
+def check_row_labels(**arguments: Any) -> RowLabels:
+    return RowLabels().including(**arguments)
+
+
+def _has_same_labels(first: Any, second: Any) -> bool:
+    if len(first) != len(second) or first.nlevels != second.nlevels:
+        return False
+    return bool(first.isin(second).all() and second.isin(first).all())
