@@ -99,7 +99,10 @@ class Schema:
         """`read`, for a caller that multiplies first and calls `check_finite` afterwards."""
         as_choice("unseen", unseen, ("error", "average"))
         features = SparseRows(X) if sparse.issparse(X) else self.encode(X, unseen, used)
-        self._check_count(features.n_features)
+        if features.n_features != self.n_features:
+            raise ValueError(
+                f"X has {features.n_features} columns, but the model has {self.n_features}"
+            )
         return features
 
     def encode(
@@ -120,19 +123,16 @@ class Schema:
             features = _of_frame(frame, Encoded(values))
             if is_whole or features.is_finite():
                 return features
-        if names is None:
-            self._check_count(len(resolve(frame.names())))
-        elif len(kept) == 0:
+        if names is None:  # The model is of an array, so the columns go by position.
+            kept = np.arange(len(resolve(frame.names())))
+            return _of_frame(frame, encode_like(frame, (), np.ones_like(kept), kept, unseen))
+        if len(kept) == 0:
             return Features(_checked(np.zeros((len(frame), self.n_features))), self)
-        elif not is_whole:
+        if not is_whole:
             frame = frame.select(tuple(names[j] for j in kept.tolist()))
         widths = column_widths(self.n_columns, self.factors)
         encoded = encode_like(frame, self.factors, widths, kept, unseen)
         return Features(_checked(encoded.values), self, encoded.mean_levels)
-
-    def _check_count(self, count: int) -> None:
-        if count != self.n_features:
-            raise ValueError(f"X has {count} columns, but the model has {self.n_features}")
 
 
 class Features:
