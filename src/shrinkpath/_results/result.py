@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Self
 
 from shrinkpath._output.files import File
 from shrinkpath._output.summary import Summary
@@ -33,3 +33,13 @@ class Result(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __copy__(self) -> Self:
+        """Unlike a pickle, a copy still refers to the training data, and so can solve again."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self))
+        return copy
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Nothing that a result holds is ever changed in place, so copies can share it all."""
+        return self.__copy__()
