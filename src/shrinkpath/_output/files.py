@@ -4,9 +4,11 @@ import io
 import json
 import os
 import shutil
+import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from math import prod
 from typing import IO, Any
 
 import numpy as np
@@ -34,16 +36,16 @@ def read(file: File) -> tuple[Any, list[NDArray[Any]]]:
     stream: Any
     with nullcontext(file) if _is_stream(file) else open(file, "rb") as stream:  # type: ignore[arg-type]
         with reporting_damage(file):
-            archive = np.lib.npyio.NpzFile(stream, allow_pickle=False)
-            version = int(archive["format_version"])
+            archive = _open_archive(stream)
+            version = int(_read_array(archive, "format_version"))
         if version > FORMAT_VERSION:
             raise ValueError(
                 f"{_name(file)} has format version {version}, which is newer than the version "
                 f"{FORMAT_VERSION} that this shrinkpath reads; upgrade shrinkpath"
             )
         with reporting_damage(file):
-            header = json.loads(archive["shrinkpath"].tobytes())
-            arrays = [archive[f"array_{i}"] for i in range(len(header["arrays"]))]
+            header = json.loads(_read_array(archive, "shrinkpath").tobytes())
+            arrays = [_read_array(archive, f"array_{i}") for i in range(len(header["arrays"]))]
             if version < 1 or list(map(_signature, arrays)) != header["arrays"]:
                 raise ValueError("its contents differ from what was saved")
             return header["content"], arrays
@@ -60,6 +62,33 @@ def reporting_damage(file: File) -> Iterator[None]:
         raise ValueError(
             f"{_name(file)} is damaged, or was not saved by shrinkpath: {error}"
         ) from error
+
+
+def _open_archive(stream: IO[bytes]) -> zipfile.ZipFile:
+    """`write` never compresses, so the members cannot hold more bytes than the file does."""
+    archive = zipfile.ZipFile(stream)
+    members = archive.infolist()
+    if any(member.compress_type != zipfile.ZIP_STORED for member in members):
+        raise ValueError("its members are compressed")
+    claimed = sum(max(member.file_size, member.compress_size) for member in members)
+    stream.seek(0, os.SEEK_END)
+    if claimed > stream.tell():
+        raise ValueError(f"its members claim {claimed:,} bytes, but it has {stream.tell():,}")
+    return archive
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
+    """NumPy allocates whatever an array's header asks for, so that is checked first."""
+    member = archive.getinfo(f"{name}.npy")
+    with archive.open(member) as stream:
+        if np.lib.format.read_magic(stream) != (1, 0):
+            raise ValueError(f"{name} has an unknown kind of header")
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        claimed = prod(shape) * max(dtype.itemsize, 1)
+        if min(shape, default=0) < 0 or claimed > member.file_size:
+            raise ValueError(f"{name} claims the shape {shape}, but has {member.file_size:,} bytes")
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)
 
 
 def _is_stream(file: Any) -> bool:
