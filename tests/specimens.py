@@ -1,13 +1,10 @@
 """A tiny result of every kind, and the files that pin the saved format.
 
-`python tests/specimens.py` writes the files of the current format version. Once a version is
-released its files never change: new fields or meanings need a new `FORMAT_VERSION`, and `load` must
-still read the old files.
+`python tests/specimens.py` adds the files that the current format version still lacks. It changes
+none that exist, so a new entry of a record is pinned by a specimen with a new name.
 """
 
 import json
-import shutil
-from dataclasses import fields
 from functools import cache
 from pathlib import Path
 
@@ -15,8 +12,7 @@ import numpy as np
 import pandas as pd
 
 import shrinkpath as sp
-from shrinkpath._output.files import FORMAT_VERSION
-from shrinkpath._results.saving import CLASSES
+from shrinkpath._format.archive import FORMAT_VERSION
 
 KEPT = Path(__file__).parent / "saving" / "kept"
 
@@ -86,10 +82,6 @@ def observe(result):
     return json.loads(json.dumps(seen, default=lambda value: value.tolist()))
 
 
-def layout():
-    return {name: [field.name for field in fields(kind)] for name, kind in CLASSES.items()}
-
-
 def without_wording(seen):
     return {
         name: without_wording(value) if isinstance(value, dict) else value
@@ -98,13 +90,17 @@ def without_wording(seen):
     }
 
 
-if __name__ == "__main__":
-    folder = KEPT / f"v{FORMAT_VERSION}"
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
+def keep(folder):
+    folder.mkdir(exist_ok=True)
+    listing = folder / "expected.json"
+    expected = json.loads(listing.read_text()) if listing.exists() else {}
     for name, result in specimens().items():
-        result.save(folder / f"{name}.npz")
-    expected = {name: without_wording(observe(result)) for name, result in specimens().items()}
-    for name, content in {"layout": layout(), "expected": expected}.items():
-        lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
-        (folder / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        if name not in expected:
+            result.save(folder / f"{name}.npz")
+            expected[name] = without_wording(observe(result))
+    lines = (f"{json.dumps(name)}: {json.dumps(seen)}" for name, seen in expected.items())
+    listing.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    keep(KEPT / f"v{FORMAT_VERSION}")

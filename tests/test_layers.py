@@ -13,7 +13,7 @@ LAYERS = [
     {"_core"},
     {"_input", "families"},
     {"_output"},
-    {"_results"},
+    {"_results", "_format"},
     {"_methods"},
     {"_tuning"},
     {"estimators", "__init__"},

@@ -1,6 +1,7 @@
 """Shrinkage and penalized regression: the certified optimum, fast."""
 
 from shrinkpath import families
+from shrinkpath._format.results import load
 from shrinkpath._input.graphs import lattice
 from shrinkpath._methods.eeboost import eeboost_path
 from shrinkpath._methods.generalized.functions import (
@@ -22,7 +23,6 @@ from shrinkpath._methods.stagewise import stagewise_path
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.moments import Moments
 from shrinkpath._results.path import Path
-from shrinkpath._results.saving import load
 from shrinkpath._results.tuning import Tuning
 from shrinkpath._tuning.criteria import gcv, information_criterion
 from shrinkpath._tuning.cross_validation import cross_validate

@@ -2,21 +2,15 @@ import io
 import json
 import os
 import pickle
-import re
-from dataclasses import dataclass, is_dataclass
-from inspect import isabstract
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from specimens import FRAME, KEPT, Y, layout, observe, specimens
+from specimens import FRAME, KEPT, Y, keep, observe, specimens
 
 import shrinkpath as sp
-from shrinkpath._output.files import FORMAT_VERSION
-from shrinkpath._results.coefficients import Coefficients
-from shrinkpath._results.result import Result
-from shrinkpath._results.saving import CLASSES
-from shrinkpath._results.solutions import Model
+from shrinkpath._format.archive import FORMAT_VERSION
 
 
 def to_bytes(result):
@@ -58,34 +52,27 @@ def assert_same(found, expected):
         assert found == expected
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_the_files_of_every_version_load(version):
-    folder = KEPT / f"v{version}"
-    for name, expected in json.loads((folder / "expected.json").read_text()).items():
-        assert_same(observe(sp.load(folder / f"{name}.npz")), expected)
+def assert_all_load(folder):
+    expected = json.loads((folder / "expected.json").read_text())
+    assert set(expected) == {file.stem for file in folder.glob("*.npz")}
+    for name, seen in expected.items():
+        result = sp.load(folder / f"{name}.npz")
+        assert_same(observe(result), seen)
+        assert_same(observe(sp.load(io.BytesIO(to_bytes(result)))), seen)
 
 
-def test_the_fields_are_those_of_the_format_version():
-    kept = json.loads((KEPT / f"v{FORMAT_VERSION}" / "layout.json").read_text())
-    assert layout() == kept, "the saved format has changed: see tests/specimens.py"
+@pytest.mark.parametrize("folder", sorted(KEPT.iterdir()), ids=lambda folder: folder.name)
+def test_kept_files_load_and_can_be_saved_again(folder):
+    assert_all_load(folder)
 
 
-def test_every_kind_of_result_can_be_saved_and_has_a_specimen():
-    def descendants(kind):
-        return {kind}.union(*map(descendants, kind.__subclasses__()))
-
-    needed = {
-        kind
-        for base in (Result, Coefficients, Model, sp.families.Family)
-        for kind in descendants(base) - {Result}
-        if kind.__module__.startswith("shrinkpath") and not isabstract(kind)
-        if not kind.__name__.startswith("_")
-    }
-    assert needed <= set(CLASSES.values()), "add these to CLASSES in _results/saving.py"
-    assert all(map(is_dataclass, CLASSES.values()))
-    headers = b"".join(members(result)["shrinkpath"].tobytes() for result in specimens().values())
-    used = set(re.findall(r'"class": "(.*?)"', headers.decode()))
-    assert used == set(CLASSES), "add a result that holds these to tests/specimens.py"
+def test_keeping_adds_files_and_changes_none(tmp_path):
+    (tmp_path / "expected.json").write_text('{"moments": {"n_rows": 5}}')
+    sp.Moments().update(FRAME[:5], Y[:5]).save(tmp_path / "moments.npz")
+    keep(tmp_path)
+    assert len(list(tmp_path.glob("*.npz"))) == len(specimens())
+    assert sp.load(tmp_path / "moments.npz").n_rows == 5
+    assert_all_load(tmp_path)
 
 
 @pytest.mark.parametrize("method", [sp.lasso_path, sp.ridge_path])
@@ -163,3 +150,9 @@ def test_a_family_of_the_user_is_refused():
 
     with pytest.raises(TypeError, match="Mine cannot be saved"):
         to_bytes(sp.lasso(FRAME, Y, 0.1, family=Mine()))
+
+
+def test_labels_that_are_dates_are_saved():
+    days = np.where(Y > 1, "2020-01-02", "2020-01-01").astype("datetime64[D]")
+    loaded = sp.load(io.BytesIO(to_bytes(sp.lasso(FRAME, days, 0.1, family="binomial"))))
+    np.testing.assert_array_equal(loaded.classes, np.unique(days), strict=True)

@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from shrinkpath._output.files import File
+from shrinkpath._format.archive import File
 from shrinkpath._output.summary import Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(ABC):
-    """Its fields are all that is saved or pickled. Whatever it has cached is computed again."""
+    """Its fields are all that is pickled. Whatever it has cached is computed again."""
 
     def save(self, file: File) -> None:
         """Write this result to a path or an open binary file, for `shrinkpath.load` to read.
@@ -18,7 +18,7 @@ class Result(ABC):
         The file is a `.npz` with no pickle and no X inside, and has exactly the given name. It
         replaces an older file all at once, so a failed save leaves that one as it was.
         """
-        from shrinkpath._results.saving import save  # It imports every kind of result.
+        from shrinkpath._format.results import save  # It imports every kind of result.
 
         save(self, file)
 

@@ -1,4 +1,4 @@
-"""Result files: a `.npz` that holds a version, a JSON description and plain arrays."""
+"""The container of every version: a `.npz` of a version number, JSON and plain arrays."""
 
 import io
 import json
@@ -6,7 +6,7 @@ import os
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from math import prod
 from typing import IO, Any
@@ -14,13 +14,18 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-FORMAT_VERSION = 1
+from shrinkpath._format.record import UnknownWord
+
+FORMAT_VERSION = 2
 
 File = str | os.PathLike[str] | IO[bytes]
 
 
-def write(file: File, content: Any, arrays: Sequence[NDArray[Any]]) -> None:
-    """`content` is anything that JSON can hold."""
+def write(file: File, record: dict[str, Any]) -> None:
+    """The record holds arrays and whatever JSON can. An entry that is None is left out."""
+    numbered: dict[int, tuple[int, NDArray[Any]]] = {}
+    content = _take_out_arrays(record, numbered)
+    arrays = [array for _, array in numbered.values()]
     header = json.dumps({"content": content, "arrays": list(map(_signature, arrays))})
     members: dict[str, Any] = {
         "format_version": np.int64(FORMAT_VERSION),
@@ -31,8 +36,8 @@ def write(file: File, content: Any, arrays: Sequence[NDArray[Any]]) -> None:
         np.savez(stream, **members)
 
 
-def read(file: File) -> tuple[Any, list[NDArray[Any]]]:
-    """What `write` was given."""
+def read(file: File) -> tuple[int, Any]:
+    """The file's version, and what `write` was given."""
     stream: Any
     with nullcontext(file) if _is_stream(file) else open(file, "rb") as stream:  # type: ignore[arg-type]
         with reporting_damage(file):
@@ -48,7 +53,7 @@ def read(file: File) -> tuple[Any, list[NDArray[Any]]]:
             arrays = [_read_array(archive, f"array_{i}") for i in range(len(header["arrays"]))]
             if version < 1 or list(map(_signature, arrays)) != header["arrays"]:
                 raise ValueError("its contents differ from what was saved")
-            return header["content"], arrays
+            return version, _put_back_arrays(header["content"], arrays)
 
 
 @contextmanager
@@ -58,10 +63,39 @@ def reporting_damage(file: File) -> Iterator[None]:
         yield
     except MemoryError:
         raise
+    except UnknownWord as error:
+        raise ValueError(
+            f"{_name(file)} has {error}, which only a newer shrinkpath knows; upgrade shrinkpath"
+        ) from None
     except Exception as error:
         raise ValueError(
             f"{_name(file)} is damaged, or was not saved by shrinkpath: {error}"
         ) from error
+
+
+def _take_out_arrays(value: Any, numbered: dict[int, tuple[int, NDArray[Any]]]) -> Any:
+    """JSON for a value. Its arrays go to `numbered`, once each, by their identity."""
+    if isinstance(value, dict):
+        present = {word: item for word, item in value.items() if item is not None}
+        return {word: _take_out_arrays(item, numbered) for word, item in present.items()}
+    if isinstance(value, list | tuple):
+        return [_take_out_arrays(item, numbered) for item in value]
+    if isinstance(value, np.ndarray):
+        if value.dtype.hasobject:
+            raise TypeError("a result whose labels are Python objects cannot be saved; pickle it")
+        number, _ = numbered.setdefault(id(value), (len(numbered), value))
+        return {"array": number}
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _put_back_arrays(value: Any, arrays: list[NDArray[Any]]) -> Any:
+    if isinstance(value, list):
+        return [_put_back_arrays(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {"array"}:
+        return arrays[value["array"]]
+    return {word: _put_back_arrays(item, arrays) for word, item in value.items()}
 
 
 def _open_archive(stream: IO[bytes]) -> zipfile.ZipFile:
@@ -104,7 +138,7 @@ def _name(file: Any) -> str:
 
 
 def _signature(array: NDArray[Any]) -> list[Any]:
-    checksum = zlib.crc32(np.ascontiguousarray(array).data)
+    checksum = zlib.crc32(array.ravel().view(np.uint8).data)  # Dates have no buffer of their own.
     return [array.dtype.str, list(array.shape), checksum]
 
 

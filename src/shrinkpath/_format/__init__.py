@@ -1,0 +1,1 @@
+"""The format of saved results, which docs/saving.md describes."""
