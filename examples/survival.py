@@ -13,18 +13,16 @@ from matplotlib import pyplot
 import shrinkpath as sp
 
 with np.load(Path(os.environ["SHRINKPATH_SHARED"], "data", "dlbcl.npz")) as data:
-    X, y = data["X"], data["y"]
+    X, y = data["X"], sp.censored(*data["y"].T)
 
 cv = sp.cross_validate(sp.lasso_path(X, y, family="cox", lambda_min_ratio=0.2))
 print(cv)
 
 figure, axes = pyplot.subplots(1, 2, figsize=(10, 4), layout="constrained")
 cv.plot(ax=axes[0])
-years, by_risk = np.linspace(0, 15, 300), np.argsort(cv.best.predict(X))
-for percentile in (5, 50, 95):
-    patient = by_risk[[percentile * len(X) // 100]]
-    curve = cv.best.survival(X[patient], years)[0]
-    axes[1].step(years, curve, where="post", label=f"{percentile}th percentile of risk")
-axes[1].set(xlabel="years", ylabel="predicted survival", ylim=(0, 1))
-axes[1].legend()
+percentiles = np.array([5, 50, 95])
+patients = np.argsort(cv.best.predict(X))[percentiles * len(X) // 100]
+cv.best.plot_survival(X[patients], ax=axes[1])
+axes[1].set(xlabel="years")
+axes[1].legend([f"{percentile}th percentile of risk" for percentile in percentiles])
 pyplot.show()

@@ -10,12 +10,11 @@ def cox_terms(y, weights, eta, ties="efron", strata=None):
     """The negative log partial likelihood, and minus its gradient."""
     time, event = y[:, 0], (y[:, 1] > 0) & (weights > 0)
     strata = np.zeros(len(y)) if strata is None else np.asarray(strata)
-    are_counts = (weights == np.round(weights)).all() and weights.max() <= 1000
     loss, residual = -(weights * event) @ eta, weights * event
     for stratum, t in set(zip(strata[event], time[event], strict=True)):
         at_risk = (strata == stratum) & (time >= t) & (weights > 0)
         dying = at_risk & event & (time == t)
-        m = 1 if ties == "breslow" else int(weights[dying].sum() if are_counts else dying.sum())
+        m = 1 if ties == "breslow" else dying.sum()
         top = eta[at_risk].max()
         risk = weights * np.exp(np.where(at_risk, eta - top, -np.inf))
         present = risk * (1 - np.outer(np.arange(m) / m, dying))
@@ -113,7 +112,10 @@ def violations(
     for lam, coef, intercept in zip(*points, strict=True):
         coef = coef.reshape(p, n_outputs)
         assert (lower <= coef).all() and (coef <= upper).all() and not coef[~usable].any()
-        assert fit_intercept or not np.any(intercept)
+        if family == "cox":
+            assert abs(intercept + mean @ coef) <= 1e-12 * (np.abs(mean) + sd.T) @ np.abs(coef)
+        else:
+            assert fit_intercept or not np.any(intercept)
         shift = intercept + centre @ coef if fit_intercept else 0.0
         if family == "gaussian":
             terms = sigma + (size * np.abs(coef)).sum()

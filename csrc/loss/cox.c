@@ -142,7 +142,7 @@ void sp_cox_init(sp_context *ctx, sp_loss *loss) {
         if (data->opens[s]) c->start[c->n_times++] = s;
         sp_index i = data->order[s], t = c->n_times - 1;
         if (data->y[i] == 0) continue;
-        c->n_events[t] = data->ties ? c->n_events[t] + data->ties[i] : 1;
+        c->n_events[t] = data->is_efron ? c->n_events[t] + 1 : 1;
         c->event_weight[t] += data->weights[i];
     }
     c->start[c->n_times] = n;

@@ -15,8 +15,9 @@ typedef struct {
     const double *weights; /* positive, with sum one */
     const double *offset;  /* or NULL */
     /* Cox only. `order` sorts the rows by stratum and time. Along it, `opens` is 1 at a new time
-     * and 2 at a new stratum. An event counts `ties` times in Efron's rule; NULL is Breslow's. */
-    const sp_index *order, *opens, *ties;
+     * and 2 at a new stratum. */
+    const sp_index *order, *opens;
+    bool is_efron; /* or else tied events follow Breslow's rule */
 } sp_response;
 
 typedef struct sp_loss {

@@ -3,6 +3,7 @@
 from shrinkpath import families
 from shrinkpath._format.results import load
 from shrinkpath._input.graphs import lattice
+from shrinkpath._input.survival import censored
 from shrinkpath._methods.eeboost import eeboost_path
 from shrinkpath._methods.generalized.functions import (
     fused_lasso,
@@ -39,6 +40,7 @@ __all__ = [
     "Moments",
     "Path",
     "Tuning",
+    "censored",
     "cross_validate",
     "eeboost_path",
     "families",

@@ -75,7 +75,7 @@ def test_cox(ties):
     expected = COX[ties]
     fit = sp.lasso(X, SURVIVAL, 0, family=Cox(ties), **ROWS)
     assert_allclose(fit.coef, expected["weighted"], atol=1e-9)
-    assert fit.intercept == 0
+    assert fit.intercept == pytest.approx(-np.average(X @ fit.coef, weights=WEIGHTS))
     fit = sp.lasso(X, SURVIVAL, 0, family=Cox(ties, STRATA))
     assert_allclose(fit.coef, expected["stratified"], atol=1e-9)
     assert_allclose(
@@ -89,7 +89,7 @@ def test_survival_and_concordance(ties, origin):
     fit = sp.lasso(X + origin, SURVIVAL, 0, family=Cox(ties, STRATA), sample_weight=WEIGHTS)
     curves = fit.survival(X[:2] + origin, [0, 2.5, 6], strata=STRATA[:2])
     assert_allclose(curves, COX[ties]["survival"], atol=1e-8)
-    y = np.column_stack([SURVIVAL, STRATA])
+    y = sp.censored(*SURVIVAL.T, strata=STRATA)
     assert fit.score(X + origin, y, "cindex", sample_weight=WEIGHTS) == pytest.approx(0.7556205036)
 
 

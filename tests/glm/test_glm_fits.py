@@ -64,7 +64,7 @@ def test_any_storage_gives_the_same_fit(rng, family):
         assert_allclose(path.intercept, expected.intercept, atol=1e-6)
 
 
-@pytest.mark.parametrize("family", [*FAMILIES, sp.families.Cox("breslow")], ids=str)
+@pytest.mark.parametrize("family", [*FAMILIES[:-1], sp.families.Cox("breslow")], ids=str)
 def test_whole_weights_are_repeated_rows(rng, family):
     X, y = problem(rng, getattr(family, "name", family))
     counts = rng.integers(4, size=len(y))

@@ -98,7 +98,8 @@ def test_survival_outlives_the_training_data(rng):
     curves = pickle.loads(pickle.dumps(path))[1].survival(*arguments, strata=strata[:4])
     assert (curves[:, 0] == 1).all() and (np.diff(curves) < 0).all()
     frame = pd.DataFrame({"time": y[:, 0], "event": y[:, 1] > 0, "region": strata})
-    off_grid = sp.lasso_path(X, frame, family="cox", lambdas=[0.1]).at(0.01)
+    outcome = sp.censored(frame["time"], frame["event"], strata=frame["region"])
+    off_grid = sp.lasso_path(X, outcome, family="cox", lambdas=[0.1]).at(0.01)
     assert_allclose(off_grid.survival(*arguments, strata=strata[:4]), curves, atol=1e-9)
     assert_array_equal(off_grid.survival(X[:4], 1, strata=strata[:4]).shape, [4])
     with pytest.raises(ValueError, match="strata must give"):

@@ -75,9 +75,9 @@ def test_classification_scores(rng):
 def test_concordance_counts_pairs(rng):
     X, y = problem(rng, "cox")
     X, w, strata = np.round(X), rng.random(80), rng.integers(3, size=80)
-    y = np.column_stack([y, strata])
+    y = sp.censored(*y.T, strata=strata)
     fit = sp.lasso(X, y, 0.1, family="cox")
-    eta, time, event = fit.predict(X, kind="link"), y[:, 0], y[:, 1]
+    eta, time, event = fit.predict(X, kind="link"), y["time"], y["event"]
     outlives = (time > time[:, None]) | ((time == time[:, None]) & (event == 0))
     pairs = outlives * np.outer(w * event, w) * (strata == strata[:, None])
     expected = np.sum(pairs * (1 + np.sign(eta[:, None] - eta)) / 2) / pairs.sum()

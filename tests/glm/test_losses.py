@@ -20,7 +20,7 @@ def case(request, rng):
     cox = {"ties": family.ties, "strata": family.strata} if family.name == "cox" else {}
     bound, encoded = family.bind(y, N)
     w = rng.dirichlet(np.ones(N))
-    loss = _native.Loss(bound.native(encoded, w, 1.0))
+    loss = _native.Loss(bound.native(encoded, w))
     return bound, y, encoded, w, cox, loss, rng.normal(0, 2, N * loss.n_outputs)
 
 
@@ -49,7 +49,7 @@ def test_hessian_is_the_gradient_of_the_gradient(case):
 
 def test_loss_is_half_the_deviance(case):
     family, y, encoded, w, cox, loss, eta = case
-    value, saturated = loss.evaluate(eta)[0], family.saturated_loss(encoded, w, 1.0)
+    value, saturated = loss.evaluate(eta)[0], family.saturated_loss(encoded, w)
     if family.name == "cox":
         assert value == pytest.approx(cox_terms(y, w, eta, **cox)[0])
         perfect = 30 * (y[:, 1] - 2 * np.unique(y[:, 0], return_inverse=True)[1])

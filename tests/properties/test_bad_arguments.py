@@ -47,7 +47,9 @@ CALLS = {
     LASSO[1].score: ROWS,
     RIDGE.leverage: {"lam": 0.1},
     RIDGE.standard_errors: {"lam": 0.1},
+    sp.censored: {"time": np.exp(Y), "event": Y > -1},
     SURVIVAL.survival: {"X": X, "times": [1.0]},
+    SURVIVAL.cumulative_hazard: {"X": X, "times": [1.0]},
 }
 
 WRONG = [
@@ -73,7 +75,7 @@ def outcome(function, arguments, name):
     except Exception as error:
         return repr(error)
     values = getattr(result, "coef", getattr(result, "score", result))
-    return "NaN" if isinstance(values, np.ndarray | float) and np.isnan(values).any() else None
+    return "NaN" if isinstance(values, np.ndarray | float) and np.any(values != values) else None
 
 
 @pytest.mark.parametrize("function", CALLS, ids=lambda function: function.__name__)

@@ -49,7 +49,11 @@ def test_separation(draw):
     if family == "cox":
         y = np.c_[y, draw.rng.integers(draw.pick(1, 2), size=n)]
     with warnings.catch_warnings(record=True, action="always") as caught:
-        fit = sp.lasso(draw.matrix(X), draw.array(y), lam, family=family, **draw.options(options))
+        matrix, response = draw.matrix(X), draw.array(y)
+        if family == "cox":
+            time, event, stratum = np.transpose(response)
+            response = sp.censored(time, event, strata=stratum)
+        fit = sp.lasso(matrix, response, lam, family=family, **draw.options(options))
     kept = options.get("sample_weight", np.ones(n)) > 0
     if is_separable(X[kept][:, free], y[kept], family, options.get("fit_intercept", True)):
         assert not fit.converged, "separation was missed"

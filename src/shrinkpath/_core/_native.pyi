@@ -93,7 +93,7 @@ class Response:
         offset: FloatArray | None = None,
         order: IndexArray | None = None,
         opens: IndexArray | None = None,
-        ties: IndexArray | None = None,
+        is_efron: bool = False,
     ) -> None: ...
 
 class Loss:

@@ -113,7 +113,7 @@ def _auc(rows: Observations, eta: FloatArray) -> FloatArray:
 
 def _partial_deviance(family: Cox, rows: Observations, eta: FloatArray) -> FloatArray:
     sample = Sample.of(len(rows), rows.weights)
-    data = sample.pick(rows.y), sample.shares, sample.total_weight
+    data = sample.pick(rows.y), sample.shares
     loss = _native.Loss(family.native(*data))
     values = np.array([loss.evaluate(column)[0] for column in sample.pick(eta).T.copy()])
     return 2 * (values - family.saturated_loss(*data))

@@ -107,6 +107,11 @@ class Design:
         )
         return converted, intercept - shift.reshape(intercept.shape)
 
+    def centring_intercept(self, coefficients: SparseCoefficients) -> FloatArray:
+        """−x̄ᵀβ at each point, for one output. `centre` is not x̄ where a column is sparse."""
+        terms = coefficients.values * self.moments.mean[coefficients.positions]
+        return 0.0 - np.bincount(coefficients.points(), terms, coefficients.shape[0])
+
     def later_twins(self, *keys: FloatArray, negated: bool) -> IndexArray:
         """The columns that equal an earlier one, or its negative, and share its keys."""
         moments = self.moments

@@ -175,11 +175,14 @@ class ElasticNetSolver:
         )
         if self.settings.bounds is not None:
             self._snap_to_bounds(coefficients, values, *self.settings.bounds)
+        intercept = self.response.identified(intercept)
+        if self.response.family is not None and not self.response.family.has_intercept:
+            intercept = self.design.centring_intercept(coefficients)
         is_count = df_is_rank and points["independent"].all()
         return Solutions(
             index=grid[: len(points)].copy(),
             coefficients=coefficients,
-            intercept=self.response.identified(intercept),
+            intercept=intercept,
             deviance_ratio=points["deviance_ratio"].copy(),
             kkt=points["kkt"].copy(),
             converged=points["outcome"] == _CONVERGED,

@@ -63,7 +63,7 @@ def lasso_path(
         Shape (n, p), of any real dtype and memory order. It is never changed, and the path refers
         to it without a copy. For squared error also `Moments`, in place of X and y, or Dask data.
     y
-        The response: numbers, class labels or proportions, or (time, event) pairs for Cox.
+        The response: numbers, class labels or proportions, or `censored(time, event)` for Cox.
         A Gaussian y of shape (n, K) gives the multi-task lasso: the K losses add up, and |βⱼ|
         is the length of feature j's K coefficients.
     family
@@ -81,7 +81,7 @@ def lasso_path(
         Penalize the coefficients of columns scaled to weighted variance 1. Results are always in
         the units of X.
     fit_intercept
-        Fit an unpenalized b₀. The Cox model has none.
+        Fit an unpenalized b₀. Cox's `intercept` is always −x̄ᵀβ, which centres η.
     sample_weight, offset
         w and o, one per row. For K classes or targets the offset has shape (n, K).
     penalty_factor
@@ -180,6 +180,8 @@ def lasso(X: Any, y: Any = None, lam: float | None = None, **options: Any) -> Fi
 def _family_of(family: Any, y: Any) -> Family:
     """Squared error takes a y of several columns as that many targets."""
     family = as_family(family)
+    if isinstance(y, np.ndarray) and y.dtype.names and not isinstance(family, Cox):
+        raise TypeError(f"y is a structured array, which is for family='cox', not {family.name!r}")
     if isinstance(family, Gaussian) and len(shape := as_array("y", y).shape) == 2 and shape[1] > 1:
         return replace(family, n_targets=shape[1])
     return family

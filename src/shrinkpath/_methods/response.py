@@ -77,7 +77,7 @@ def _likelihood_response(
             f"offset reaches {reach:g}{' from its mean' * centred}, which is too large for the "
             f"{family.name} family: it is added to the linear predictor, so give log(exposure)"
         )
-    native = family.native(y, w, sample.total_weight, None if rows.offset is None else offset)
+    native = family.native(y, w, None if rows.offset is None else offset)
     intercept = family.null_intercept(y, w, offset) if fit_intercept else None
     null_residual = None
     if not outputs and (rows.offset is None or not fit_intercept):
@@ -89,7 +89,7 @@ def _likelihood_response(
         shift=-typical,
         intercept=intercept,
         null_residual=null_residual,
-        saturated_loss=family.saturated_loss(y, w, sample.total_weight),
+        saturated_loss=family.saturated_loss(y, w),
         output_shape=outputs,
         family=family,
         y=y if y is given or np.array_equal(y, given) else None,

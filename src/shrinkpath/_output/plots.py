@@ -53,11 +53,11 @@ def _coefficient_label(scale: FloatArray) -> str:
 
 def _output_label(names: Sequence[str] | None, outputs: Sequence[str], position: int) -> str:
     feature, output = divmod(position, len(outputs) or 1)
-    label = _shortened(feature_label(names, feature))
-    return f"{label} [{_shortened(outputs[output])}]" if outputs else label
+    label = shortened(feature_label(names, feature))
+    return f"{label} [{shortened(outputs[output])}]" if outputs else label
 
 
-def _shortened(name: str) -> str:
+def shortened(name: str) -> str:
     """A long name would leave the plot no room. Both its ends may tell it from the others."""
     half = _LONGEST_NAME // 2
     return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[-half:]}"

@@ -53,10 +53,12 @@ def describe_fit(
 ) -> Summary:
     support = np.flatnonzero(coef.reshape(len(coef), -1).any(axis=1))
     shown = support[:_SHOWN_ROWS]
+    labels, values = [feature_label(names, j) for j in shown.tolist()], coef[shown]
+    if intercept is not None:
+        labels, values = [INTERCEPT, *labels], np.array([intercept, *values])
     return Summary(
         f"Fit: {place}, {len(support)} of {len(coef)} nonzero, {_certificate(kkt, converged)}",
-        {"feature": [INTERCEPT, *(feature_label(names, j) for j in shown.tolist())]}
-        | by_output("coef", np.array([intercept, *coef[shown]]), outputs),
+        {"feature": labels} | by_output("coef", values, outputs),
         _rest(len(support)),
     )
 

@@ -23,7 +23,7 @@ def coefficient_columns(model: Model, solutions: Solutions, zeros: Any) -> dict[
     for i, intercept in enumerate(intercepts):
         row = np.concatenate([intercept, solutions.coefficients.row(i).ravel()])
         kept = (row != 0) | zeros
-        kept[:n_outputs] = axes is None
+        kept[:n_outputs] = axes is None and model.family.has_intercept
         cells.append(np.flatnonzero(kept))
         values.append(row[kept])
         n_rows += len(cells[-1])
@@ -38,7 +38,7 @@ def coefficient_columns(model: Model, solutions: Solutions, zeros: Any) -> dict[
     if axes is not None:
         columns |= {name: places[term - 1] for name, places in axes.items()}
         return columns | {"coef": np.concatenate(values)}
-    is_used = np.bincount(term) > 0
+    is_used = np.bincount(term, minlength=1) > 0
     is_used[0] = False
     names = [feature_label(model.schema.names, j) for j in np.flatnonzero(is_used[1:]).tolist()]
     columns["feature"] = Labels([INTERCEPT, *names], np.cumsum(is_used)[term])

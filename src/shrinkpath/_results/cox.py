@@ -8,8 +8,10 @@ import numpy as np
 
 from shrinkpath._core import _native
 from shrinkpath._core.locks import cached_property
-from shrinkpath._input.arrays import as_floats, reject
+from shrinkpath._input.arrays import reject
 from shrinkpath._input.moments import Sample
+from shrinkpath._input.survival import as_durations
+from shrinkpath._output.survival_plots import survival_curves
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem
@@ -19,6 +21,10 @@ from shrinkpath.families import Cox
 from shrinkpath.families._cox import sort_by_time
 from shrinkpath.families._log_link import exponential
 
+# More would only fill the same area.
+_MOST_CURVES_DRAWN = 200
+_MOST_STEPS_DRAWN = 5000
+
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
@@ -26,7 +32,7 @@ class Baseline:
 
     times: FloatArray  # of the events: those of stratum s are at starts[s]:starts[s + 1]
     starts: IndexArray
-    log_hazard: FloatArray  # (L, times). As a logarithm it holds however far X is from zero.
+    log_hazard: FloatArray  # (L, times). As a logarithm it holds however large η is.
 
     @classmethod
     def of(cls, problem: Problem, solutions: Solutions) -> "Baseline":
@@ -34,7 +40,7 @@ class Baseline:
         assert isinstance(family, Cox) and problem.features is not None
         sample = Sample.of(len(rows), rows.weights)
         y = sample.pick(rows.y)
-        loss = _native.Loss(family.native(y, sample.shares, sample.total_weight))
+        loss = _native.Loss(family.native(y, sample.shares))
         order, opens = sort_by_time(y)
         has_event = np.add.reduceat(y[order, 1], np.flatnonzero(opens)) > 0
         steps = y[order[opens > 0][has_event]]
@@ -56,6 +62,14 @@ class Baseline:
         levels = np.concatenate([[-np.inf], self.log_hazard[0, own]])
         return levels[np.searchsorted(self.times[own], times, side="right")]
 
+    def event_times(self, stratum: int) -> FloatArray:
+        return self.times[self.starts[stratum] : self.starts[stratum + 1]]
+
+
+def _spread(size: int, most: int) -> IndexArray:
+    """Every place up to `size`, or `most` evenly spaced ones with both ends."""
+    return np.linspace(0, size - 1, min(size, most)).round().astype(np.int64)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CoxFit(Fit):
@@ -63,22 +77,90 @@ class CoxFit(Fit):
 
     _baseline: Baseline
 
-    def survival(self, X: Any, times: Any, *, strata: Any = None, offset: Any = None) -> FloatArray:
-        """P(T > t) = exp(−H₀(t)·exp(η)) for each row and time: shape (n, len(times)).
+    def cumulative_hazard(
+        self, X: Any, times: Any, *, strata: Any = None, offset: Any = None
+    ) -> FloatArray:
+        """H(t) = H₀(t)·exp(η), for each row and time.
 
         H₀ is the Breslow estimate of the cumulative baseline hazard, with Efron's correction if
-        the fit used it. A stratified model needs each row's label in `strata`.
+        the fit used it. It is constant after the last event.
+
+        Parameters
+        ----------
+        X, offset
+            The rows, as in `predict`.
+        times
+            In the unit of the training times. Durations are measured in days.
+        strata
+            Each row's label, if the model is stratified.
+
+        Returns
+        -------
+        numpy.ndarray
+            Shape (n, len(times)).
+
+        Examples
+        --------
+        >>> import shrinkpath as sp
+        >>> y = sp.censored([1, 2, 3, 4], [1, 1, 0, 1])
+        >>> fit = sp.lasso([[0], [1], [0], [1]], y, 1.0, family="cox")
+        >>> fit.cumulative_hazard([[0]], [0.5, 1]).tolist()
+        [[0.0, 0.25]]
         """
-        times = as_floats("times", times)
+        times = as_durations("times", times)
         reject("times", times, np.isnan(times), "must not be NaN", "position")
-        family, eta = self._model.family, self.predict(X, kind="link", offset=offset)
-        assert isinstance(family, Cox)
-        used, places = np.unique(
-            family.encode_strata("strata", strata, len(eta)), return_inverse=True
-        )
+        eta, codes = self._read_rows(X, strata, offset)
+        used, places = np.unique(codes, return_inverse=True)
         by_stratum = [self._baseline.at(stratum, times) for stratum in used.tolist()]
         log_hazard = np.array(by_stratum)[places]
-        return np.exp(-exponential((log_hazard.T + eta).T))
+        return exponential((log_hazard.T + eta).T)
+
+    def survival(self, X: Any, times: Any, *, strata: Any = None, offset: Any = None) -> FloatArray:
+        """P(T > t) = exp(−H(t)), with the arguments and the shape of `cumulative_hazard`."""
+        return np.exp(-self.cumulative_hazard(X, times, strata=strata, offset=offset))
+
+    def plot_survival(
+        self, X: Any, *, strata: Any = None, offset: Any = None, ax: Any = None
+    ) -> Any:
+        """Draw each row's `survival`, up to the last event of its stratum.
+
+        Up to ten curves are named, by X's pandas index or else by row number. Of over 200 rows,
+        200 are drawn, spread evenly from the lowest risk to the highest.
+
+        Parameters
+        ----------
+        X, strata, offset
+            As in `cumulative_hazard`.
+        ax
+            The matplotlib axes to draw on. The default is a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import shrinkpath as sp
+        >>> y = sp.censored([1, 2, 3, 4], [1, 1, 0, 1])
+        >>> fit = sp.lasso([[0], [1], [0], [1]], y, 0.01, family="cox")
+        >>> ax = fit.plot_survival([[0], [1]])
+        """
+        eta, codes = self._read_rows(X, strata, offset)
+        shown = np.sort(np.argsort(eta)[_spread(len(eta), _MOST_CURVES_DRAWN)]).tolist()
+        curves = []
+        for row in shown:
+            times = self._baseline.event_times(codes[row])
+            times = times[_spread(len(times), _MOST_STEPS_DRAWN)]
+            hazard = exponential(self._baseline.at(codes[row], times) + eta[row])
+            curves.append((np.append(0.0, times), np.append(1.0, np.exp(-hazard))))
+        labels = [str(X.index[row]) if hasattr(X, "iloc") else f"row {row}" for row in shown]
+        return survival_curves(curves, labels, ax)
+
+    def _read_rows(self, X: Any, strata: Any, offset: Any) -> tuple[FloatArray, IndexArray]:
+        """Each row's η, and the number of its stratum."""
+        family, eta = self._model.family, self.predict(X, kind="link", offset=offset)
+        assert isinstance(family, Cox)
+        return eta, family.encode_strata("strata", strata, len(eta))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

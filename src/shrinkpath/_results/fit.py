@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkpath._core.locks import cached_property
 from shrinkpath._input.observations import as_observations
+from shrinkpath._input.options import as_flag
 from shrinkpath._input.scores import as_score
 from shrinkpath._output import plots, tables, text
 from shrinkpath._output.summary import Summary, cell
@@ -14,6 +15,7 @@ from shrinkpath._results.columns import coefficient_columns
 from shrinkpath._results.result import Result
 from shrinkpath._results.solutions import Model, Solutions
 from shrinkpath._types import FloatArray, IndexArray, read_only
+from shrinkpath.families._log_link import exponential
 
 
 def _single(values: FloatArray) -> Any:
@@ -115,28 +117,36 @@ class Fit(Result):
         outputs = self._model.output_names(self._solution)
         return plots.coefficient_bars(self.coef, self._model.scale, self.feature_names, outputs, ax)
 
-    def to_frame(self, *, zeros: bool = True, library: str | None = None) -> Any:
+    def to_frame(
+        self, *, zeros: bool = True, exponentiate: bool = False, library: str | None = None
+    ) -> Any:
         """A table of the intercept and the coefficients, with a row for each.
 
         `coef` is per unit of the feature, and `coef_per_sd` per standard deviation; the intercept
-        is the same in both. Several targets or classes have rows of their own.
+        is the same in both. Several targets or classes have rows of their own. Cox has no row for
+        its intercept, which only centres η.
 
         Parameters
         ----------
         zeros
             Keep the rows of coefficients that are zero.
+        exponentiate
+            Give exp of both columns: odds, rate or hazard ratios.
         library
             "pandas", "polars" or "pyarrow". The default is the library of X, or else pandas.
         """
         columns = coefficient_columns(self._model, self._solution, zeros)
         del columns["point"]
+        if as_flag("exponentiate", exponentiate):
+            for name in columns.keys() & {"coef", "coef_per_sd"}:
+                columns[name] = exponential(columns[name])
         return tables.make_frame(columns, library, self._model.schema.library)
 
     def _summary(self) -> Summary:
         model, solution = self._model, self._solution
         return text.describe_fit(
             f"{model.title} at {model.index_name} {cell(solution.index[0])}",
-            solution.intercept[0],
+            solution.intercept[0] if model.family.has_intercept else None,
             self.coef,
             model.schema.names,
             model.output_names(solution),

@@ -14,6 +14,7 @@ from shrinkpath._input.labels import as_labels
 from shrinkpath._input.observations import as_observations
 from shrinkpath._input.options import as_number
 from shrinkpath._input.scores import as_score
+from shrinkpath._input.survival import as_censored
 from shrinkpath._methods.lasso import lasso
 from shrinkpath._results.fit import Fit
 from shrinkpath._types import FloatArray
@@ -144,7 +145,11 @@ class _Regressor(RegressorMixin, NetModel):
         family = as_family(self.family)
         if family.name not in (*_TWEEDIE_POWERS, "cox"):
             raise ValueError(f"family={family.name!r} is for classes: use LogisticNet")
-        features, y = self._read(X, y, multi_output=family.name == "cox")
+        if family.name == "cox":  # scikit-learn cannot check a structured y.
+            y = as_censored(y)
+            features, _ = self._read(X, y["time"])
+        else:
+            features, y = self._read(X, y)
         options = self._options(read_weights(sample_weight, len(y)))
         fit = self._solve(features, y, *params, family=family, offset=offset, **options)
         self._keep(fit, targets_of(y)[0])
@@ -157,7 +162,7 @@ class _Regressor(RegressorMixin, NetModel):
         return eta if shift is None else eta + shift
 
     def predict(self, X: Any, offset: Any = None) -> FloatArray:
-        """The mean, or for the Cox family the relative risk."""
+        """The mean, or for the Cox family the risk relative to the average training row."""
         eta = self._link(X, offset)
         return self._model.family.mean(eta)
 
@@ -176,7 +181,7 @@ class GLMNet(_Regressor, _AtOneAlpha):
     """`shrinkpath.lasso` with λ = alpha, for the Gaussian, Poisson, gamma or Cox `family`."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        """For the Cox family, y has the columns time and event."""
+        """For the Cox family, y comes from `shrinkpath.censored`."""
         return self._fit(X, y, sample_weight, offset)
 
 

@@ -63,7 +63,7 @@ class Likelihood(Family):
     """A family that Newton's method fits. In its methods the weights w are positive with sum 1."""
 
     def native(
-        self, y: FloatArray, w: FloatArray, total_weight: float, offset: FloatArray | None = None
+        self, y: FloatArray, w: FloatArray, offset: FloatArray | None = None
     ) -> _native.Response:
         """The rows as the kernels take them: one output after another."""
         return _native.Response(
@@ -79,7 +79,7 @@ class Likelihood(Family):
         """One per output: the intercept-only fit, or a start for it if there is no closed form."""
 
     @abstractmethod
-    def saturated_loss(self, y: FloatArray, w: FloatArray, total_weight: float) -> float:
+    def saturated_loss(self, y: FloatArray, w: FloatArray) -> float:
         """The infimum of the kernels' loss, which is where the deviance is zero."""
 
     def margins(self, y: FloatArray) -> tuple[IndexArray, IndexArray]:

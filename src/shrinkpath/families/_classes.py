@@ -94,7 +94,7 @@ class Binomial(_Categorical):
     def null_intercept(self, y: FloatArray, w: FloatArray, offset: FloatArray) -> FloatArray:
         return np.log([w @ y]) - np.log(w @ (1 - y))
 
-    def saturated_loss(self, y: FloatArray, w: FloatArray, total_weight: float) -> float:
+    def saturated_loss(self, y: FloatArray, w: FloatArray) -> float:
         return float(w @ _entropy(y))
 
     def margins(self, y: FloatArray) -> tuple[IndexArray, IndexArray]:
@@ -174,7 +174,7 @@ class Multinomial(_Categorical):
     def null_intercept(self, y: FloatArray, w: FloatArray, offset: FloatArray) -> FloatArray:
         return np.log(w @ y) - np.log(w @ y[:, -1])
 
-    def saturated_loss(self, y: FloatArray, w: FloatArray, total_weight: float) -> float:
+    def saturated_loss(self, y: FloatArray, w: FloatArray) -> float:
         return float(w @ special.entr(y).sum(axis=1))
 
     def margins(self, y: FloatArray) -> tuple[IndexArray, IndexArray]:

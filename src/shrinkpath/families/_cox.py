@@ -9,15 +9,13 @@ from scipy import special
 
 from shrinkpath._core import _native
 from shrinkpath._core.threads import ROW_WORK, may_be_long
-from shrinkpath._input.arrays import as_array, as_vector, check_length, reject
+from shrinkpath._input.arrays import check_length
 from shrinkpath._input.labels import as_labels, codes_among, distinct_labels
 from shrinkpath._input.options import as_choice
+from shrinkpath._input.survival import as_censored, merge_near_ties
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath.families._base import Family, Likelihood
 from shrinkpath.families._log_link import exponential
-
-# Efron's rule takes a step per repeat, so larger whole weights count as case weights.
-MOST_REPEATS = 1000
 
 
 @may_be_long(lambda y: ROW_WORK * len(y))
@@ -32,17 +30,18 @@ def sort_by_time(y: FloatArray, *within_time: FloatArray) -> tuple[IndexArray, I
 
 @dataclass(frozen=True, eq=False)
 class Cox(Likelihood):
-    """Right-censored survival times, with hazard h₀(t)·exp(η). y is (n, 2): time, event.
+    """Right-censored survival times, with hazard h₀(t)·exp(η).
+
+    y comes from `censored`, or has the two columns time and event. Weights are case weights, as
+    in R's `coxph`. η is centred on the training rows, so exp(η) is relative to the average row.
 
     Parameters
     ----------
     ties
-        "efron" or "breslow". Under Efron's rule, weights that are all whole numbers up to 1000
-        count as repeated rows, whose events tie with one another. Any other weights are case
-        weights, as in R's `coxph`. Under Breslow's rule the two agree.
+        "efron" or "breslow".
     strata
-        One label per training row. Each stratum has its own h₀. The labels may come as a third
-        column of y instead, which is how new rows give theirs.
+        One label per training row. Each stratum has its own h₀. The labels may come with y
+        instead, through `censored`, which is how new rows give theirs.
     """
 
     name: ClassVar[str] = "cox"
@@ -57,7 +56,7 @@ class Cox(Likelihood):
     def bind(self, y: Any, n_rows: int) -> tuple[Family, FloatArray]:
         outcome, strata = _split(y, n_rows)
         if strata is not None and self.strata is not None:
-            raise ValueError("give the strata either to Cox() or as a third column of y, not both")
+            raise ValueError("give the strata either to Cox() or to sp.censored, not both")
         strata = self.strata if strata is None else strata
         if strata is None:
             return Cox(self.ties), outcome
@@ -68,7 +67,9 @@ class Cox(Likelihood):
         outcome, strata = _split(y, n_rows)
         if strata is None and self.stratum_labels is None:
             return outcome
-        return np.column_stack([outcome, self.encode_strata("y's third column", strata, n_rows)])
+        return np.column_stack(
+            [outcome, self.encode_strata("sp.censored's strata", strata, n_rows)]
+        )
 
     def encode_strata(self, name: str, strata: Any, n_rows: int) -> IndexArray:
         if self.stratum_labels is None:
@@ -81,7 +82,7 @@ class Cox(Likelihood):
 
     def check_informative(self, y: FloatArray) -> None:
         if not y[:, 1].any():
-            raise ValueError("y must have an event, but its second column is 0 in every row")
+            raise ValueError("y must have an event, but every row that has weight is censored")
 
     def fold_strata(self, y: FloatArray) -> IndexArray:
         return y[:, 1].astype(np.int64)
@@ -91,29 +92,22 @@ class Cox(Likelihood):
         return exponential(eta)
 
     def native(
-        self, y: FloatArray, w: FloatArray, total_weight: float, offset: FloatArray | None = None
+        self, y: FloatArray, w: FloatArray, offset: FloatArray | None = None
     ) -> _native.Response:
-        repeats = self._repeats(w * total_weight)
-        return _native.Response("cox", y[:, 1].copy(), w, offset, *sort_by_time(y), repeats)
-
-    def _repeats(self, weights: FloatArray) -> IndexArray | None:
-        if self.ties == "breslow":
-            return None
-        whole = np.round(weights)
-        are_counts = whole.max() <= MOST_REPEATS and (abs(weights - whole) <= 1e-12 * whole).all()
-        return (whole if are_counts else np.ones(len(whole))).astype(np.int64)
+        is_efron = self.ties == "efron"
+        return _native.Response("cox", y[:, 1].copy(), w, offset, *sort_by_time(y), is_efron)
 
     def null_intercept(self, y: FloatArray, w: FloatArray, offset: FloatArray) -> FloatArray:
         return np.zeros(1)
 
-    def saturated_loss(self, y: FloatArray, w: FloatArray, total_weight: float) -> float:
+    def saturated_loss(self, y: FloatArray, w: FloatArray) -> float:
         """Σ W·(log W + log(m!/mᵐ)/m) over the times, each with m events of total weight W."""
         order, opens = sort_by_time(y)
-        starts, repeats = np.flatnonzero(opens), self._repeats(w * total_weight)
+        starts = np.flatnonzero(opens)
         dying = np.add.reduceat((w * y[:, 1])[order], starts)
         m = np.ones(len(starts))
-        if repeats is not None:
-            m = np.maximum(np.add.reduceat((repeats * y[:, 1])[order], starts), 1)
+        if self.ties == "efron":
+            m = np.maximum(np.add.reduceat(y[order, 1], starts), 1)
         return float(dying @ (special.gammaln(m + 1) / m - np.log(m)) - special.entr(dying).sum())
 
     def margins(self, y: FloatArray) -> tuple[IndexArray, IndexArray]:
@@ -132,16 +126,8 @@ class Cox(Likelihood):
 
 
 def _split(y: Any, n_rows: int) -> tuple[FloatArray, Any]:
-    """The checked times and events, and the third column if there is one."""
-    table = as_array("y", y)
-    check_length("y", table, n_rows)
-    if table.ndim != 2 or table.shape[1] not in (2, 3):
-        raise ValueError(
-            f"y must have columns time and event for the cox family, but has shape {table.shape}"
-        )
-    time, event = (as_vector("y", table[:, column], n_rows) for column in (0, 1))
-    reject(
-        "y", event, (event != 0) & (event != 1), "must have events of 0 or 1 in its second column"
-    )
-    reject("y", time, time < 0, "must not have negative times")
-    return np.column_stack([time, event]), table[:, 2] if table.shape[1] == 3 else None
+    """The columns time and event, and the strata if y has any."""
+    rows = as_censored(y)
+    check_length("y", rows, n_rows)
+    outcome = np.column_stack([merge_near_ties(rows["time"]), rows["event"]])
+    return outcome, rows["strata"] if "strata" in (rows.dtype.names or ()) else None

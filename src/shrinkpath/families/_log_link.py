@@ -47,7 +47,7 @@ class Poisson(Likelihood):
     def null_intercept(self, y: FloatArray, w: FloatArray, offset: FloatArray) -> FloatArray:
         return np.log([w @ y]) - np.log(w @ np.exp(offset))
 
-    def saturated_loss(self, y: FloatArray, w: FloatArray, total_weight: float) -> float:
+    def saturated_loss(self, y: FloatArray, w: FloatArray) -> float:
         return float(w @ (y + special.entr(y)))
 
     def margins(self, y: FloatArray) -> tuple[IndexArray, IndexArray]:
@@ -76,7 +76,7 @@ class Gamma(Likelihood):
     def null_intercept(self, y: FloatArray, w: FloatArray, offset: FloatArray) -> FloatArray:
         return np.log([w @ (y * np.exp(-offset))])
 
-    def saturated_loss(self, y: FloatArray, w: FloatArray, total_weight: float) -> float:
+    def saturated_loss(self, y: FloatArray, w: FloatArray) -> float:
         return float(1 + w @ np.log(y))
 
     def residual_size(self, y: FloatArray, w: FloatArray) -> float:

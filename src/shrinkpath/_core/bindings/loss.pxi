@@ -16,7 +16,7 @@ cdef extern from "loss/loss.h" nogil:
         const double *offset
         const sp_index *order
         const sp_index *opens
-        const sp_index *ties
+        bint is_efron
     ctypedef struct sp_loss:
         sp_response data
         double (*evaluate)(sp_context *, sp_loss *, sp_index first, sp_index count,
@@ -48,11 +48,12 @@ cdef class Response:
     cdef sp_response response
     cdef object keep_alive
 
-    def __cinit__(self, str family, y, weights, offset=None, order=None, opens=None, ties=None):
-        self.keep_alive = (y, weights, offset, order, opens, ties)
+    def __cinit__(self, str family, y, weights, offset=None, order=None, opens=None,
+                  bint is_efron=False):
+        self.keep_alive = (y, weights, offset, order, opens)
         self.response = sp_response(
             FAMILIES[family], len(weights), len(y) // len(weights), floats(y), floats(weights),
-            floats(offset), indices(order), indices(opens), indices(ties),
+            floats(offset), indices(order), indices(opens), is_efron,
         )
 
 

@@ -1,0 +1,123 @@
+"""The response of a survival model."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkpath._input.arrays import as_array, as_floats, as_vector, reject
+from shrinkpath._input.labels import as_labels
+from shrinkpath._types import EPS, FloatArray
+
+# That of R's `coxph`. A difference of two dates or ages can lose half the digits of a float64.
+_TIE_TOLERANCE = EPS**0.5
+# Times that differ by more than this share of themselves are distinct, however small they are.
+_WIDEST_TIE = 1e-4
+
+
+def censored(time: Any, event: Any, start: Any = None, strata: Any = None) -> NDArray[np.void]:
+    """Right-censored survival times, as the y of `family="cox"`.
+
+    Parameters
+    ----------
+    time
+        When each row's follow-up ended, at least 0. Durations are measured in days.
+    event
+        True or 1 if it ended with the event, and False or 0 if it was censored.
+    start
+        Start times are not supported, and are refused: every row is at risk from the outset.
+    strata
+        One label per row. Each stratum has its own baseline hazard.
+
+    Returns
+    -------
+    numpy.ndarray
+        A structured array with the fields "time", "event" and, if given, "strata". It has one
+        element per row, so splitters and pipelines can slice it.
+
+    Examples
+    --------
+    >>> import shrinkpath as sp
+    >>> y = sp.censored([5, 8, 2], [1, 0, 1], strata=["a", "b", "a"])
+    >>> y[1:]["event"].tolist()
+    [False, True]
+    """
+    if start is not None:
+        raise ValueError(
+            "start is not supported: every row is at risk from the outset, so there can be no "
+            "delayed entry and no covariates that change with time"
+        )
+    return _checked(time, event, strata, "")
+
+
+def as_censored(y: Any) -> NDArray[np.void]:
+    """From `censored`, a structured array of scikit-survival, or the columns time and event."""
+    table = as_array("y", y)
+    if table.dtype.names is not None:
+        return _checked(*_fields(table), "y's ")
+    if table.ndim == 2 and table.shape[1] == 2:
+        return _checked(table[:, 0], table[:, 1], None, "y's ")
+    message = f"y must have the two columns time and event, but has shape {table.shape}. "
+    if table.ndim == 2 and table.shape[1] > 2:
+        message += "A third column could mean strata or start times. "
+    raise ValueError(message + "Give the cox family sp.censored(time, event, strata=...)")
+
+
+def as_durations(name: str, value: Any) -> FloatArray:
+    """Numbers as they are, and time differences in days."""
+    array = as_array(name, value)
+    return as_floats(name, array / np.timedelta64(1, "D") if array.dtype.kind == "m" else array)
+
+
+def merge_near_ties(time: FloatArray) -> FloatArray:
+    """Each run of times that differ only by rounding becomes its earliest.
+
+    A gap is judged beside the time itself, or the median time if that is larger. Unlike with a
+    mean or an absolute tolerance, neither the unit nor one huge time can then tie the others.
+    """
+    distinct = np.unique(time)
+    later, gaps = distinct[1:], np.diff(distinct)
+    slack = _TIE_TOLERANCE * np.maximum(later, distinct[(len(distinct) - 1) // 2])
+    is_rounded_zero = (later <= slack) & (distinct[0] == 0)
+    is_close = gaps <= np.minimum(slack, _WIDEST_TIE * later)
+    is_whole = distinct == np.round(distinct)
+    is_tied = (is_close | is_rounded_zero) & ~(is_whole[1:] & is_whole[:-1])
+    if not is_tied.any():
+        return time
+    earliest = distinct[np.append(True, ~is_tied)]
+    return earliest[np.searchsorted(earliest, time, side="right") - 1]
+
+
+def _fields(table: NDArray[Any]) -> tuple[Any, Any, Any]:
+    """Time, event and strata. scikit-survival's names are free, but its event is the boolean."""
+    names = table.dtype.names or ()
+    if set(names) - {"strata"} == {"time", "event"}:
+        return table["time"], table["event"], table["strata"] if "strata" in names else None
+    events = [name for name in names if table.dtype[name] == np.bool_]
+    others = [name for name in names if name not in events]
+    if len(events) == len(others) == 1:
+        return table[others[0]], table[events[0]], None
+    raise ValueError(
+        f"y must come from sp.censored, or have one boolean field for the event and one for the "
+        f"time, but has the fields {table.dtype}"
+    )
+
+
+def _checked(time: Any, event: Any, strata: Any, owner: str) -> NDArray[np.void]:
+    """`owner` goes before each name in an error."""
+    time = np.atleast_1d(as_durations(f"{owner}time", time))
+    n_rows = len(time)
+    if n_rows == 0:
+        raise ValueError(f"{owner}time is empty")
+    time = as_vector(f"{owner}time", time, n_rows)
+    event = as_vector(f"{owner}event", event, n_rows)
+    rule = "must be 0 or 1 (False or True)"
+    reject(f"{owner}event", event, (event != 0) & (event != 1), rule)
+    reject(f"{owner}time", time, time < 0, "must not be negative")
+    fields: dict[str, NDArray[Any]] = {"time": time, "event": event == 1}
+    if strata is not None:
+        fields["strata"] = as_labels(f"{owner}strata", strata, n_rows)
+    y = np.empty(n_rows, [(name, values.dtype) for name, values in fields.items()])
+    for name, values in fields.items():
+        y[name] = values
+    return y
