@@ -22,6 +22,8 @@ FRAME = pd.DataFrame(
 )
 Y = 4 * np.sin(ROW) + np.cos(3 * ROW) + ROW / 4
 TARGETS = np.column_stack([Y, np.cos(ROW) / 3 + FRAME["größe"]])
+DECLARED = FRAME.astype({"town": pd.CategoricalDtype(list("zwyx"))})
+DAYS = pd.date_range("2020-03-01", periods=12, freq="5D", tz="Europe/London", name="day")
 GRID = {"lambdas": [1e6, 0.1, 0.0]}
 
 
@@ -52,6 +54,15 @@ MAKERS = {
     "lars_path": lambda: sp.lars_path(FRAME, Y),
     "stagewise_path": lambda: sp.stagewise_path(FRAME, Y, step=0.5),
     "moments": lambda: sp.Moments().update(FRAME, Y, fold=ROW % 3),
+    "levels": lambda: sp.lasso(
+        DECLARED, Y, 0.1, penalty_factor={"town": 0}, bounds=(None, {"größe": 0})
+    ),
+    "named_targets": lambda: sp.ridge(FRAME, pd.DataFrame(TARGETS, columns=["u", "v"]), 1.0),
+    "named_moments": lambda: sp.Moments().update(
+        DECLARED, pd.DataFrame(TARGETS, columns=["u", "v"])
+    ),
+    "dated": lambda: sp.trend_filter(pd.Series(Y, DAYS), 1.0, x=DAYS.tz_localize(None)),
+    "indexed": lambda: sp.fused_lasso(pd.Series(Y, list("abcdefghijkl")), 1.0),
     "james_stein": lambda: sp.james_stein(Y, variance=1.0),
 }
 
@@ -79,7 +90,11 @@ def observe(result):
         seen["predict"] = result.predict(rows if axes is None else axes.get("x"))
     if hasattr(result, "survival"):
         seen["survival"] = result.survival(FRAME[:3], [1, 20], strata=[0, 1, 1])
-    return json.loads(json.dumps(seen, default=lambda value: value.tolist()))
+    return json.loads(json.dumps(seen, default=as_list))
+
+
+def as_list(values):
+    return (values.astype(str) if values.dtype.kind == "M" else values).tolist()
 
 
 def without_wording(seen):

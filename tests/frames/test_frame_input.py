@@ -28,6 +28,7 @@ COLUMNS = {
 MATRIX = np.column_stack(
     [
         COLUMNS["age"],
+        np.equal(COLUMNS["town"], "bath"),
         np.equal(COLUMNS["town"], "ely"),
         np.equal(COLUMNS["town"], "york"),
         COLUMNS["dose"],
@@ -44,9 +45,9 @@ def make(request):
 
 def test_a_frame_fits_as_its_model_matrix(make):
     fit = sp.lasso(make(COLUMNS), Y, 0.01)
-    assert fit.feature_names == ("age", "town=ely", "town=york", "dose", "smokes")
+    assert fit.feature_names == ("age", "town=bath", "town=ely", "town=york", "dose", "smokes")
     assert_allclose(fit.coef, sp.lasso(MATRIX, Y, 0.01).coef, rtol=1e-10)
-    assert fit._model.schema.column_of_feature.tolist() == [0, 1, 1, 2, 3]
+    assert fit._model.schema.column_of_feature.tolist() == [0, 1, 1, 1, 2, 3]
 
 
 def test_prediction_goes_by_name_and_remembered_levels(make):
@@ -114,7 +115,7 @@ def test_errors_name_the_column_among_numbers(make, bad):
         (pa.table({"c": pa.array(list("bab")).dictionary_encode()}), ("c=b",)),
         (pa.table({"c": pd.Categorical(list("bab"), list("ba"), ordered=True)}), ("c=a",)),
         (pd.DataFrame({"c": pd.Categorical(list("bab"), list("ba"), ordered=True)}), ("c=a",)),
-        (pd.DataFrame({"one": list("aaa"), 7: [1.0, 2.0, 1.0]}), ("7",)),
+        (pd.DataFrame({"one": list("aaa"), 7: [1.0, 2.0, 1.0]}), ("one=a", "7")),
         (pd.DataFrame({"c": pd.array([1, 2, 1], "Int64")}), ("c",)),
         (pd.DataFrame({"c": pd.arrays.SparseArray([0.0, 2.0, 0.0])}), ("c",)),
         (pl.DataFrame({"c": map(decimal.Decimal, "121")}), ("c",)),
@@ -145,7 +146,7 @@ def test_frames_that_are_refused(frame, message):
 
 
 def test_repeated_names_are_an_error_only_where_they_must_be_matched():
-    frame = pd.DataFrame(MATRIX, columns=list("aabcd"))
+    frame = pd.DataFrame(MATRIX, columns=list("aabcde"))
     fit = sp.ridge(frame, Y, 1.0)
     assert_allclose(fit.predict(frame), fit.predict(MATRIX))
     for other in (frame.iloc[:, ::-1], frame.iloc[:, 1:]):
@@ -154,12 +155,12 @@ def test_repeated_names_are_an_error_only_where_they_must_be_matched():
 
 
 def test_a_fit_keeps_its_names_but_not_its_frame():
-    frame = pd.DataFrame(MATRIX, columns=list("abcde"))
+    frame = pd.DataFrame(MATRIX, columns=list("abcdef"))
     fit, reference = sp.lasso(frame, Y, 0.1), weakref.ref(frame)
-    frame.columns = list("vwxyz")
+    frame.columns = list("uvwxyz")
     del frame
     assert reference() is None
-    assert fit.feature_names == tuple("abcde")
+    assert fit.feature_names == tuple("abcdef")
 
 
 def test_a_model_of_an_array_does_not_guess_an_encoding():
@@ -175,9 +176,9 @@ def test_a_frame_of_one_dtype_is_not_copied(dtype):
 
 def test_many_levels_make_a_sparse_matrix(rng):
     ids = rng.permutation(5000)
-    features = as_features(pd.DataFrame({"x": ids / 2, "id": [f"{i:04}" for i in ids]}))
+    features = as_features(pd.DataFrame({"x": ids / 2, "id": pd.Categorical(ids)}))
     assert features.is_sparse
-    assert_allclose(features.multiply(np.append(2.0, np.arange(1, 5000))), 2 * ids)
+    assert_allclose(features.multiply(np.append(2.0, np.arange(5000))), 2 * ids)
 
 
 def test_hitters_gives_the_model_matrix_of_r(load):

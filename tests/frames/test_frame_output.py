@@ -62,3 +62,20 @@ def test_a_tuning_marks_its_choices(data):
     assert_array_equal(table[["score", "se"]].T, [cv.score, cv.se])
     assert table.query("best")["lambda"].tolist() == [cv.best.lam]
     assert table.query("one_se")["n_nonzero"].tolist() == [cv.one_se.n_nonzero]
+
+
+def test_a_table_leaves_out_zeros_if_they_are_many(rng):
+    X = pd.DataFrame(rng.normal(size=(50, 2000))).assign(arm=list("abcde") * 10)
+    fit = sp.lasso(X, X[7] + rng.normal(size=50), 0.5, penalty_factor={"arm": 0})
+    names = np.array(fit.feature_names)[fit.support]
+    assert set(fit.to_frame()["feature"]) == {"(intercept)", "arm=a", *names}
+    assert len(fit.to_frame(zeros=True)) == 2006
+
+
+def test_tables_and_printouts_show_reference_levels(rng):
+    X = pd.DataFrame({"arm": list("abc") * 20, "sex": list("fm") * 30})
+    path = sp.lasso_path(X, rng.normal(size=60), lambdas=[1e-3, 0])
+    references = path.to_frame(zeros=True)["reference"].to_numpy().reshape(2, 5).tolist()
+    assert references == [["", "", "", "", "sex=f"], ["", "arm=a", "arm=a", "arm=a", "sex=f"]]
+    lines = [line.split() for line in repr(path[1]).splitlines()]
+    assert lines[3] == ["arm=a", "0", "arm=a"] and lines[-1][::2] == ["sex=m", "sex=f"]

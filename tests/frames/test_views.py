@@ -12,7 +12,7 @@ from specimens import FRAME, Y, specimens
 import shrinkpath as sp
 
 
-@pytest.fixture(params=[name for name in specimens() if name != "moments"])
+@pytest.fixture(params=[name for name in specimens() if "moments" not in name])
 def result(request):
     return specimens()[request.param]
 

@@ -184,7 +184,7 @@ def test_frames_with_a_level_that_the_first_chunk_lacks():
     moments = sp.Moments().update(frame[:100], y[:100])
     moments.update(frame[100:][["town", "b", "a"]], y[100:])
     found, expected = sp.lasso_path(moments), sp.lasso_path(frame, y)
-    assert found.feature_names == ("a", "b", "town=y", "town=z")
+    assert found.feature_names == ("a", "b", "town=x", "town=y", "town=z")
     assert_close(found.predict(frame), expected.predict(frame))
     with pytest.raises(ValueError, match="same columns"):
         moments + sp.Moments().update(frame[["b", "a", "town"]], y)

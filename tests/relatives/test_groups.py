@@ -228,8 +228,8 @@ def test_a_categorical_column_is_one_group(rng):
     frame = pd.DataFrame({"x": rng.standard_normal(80), "c": rng.choice(list("abcd"), 80)})
     frame["z"] = rng.standard_normal(80)
     y = frame["x"] + (frame["c"] == "b") + rng.standard_normal(80)
-    expected = sp.lasso_path(frame, y, feature_groups=[0, 1, 1, 1, 2])
-    assert set((expected.coef[:, 1:4] != 0).sum(axis=1)) == {0, 3}
+    expected = sp.lasso_path(frame, y, feature_groups=[0, 1, 1, 1, 1, 2])
+    assert set((expected.coef[:, 1:5] != 0).sum(axis=1)) == {0, 4}
     for groups in ("columns", ["x", "c", "z"]):
         path = sp.lasso_path(frame, y, feature_groups=groups)
         np.testing.assert_array_equal(path.coef, expected.coef)

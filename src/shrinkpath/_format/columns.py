@@ -6,7 +6,7 @@ first level has no indicator whatever the model.
 """
 
 from shrinkpath._format.record import Entries, Record, UnknownWord
-from shrinkpath._input.encoding import Factor
+from shrinkpath._input.factors import Factor, feature_names
 from shrinkpath._input.features import Schema
 
 
@@ -22,7 +22,7 @@ def write_columns(schema: Schema) -> Entries:
 def read_columns(record: Record) -> Schema:
     columns = record.get("columns")
     factors = tuple(_read_factor(part, columns) for part in record.get("categorical", ()))
-    names = None if columns is None else _feature_names(columns, factors)
+    names = None if columns is None else feature_names(columns, factors)
     return Schema(record["n_features"], names, factors, record.get("library"))
 
 
@@ -30,21 +30,20 @@ def _write_factor(factor: Factor) -> Entries:
     return {
         "position": factor.position,
         "levels": factor.levels,
-        "has_indicator": _all_but_first(len(factor.levels)),
+        "has_indicator": _indicators(len(factor.levels), factor.drops_first),
+        "shares": factor.shares,
+        "empty_levels": factor.unused or None,
     }
 
 
 def _read_factor(record: Record, columns: tuple[str, ...]) -> Factor:
     position, levels = record["position"], record["levels"]
-    if record["has_indicator"] != _all_but_first(len(levels)):
+    drops_first = not all(record["has_indicator"])
+    if record["has_indicator"] != _indicators(len(levels), drops_first):
         raise UnknownWord(f"another choice of indicators for {columns[position]!r}")
-    return Factor(columns[position], position, levels)
+    shares, unused = record.get("shares"), record.get("empty_levels", ())
+    return Factor(columns[position], position, levels, drops_first, shares, unused)
 
 
-def _all_but_first(n_levels: int) -> tuple[bool, ...]:
-    return tuple(place > 0 for place in range(n_levels))
-
-
-def _feature_names(columns: tuple[str, ...], factors: tuple[Factor, ...]) -> tuple[str, ...]:
-    indicators = {factor.position: factor.feature_names for factor in factors}
-    return tuple(name for j, column in enumerate(columns) for name in indicators.get(j, [column]))
+def _indicators(n_levels: int, drops_first: bool) -> tuple[bool, ...]:
+    return tuple(place >= drops_first for place in range(n_levels))

@@ -9,7 +9,7 @@ from shrinkpath._types import read_only
 # For each name, the class and, for each word of its record, the class's own word for that. A
 # parameter that is added later must default to what files without it meant.
 FAMILIES: dict[str, tuple[type[families.Family], dict[str, str]]] = {
-    "gaussian": (families.Gaussian, {"n_targets": "n_targets"}),
+    "gaussian": (families.Gaussian, {"n_targets": "n_targets", "targets": "target_names"}),
     "binomial": (families.Binomial, {"classes": "classes"}),
     "multinomial": (families.Multinomial, {"classes": "classes"}),
     "poisson": (families.Poisson, {}),

@@ -2,7 +2,9 @@
 
 from shrinkpath._format.models import read_model, read_solutions, write_fit, write_path
 from shrinkpath._format.record import Entries, Record
+from shrinkpath._input.dates import Dates
 from shrinkpath._input.graphs import Graph
+from shrinkpath._input.signal_axis import SignalIndex
 from shrinkpath._results.generalized import (
     GeneralizedFit,
     GeneralizedModel,
@@ -35,11 +37,13 @@ def _write_structure(model: GeneralizedModel) -> Entries:
         "graph": None if model.graph is None else _write_graph(model.graph),
         "order": model.order,
         "x": model.x,
+        "dates": None if model.dates is None else _write_dates(model.dates),
+        "signal_index": None if model.signal_index is None else _write_index(model.signal_index),
     }
 
 
 def _read_model(record: Record) -> GeneralizedModel:
-    graph = record.get("graph")
+    graph, dates, index = map(record.get, ("graph", "dates", "signal_index"))
     return GeneralizedModel(
         **vars(read_model(record)),
         shape=record["shape"],
@@ -47,6 +51,29 @@ def _read_model(record: Record) -> GeneralizedModel:
         graph=None if graph is None else _read_graph(graph),
         order=record.get("order"),
         x=record.get("x"),
+        dates=None if dates is None else _read_dates(dates),
+        signal_index=None if index is None else _read_index(index),
+    )
+
+
+def _write_dates(dates: Dates) -> Entries:
+    return {"values": dates.values, "time_zone": dates.zone}
+
+
+def _read_dates(record: Record) -> Dates:
+    return Dates(record["values"], record.get("time_zone"))
+
+
+def _write_index(index: SignalIndex) -> Entries:
+    if isinstance(index.labels, Dates):
+        return {"title": index.name, "dates": _write_dates(index.labels)}
+    return {"title": index.name, "labels": index.labels}
+
+
+def _read_index(record: Record) -> SignalIndex:
+    dates = record.get("dates")
+    return SignalIndex(
+        record.get("title"), record["labels"] if dates is None else _read_dates(dates)
     )
 
 

@@ -15,6 +15,7 @@ def write_moments(moments: Moments) -> Entries:
     return {
         **write_columns(ledger.schema),
         "n_targets": ledger.n_targets,
+        "targets": ledger.target_names,
         "has_yty": ledger.knows_residuals,
         "folds": [{"label": label} | _write_fold(part) for label, part in folds],
     }
@@ -29,6 +30,7 @@ def read_moments(record: Record) -> Moments:
         n_targets=record.get("n_targets"),
         labels=tuple(fold.get("label") for fold in folds),
         parts=tuple(map(_read_fold, folds)),
+        target_names=record.get("targets"),
         knows_residuals=record["has_yty"],
     )
     return Moments(_ledger=ledger)

@@ -94,7 +94,7 @@ def _zone_name(zone: Any) -> str:
     return name if name and name[0] not in "+-" else "UTC"
 
 
-def as_days(name: str, value: Any) -> FloatArray:
+def as_durations(name: str, value: Any) -> FloatArray:
     """Numbers as they are, and durations in days."""
     values = as_array(name, value)
     if values.dtype == object and values.size and isinstance(values.flat[0], datetime.timedelta):

@@ -4,6 +4,9 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 
 def index_of(value: Any) -> Any:
     """The index of a pandas series or frame, or of the one that `value` was made from."""
@@ -30,8 +33,8 @@ class RowLabels:
                 if _has_same_labels(index, other):
                     raise ValueError(
                         f"{earlier} and {name} have the same row labels in different orders. To "
-                        f"align them by label, pass {name}.loc[{earlier}.index]; to go by "
-                        f"position, pass {name}.to_numpy()"
+                        f"align them by label, take the rows of {name} by .loc[{earlier}.index]; "
+                        "to go by position, take them by .to_numpy()"
                     )
             known = (*known, (name, index))
         return RowLabels(known)
@@ -39,6 +42,20 @@ class RowLabels:
 
 def check_row_labels(**arguments: Any) -> RowLabels:
     return RowLabels().including(**arguments)
+
+
+class LabelledArray(np.ndarray):
+    """An array that was made from pandas series. A slice or a copy of it has no labels."""
+
+    _row_index: Any
+
+
+def with_row_labels(array: NDArray[Any], labels: RowLabels) -> NDArray[Any]:
+    if not labels.indexes:
+        return array
+    labelled = array.view(LabelledArray)
+    labelled._row_index = labels.indexes[0][1]
+    return labelled
 
 
 def _has_same_labels(first: Any, second: Any) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath._input.arrays import as_vector, check_length
-from shrinkpath._input.dates import Dates, as_dates, as_days
+from shrinkpath._input.dates import Dates, as_dates, as_durations
 from shrinkpath._input.frames import is_a
 from shrinkpath._input.row_labels import index_of
 from shrinkpath._types import FloatArray
@@ -49,7 +49,7 @@ def as_positions(
         return np.arange(float(size)), None
     dates = as_dates("x", x)
     if dates is None:
-        return as_vector("x", as_days("x", x), size, "value of y"), None
+        return as_vector("x", as_durations("x", x), size, "value of y"), None
     check_length("x", dates.values, size, "value of y")
     return dates.days_since(dates), dates
 
@@ -74,5 +74,5 @@ def as_new_positions(x: Any, fitted: Dates | None) -> FloatArray:
         raise TypeError("x holds dates, but the fit's x was numbers; fit with x=y.index for dates")
     if fitted is not None:
         raise TypeError("x must hold dates or times, like the x of the fit")
-    positions = np.atleast_1d(as_days("x", x))
+    positions = np.atleast_1d(as_durations("x", x))
     return as_vector("x", positions, len(positions))

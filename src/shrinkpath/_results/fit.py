@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkpath._core.locks import cached_property
 from shrinkpath._input.observations import as_observations
+from shrinkpath._input.options import as_flag
 from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._input.scores import as_score
 from shrinkpath._output import plots, tables, text
@@ -16,6 +17,7 @@ from shrinkpath._results.references import reference_names, with_references
 from shrinkpath._results.result import Result
 from shrinkpath._results.solutions import Model, Solutions
 from shrinkpath._types import FloatArray, IndexArray, read_only
+from shrinkpath.families._log_link import exponential
 
 
 def _single(values: FloatArray) -> Any:
@@ -136,22 +138,30 @@ class Fit(Result):
         outputs = self._model.output_names(self._solution)
         return plots.coefficient_bars(self.coef, self._model.scale, self.feature_names, outputs, ax)
 
-    def to_frame(self, *, zeros: bool | None = None, library: str | None = None) -> Any:
+    def to_frame(
+        self, *, zeros: bool | None = None, exponentiate: bool = False, library: str | None = None
+    ) -> Any:
         """A table of the intercept and the coefficients, with a row for each.
 
         `coef` is per unit of the feature, and `coef_per_sd` per standard deviation; the intercept
         is the same in both. Several targets or classes have rows of their own. `reference` names
-        the level that an indicator is measured against. A Cox model has no row for an intercept.
+        the level that an indicator is measured against. Cox has no row for its intercept, which
+        only centres η.
 
         Parameters
         ----------
         zeros
             Keep the rows of coefficients that are zero. By default they stay if at most 100.
+        exponentiate
+            Give exp of `coef` and `coef_per_sd`: odds, rate or hazard ratios.
         library
             "pandas", "polars" or "pyarrow". The default is the library of X, or else pandas.
         """
         columns = coefficient_columns(self._model, self._shown, zeros)
         del columns["point"]
+        if as_flag("exponentiate", exponentiate):
+            for name in columns.keys() & {"coef", "coef_per_sd"}:
+                columns[name] = exponential(columns[name])
         return tables.make_frame(columns, library, self._model.schema.library)
 
     def _summary(self) -> Summary:

@@ -140,7 +140,7 @@ class GeneralizedFit(Fit):
     def _summary(self) -> Summary:
         columns = {"df": self._solution.df, "deviance_ratio": self._solution.deviance_ratio}
         if self._model.has_intercept:
-            columns["intercept"] = self._solution.intercept
+            columns["intercept"] = self._shown.intercept
         return text.summarize_fit(
             self._model.title, self.lam, self.coef.size, columns, self.kkt, self.converged
         )

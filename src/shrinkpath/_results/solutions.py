@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath._core.threads import interruptible
+from shrinkpath._input.arrays import reject
 from shrinkpath._input.features import Features, Schema
+from shrinkpath._input.moments import LARGEST_VALUE
 from shrinkpath._input.options import as_choice
 from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._results.coefficients import Coefficients
@@ -69,7 +71,11 @@ class Model:
 
     def read_offset(self, offset: Any, n_rows: int) -> FloatArray | None:
         if offset is not None:
-            return self.family.encode_offset(offset, n_rows)
+            values = self.family.encode_offset(offset, n_rows)
+            reject(
+                "offset", values, np.abs(values) > LARGEST_VALUE, f"must be below {LARGEST_VALUE:g}"
+            )
+            return values
         if self.has_offset:
             raise ValueError("offset is required, because the model was fitted with one")
         return None
