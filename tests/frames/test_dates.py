@@ -115,8 +115,8 @@ def test_a_frame_of_several_series_is_no_image(make):
 def test_dates_and_numbers_are_not_mixed():
     with pytest.raises(TypeError, match="must hold dates"):
         sp.trend_filter(BENT, 0.1, x=DATES).predict([3.0])
-    with pytest.raises(TypeError, match="x=y.index"):
+    with pytest.raises(TypeError, match=r"x=y.index"):
         sp.trend_filter(BENT, 0.1).predict(DATES)
     for missing in (DATES.where(DAYS != 3), [*DATES.date[:3], None, *DATES.date[4:]]):
-        with pytest.raises(ValueError, match="x must.*row 3"):
+        with pytest.raises(ValueError, match=r"x must.*row 3"):
             sp.trend_filter(BENT, 0.1, x=missing)

@@ -180,7 +180,7 @@ def test_inf_in_a_vector_of_all_features_leaves_out_a_column_of_two_levels(data)
     factor = named(sp.lasso(*data, 0.01), 1.0)
     factor["sex=m"] = np.inf
     assert named(sp.lasso(*data, 0.01, penalty_factor=factor[::-1]))["sex=m"] == 0
-    with pytest.raises(ValueError, match="ambiguous. Give it to 'sex'"):
+    with pytest.raises(ValueError, match=r"ambiguous. Give it to 'sex'"):
         sp.lasso(*data, 0.01, penalty_factor=factor.to_dict())
 
 

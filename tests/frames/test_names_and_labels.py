@@ -175,7 +175,7 @@ def test_classes_keep_their_declared_order(pick, data, convert):
 
 @pytest.mark.parametrize("family", ["binomial", "multinomial"])
 def test_nan_among_text_labels_is_missing(family, data):
-    with pytest.raises(ValueError, match="no missing labels.*row 59"):
+    with pytest.raises(ValueError, match=r"no missing labels.*row 59"):
         sp.lasso(data[0], ["a"] * 59 + [float("nan")], 0.1, family=family)
     assert "nan" in sp.lasso(data[0], ["a", "nan"] * 30, 0.1, family=family).classes
 
@@ -193,7 +193,7 @@ def test_nan_among_text_labels_is_missing(family, data):
 def test_text_that_is_not_a_category_is_refused(texts, odd, data, convert):
     X, y = pd.DataFrame({"lab": np.resize(texts, 60)}), data[1]
     for call in (sp.lasso_path, sp.Moments().update):
-        with pytest.raises(ValueError, match=f"column 'lab'.*{odd}"):
+        with pytest.raises(ValueError, match=rf"column 'lab'.*{odd}"):
             call(convert(X), y)
     assert len(sp.ridge(convert(X.astype("category")), y, 1.0).coef) == len(texts)
 
@@ -205,10 +205,10 @@ def test_integer_codes_and_a_few_numbers_are_categories(texts, data):
 
 def test_real_tables_with_flawed_text_are_refused(load, shared):
     penguins = pl.read_csv(shared / "data" / "penguins.csv")
-    with pytest.raises(ValueError, match="column 'bill_length_mm'.*'NA'"):
+    with pytest.raises(ValueError, match=r"column 'bill_length_mm'.*'NA'"):
         sp.lasso_path(penguins.drop("species"), penguins["species"], family="multinomial")
     hitters = load("hitters.csv").dropna()
-    with pytest.raises(ValueError, match="column 'Player'.*identifier"):
+    with pytest.raises(ValueError, match=r"column 'Player'.*identifier"):
         sp.lasso_path(hitters.drop(columns="Salary"), hitters["Salary"])
 
 

@@ -17,7 +17,7 @@ def to_polars(frame):
     def column(values):
         is_declared = values.dtype == "category"
         dtype = pl.Enum(values.cat.categories.tolist()) if is_declared else None
-        return pl.Series(values.tolist(), dtype=dtype)
+        return pl.Series([None if pd.isna(value) else value for value in values], dtype=dtype)
 
     return pl.DataFrame({name: column(frame[name]) for name in frame})
 
