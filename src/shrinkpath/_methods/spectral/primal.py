@@ -66,7 +66,8 @@ def from_products(products: Products) -> tuple[Spectrum, Doubts]:
         gram = gram - free.coupling.T @ free.coupling
         cross = cross - free.coupling.T @ free.coordinates
     values, vectors = eigen(gram)
-    rank, condition = split_rank(values, norm.max(initial=0.0) ** 2)
+    largest_rank = len(values) - len(columns.dependent)
+    rank, condition = split_rank(values[:largest_rank], norm.max(initial=0.0) ** 2)
     condition *= free_condition
     d, right = np.sqrt(values[:rank, None]), np.ascontiguousarray(vectors[:, :rank])
     coordinates = right.T @ cross / d
@@ -87,8 +88,7 @@ def from_products(products: Products) -> tuple[Spectrum, Doubts]:
     )
     spectrum = Spectrum(columns, response, free, part)
     # Null vectors need no check if they are just as many as the indicators are known to have.
-    is_expected = len(values) - rank == len(columns.dependent)
-    dropped = vectors[:, len(values) if is_expected else rank :]
+    dropped = vectors[:, len(values) if rank == largest_rank else rank :]
     return spectrum, Doubts(condition, spectrum.embed(dropped.copy()))
 
 
