@@ -53,6 +53,7 @@ kernel_sources = files(
   'descent/dual_face.c',
   'descent/face.c',
   'descent/forecast.c',
+  'descent/gap.c',
   'descent/hessian.c',
   'descent/model.c',
   'descent/newton.c',

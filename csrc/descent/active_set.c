@@ -7,9 +7,10 @@
 /* After so many rounds, variables join only when the face is fully solved. */
 enum { HASTY_ROUNDS = 20, MOST_REFINEMENTS = 3 };
 
-/* Brings the face in line with a point that something else has moved. */
-static void resume(sp_solver *s) {
+void sp_active_set_resume(sp_solver *s) {
     sp_working_set *set = &s->set;
+    sp_face_prepare(s);
+    if (s->ctx->status) return;
     for (sp_index i = 0; i < set->size; i++) {
         sp_variable *v = &set->variables[i];
         v->blocked = false;
@@ -103,9 +104,8 @@ static sp_index count_departed(const sp_solver *s, const sp_index *slots, sp_ind
 
 bool sp_active_set_minimize(sp_solver *s) {
     enum { WATCHED = 32 };
-    sp_face_prepare(s);
+    sp_active_set_resume(s);
     if (s->ctx->status) return false;
-    resume(s);
     sp_index block = s->set.size, n_dropped = 0, refinements = 0;
     sp_index most_rounds = s->method == SP_BY_DUAL_FACTOR ? 200 : 100 + 20 * s->set.size;
     double noise = sp_rounding_noise(s);

@@ -1,4 +1,5 @@
-/* What counts as optimal: the scale of each violation, and the limit that rounding sets. */
+/* What counts as optimal: each violation is small beside its scale or lost in rounding, and gap.c
+ * proves the objective close to its minimum. */
 #include <float.h>
 #include <stdlib.h>
 
@@ -8,8 +9,8 @@
 /* Without a margin above the threshold, tied columns would swap places for ever. */
 static const double TIE_MARGIN = 1e-10;
 
-/* The certificate forgives this many times the noise, but never more than this share of σ. */
-static const double FLOOR_FACTOR = 16, FLOOR_CAP = 1e-6;
+/* A violation within this many times the noise is put down to rounding. */
+static const double FLOOR_FACTOR = 16;
 
 sp_variable sp_variable_new(const sp_solver *s, sp_index feature, sp_index output) {
     const sp_penalty *penalty = &s->problem.penalty;
@@ -30,12 +31,32 @@ double sp_rounding_noise(const sp_solver *s) {
     return 4 * DBL_EPSILON * (s->problem.response_size + s->mean_curvature * norm);
 }
 
+double sp_rounding_floor(const sp_solver *s) { return FLOOR_FACTOR * sp_rounding_noise(s); }
+
+/* The pull of the variable's penalty, or of the residual if that is less or there is no penalty. */
 double sp_certificate_scale(const sp_solver *s, const sp_variable *v) {
-    /* A constant y leaves nothing but rounding in the null residual. */
-    double size = s->problem.response_size,
-           sigma = s->sigma > 16 * DBL_EPSILON * size ? s->sigma : size;
-    double scale = SP_MAX(v->spread * sigma, DBL_MIN);
-    return v->l1 > 0 ? SP_MIN(v->l1, scale) : scale;
+    double scale = v->spread * s->sigma;
+    if (v->l1 > 0) {
+        scale = SP_MIN(scale, v->l1);
+    } else if (v->l2 > 0) {
+        scale = SP_MIN(scale, sqrt(v->l2) * s->ridge_pull);
+    }
+    return SP_MAX(scale, DBL_MIN);
+}
+
+/* The error in β is at most the violations over the ridge, which must be small beside β itself. A
+ * step along each coordinate stands in for the β of a point that is still far off. */
+static double ridge_pull(const sp_solver *s) {
+    const sp_working_set *set = &s->set;
+    double squares = 0;
+    for (sp_index i = s->n_free; i < set->size; i++) {
+        const sp_variable *v = &set->variables[i];
+        double ridge = s->l2 * v->l2_factor;
+        double pull = set->gradient[i] + s->mean_curvature * set->beta[i];
+        double beta = sp_shrink(pull, 0, 1 / (s->mean_curvature + ridge), v->lower, v->upper);
+        squares += ridge * beta * beta;
+    }
+    return sqrt(squares / (double)SP_MAX(set->size - s->n_free, 1));
 }
 
 /* Sets a variable's penalty and slack for the present λ and accuracy. */
@@ -55,14 +76,17 @@ void sp_variable_price(const sp_solver *s, sp_variable *v, double noise) {
 void sp_set_price(sp_solver *s) {
     double noise = sp_rounding_noise(s);
     double least = INFINITY;
+    if (s->l1 == 0 && s->l2 > 0) s->ridge_pull = ridge_pull(s);
     for (sp_index i = 0; i < s->set.size; i++) {
         sp_variable_price(s, &s->set.variables[i], noise);
         least = SP_MIN(least, s->set.variables[i].slack);
     }
     /* An error in an intercept shows in the gradient of a sparse column, which is not centred. */
     if (s->n_rows && s->problem.design.matrix->starts) least = (least - noise) / 6 + noise;
-    for (sp_index i = 0; i < s->set.size && s->set.variables[i].feature == SP_INTERCEPT; i++)
-        s->set.variables[i].slack = least;
+    /* Collinearity inflates an error in the unpenalized variables, and it shows in all others. */
+    if (s->free_inflation > 1 && s->free_inflation < INFINITY)
+        least = (least - noise) / sqrt(s->free_inflation) + noise;
+    for (sp_index i = 0; i < s->n_free; i++) s->set.variables[i].slack = least;
 }
 
 /* The largest violation on the working set, in slacks. */
@@ -77,42 +101,71 @@ double sp_worst_excess(const sp_solver *s) {
     return worst;
 }
 
-/* The largest violation that the certificate puts down to rounding. */
-double sp_forgiven_violation(const sp_solver *s, double noise) {
-    double cap = SP_MAX(FLOOR_CAP * s->sigma, 1e3 * DBL_EPSILON * s->problem.response_size);
-    return SP_MIN(FLOOR_FACTOR * noise, cap);
-}
-
-/* Counts a violation towards a point's certificate; `kkt` is its relative size. */
-void sp_certify_violation(const sp_solver *s, double violation, double kkt, double noise,
-                          sp_point *point) {
-    bool fails = kkt > s->problem.tol && violation > sp_forgiven_violation(s, noise);
-    if (fails && point->outcome == SP_CONVERGED) point->outcome = SP_NOT_CONVERGED;
-    point->kkt = SP_MAX(point->kkt, kkt);
-}
-
-void sp_certify_variable(const sp_solver *s, const sp_variable *v, double beta, double gradient,
-                         double noise, sp_point *point) {
-    double violation = isfinite(beta + gradient) ? fabs(sp_violation(v, beta, gradient)) : INFINITY;
-    sp_certify_violation(s, violation, violation / sp_certificate_scale(s, v), noise, point);
-}
-
-sp_point sp_certify(const sp_solver *s) {
-    const sp_working_set *set = &s->set;
-    double noise = sp_rounding_noise(s);
-    sp_point point = {.kkt = s->screen.kkt, .outcome = SP_CONVERGED};
-    point.independent = s->method == SP_BY_FACTOR && !s->face.is_singular;
-    if (s->groups) sp_group_certify(s, noise, &point);
-    for (sp_index i = 0; i < set->size && !s->groups; i++) {
-        const sp_variable *v = &set->variables[i];
-        sp_certify_variable(s, v, set->beta[i], set->gradient[i], noise, &point);
-        if (set->beta[i] != 0 && !v->in_face && v->feature != SP_INTERCEPT)
-            point.independent = false;
+void sp_read_violations(sp_solver *s) {
+    sp_working_set *set = &s->set;
+    if (s->groups) {
+        sp_group_read_violations(s);
+        return;
     }
-    if (s->separated) point.outcome = SP_SEPARATED;
-    double null_deviance = s->null_value - s->problem.saturated_loss;
-    if (s->sigma > sp_rounding_noise(s) && null_deviance > 0) {
-        point.deviance_ratio = SP_MIN((s->null_value - s->value) / null_deviance, 1);
+    for (sp_index i = 0; i < set->size; i++)
+        set->violation[i] = sp_signed_violation(&set->variables[i], set->beta[i], set->gradient[i]);
+}
+
+/* Counts one variable, or the length of a group's violations. Their scales can lie far apart, so
+ * rounding in one must not count against another. */
+void sp_kkt_add(const sp_solver *s, sp_kkt *kkt, const sp_variable *variables,
+                const double *violations, sp_index count, double rounding_floor) {
+    double all = 0, beyond_rounding = 0;
+    for (sp_index i = 0; i < count; i++) {
+        if (violations[i] <= 0) continue;
+        double share = SP_MIN(violations[i] / sp_certificate_scale(s, &variables[i]), 1e150);
+        all += share * share;
+        if (violations[i] > rounding_floor || isinf(violations[i]))
+            beyond_rounding += share * share;
+    }
+    if (all > kkt->all * kkt->all) kkt->all = sqrt(all);
+    if (beyond_rounding > 0)
+        kkt->beyond_rounding = SP_MAX(kkt->beyond_rounding, sqrt(beyond_rounding));
+}
+
+/* Over all features. The screen has admitted any that violates by more than `tol` and rounding. */
+sp_kkt sp_measure_kkt(sp_solver *s) {
+    const sp_working_set *set = &s->set;
+    double rounding_floor = sp_rounding_floor(s);
+    sp_kkt kkt = {s->screen.kkt, SP_MIN(s->screen.kkt, s->problem.tol)};
+    sp_read_violations(s);
+    for (sp_index first = 0, run = 0, count; first < set->size; first += count, run++) {
+        count = s->groups ? s->groups->runs[run].size : 1;
+        sp_kkt_add(s, &kkt, set->variables + first, set->violation + first, count, rounding_floor);
+    }
+    return kkt;
+}
+
+static bool has_independent_support(const sp_solver *s) {
+    if (s->method != SP_BY_FACTOR || s->face.is_singular) return false;
+    for (sp_index i = 0; i < s->set.size; i++) {
+        const sp_variable *v = &s->set.variables[i];
+        if (s->set.beta[i] != 0 && !v->in_face && v->feature != SP_INTERCEPT) return false;
+    }
+    return true;
+}
+
+sp_point sp_certify(sp_solver *s, sp_kkt kkt) {
+    double tol = s->problem.tol;
+    sp_point point = {.kkt = kkt.all, .separated = s->separated};
+    if (kkt.beyond_rounding <= tol) {
+        sp_gap gap = sp_bound_gap(s);
+        point.converged = gap.relative <= sp_gap_tolerance(s);
+        point.presumed = gap.is_presumed;
+        /* Where rounding swamps a threshold, the gap says more than the violations do. */
+        if (point.converged && kkt.all > tol)
+            point.kkt = SP_MAX(kkt.beyond_rounding, SP_MIN(gap.relative, tol));
+        if (!point.converged && !s->separated) point.kkt = SP_MAX(kkt.all, SP_MIN(gap.relative, 1));
+    }
+    point.independent = has_independent_support(s);
+    if (s->has_deviance) {
+        double explained = (s->null_value - s->value) / (s->null_value - s->problem.saturated_loss);
+        point.deviance_ratio = SP_MIN(explained, 1);
     }
     return point;
 }

@@ -32,16 +32,17 @@ static double free_shift(const sp_solver *s, const sp_variable *v, const double 
     return sorted[0] - median >= v->lower && sorted[count - 1] - median <= v->upper ? median : 0;
 }
 
-static void certify_class(sp_solver *s, const sp_variable *v, sp_index k, double beta, double noise,
-                          sp_point *point) {
+static void certify_class(sp_solver *s, const sp_variable *v, sp_index k, double beta,
+                          double rounding_floor, sp_kkt *kkt) {
     double gradient = sp_column_dot(s->ctx, v->column, s->residual + k * s->n_rows);
-    sp_certify_variable(s, v, beta, gradient, noise, point);
+    double violation = sp_signed_violation(v, beta, gradient);
+    sp_kkt_add(s, kkt, v, &violation, 1, rounding_floor);
 }
 
-void sp_record_classes(sp_solver *s, sp_path *path, sp_point *point) {
+void sp_record_classes(sp_solver *s, sp_path *path, sp_index *end, sp_kkt *kkt) {
     const sp_working_set *set = &s->set;
     sp_index n_classes = s->n_outputs, n_used = 0, *row_of = s->screen.flagged;
-    double noise = sp_rounding_noise(s);
+    double rounding_floor = sp_rounding_floor(s);
     for (sp_index i = 0; i < set->size; i++) {
         if (set->variables[i].feature != SP_INTERCEPT) row_of[set->variables[i].feature] = -1;
     }
@@ -51,8 +52,8 @@ void sp_record_classes(sp_solver *s, sp_path *path, sp_point *point) {
             s->slots[row_of[feature] = n_used++] = i;
     }
     double *table = SP_NEW(s->ctx, double, (n_used + 1) * n_classes);
-    SP_RESERVE(s->ctx, path->positions, point->end + n_used * n_classes);
-    SP_RESERVE(s->ctx, path->values, point->end + n_used * n_classes);
+    SP_RESERVE(s->ctx, path->positions, *end + n_used * n_classes);
+    SP_RESERVE(s->ctx, path->values, *end + n_used * n_classes);
     if (s->ctx->status) return;
     for (sp_index i = 0; i < set->size; i++) {
         const sp_variable *v = &set->variables[i];
@@ -62,16 +63,16 @@ void sp_record_classes(sp_solver *s, sp_path *path, sp_point *point) {
 
     /* The last class's intercept is pinned, but has an optimality condition all the same. */
     if (s->problem.intercept && !s->is_quadratic)
-        certify_class(s, set->variables, n_classes - 1, 0, noise, point);
+        certify_class(s, set->variables, n_classes - 1, 0, rounding_floor, kkt);
     for (sp_index row = 0; row < n_used; row++) {
         const sp_variable *v = &set->variables[s->slots[row]];
         const double *beta = table + row * n_classes;
         double shift = free_shift(s, v, beta, n_classes, table + n_used * n_classes);
         for (sp_index k = 0; k < n_classes; k++) {
-            if (shift != 0) certify_class(s, v, k, beta[k] - shift, noise, point);
+            if (shift != 0) certify_class(s, v, k, beta[k] - shift, rounding_floor, kkt);
             if (beta[k] == shift) continue;
-            path->positions[point->end] = v->feature * n_classes + k;
-            path->values[point->end++] = beta[k] - shift;
+            path->positions[*end] = v->feature * n_classes + k;
+            path->values[(*end)++] = beta[k] - shift;
         }
     }
     sp_free(s->ctx, table);

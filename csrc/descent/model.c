@@ -89,6 +89,18 @@ void sp_evaluate(sp_solver *s) {
     sp_poll(s->ctx, 16.0 * (double)(s->n_rows * s->n_outputs));
 }
 
+/* At the base point, under the rows' weights. */
+double sp_residual_rms(const sp_solver *s) {
+    if (!s->n_rows) return sqrt(2 * SP_MAX(s->value, 0));
+    const double *weights = s->problem.response.weights;
+    double sum = 0;
+    for (sp_index k = 0; k < s->n_outputs; k++) {
+        const double *r = s->residual + k * s->n_rows;
+        for (sp_index i = 0; i < s->n_rows; i++) sum += r[i] * (r[i] / weights[i]);
+    }
+    return sqrt(sum / (double)s->n_outputs);
+}
+
 /* Freezes the Hessian at the base point, and forgets all that came from the old one. */
 void sp_model_renew(sp_solver *s) {
     if (s->face.kernel)

@@ -239,7 +239,10 @@ void sp_solve_working_set(sp_solver *s, double accuracy) {
     bool is_cheap =
         s->is_quadratic || (!s->separated && (is_unpenalized || s->set.pass_cost <= CHEAP_PASS));
     if (is_affordable && is_cheap && accuracy <= s->problem.tol) s->accuracy = 0;
+    /* Without a penalty, a weak direction shows only in the last digits of the gradient. */
+    bool needs_all_digits = is_unpenalized && !s->separated;
     if (!is_affordable && accuracy == 0) s->accuracy = s->problem.tol / (double)(s->n_outputs + 1);
+    if (needs_all_digits && accuracy <= s->problem.tol) s->accuracy = 0;
     sp_set_price(s);
 
     if (s->groups && sp_group_solve_dual(s)) return;

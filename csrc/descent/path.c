@@ -19,15 +19,6 @@ static void set_lambda(sp_solver *s, double lambda) {
     s->l2 = isinf(lambda) ? 0 : lambda * (1 - ratio);
 }
 
-static double residual_rms(const sp_solver *s) {
-    if (!s->n_rows) return sqrt(2 * s->value);
-    double sum = 0;
-    for (sp_index i = 0; i < s->n_rows * s->n_outputs; i++) {
-        sum += s->residual[i] * (s->residual[i] / s->problem.response.weights[i % s->n_rows]);
-    }
-    return sqrt(sum / (double)s->n_outputs);
-}
-
 static sp_solver *solver_new(sp_context *ctx, const sp_problem *problem) {
     sp_solver *s = SP_NEW(ctx, sp_solver, 1);
     if (!s) return NULL;
@@ -36,6 +27,7 @@ static sp_solver *solver_new(sp_context *ctx, const sp_problem *problem) {
                      .n_outputs = 1,
                      .is_quadratic = true,
                      .mean_curvature = 1,
+                     .free_inflation = 1,
                      .sweeps_per_solve = 25};
     if (problem->design.matrix) {
         s->n_rows = problem->response.n_rows, s->n_outputs = problem->response.n_outputs;
@@ -50,6 +42,7 @@ static sp_solver *solver_new(sp_context *ctx, const sp_problem *problem) {
     sp_screen_init(s);
     if (problem->penalty.groups.of_feature) sp_group_init(s);
     sp_set_admit_intercepts(s);
+    s->n_free = s->set.size;
     return ctx->status ? NULL : s;
 }
 
@@ -62,7 +55,15 @@ static bool admit_unpenalized(sp_solver *s) {
         if (s->problem.penalty.l1_factor[feature] == 0) s->screen.flagged[count++] = position;
     }
     sp_set_admit(s, s->screen.flagged, count);
+    s->n_free = s->set.size;
     return count > 0;
+}
+
+/* Takes the residual as the scale of violations, unless nothing but rounding is left of it. */
+static bool rescale(sp_solver *s) {
+    double rms = sp_residual_rms(s);
+    if (rms > sp_rounding_floor(s) / 4) s->sigma = rms;
+    return rms > sp_rounding_noise(s);
 }
 
 sp_solver *sp_path_begin(sp_context *ctx, const sp_problem *problem, double *largest_lambda) {
@@ -71,12 +72,19 @@ sp_solver *sp_path_begin(sp_context *ctx, const sp_problem *problem, double *lar
     set_lambda(s, INFINITY);
     sp_evaluate(s);
     if (s->n_rows) sp_model_renew(s);
-    s->sigma = residual_rms(s);
+    s->sigma = problem->response_size;
+    rescale(s);
     if (s->set.size) sp_solve_working_set(s, 0);
-    s->sigma = residual_rms(s), s->null_value = s->value;
+    s->has_deviance = rescale(s) && s->value > problem->saturated_loss;
+    s->null_value = s->free_value = s->value;
 
     s->has_unpenalized = admit_unpenalized(s);
     if (s->has_unpenalized && !ctx->status) sp_solve_working_set(s, 0);
+    if (s->has_unpenalized && !ctx->status) {
+        s->free_inflation = sp_measure_free_inflation(s);
+        /* A fit that runs away has no residual to measure against. */
+        if (!s->separated && rescale(s)) s->free_value = s->value;
+    }
     if (ctx->status) return NULL;
     *largest_lambda =
         sp_screen_largest_lambda(s, s->has_unpenalized ? NULL : problem->null_products);
@@ -212,22 +220,30 @@ static sp_index count_features(sp_solver *s) {
 
 void sp_path_record(sp_solver *s, sp_path *path) {
     const sp_working_set *set = &s->set;
-    sp_point point = sp_certify(s);
-    point.end = path->n_points ? path->points[path->n_points - 1].end : 0;
-    SP_RESERVE(s->ctx, path->positions, point.end + set->size);
-    SP_RESERVE(s->ctx, path->values, point.end + set->size);
+    sp_kkt kkt = sp_measure_kkt(s);
+    sp_index end = path->n_points ? path->points[path->n_points - 1].end : 0;
+    SP_RESERVE(s->ctx, path->positions, end + set->size);
+    SP_RESERVE(s->ctx, path->values, end + set->size);
     if (s->ctx->status) return;
     for (sp_index i = 0; i < set->size; i++) {
         const sp_variable *v = &set->variables[i];
         if (v->feature == SP_INTERCEPT) {
             path->intercepts[path->n_points * s->n_outputs + v->output] = set->beta[i];
         } else if (set->beta[i] != 0 && s->n_outputs == 1) {
-            path->positions[point.end] = v->feature;
-            path->values[point.end++] = set->beta[i];
+            path->positions[end] = v->feature;
+            path->values[end++] = set->beta[i];
         }
     }
-    if (s->n_outputs > 1) sp_record_classes(s, path, &point);
-    path->points[path->n_points++] = point;
+    if (s->n_outputs > 1) sp_record_classes(s, path, &end, &kkt);
+    if (s->ctx->status) return;
+    path->points[path->n_points] = sp_certify(s, kkt);
+    path->points[path->n_points++].end = end;
+}
+
+static bool is_saturated(sp_solver *s, sp_limits limits) {
+    double explained = (s->free_value - s->value) / (s->free_value - s->problem.saturated_loss);
+    return s->has_deviance && SP_MIN(explained, 1) >= limits.deviance_ratio &&
+           count_features(s) >= limits.saturating_nonzero;
 }
 
 sp_path sp_path_solve(sp_solver *s, const double *lambdas, sp_index n_lambdas, sp_limits limits) {
@@ -266,10 +282,19 @@ sp_path sp_path_solve(sp_solver *s, const double *lambdas, sp_index n_lambdas, s
         }
         sp_path_record(s, &path);
         if (sp_report_progress(ctx)) break;
-        if (path.points[l].deviance_ratio >= limits.deviance_ratio && l + 1 < n_lambdas) {
+        if (l + 1 < n_lambdas && is_saturated(s, limits)) {
             path.stop = SP_DEVIANCE_EXPLAINED;
             break;
         }
     }
     return path;
+}
+
+sp_remainder sp_path_remainder(const sp_solver *s) {
+    return (sp_remainder){
+        .null_loss = s->has_deviance ? s->null_value - s->problem.saturated_loss : 0,
+        .residual_rms = sp_residual_rms(s),
+        .mean_curvature = s->mean_curvature,
+        .largest_pull = sp_screen_largest_pull(s),
+    };
 }

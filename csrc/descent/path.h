@@ -38,20 +38,22 @@ typedef struct {
     double tol;
 } sp_problem;
 
-typedef enum { SP_NOT_CONVERGED, SP_CONVERGED, SP_SEPARATED } sp_outcome;
-
 typedef struct {
     double kkt, deviance_ratio;
-    sp_index outcome;
+    sp_index converged;   /* whether the certificate holds */
+    sp_index presumed;    /* whether it had to take some columns as exactly dependent */
+    sp_index separated;   /* whether the steps suggest that there is no optimum */
     sp_index independent; /* whether the nonzero columns are known to have full rank */
     sp_index end;         /* of its coefficients */
 } sp_point;
 
-/* A path stops before a point with more than `nonzero` features, after one that reaches
- * `deviance_ratio`, or as soon as it needs more than `working_set` variables at once. */
+/* A path stops before a point with more than `nonzero` features, or as soon as it needs more than
+ * `working_set` variables at once. It stops after a point that has `saturating_nonzero` features,
+ * and explains `deviance_ratio` of what the unpenalized features left. */
 typedef struct {
     sp_index nonzero, working_set;
     double deviance_ratio;
+    sp_index saturating_nonzero;
 } sp_limits;
 
 typedef enum {
@@ -81,6 +83,15 @@ void sp_path_jump(sp_solver *solver, double lambda, const sp_index *positions, c
 
 sp_path sp_path_solve(sp_solver *solver, const double *lambdas, sp_index n_lambdas,
                       sp_limits limits);
+
+/* What the present point leaves unexplained. */
+typedef struct {
+    double null_loss; /* above the saturated fit's; 0 if it is only rounding */
+    double residual_rms, mean_curvature;
+    double largest_pull; /* the largest gradient that a penalty holds back */
+} sp_remainder;
+
+sp_remainder sp_path_remainder(const sp_solver *solver);
 
 /* Instead, fits each support without a penalty: support l is features[starts[l]..starts[l + 1]),
  * with all outputs. The problem has no groups. */

@@ -49,13 +49,14 @@ sp_path sp_path_refit(sp_solver *s, const sp_index *starts, const sp_index *feat
     path.intercepts = SP_NEW(ctx, double, n_supports * s->n_outputs);
     sp_index *last_use = SP_NEW(ctx, sp_index, s->problem.design.n_features);
     s->lambda = s->l1 = s->l2 = s->screen.kkt = 0;
+    s->is_refitting = true;
     for (sp_index l = 0; l < n_supports && !ctx->status; l++) {
         for (sp_index e = starts[l]; e < starts[l + 1]; e++) last_use[features[e]] = l + 1;
         admit_missing(s, features + starts[l], starts[l + 1] - starts[l]);
         bool moved = false;
         if (!ctx->status && set_bounds(s, last_use, l + 1, &moved)) {
-            bool restarts = !s->is_quadratic &&
-                            (s->separated || (l > 0 && path.points[l - 1].outcome != SP_CONVERGED));
+            bool restarts =
+                !s->is_quadratic && (s->separated || (l > 0 && !path.points[l - 1].converged));
             if (restarts) restart(s);
             if (moved || restarts) sp_evaluate(s);
             if (restarts) sp_model_renew(s);

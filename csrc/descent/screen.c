@@ -9,6 +9,11 @@ void sp_screen_init(sp_solver *s) {
     screen->threshold = SP_NEW(s->ctx, double, p * s->n_outputs);
     screen->flagged = SP_NEW(s->ctx, sp_index, p * s->n_outputs);
     screen->doubt_work = SP_NEW(s->ctx, double, s->n_outputs);
+    screen->least_factor = INFINITY;
+    for (sp_index j = 0; j < p; j++) {
+        double factor = s->problem.penalty.l1_factor[j];
+        if (factor > 0) screen->least_factor = SP_MIN(screen->least_factor, factor);
+    }
     for (sp_index k = 0; k < s->n_outputs && !s->ctx->status; k++) {
         screen->scans[k] = sp_scan_new(s->ctx, &s->problem.design, s->problem.response.weights);
         screen->scans[k].lender = screen->scans;
@@ -54,6 +59,26 @@ double sp_screen_largest_lambda(sp_solver *s, const double *known_products) {
     }
     s->screen.is_current = true;
     return s->groups ? sp_group_largest_lambda(s) : largest;
+}
+
+/* The largest gradient that the bounds would let a feature follow, as far as the scans can tell. */
+double sp_screen_largest_pull(const sp_solver *s) {
+    sp_index p = s->problem.design.n_features;
+    double largest = 0;
+    for (sp_index k = 0; k < s->n_outputs; k++) {
+        const sp_scan *scan = &s->screen.scans[k];
+        for (sp_index j = 0; j < p; j++) {
+            if (isinf(s->screen.threshold[k * p + j])) continue;
+            largest = SP_MAX(largest, pull(s, j, scan->gradient[j]) - sp_scan_radius(scan, j));
+        }
+    }
+    for (sp_index i = s->n_free; i < s->set.size; i++) {
+        sp_variable unpenalized = s->set.variables[i];
+        unpenalized.l1 = unpenalized.l2 = 0;
+        double size = sp_signed_violation(&unpenalized, s->set.beta[i], s->set.gradient[i]);
+        largest = SP_MAX(largest, size);
+    }
+    return largest;
 }
 
 /* Moves the flagged features that are in doubt to the front, and returns how many they are. */

@@ -17,6 +17,7 @@ typedef struct {
     sp_variable *variables;
     double *beta, *gradient;           /* the present point, and the model's gradient there */
     double *base_beta, *base_gradient; /* the point where the loss was last evaluated */
+    double *violation;                 /* signed, as the certificate last read them */
     double *step, *scratch;
     /* The slots by output: output k has places [output_start[k], output_start[k + 1]). */
     sp_index *slot_at, *output_start;
@@ -54,6 +55,7 @@ typedef struct {
     double *doubt_work;  /* by output: spent on features that the sketch could not clear */
     bool is_current;     /* the scans are already those of the present point */
     double kkt;          /* of the features outside the working set */
+    double least_factor; /* the least positive l1_factor */
 } sp_screen;
 
 typedef struct {
@@ -95,9 +97,15 @@ struct sp_solver {
     double lambda, l1, l2; /* λ, λρ and λ(1 − ρ) */
     double past_lambda[SP_HISTORY];
     int n_past;
-    bool has_expectations; /* the variables' expected gradients are yet to be used */
-    double sigma, null_value, mean_curvature;
-    double accuracy; /* aimed for, relative to the certificate's scale; 0 is rounding level */
+    bool has_expectations;         /* the variables' expected gradients are yet to be used */
+    double null_value, free_value; /* the loss with intercepts alone, and with all unpenalized */
+    bool has_deviance;             /* whether intercepts alone leave more than rounding */
+    double sigma;                  /* the root mean square residual of the unpenalized fit */
+    double mean_curvature;
+    double ridge_pull;     /* the root mean square of βⱼ·√(its ridge) */
+    sp_index n_free;       /* the unpenalized variables, which have the first slots */
+    double free_inflation; /* their mean variance inflation factor; infinite if out of reach */
+    double accuracy;       /* aimed for, relative to the certificate's scale; 0 is rounding level */
 
     sp_method method;
     double sweeps_per_solve, descent_excess;
@@ -107,6 +115,7 @@ struct sp_solver {
     double damping; /* added to the explicit Hessian's diagonal, as a share of the mean curvature */
     int rounds, last_rounds; /* of the active-set method, at this λ and the one before */
     bool separated;
+    bool is_refitting; /* the features outside the working set are no part of the problem */
 };
 
 /* The step to `lambda` as a multiple of the last step, for linear extrapolation. */
@@ -121,6 +130,16 @@ static inline double sp_watch_level(const sp_solver *s, double lambda, double sh
     double step = s->lambda > lambda ? SP_MIN(1 - lambda / s->lambda, 0.1) : 0;
     return s->problem.penalty.l1_ratio * lambda * (1 - share * SP_MAX(step, 0.02));
 }
+
+/* The largest relative violation, and the largest of those that rounding does not explain. */
+typedef struct {
+    double all, beyond_rounding;
+} sp_kkt;
+
+typedef struct {
+    double relative; /* the objective's distance from its minimum, over the objective */
+    bool is_presumed;
+} sp_gap;
 
 /* path.c */
 void sp_path_record(sp_solver *s, sp_path *path);
@@ -142,20 +161,26 @@ void sp_set_price(sp_solver *s);
 double sp_certificate_scale(const sp_solver *s, const sp_variable *v);
 sp_variable sp_variable_new(const sp_solver *s, sp_index feature, sp_index output);
 double sp_worst_excess(const sp_solver *s);
-double sp_forgiven_violation(const sp_solver *s, double noise);
-void sp_certify_violation(const sp_solver *s, double violation, double kkt, double noise,
-                          sp_point *point);
-void sp_certify_variable(const sp_solver *s, const sp_variable *v, double beta, double gradient,
-                         double noise, sp_point *point);
-sp_point sp_certify(const sp_solver *s);
+double sp_rounding_floor(const sp_solver *s);
+void sp_read_violations(sp_solver *s);
+sp_kkt sp_measure_kkt(sp_solver *s);
+void sp_kkt_add(const sp_solver *s, sp_kkt *kkt, const sp_variable *variables,
+                const double *violations, sp_index count, double rounding_floor);
+sp_point sp_certify(sp_solver *s, sp_kkt kkt);
 void sp_sort_candidates(sp_candidate *candidates, sp_index count);
+
+/* gap.c */
+double sp_gap_tolerance(const sp_solver *s);
+sp_gap sp_bound_gap(sp_solver *s);
+double sp_measure_free_inflation(sp_solver *s);
 
 /* classes.c */
 void sp_stiffen_common_shift(const sp_solver *s, sp_index slot, double *hessian_row);
-void sp_record_classes(sp_solver *s, sp_path *path, sp_point *point);
+void sp_record_classes(sp_solver *s, sp_path *path, sp_index *end, sp_kkt *kkt);
 
 /* model.c */
 void sp_evaluate(sp_solver *s);
+double sp_residual_rms(const sp_solver *s);
 void sp_model_renew(sp_solver *s);
 void sp_model_measure_curvatures(sp_solver *s);
 void sp_model_gradient(sp_solver *s);
@@ -198,6 +223,9 @@ static inline double sp_face_residual(const sp_working_set *set, sp_index slot) 
  * If any did, and sp_model_can_track, the gradient on the face follows. */
 sp_index sp_take_projected_step(sp_solver *s);
 
+/* active_set.c: brings the face and its factor in line with a point that something else moved. */
+void sp_active_set_resume(sp_solver *s);
+
 /* Each minimizes the model until no violation exceeds its slack, or returns false. */
 bool sp_active_set_minimize(sp_solver *s);
 bool sp_coordinate_minimize(sp_solver *s, double budget);
@@ -206,6 +234,9 @@ bool sp_coordinate_minimize(sp_solver *s, double budget);
 bool sp_choose_method(sp_solver *s);
 void sp_minimize_model(sp_solver *s);
 double sp_renewal_cost(const sp_solver *s);
+bool sp_has_factor(const sp_solver *s);
+bool sp_complete_factor(sp_solver *s);
+bool sp_adopt_factor(sp_solver *s);
 
 /* forecast.c */
 /* Puts a vector over the rows first in `past`, in the oldest one's memory. False on failure. */
@@ -219,6 +250,7 @@ void sp_solve_working_set(sp_solver *s, double accuracy);
 /* screen.c */
 void sp_screen_init(sp_solver *s);
 double sp_screen_largest_lambda(sp_solver *s, const double *known_products);
+double sp_screen_largest_pull(const sp_solver *s);
 void sp_screen_refresh(sp_solver *s, sp_index output);
 bool sp_screen_settle_doubts(sp_solver *s, sp_index output, sp_index count);
 bool sp_screen_check(sp_solver *s, double next_lambda);

@@ -6,6 +6,9 @@
 /* Up to this order a factor is always affordable. Beyond the other it would need over 2 GB. */
 enum { SMALL_ORDER = 256, LARGEST_ORDER = 12000 };
 
+/* Without a penalty only a factor proves a fit close. Up to this order it takes about 10 ms. */
+enum { UNPENALIZED_ORDER = 1000 };
+
 /* A block product runs about this much faster than a pass that is bound by memory. */
 static const double BLOCK_SPEED = 3;
 
@@ -94,6 +97,7 @@ bool sp_choose_method(sp_solver *s) {
     double support = support_size(s);
     sp_method kind = factor_kind(s, support);
     bool is_small = (kind == SP_BY_DUAL_FACTOR ? (double)s->n_rows : support) <= SMALL_ORDER;
+    if (s->l1 == 0 && s->l2 == 0 && support <= UNPENALIZED_ORDER) is_small = true;
     if (s->n_rows && kind != SP_BY_DESCENT && !is_small && prefers_descent(s, kind, support)) {
         s->is_on_trial = kind == SP_BY_FACTOR && allows_trial(s);
         kind = SP_BY_DESCENT;
@@ -101,6 +105,34 @@ bool sp_choose_method(sp_solver *s) {
     }
     switch_to(s, kind);
     return kind != SP_BY_DESCENT && (is_small || (kind == SP_BY_FACTOR && s->l2 == 0));
+}
+
+/* Whether the present method keeps a Cholesky factor on the face, or can make one cheaply. */
+bool sp_has_factor(const sp_solver *s) {
+    if (!s->groups) return s->method == SP_BY_FACTOR;
+    return s->face.size > 0 || s->set.size / s->groups->tied <= UNPENALIZED_ORDER;
+}
+
+/* Brings that factor up to the present point. False if there is none. */
+bool sp_complete_factor(sp_solver *s) {
+    if (!sp_has_factor(s)) return false;
+    if (s->groups) {
+        sp_group_factorize(s);
+    } else {
+        sp_active_set_resume(s);
+    }
+    return !s->ctx->status;
+}
+
+/* Changes to a method that keeps one. False if it would not fit in memory. */
+bool sp_adopt_factor(sp_solver *s) {
+    if (s->set.size / (s->groups ? s->groups->tied : 1) > LARGEST_ORDER) return false;
+    if (s->groups) {
+        sp_group_factorize(s);
+    } else {
+        switch_to(s, SP_BY_FACTOR);
+    }
+    return true;
 }
 
 static bool try_descent(sp_solver *s) {

@@ -35,6 +35,14 @@ static inline double sp_violation(const sp_variable *v, double beta, double grad
     return (gradient > 0 ? beta < v->upper : beta > v->lower) ? gradient : 0;
 }
 
+/* The size of that or, where a kink or a bound holds β, minus the margin by which it does. */
+static inline double sp_signed_violation(const sp_variable *v, double beta, double gradient) {
+    gradient -= v->l2 * beta;
+    double up = beta < v->upper ? gradient - (beta >= 0 ? v->l1 : -v->l1) : -INFINITY;
+    double down = beta > v->lower ? -gradient - (beta <= 0 ? v->l1 : -v->l1) : -INFINITY;
+    return isfinite(beta + gradient) ? SP_MAX(up, down) : INFINITY;
+}
+
 /* The minimizer along one coordinate: `pull` soft-thresholded, times `inverse`, within bounds. */
 static inline double sp_shrink(double pull, double l1, double inverse, double lower, double upper) {
     double clipped = SP_MIN(pull, l1);

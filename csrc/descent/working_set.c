@@ -10,6 +10,7 @@ static void reserve(sp_solver *s, sp_index size) {
     SP_RESERVE(ctx, set->variables, size);
     SP_RESERVE(ctx, set->beta, size), SP_RESERVE(ctx, set->gradient, size);
     SP_RESERVE(ctx, set->base_beta, size), SP_RESERVE(ctx, set->base_gradient, size);
+    SP_RESERVE(ctx, set->violation, size);
     SP_RESERVE(ctx, set->step, size), SP_RESERVE(ctx, set->scratch, size);
     SP_RESERVE(ctx, set->slot_at, size), SP_RESERVE(ctx, set->column_at, size);
     SP_RESERVE(ctx, set->output_start, s->n_outputs + 2);

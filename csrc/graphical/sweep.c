@@ -26,7 +26,7 @@ static void solve_column(sp_context *ctx, const column_lasso *lasso, double lamb
     }
     if (largest_lambda <= lambda) return;
     if (count) sp_path_jump(solver, lambda, lasso->positions, lasso->values, count, NULL);
-    sp_path path = sp_path_solve(solver, &lambda, 1, (sp_limits){p, INT64_MAX, INFINITY});
+    sp_path path = sp_path_solve(solver, &lambda, 1, (sp_limits){p, INT64_MAX, INFINITY, 0});
     if (ctx->status) return;
     for (sp_index c = 0; c < path.points->end; c++) {
         beta[path.positions[c]] = path.values[c];

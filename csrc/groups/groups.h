@@ -60,7 +60,7 @@ double sp_group_excess(const sp_solver *s, sp_run run, const double *gradient, d
 double sp_group_worst_excess_of(const sp_solver *s, const double *gradient); /* of all slots */
 double sp_group_worst_excess(const sp_solver *s);
 double sp_group_penalty_change(const sp_solver *s, const double *from, const double *to);
-void sp_group_certify(const sp_solver *s, double noise, sp_point *point);
+void sp_group_read_violations(sp_solver *s);
 
 /* hessian.c */
 double *sp_group_hessian(const sp_solver *s);
@@ -77,6 +77,7 @@ void sp_group_block_step(sp_solver *s, sp_run run, const double *gradient, doubl
 /* newton.c */
 void sp_group_trim_face(sp_solver *s);
 double sp_group_factor_cost(const sp_solver *s); /* to bring the factor up to date */
+void sp_group_factorize(sp_solver *s);           /* afresh, at the present point */
 void sp_group_newton(sp_solver *s);
 
 /* descent.c */

@@ -193,14 +193,29 @@ static bool search(sp_solver *s, const newton *w) {
     return false;
 }
 
-void sp_group_newton(sp_solver *s) {
-    enum { MOST_STEPS = 30 };
+/* Readies the Hessian and the vectors. False on failure. */
+static bool prepare(sp_solver *s, newton *w) {
     sp_index n = s->set.size;
     SP_RESERVE(s->ctx, s->groups->newton_memory, 8 * n);
     sp_group_extend_hessian(s);
-    if (s->ctx->status) return;
+    if (s->ctx->status) return false;
     double *m = s->groups->newton_memory;
-    newton w = {m, m + n, m + 2 * n, m + 3 * n, m + 4 * n, m + 5 * n, m + 6 * n, m + 7 * n};
+    *w = (newton){m, m + n, m + 2 * n, m + 3 * n, m + 4 * n, m + 5 * n, m + 6 * n, m + 7 * n};
+    return true;
+}
+
+void sp_group_factorize(sp_solver *s) {
+    newton w;
+    if (!prepare(s, &w)) return;
+    sp_face_clear(s);
+    linearize(s, &w);
+    update_factor(s, &w);
+}
+
+void sp_group_newton(sp_solver *s) {
+    enum { MOST_STEPS = 30 };
+    newton w;
+    if (!prepare(s, &w)) return;
     sp_group_gradient(s);
     for (int step = 0; step < MOST_STEPS; step++) {
         double excess = linearize(s, &w);

@@ -33,6 +33,16 @@ void sp_group_read_slacks(const sp_solver *s, double least) {
         s->groups->inverse_slack[i] = 1 / SP_MAX(s->set.variables[i].slack, least);
 }
 
+/* The length of a run's gradient, in the units of its threshold. */
+static inline double pull_of(const sp_solver *s, sp_run run, const double *gradient) {
+    double squares = 0;
+    for (sp_index e = 0; e < run.size; e++) {
+        double pull = gradient[e] * s->groups->inverse_unit[run.first + e];
+        squares += pull * pull;
+    }
+    return sqrt(squares);
+}
+
 /* The shortest subgradient is keep·gradient − stiffness·unit²·β. */
 typedef struct {
     double keep, stiffness;
@@ -43,11 +53,8 @@ static inline balance balance_of(const sp_solver *s, sp_run run, const double *g
     double threshold = sp_group_threshold(s, run), ridge = s->l2 * run.ridge_factor;
     if (threshold == 0 || norm != 0)
         return (balance){1, threshold > 0 ? ridge + threshold / norm : ridge};
-    for (sp_index e = 0; e < run.size; e++) {
-        double pull = gradient[e] * s->groups->inverse_unit[run.first + e];
-        norm += pull * pull;
-    }
-    return (balance){norm <= threshold * threshold ? 0 : 1 - threshold / sqrt(norm), 0};
+    double pull = pull_of(s, run, gradient);
+    return (balance){pull <= threshold ? 0 : 1 - threshold / pull, 0};
 }
 
 static inline double violation(const sp_solver *s, balance b, sp_index slot, double gradient) {
@@ -99,20 +106,18 @@ double sp_group_penalty_change(const sp_solver *s, const double *from, const dou
     return change;
 }
 
-/* A group's scales can lie far apart, so rounding in one slot must not count against another. */
-void sp_group_certify(const sp_solver *s, double noise, sp_point *point) {
-    double forgiven = sp_forgiven_violation(s, noise);
+/* A group that its threshold holds at zero has a margin in each slot, in that slot's unit. */
+void sp_group_read_violations(sp_solver *s) {
+    const sp_working_set *set = &s->set;
     SP_FOR_RUNS(s, run) {
-        balance b =
-            balance_of(s, run, s->set.gradient + run.first, sp_group_norm(s, run, s->set.beta));
-        double squares = 0, unforgiven = 0;
+        const double *gradient = set->gradient + run.first;
+        balance b = balance_of(s, run, gradient, sp_group_norm(s, run, set->beta));
+        double margin = sp_group_threshold(s, run);
+        if (b.keep == 0) margin -= pull_of(s, run, gradient);
         for (sp_index i = run.first; i < run.first + run.size; i++) {
-            double size = fabs(violation(s, b, i, s->set.gradient[i]));
-            if (isnan(size)) size = INFINITY;
-            double share = size / sp_certificate_scale(s, &s->set.variables[i]);
-            squares += share * share, unforgiven += size > forgiven ? share * share : 0;
+            double size = fabs(violation(s, b, i, set->gradient[i]));
+            if (b.keep == 0) size = -margin * s->groups->unit[i];
+            set->violation[i] = isnan(size) ? INFINITY : size;
         }
-        sp_certify_violation(s, sqrt(unforgiven) > s->problem.tol ? INFINITY : 0, sqrt(squares),
-                             noise, point);
     }
 }

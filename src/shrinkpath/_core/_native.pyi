@@ -143,11 +143,17 @@ class PathSolver:
     def refit(
         self, starts: IndexArray, features: IndexArray
     ) -> tuple[NDArray[Any], IndexArray, FloatArray, FloatArray, int]: ...
+    def remainder(self) -> dict[str, float]: ...
     def jump(
         self, lam: float, positions: IndexArray, values: FloatArray, intercepts: FloatArray
     ) -> None: ...
     def solve(
-        self, lambdas: FloatArray, max_nonzero: int, largest_set: int, max_deviance_ratio: float
+        self,
+        lambdas: FloatArray,
+        max_nonzero: int,
+        largest_set: int,
+        max_deviance_ratio: float,
+        saturating_nonzero: int,
     ) -> tuple[NDArray[Any], IndexArray, FloatArray, FloatArray, int]:
         """The points, the coefficients (positions, values), the intercepts and the stop."""
 

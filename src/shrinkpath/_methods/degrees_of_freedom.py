@@ -60,12 +60,11 @@ def likelihood_df(
         return active_df(replace(design, sample=sample), support, ridge / weights.sum(), centred)
     if min(len(support), eta.size) > LARGEST_ORDER:
         return np.nan
-    n_rows, n_intercepts = len(eta), (loss.n_outputs - 1) * centred
-    unweighted = replace(design, sample=replace(design.sample, shares=np.ones(n_rows)))
+    n_intercepts = (loss.n_outputs - 1) * centred
     blocks, ridges = [], []
     for k in range(loss.n_outputs):
-        columns, ones = weighted_columns(unweighted, support[outputs == k]), int(k < n_intercepts)
-        blocks.append(_after_ones(ones, columns))
+        columns, ones = plain_columns(design, support[outputs == k]), int(k < n_intercepts)
+        blocks.append(after_ones(ones, columns))
         ridges.append(np.r_[np.zeros(ones), ridge[outputs == k]])
     return max(_coupled_trace(loss, blocks, np.concatenate(ridges)) - n_intercepts, 0.0)
 
@@ -83,17 +82,14 @@ def loss_hessian(
     if loss.is_diagonal:
         sample = replace(design.sample, shares=weights / weights.sum())
         return weights.sum() * _column_gram(replace(design, sample=sample), support, centred)
-    unweighted = replace(design, sample=replace(design.sample, shares=np.ones(len(eta))))
-    gram = _coupled_gram(
-        loss, [_after_ones(1, weighted_columns(unweighted, support))] * loss.n_outputs
-    )
+    gram = coupled_gram(loss, [after_ones(1, plain_columns(design, support))] * loss.n_outputs)
     places = np.arange(len(gram)).reshape(loss.n_outputs, -1)
     ones, rest = places[: (loss.n_outputs - 1) * centred, 0], places[:, 1:].ravel()
     overlap = gram[np.ix_(ones, rest)]
     return gram[np.ix_(rest, rest)] - overlap.T @ np.linalg.pinv(gram[np.ix_(ones, ones)]) @ overlap
 
 
-def _after_ones(count: int, columns: FloatArray) -> FloatArray:
+def after_ones(count: int, columns: FloatArray) -> FloatArray:
     ones = np.ones((columns.shape[0], count))
     if sparse.issparse(columns):
         return sparse.hstack([sparse.csc_array(ones), columns], format="csc")
@@ -104,7 +100,7 @@ def _coupled_trace(loss: _native.Loss, blocks: list[FloatArray], ridge: FloatArr
     """For an H that is not diagonal. Each output has its own block of columns."""
     n_rows, n_outputs = blocks[0].shape[0], len(blocks)
     if len(ridge) <= n_rows * n_outputs:
-        return _trace(_coupled_gram(loss, blocks), ridge)
+        return _trace(coupled_gram(loss, blocks), ridge)
     hessian = [loss.multiply(k, unit) for k in range(n_outputs) for unit in np.eye(n_rows)]
     values, vectors = np.linalg.eigh(hessian)
     roots = (vectors * np.sqrt(np.maximum(values, 0))).reshape(n_outputs, n_rows, -1)
@@ -114,18 +110,18 @@ def _coupled_trace(loss: _native.Loss, blocks: list[FloatArray], ridge: FloatArr
         weights, kernel = np.zeros(len(kept)), np.zeros((len(values), len(values)))
         weights[kept] = scale
         for block, root, own in zip(blocks, roots, np.split(weights, ends[:-1]), strict=True):
-            kernel += root.T @ _dense((block * own) @ block.T) @ root
+            kernel += root.T @ as_dense((block * own) @ block.T) @ root
         return kernel
 
     return _wide_trace(row_gram, ridge)
 
 
-def _coupled_gram(loss: _native.Loss, blocks: list[FloatArray]) -> FloatArray:
+def coupled_gram(loss: _native.Loss, blocks: list[FloatArray]) -> FloatArray:
     n_rows, rows = blocks[0].shape[0], []
     step = 1 + _BLOCK_ELEMENTS // (n_rows * len(blocks))
     for k, block in enumerate(blocks):
         for first in range(0, block.shape[1], step):
-            columns = _dense(block[:, first : first + step]).T.copy()
+            columns = as_dense(block[:, first : first + step]).T.copy()
             products = np.array([loss.multiply(k, column) for column in columns])
             parts = zip(np.hsplit(products, len(blocks)), blocks, strict=True)
             rows.append(np.hstack([part @ other for part, other in parts]))
@@ -176,7 +172,14 @@ def weighted_columns(design: Design, support: IndexArray) -> FloatArray:
     return sparse.diags_array(root) @ part @ sparse.diags_array(gain)
 
 
-def _dense(matrix: FloatArray) -> FloatArray:
+def plain_columns(design: Design, support: IndexArray) -> FloatArray:
+    """Z itself on the support, in the same form."""
+    assert design.sample is not None
+    ones = np.ones(len(design.sample))
+    return weighted_columns(replace(design, sample=replace(design.sample, shares=ones)), support)
+
+
+def as_dense(matrix: FloatArray) -> FloatArray:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
@@ -187,7 +190,7 @@ def _column_gram(design: Design, support: IndexArray, centred: bool) -> FloatArr
         return design.gram[np.ix_(support, support)] * gain * gain[:, None]
     columns = weighted_columns(design, support)
     mean = np.sqrt(design.sample.shares) @ columns * centred
-    return _dense(columns.T @ columns) - np.outer(mean, mean)
+    return as_dense(columns.T @ columns) - np.outer(mean, mean)
 
 
 def _row_gram(
@@ -195,7 +198,7 @@ def _row_gram(
 ) -> FloatArray:
     assert design.sample is not None
     columns = weighted_columns(design, support) * np.sqrt(weights)
-    kernel = _dense(columns @ columns.T)
+    kernel = as_dense(columns @ columns.T)
     if centred:
         root = np.sqrt(design.sample.shares)
         kernel -= np.outer(root, root @ kernel)

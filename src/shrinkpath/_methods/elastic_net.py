@@ -1,8 +1,9 @@
 """One elastic-net path on one design: state the penalty, call the solver, convert the answer."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,32 +12,38 @@ from shrinkpath._core.threads import ROW_WORK, may_be_long
 from shrinkpath._input.options import NO_LIMIT
 from shrinkpath._methods.degrees_of_freedom import count_free
 from shrinkpath._methods.design import Design
-from shrinkpath._methods.groups import Blocks, group_weights
+from shrinkpath._methods.finishing.points import finish_points
 from shrinkpath._methods.response import Response
+from shrinkpath._methods.scaled_penalty import ScaledPenalty, Settings
 from shrinkpath._methods.separation import settle_separation
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._results.solutions import Solutions
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
-_CONVERGED, _SEPARATED = 1, 2
 _SET_OUTGROWN = 3
 
+# Up to this many multiplications (about 50 ms), QR checks the columns that the kernel took to be
+# dependent in an unpenalized fit.
+_CHEAP_QR = 1e9
 
-@dataclass(frozen=True, eq=False)
-class Settings:
-    """The checked options that define the objective and its certificate."""
+# From cross-products alone, a fit that explains this share of the deviance is exact.
+_EXACT_RATIO = 1 - 1e-13
 
-    l1_ratio: float
-    standardize: bool
-    fit_intercept: bool  # also for a loss that ignores the intercept, since it centres the columns
-    penalty_factor: FloatArray | None
-    bounds: tuple[FloatArray, FloatArray] | None
-    tol: float
-    groups: IndexArray | None = None  # each feature's, known by its first feature
 
-    @property
-    def has_finite_bounds(self) -> bool:
-        return any(np.isfinite(bound).any() for bound in self.bounds or ())
+class Saturation(NamedTuple):
+    """A path may end with so many features, and so much of the penalized deviance explained."""
+
+    deviance_ratio: float = np.inf
+    n_nonzero: int = 0
+
+
+class Remainder(NamedTuple):
+    """What the last point leaves unexplained, on the scale of the design's columns."""
+
+    null_loss: float
+    residual_rms: float
+    mean_curvature: float
+    largest_pull: float  # the largest gradient that a penalty holds back
 
 
 class Outgrown(Exception):
@@ -54,37 +61,24 @@ class ElasticNetSolver:
         tick: Callable[[], object] | None = None,
     ) -> None:
         self.design, self.response, self.settings = design, response, settings
-        left_out = design.gain == 0
-        self._gain = np.where(left_out, 1.0, design.gain)
-        spread = design.sd * self._gain
-        unit = spread if settings.standardize else self._gain
-        l1_factor = unit if settings.penalty_factor is None else unit * settings.penalty_factor
-        l1_factor = np.where(left_out, np.inf, l1_factor)
-        self.l2_factor = l1_factor * unit
-        lower = upper = None
-        if settings.bounds is not None:
-            lower, upper = (bound / self._gain for bound in settings.bounds)
-        l1_factor[self._redundant_twins()] = np.inf
-        self._l1_factor, self._blocks = l1_factor, None
-        if settings.groups is not None:
-            l1_factor *= group_weights(settings.groups)
-            self._blocks = Blocks.of(settings.groups, l1_factor)
+        self.penalty = penalty = ScaledPenalty.of(design, settings)
+        self.separating = np.empty(0, dtype=np.int64)  # the features, once they are known
         self._native = _native.PathSolver(
             design.native(),
             response.native,
             l1_ratio=settings.l1_ratio,
-            l1_factor=l1_factor,
-            l2_factor=self.l2_factor,
-            lower=lower,
-            upper=upper,
-            spread=spread,
+            l1_factor=penalty.l1_factor,
+            l2_factor=penalty.l2_factor,
+            lower=penalty.lower,
+            upper=penalty.upper,
+            spread=design.sd * penalty.gain,
             intercept=response.intercept,
             null_products=design.products,
             saturated_loss=response.saturated_loss,
             response_size=response.size,
             tol=settings.tol,
             tick=tick,
-            groups=self._blocks,
+            groups=penalty.blocks,
         )
 
     @property
@@ -92,122 +86,146 @@ class ElasticNetSolver:
         """The smallest λρ at which every penalized coefficient is zero."""
         return self._native.largest_lambda
 
+    def remainder(self) -> Remainder:
+        return Remainder(**self._native.remainder())
+
     def start_from(self, start: Solutions) -> None:
         """Skip the path down to one known solution."""
         if not start.converged[0]:
             return
-        coef = start.coefficients.row(0).reshape(len(self._gain), -1)
-        intercept = start.intercept[0] - self.response.shift + self.design.centre @ coef
-        if len(intercept) > 1 and self.response.family is not None:
-            intercept -= intercept[-1]
-        scaled = (coef / self._gain[:, None]).ravel()
-        positions = np.flatnonzero(scaled) if self._blocks is None else self._blocks.positions(coef)
-        self._native.jump(start.index[0], positions, scaled[positions], intercept)
+        known, blocks = (start.coefficients.row(0), start.intercept[0]), self.penalty.blocks
+        scaled, intercept = self.penalty.from_user_units(self.response, *known)
+        positions = np.flatnonzero(scaled) if blocks is None else blocks.positions(scaled)
+        self._native.jump(start.index[0], positions, scaled.ravel()[positions], intercept)
 
     @may_be_long(lambda self: ROW_WORK * len(self.design.sample or ()))
     def solve(
         self,
         grid: FloatArray,
         max_nonzero: int | None = None,
-        max_deviance_ratio: float = np.inf,
+        saturation: Saturation = Saturation(),  # noqa: B008
         largest_set: int | None = None,
     ) -> Solutions:
         """Raises `Outgrown` if the working set needs more than `largest_set` variables."""
         most = NO_LIMIT if max_nonzero is None else max_nonzero
-        *found, stop = self._native.solve(grid, most, largest_set or NO_LIMIT, max_deviance_ratio)
+        *found, stop = self._native.solve(grid, most, largest_set or NO_LIMIT, *saturation)
         if stop == _SET_OUTGROWN:
             raise Outgrown
         reasons = (
             None,
             f"the next λ has more than max_nonzero={max_nonzero} features",
-            f"the fit explains {max_deviance_ratio:.1%} of the deviance",
+            f"the fit explains {saturation.deviance_ratio:.1%} of the deviance",
         )
-        is_l1 = self.settings.l1_ratio == 1 and self._blocks is None
-        solutions = self._solutions(grid, found, is_l1, reasons[stop])
-        if self.response.y is None or (grid[len(solutions) - 1] > 0 and self._l1_factor.all()):
-            return solutions
-        # At every λ > 0 the same features are free, so the first point speaks for the others.
-        spokesmen = np.where(solutions.index > 0, 0, np.arange(len(solutions)))
+        points, l1_factor = found[0], self.penalty.l1_factor
+        solutions = self._solutions(grid, found, reasons[stop])
+        doubted = points["presumed"] > 0
+        if solutions.index[-1] == 0 and not self._has_cheap_qr():
+            doubted &= solutions.index > 0
 
         def free(i: int) -> IndexArray:
-            return np.flatnonzero(self._l1_factor == 0 if grid[i] else self._l1_factor < np.inf)
+            return np.flatnonzero(l1_factor == 0 if grid[i] else l1_factor < np.inf)
 
-        return self._with_verdicts(solutions, found[0]["outcome"], spokesmen, free)
+        # At every λ > 0 the same features are free, so the first point speaks for the others.
+        spokesmen = None
+        if self.response.y is not None and (solutions.index[-1] == 0 or not l1_factor.all()):
+            spokesmen = np.where(solutions.index > 0, 0, np.arange(len(solutions)))
+        solutions, independent = self._settle(solutions, points, doubted, spokesmen, free, None)
+        is_l1 = self.settings.l1_ratio == 1 and self.penalty.blocks is None
+        return _with_df(solutions) if is_l1 and independent.all() else solutions
 
     def refit(self, index: FloatArray, starts: IndexArray, features: IndexArray) -> Solutions:
         """The unpenalized fit on each support, features[starts[l]:starts[l + 1]]."""
         found = self._native.refit(starts, features)[:-1]
-        solutions = self._solutions(index, found, True, None)
-        if self.response.y is None:
-            return solutions
-        supports, first = np.split(features, starts[1:-1]), dict[bytes, int]()
-        spokesmen = np.array([first.setdefault(s.tobytes(), i) for i, s in enumerate(supports)])
-        return self._with_verdicts(solutions, found[0]["outcome"], spokesmen, supports.__getitem__)
+        solutions, spokesmen = self._solutions(index, found, None), None
 
-    def _with_verdicts(
+        def support(i: int) -> IndexArray:
+            return features[starts[i] : starts[i + 1]]
+
+        if self.response.y is not None:
+            first, count = dict[bytes, int](), len(index)
+            spokesmen = np.array([first.setdefault(support(i).tobytes(), i) for i in range(count)])
+        doubted = np.zeros(len(index), dtype=bool)
+        settled = self._settle(solutions, found[0], doubted, spokesmen, support, support)
+        solutions, independent = settled
+        return _with_df(solutions) if independent.all() else solutions
+
+    def _has_cheap_qr(self) -> bool:
+        n_rows, n_variables = len(self.design.sample or ()), len(self.penalty.gain)
+        n_outputs = prod(self.response.output_shape)
+        return 0 < n_rows * min(n_rows, n_variables) * n_variables * n_outputs**3 <= _CHEAP_QR
+
+    def _settle(
         self,
         solutions: Solutions,
-        outcomes: IndexArray,
-        spokesmen: IndexArray,
+        points: Any,
+        doubted: BoolArray,
+        spokesmen: IndexArray | None,
         free: Callable[[int], IndexArray],
-    ) -> Solutions:
-        """The kernel's guesses at separation, put right. Point i shares that of spokesmen[i]."""
-        if self.settings.has_finite_bounds:
-            return solutions
-        guesses = outcomes == _SEPARATED
+        support: Callable[[int], IndexArray] | None,
+    ) -> tuple[Solutions, BoolArray]:
+        """Tells the points that have no optimum, and finishes the others that lack a proof.
+
+        Also returns whether each point's nonzero columns are known to have full rank.
+        """
+        independent = points["independent"] > 0
+        separated = self._separated(solutions, points["separated"] > 0, spokesmen, free)
+        (unproved,) = np.nonzero((doubted | ~solutions.converged) & ~separated)
+        if unproved.size and self.design.sample is None and self.response.by_rows is None:
+            is_exact = solutions.deviance_ratio >= _EXACT_RATIO
+            kkt = np.where(is_exact, np.minimum(solutions.kkt, self.settings.tol), solutions.kkt)
+            solutions = replace(solutions, kkt=kkt, converged=solutions.converged | is_exact)
+        elif unproved.size:
+            by_rows, null_loss = self.response.by_rows, self.remainder().null_loss
+            design, response = (self.design, self.response) if by_rows is None else by_rows()
+            solutions, independent[unproved] = finish_points(
+                design, response, self.settings, solutions, unproved, null_loss, support
+            )
+            # The rows may have shown a direction that separates, which cross-products could not.
+            separated = self._separated(solutions, separated, spokesmen, free)
+        if separated.any():
+            converged = solutions.converged & ~separated
+            solutions = replace(solutions, converged=converged, separated=True)
+        return solutions, independent
+
+    def _separated(
+        self,
+        solutions: Solutions,
+        guesses: BoolArray,
+        spokesmen: IndexArray | None,
+        free: Callable[[int], IndexArray],
+    ) -> BoolArray:
+        """The guesses at separation, put right. Point i shares the verdict of spokesmen[i]."""
+        if spokesmen is None or self.settings.has_finite_bounds:
+            return guesses
         points, places = np.unique(spokesmen, return_inverse=True)
         verdicts = settle_separation(self.design, self.response, solutions, points, guesses, free)
-        separated = np.array(verdicts)[places]
-        is_stationary = np.where(guesses, solutions.kkt <= self.settings.tol, solutions.converged)
-        return replace(
-            solutions, converged=is_stationary & ~separated, separated=bool(separated.any())
-        )
+        self.separating = next((v for v in verdicts if v is not None), self.separating)
+        return np.array([verdict is not None for verdict in verdicts])[places]
 
     def _solutions(
-        self, grid: FloatArray, found: Sequence[Any], df_is_rank: bool, stop_reason: str | None
+        self, grid: FloatArray, found: Sequence[Any], stop_reason: str | None
     ) -> Solutions:
         points, positions, values, intercept = found
         starts = np.concatenate(([0], points["end"]))
         outputs = self.response.output_shape
         coefficients, intercept = self.design.to_user_units(
-            SparseCoefficients(starts, positions, values, (len(self._gain), *outputs)),
+            SparseCoefficients(starts, positions, values, (len(self.penalty.gain), *outputs)),
             intercept.reshape(len(points), *outputs) + self.response.shift,
         )
         if self.settings.bounds is not None:
-            self._snap_to_bounds(coefficients, values, *self.settings.bounds)
-        is_count = df_is_rank and points["independent"].all()
+            self.penalty.snap_to_bounds(coefficients.values, values, coefficients.features())
         return Solutions(
             index=grid[: len(points)].copy(),
             coefficients=coefficients,
             intercept=self.response.identified(intercept),
             deviance_ratio=points["deviance_ratio"].copy(),
             kkt=points["kkt"].copy(),
-            converged=points["outcome"] == _CONVERGED,
-            df=count_free(coefficients) if is_count else None,
+            converged=points["converged"] > 0,
+            df=None,
             stop_reason=stop_reason,
-            separated=bool((points["outcome"] == _SEPARATED).any()),
         )
 
-    def _snap_to_bounds(
-        self, coefficients: SparseCoefficients, scaled: FloatArray, *bounds: FloatArray
-    ) -> None:
-        """A coefficient at its bound equals it exactly, despite the change of units."""
-        features = coefficients.features()
-        lower, upper = (bound[features] for bound in bounds)
-        np.clip(coefficients.values, lower, upper, out=coefficients.values)
-        for bound in (lower, upper):
-            np.copyto(coefficients.values, bound, where=scaled == bound / self._gain[features])
 
-    def _redundant_twins(self) -> IndexArray:
-        """Copies of an earlier column, unless a ridge term or a finite bound gives them a share."""
-        factor, bounds = self.settings.penalty_factor, self.settings.bounds
-        if self.settings.l1_ratio < 1:
-            return np.empty(0, dtype=np.int64)
-        keys = [*([] if factor is None else [factor]), *(bounds or ())]
-        if (groups := self.settings.groups) is not None:
-            # Only a feature that is a group by itself can stand in for another.
-            keys.append(np.where(group_weights(groups) > 1, np.arange(len(groups)), -1.0))
-        twins = self.design.later_twins(*keys, negated=bounds is None)
-        for bound in bounds or ():
-            twins = twins[(bound[twins] == 0) | np.isinf(bound[twins])]
-        return twins
+def _with_df(solutions: Solutions) -> Solutions:
+    assert isinstance(solutions.coefficients, SparseCoefficients)
+    return replace(solutions, df=count_free(solutions.coefficients))

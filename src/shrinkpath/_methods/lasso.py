@@ -11,21 +11,26 @@ from shrinkpath._input.options import as_count, as_flag, as_number
 from shrinkpath._input.penalty import as_bounds, as_lambdas, as_penalty_factor, relative_grid
 from shrinkpath._input.source import Rows, Source
 from shrinkpath._input.workload import threads_for
-from shrinkpath._methods.elastic_net import ElasticNetSolver, Outgrown, Settings
+from shrinkpath._methods.elastic_net import ElasticNetSolver, Outgrown
+from shrinkpath._methods.lasso_grid import solve_automatic_grid
 from shrinkpath._methods.lasso_plan import choose_plan, gram_plan
 from shrinkpath._methods.lasso_problem import LassoProblem, RowlessLasso
+from shrinkpath._methods.scaled_penalty import Settings
 from shrinkpath._output.progress import progress_bar
 from shrinkpath._results.cox import CoxPath
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.moments import as_source, response_and_lambda
 from shrinkpath._results.path import Path
-from shrinkpath._results.solutions import Model, report_unconverged
-from shrinkpath._types import FloatArray
+from shrinkpath._results.solutions import (
+    ILL_CONDITIONED,
+    Model,
+    Solutions,
+    report_unconverged,
+    separation_advice,
+)
+from shrinkpath._types import IndexArray
 from shrinkpath._warnings import GridWarning, warn
 from shrinkpath.families import Cox, Family, Gaussian, Multinomial, as_family
-
-_LEAST_L1_RATIO = 1e-3
-_SATURATED = 0.999  # the deviance ratio at which a GLM's automatic grid ends
 
 
 def lasso_path(
@@ -68,15 +73,16 @@ def lasso_path(
         is the length of feature j's K coefficients.
     family
         "gaussian", "binomial", "multinomial", "poisson", "gamma", "cox", or an object from
-        `shrinkpath.families`. The automatic grid of any but the first ends once the fit explains
-        99.9% of the deviance.
+        `shrinkpath.families`. The automatic grid of any but the first ends early where the fit
+        nears separation or interpolation.
     l1_ratio
         ρ, from 1 (the lasso) to 0 (ridge).
     lambdas
         A grid of λ, which is sorted and solved in full. 0 gives the unpenalized fit.
     n_lambdas, lambda_min_ratio
         The automatic grid falls geometrically from the smallest λ at which every penalized
-        coefficient is zero to that λ times the ratio: 1e-4, or 0.01 if n < p.
+        coefficient is zero to that λ times the ratio. By default that is 1e-4, or 0.01 if n < p,
+        and less if the best model lies lower still.
     standardize
         Penalize the coefficients of columns scaled to weighted variance 1. Results are always in
         the units of X.
@@ -96,7 +102,8 @@ def lasso_path(
     max_nonzero
         End an automatic grid before the first λ with more features than this.
     tol
-        The largest relative violation of the optimality conditions that counts as converged.
+        The largest relative violation of the optimality conditions that counts as converged. The
+        objective is then proved to be within a share 3·tol of its minimum.
     n_threads
         The most threads that BLAS may use.
     progress
@@ -141,19 +148,19 @@ def lasso_path(
             problem = RowlessLasso(data, settings)
             design, response = problem.design, problem.response
         solver = ElasticNetSolver(design, response, settings, tick)
-        may_saturate = lambdas is None and response.family is not None
-        if lambdas is None:
-            grid = _automatic_grid(solver, grid, may_stretch=lambda_min_ratio is None)
         try:
-            solutions = solver.solve(
-                grid, max_nonzero, _SATURATED if may_saturate else np.inf, largest_set
-            )
+            if lambdas is None:
+                may_stretch = lambda_min_ratio is None
+                solutions = solve_automatic_grid(solver, grid, max_nonzero, data, may_stretch)
+            else:
+                solutions = solver.solve(grid, largest_set=largest_set)
         except Outgrown:
             assert isinstance(data, Rows) and design.sample is not None
             design, response, _ = gram_plan(*data, settings, design.sample)
             problem = LassoProblem(*data, settings, design, response)
             solutions = ElasticNetSolver(design, response, settings, tick).solve(grid)
-    report_unconverged(solutions.index, solutions.converged, separated=solutions.separated)
+    advice = _advice(solutions, solver.separating, data)
+    report_unconverged(solutions.index, solutions.converged, advice)
     model = Model(
         method=_method_name(settings, data.family),
         schema=data.schema,
@@ -175,6 +182,22 @@ def lasso(X: Any, y: Any = None, lam: float | None = None, **options: Any) -> Fi
             raise TypeError(f"lasso() solves at lam alone; {name} is an option of lasso_path()")
     y, lam = response_and_lambda(X, y, lam)
     return lasso_path(X, y, lambdas=[lam], **options)[0]
+
+
+def _advice(solutions: Solutions, separating: IndexArray, data: Rows | Source) -> str:
+    """What to do about the points that have not converged, if there are any."""
+    if solutions.separated and separating.size:
+        names = data.schema.names
+        listed = [f"column {j}" if names is None else repr(names[j]) for j in separating[:5]]
+        more = f" and {len(separating) - 5} more" if len(separating) > 5 else ""
+        return separation_advice(f" ({', '.join(listed)}{more})")
+    if solutions.separated:
+        return separation_advice()
+    if isinstance(data, Rows):
+        return ILL_CONDITIONED
+    return (
+        "Cross-products have too few digits there: fit the rows in memory, or use a larger λ."
+    )
 
 
 def _family_of(family: Any, y: Any) -> Family:
@@ -208,18 +231,3 @@ def _method_name(settings: Settings, family: Family) -> str:
     if _is_multi_task(family):
         return f"multi-task {name}"
     return name if settings.groups is None else f"group {name}"
-
-
-def _automatic_grid(
-    solver: ElasticNetSolver, relative: FloatArray, may_stretch: bool
-) -> FloatArray:
-    l1_ratio = solver.settings.l1_ratio
-    # If nothing can enter, every λ gives the same fit.
-    start = solver.largest_lambda / max(l1_ratio, _LEAST_L1_RATIO) or 1.0
-    factors = solver.l2_factor[np.isfinite(solver.l2_factor) & (solver.l2_factor > 0)]
-    if may_stretch and l1_ratio < 0.01 and factors.size and len(relative) > 1:
-        # That start scales with y, but a ridge's effect does not: go on until the ridge is slight.
-        slight = 10 * relative[-1] / np.median(factors)
-        if slight < start * relative[-1]:
-            return np.geomspace(start, slight, len(relative))
-    return start * relative

@@ -8,9 +8,9 @@ from shrinkpath._input.features import Features
 from shrinkpath._input.moments import Sample, cross_moments
 from shrinkpath._input.observations import Observations
 from shrinkpath._methods.design import Design
-from shrinkpath._methods.elastic_net import Settings
 from shrinkpath._methods.response import Response, gaussian_target
-from shrinkpath._methods.training import allows_gram, from_moments, from_rows
+from shrinkpath._methods.scaled_penalty import Settings
+from shrinkpath._methods.training import allows_gram, from_moments_of_rows, from_rows
 from shrinkpath._types import FloatArray
 from shrinkpath.families import Gaussian
 
@@ -26,7 +26,7 @@ class Plan(NamedTuple):
 
 def gram_plan(features: Features, rows: Observations, settings: Settings, sample: Sample) -> Plan:
     cross = cross_moments(features, gaussian_target(rows), sample)
-    return Plan(*from_moments(cross, settings.fit_intercept))
+    return Plan(*from_moments_of_rows(cross, features, rows, None, settings.fit_intercept))
 
 
 def choose_plan(

@@ -18,10 +18,11 @@ from shrinkpath._methods.degrees_of_freedom import (
     loss_hessian,
 )
 from shrinkpath._methods.design import Design, make_sketch
-from shrinkpath._methods.elastic_net import ElasticNetSolver, Settings
+from shrinkpath._methods.elastic_net import ElasticNetSolver
 from shrinkpath._methods.gram_folds import squared_error
 from shrinkpath._methods.groups import group_trace, group_weights
 from shrinkpath._methods.response import Response
+from shrinkpath._methods.scaled_penalty import Settings
 from shrinkpath._methods.training import FoldData, fold_data, from_moments
 from shrinkpath._results.problem import Fold, FoldFit, Problem
 from shrinkpath._results.rowless import Rowless

@@ -11,12 +11,12 @@ from shrinkpath._input.options import as_count, as_flag
 from shrinkpath._input.source import Rows
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.design import Design
-from shrinkpath._methods.elastic_net import Settings
 from shrinkpath._methods.gram_folds import squared_error
 from shrinkpath._methods.lasso_plan import choose_plan
 from shrinkpath._methods.lasso_problem import LassoProblem
 from shrinkpath._methods.refit import accurate_on, refit
 from shrinkpath._methods.response import Response
+from shrinkpath._methods.scaled_penalty import Settings
 from shrinkpath._methods.training import FoldData
 from shrinkpath._results.problem import Fold, FoldFit, Problem
 from shrinkpath._results.solutions import Model, Solutions, report_unconverged

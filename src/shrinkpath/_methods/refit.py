@@ -8,13 +8,12 @@ from scipy import sparse
 from scipy.linalg.lapack import dpocon
 
 from shrinkpath._core import lapack
-from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations
 from shrinkpath._methods.design import Design
-from shrinkpath._methods.elastic_net import ElasticNetSolver, Settings
+from shrinkpath._methods.elastic_net import ElasticNetSolver
 from shrinkpath._methods.lasso_problem import LassoProblem
 from shrinkpath._methods.response import Response, response_of_rows
-from shrinkpath._methods.training import from_rows
+from shrinkpath._methods.scaled_penalty import Settings
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
@@ -35,9 +34,8 @@ def accurate_on(problem: LassoProblem, support: IndexArray) -> LassoProblem:
         reciprocal = dpocon(factor, np.abs(gram).sum(axis=0).max())[0]
         if reciprocal > _LEAST_RECIPROCAL_CONDITION:
             return problem
-    features, rows = problem.features, problem.observations
-    sample = Sample.of(features.n_rows, rows.weights)
-    design, response = from_rows(features, rows, sample, problem.settings.fit_intercept, False)
+    assert problem.response.by_rows is not None
+    design, response = problem.response.by_rows()
     return replace(problem, design=design, response=response)
 
 

@@ -1,5 +1,6 @@
 """The response as the path solver takes it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from shrinkpath._core import _native
 from shrinkpath._input.moments import CrossMoments, Sample
 from shrinkpath._input.observations import Observations
+from shrinkpath._methods.design import Design
 from shrinkpath._types import FloatArray
 from shrinkpath.families._base import Likelihood
 
@@ -26,6 +28,8 @@ class Response:
     family: Likelihood | None = None  # None for squared error
     y: FloatArray | None = None  # a likelihood's rows, unless a class is absent from them
     offset: FloatArray | float = 0.0  # theirs, as given
+    # If a Gram matrix stands in for rows that are at hand: makes their design and response.
+    by_rows: "Callable[[], tuple[Design, Response]] | None" = None
 
     def identified(self, intercept: FloatArray) -> FloatArray:
         """The convention for intercepts (L[, K]) that the loss leaves open."""

@@ -7,11 +7,13 @@ a stationary fit, so a linear program is needed only for those whose pull has fa
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from shrinkpath._core.threads import check_cancelled
-from shrinkpath._methods.degrees_of_freedom import weighted_columns
+from shrinkpath._methods.degrees_of_freedom import after_ones, as_dense, plain_columns
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.response import Response
 from shrinkpath._results.solutions import Solutions
@@ -19,8 +21,9 @@ from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 _HIDDEN = 1e6  # Ill-conditioning can hide a pull this many times the gradient.
 _RANK_TOLERANCE = 1e-9
+_BLOCK_ELEMENTS = 2**23
 # Beyond these the guess stands: multiplications for a rank, and entries of a linear program.
-_MOST_WORK, _MOST_ENTRIES = 2e9, 2e5
+_MOST_WORK, _MOST_ENTRIES = 1e10, 2e5
 
 
 def settle_separation(
@@ -30,8 +33,11 @@ def settle_separation(
     points: IndexArray,
     guesses: BoolArray,
     free: Callable[[int], IndexArray],
-) -> list[bool]:
-    """For each of these points, whether its features `free(point)` separate the rows."""
+) -> list[IndexArray | None]:
+    """For each of these points, those of its features `free(point)` that separate the rows.
+
+    None if there is no separation, and empty if it is not known which they are.
+    """
     assert response.family is not None and response.y is not None
     assert design.features is not None and design.sample is not None
     higher, lower = response.family.margins(response.y)
@@ -39,7 +45,7 @@ def settle_separation(
     weights = np.r_[shares.repeat(solutions.intercept[0].size), 1.0]
     log_weight = np.log(np.minimum(weights[higher], weights[lower]))
     ground = np.log(response.size)
-    verdicts = []
+    verdicts: list[IndexArray | None] = []
     for i in points.tolist():
         check_cancelled()
         point, features = solutions.point(i), free(i)
@@ -47,49 +53,97 @@ def settle_separation(
         own = np.r_[eta.ravel(), 0.0]
         is_direction = not np.delete(point.coefficients.row(0), features, axis=0).any()
         if is_direction and higher.size and (own[higher] > own[lower] + 1).all():
-            verdicts.append(True)
+            sizes = np.abs(point.coefficients.row(0)).reshape(len(design.sd), -1).max(axis=1)
+            verdicts.append(_largest_first(np.arange(len(sizes)), sizes * design.sd))
             continue
         fitted = np.r_[(eta + response.offset).ravel(), ground]
         pull = log_weight - (fitted[higher] - fitted[lower])
         faded = ~(pull > np.log(_HIDDEN * max(point.kkt[0], 1e-15)))
-        found: bool | None = False
-        if faded.any() or guesses[i]:
-            size = (len(features) + 1) * eta[0].size
-            found = None
-            if max(len(higher), eta.size) * size * max(size, 100) <= _MOST_WORK:
-                moves = _moves(design, features, response.intercept is not None, eta[0].size)
-                found = _can_widen(moves[higher] - moves[lower], faded)
-        verdicts.append(bool(guesses[i]) if found is None else found)
+        found = None
+        if faded.any():
+            margins = _margin_matrix(higher, lower, eta.size)
+            found = _separating(design, response, features, margins, faded, bool(guesses[i]))
+        verdicts.append(found)
     return verdicts
 
 
-def _moves(design: Design, features: IndexArray, has_intercept: bool, count: int) -> FloatArray:
-    """An orthonormal basis of the changes to η.ravel(), and a last row of zeros for the ground."""
+def _margin_matrix(higher: IndexArray, lower: IndexArray, size: int) -> Any:
+    """The sparse matrix that takes η.ravel() to its margins."""
+    identity = sparse.eye_array(size + 1, size, format="csr")
+    return identity[higher] - identity[lower]
+
+
+def _separating(
+    design: Design,
+    response: Response,
+    features: IndexArray,
+    margins: Any,
+    faded: BoolArray,
+    guess: bool,
+) -> IndexArray | None:
     assert design.sample is not None
-    ones = np.ones(len(design.sample))
-    columns = weighted_columns(
-        replace(design, sample=replace(design.sample, shares=ones)), features
-    )
-    columns = columns if isinstance(columns, np.ndarray) else columns.toarray()
-    columns = np.c_[columns, ones * has_intercept]
-    left, values, _ = np.linalg.svd(columns, full_matrices=False)
-    basis = np.kron(left[:, values > _RANK_TOLERANCE * values[0]], np.eye(count))
-    return np.pad(basis, ((0, 1), (0, 0)))
+    n_outputs = margins.shape[1] // len(design.sample)
+    if (alone := _separating_alone(design, features, margins, n_outputs)).size:
+        return alone
+    size, unknown = (len(features) + 1) * n_outputs, features[:0] if guess else None
+    if max(margins.shape) * size * max(size, 100) > _MOST_WORK:
+        return unknown
+    n_intercepts = int(response.intercept is not None)
+    columns = as_dense(after_ones(n_intercepts, plain_columns(design, features)))
+    if columns.size == 0:
+        return None
+    left, values, right = np.linalg.svd(columns, full_matrices=False)
+    kept = values > _RANK_TOLERANCE * values[0]
+    direction = _widening(margins @ np.kron(left[:, kept], np.eye(n_outputs)), faded)
+    if direction is None:
+        return unknown
+    if not direction.any():
+        return None
+    coef = (right[kept].T / values[kept]) @ direction.reshape(-1, n_outputs)
+    sizes = np.ptp(coef, axis=1) if n_outputs > 1 else abs(coef[:, 0])
+    return _largest_first(features, sizes[n_intercepts:])
 
 
-def _can_widen(changes: FloatArray, faded: BoolArray) -> bool | None:
-    """Whether some d has changes·d ≥ 0, not all 0, and 0 in the rows that have not faded."""
+def _separating_alone(
+    design: Design, features: IndexArray, margins: Any, n_outputs: int
+) -> IndexArray:
+    """Those that need no other feature, such as an indicator whose rows all have a count of 0."""
+    uncentred = replace(design, centre=np.zeros_like(design.centre))
+    separates = np.zeros(len(features), dtype=bool)
+    assert design.features is not None
+    width = len(features) if design.features.is_sparse else _BLOCK_ELEMENTS // max(margins.shape)
+    for first in range(0, len(features), width + 1):
+        block = slice(first, first + width + 1)
+        columns = plain_columns(uncentred, features[block])
+        for k in range(n_outputs):
+            changes = margins[:, k::n_outputs] @ columns
+            widens, narrows = (changes > 0).sum(axis=0) > 0, (changes < 0).sum(axis=0) > 0
+            separates[block] |= widens != narrows
+    return features[separates]
+
+
+def _largest_first(features: IndexArray, sizes: FloatArray) -> IndexArray:
+    order = np.argsort(-sizes, kind="stable")
+    return features[order[sizes[order] > 1e-6 * sizes.max(initial=0.0)]]
+
+
+def _widening(changes: FloatArray, faded: BoolArray) -> FloatArray | None:
+    """Some d with changes·d ≥ 0, not all 0, and 0 in the rows that have not faded.
+
+    Zeros if there is none, and None if that cannot be told.
+    """
     size = changes.shape[1]
     firm = np.vstack([changes[~faded], np.zeros((size, size))])
     _, values, right = np.linalg.svd(np.linalg.qr(firm, mode="r"))
-    rows = changes[faded] @ right[values <= _RANK_TOLERANCE].T
+    basis = right[values <= _RANK_TOLERANCE].T
+    rows = changes[faded] @ basis
     rows = rows[np.abs(rows).max(axis=1, initial=0) > _RANK_TOLERANCE]
     if rows.size == 0:
-        return False
+        return np.zeros(size)
     if rows.size > _MOST_ENTRIES:
         return None
     from scipy.optimize import linprog
 
     # The factor tightens the program's own tolerance, which is absolute.
     program = linprog(-rows.sum(axis=0), -1e3 * rows, np.zeros(len(rows)), bounds=(-1, 1))
-    return bool(-program.fun > 1e-6) if program.success else None
+    return basis @ program.x * (-program.fun > 1e-6) if program.success else None

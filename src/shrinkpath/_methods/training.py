@@ -1,6 +1,7 @@
 """The design and response that a path solver gets: from rows or moments, whole or fold by fold."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -57,6 +58,30 @@ def from_rows(
     return design, response
 
 
+def from_moments_of_rows(
+    cross: CrossMoments,
+    features: Features,
+    rows: Observations,
+    fold: Fold | None,
+    fit_intercept: bool,
+) -> tuple[Design, Response]:
+    """From the moments of a fold's training rows or of all, with the way back to those rows."""
+    design, response = from_moments(cross, fit_intercept)
+    by_rows = partial(_from_fold, features, rows, fold, fit_intercept, False)
+    return design, replace(response, by_rows=by_rows)
+
+
+def _from_fold(
+    features: Features,
+    rows: Observations,
+    fold: Fold | None,
+    fit_intercept: bool,
+    sketch: _native.Sketch | bool,
+) -> tuple[Design, Response]:
+    sample = Sample.of(features.n_rows, rows.weights, None if fold is None else fold.train)
+    return from_rows(features, rows, sample, fit_intercept, sketch)
+
+
 def fold_data(
     features: Features,
     rows: Observations,
@@ -67,16 +92,15 @@ def fold_data(
 ) -> list[Callable[[], FoldData]]:
     """Do the work that the folds share, and return one thread-safe job per fold."""
 
-    def by_moments(job: Callable[[], FoldMoments]) -> FoldData:
+    def by_moments(fold: Fold, job: Callable[[], FoldMoments]) -> FoldData:
         train, test = job()
-        return FoldData(*from_moments(train, fit_intercept), test)
+        return FoldData(*from_moments_of_rows(train, features, rows, fold, fit_intercept), test)
 
     def by_rows(fold: Fold, sketch: _native.Sketch | bool) -> FoldData:
-        sample = Sample.of(features.n_rows, rows.weights, fold.train)
-        return FoldData(*from_rows(features, rows, sample, fit_intercept, sketch))
+        return FoldData(*_from_fold(features, rows, fold, fit_intercept, sketch))
 
     if not use_gram:
         sketch = make_sketch(features) or False
         return [partial(by_rows, fold, sketch) for fold in folds]
     jobs = fold_moments(features, gaussian_target(rows), rows.weights, folds, n_threads)
-    return [partial(by_moments, job) for job in jobs]
+    return [partial(by_moments, fold, job) for fold, job in zip(folds, jobs, strict=True)]

@@ -1,6 +1,6 @@
 """Response families: what y may be, and what the linear predictor η says about it."""
 
-from typing import Any
+from typing import Any, cast
 
 from shrinkpath._input.options import as_choice
 from shrinkpath.families._base import Family, Gaussian
@@ -13,7 +13,13 @@ __all__ = ["Binomial", "Cox", "Family", "Gamma", "Gaussian", "Multinomial", "Poi
 
 def as_family(family: Any) -> Family:
     """A family object, from itself or its name."""
-    if isinstance(family, Family):
-        return family
     by_name = {kind.name: kind for kind in (Gaussian, Binomial, Multinomial, Poisson, Gamma, Cox)}
+    if type(family) in by_name.values():
+        return cast(Family, family)
+    if isinstance(family, Family):
+        # The losses are compiled, so a subclass's own methods would have no say in the fit.
+        raise TypeError(
+            f"family must be one of the package's own ({', '.join(by_name)}), but is a "
+            f"{type(family).__name__}: a subclass cannot change the loss that is fitted"
+        )
     return by_name[as_choice("family", family, list(by_name))]()

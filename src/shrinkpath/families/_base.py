@@ -87,6 +87,10 @@ class Likelihood(Family):
         along a direction just if that is at least as high at each first place as at the second."""
         return np.empty(0, np.int64), np.empty(0, np.int64)
 
+    def has_hard_labels(self, y: FloatArray) -> bool:
+        """Whether only an infinite η fits y, so that a deviance near zero means separation."""
+        return False
+
     def residual_size(self, y: FloatArray, w: FloatArray) -> float:
         """The size of the numbers that a residual is the difference of."""
         return float(np.sqrt(np.mean(w @ y**2)))

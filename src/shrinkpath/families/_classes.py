@@ -23,6 +23,9 @@ class _Categorical(Likelihood):
         assert self.classes is not None
         return self.classes
 
+    def has_hard_labels(self, y: FloatArray) -> bool:
+        return bool(((y == 0) | (y == 1)).all())
+
     def _check_two_present(self, present: NDArray[np.bool_]) -> None:
         if present.sum() < 2:
             only = self.class_labels()[present].tolist()[0]

@@ -127,6 +127,9 @@ class Cox(Likelihood):
         tied = (y[rows, 1] > 0) & (y[rows, 0] == y[events, 0])
         return np.r_[events, rows[tied]], np.r_[rows, events[tied]]
 
+    def has_hard_labels(self, y: FloatArray) -> bool:
+        return True
+
     def residual_size(self, y: FloatArray, w: FloatArray) -> float:
         return float(np.sqrt(w @ y[:, 1])) or 1.0
 

@@ -24,6 +24,7 @@ cdef extern from "descent/path.h" nogil:
     ctypedef struct sp_limits:
         sp_index nonzero, working_set
         double deviance_ratio
+        sp_index saturating_nonzero
     ctypedef struct sp_path:
         sp_index n_points
         void *points
@@ -31,6 +32,8 @@ cdef extern from "descent/path.h" nogil:
         double *values
         double *intercepts
         int stop
+    ctypedef struct sp_remainder:
+        double null_loss, residual_rms, mean_curvature, largest_pull
     ctypedef struct sp_solver:
         pass
 
@@ -38,13 +41,15 @@ cdef extern from "descent/path.h" nogil:
     void sp_path_jump(sp_solver *, double lam, const sp_index *positions, const double *values,
                       sp_index count, const double *intercepts)
     sp_path sp_path_solve(sp_solver *, const double *lambdas, sp_index n_lambdas, sp_limits)
+    sp_remainder sp_path_remainder(const sp_solver *)
     sp_path sp_path_refit(sp_solver *, const sp_index *starts, const sp_index *features,
                           sp_index n_supports)
 
 
 # The fields of sp_point.
 cdef object POINT = np.dtype(
-    [("kkt", "f8"), ("deviance_ratio", "f8"), ("outcome", "i8"), ("independent", "i8"), ("end", "i8")]
+    [("kkt", "f8"), ("deviance_ratio", "f8")]
+    + [(name, "i8") for name in ("converged", "presumed", "separated", "independent", "end")]
 )
 
 
@@ -90,8 +95,10 @@ cdef class PathSolver:
         self.call.check()
 
     def solve(self, const double[::1] lambdas, sp_index max_nonzero, sp_index largest_set,
-              double max_deviance_ratio):
-        cdef sp_limits limits = sp_limits(max_nonzero, largest_set, max_deviance_ratio)
+              double max_deviance_ratio, sp_index saturating_nonzero):
+        cdef sp_limits limits = sp_limits(
+            max_nonzero, largest_set, max_deviance_ratio, saturating_nonzero
+        )
         cdef sp_path path
         with nogil:
             path = sp_path_solve(self.solver, &lambdas[0], lambdas.shape[0], limits)
@@ -102,6 +109,9 @@ cdef class PathSolver:
         with nogil:
             path = sp_path_refit(self.solver, &starts[0], &features[0], starts.shape[0] - 1)
         return self.read(path)
+
+    def remainder(self):
+        return sp_path_remainder(self.solver)
 
     cdef read(self, sp_path path):
         self.call.check()

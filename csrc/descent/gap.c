@@ -1,0 +1,220 @@
+/* A bound on how far the objective is above its minimum.
+ *
+ * A small gradient proves that only together with something that holds each variable in place. With
+ * u the variable's violation plus the rounding noise, each is held by the first of these that
+ * serves:
+ *
+ *   an ℓ1 threshold l ≫ u   scaling the residual by 1 − κ, for κ = max u/l, gives a dual point
+ *                           whose gap is at most κ²·loss + 2κ·penalty;
+ *   a ridge m               it adds at most u²/2m;
+ *   the loss's curvature    it adds at most u²·tr(H⁻¹)/2, which bounds the Newton decrement. */
+#include <float.h>
+
+#include "descent/solver.h"
+#include "groups/groups.h"
+
+/* Beyond this u/l, the first bound is no use at the default tolerance. */
+static const double FIRM_SHARE = 1e-3;
+
+/* A factor errs by about ε·tr(H⁻¹), so it is trusted while that is tiny. The margin covers the
+ * chance that the estimate of the trace falls short. */
+static const double TRUSTED_INFLATION = 1e10;
+
+/* Cross-products cannot tell a column that the others explain to within this share of its length
+ * from one that they explain exactly. */
+static const double DEPENDENCE = 1e-9;
+
+/* No objective is resolved further than the square of this share of the response's size. */
+static const double RESOLUTION = 1e-11;
+
+/* Mean 0 and variance 1, and with no pattern that a polynomial contrast could cancel. */
+static double scrambled(sp_index position) {
+    uint64_t bits = (uint64_t)(position + 1000) * 0x9E3779B97F4A7C15u;
+    bits = (bits ^ bits >> 31) * 0xBF58476D1CE4E5B9u;
+    bits ^= bits >> 29;
+    return ((double)(bits >> 11) * 0x1p-53 - 0.5) * sqrt(12);
+}
+
+static bool has_classes(const sp_solver *s) { return s->n_outputs > 1 && !s->is_quadratic; }
+
+/* Classes have no gradient along their common shift, so the probe has no part along it either. */
+static double probe(const sp_solver *s, const sp_variable *v) {
+    sp_index first = v->feature * s->n_outputs;
+    double value = scrambled(first + v->output);
+    if (!has_classes(s)) return value;
+    return (value - scrambled(first + (v->output + 1) % s->n_outputs)) / sqrt(2);
+}
+
+/* An estimate of tr(H⁻¹) on the face, as ‖L⁻¹x‖² for a random x, or infinity if the factor is not
+ * to be trusted. */
+static double inverse_trace(sp_solver *s) {
+    const sp_face *face = &s->face;
+    double *x = s->set.step, from_pivots = 0;
+    if (face->is_singular || s->ctx->status) return INFINITY;
+    for (sp_index f = 0; f < face->size; f++) {
+        x[f] = probe(s, &s->set.variables[face->slots[f]]);
+        from_pivots += face->factor.inverse_diagonal[f] * face->factor.inverse_diagonal[f];
+    }
+    sp_cholesky_forward(s->ctx, &face->factor, x);
+    double trace = s->ctx->simd->dot(face->size, x, x);
+    if (!has_classes(s)) trace = SP_MAX(trace, from_pivots);
+    double inflation = trace * s->mean_curvature;
+    /* Damping hides any curvature below its own. */
+    return inflation <= TRUSTED_INFLATION && inflation * s->damping < 1e-3 ? trace : INFINITY;
+}
+
+/* What the variables add up to. */
+typedef struct {
+    double noise, firm_share;
+    double trace;     /* tr(H⁻¹) of those that the curvature holds */
+    double kappa;     /* the largest u/l of those that a threshold holds */
+    double quadratic; /* twice the terms of those that a ridge or the curvature holds */
+    double unheld;    /* the largest u of the rest */
+    double inverse;   /* the largest inverse curvature in `quadratic` */
+} terms;
+
+/* Adds a variable with this signed violation, and returns its u/l if a threshold holds it. */
+static double add_variable(terms *t, const sp_variable *v, double violation, bool has_curvature) {
+    double u = SP_MAX(violation, 0) + t->noise;
+    if (u <= t->firm_share * v->l1) return SP_MAX(violation + t->noise, 0) / v->l1;
+    /* Solving exactly for the others would move this gradient by about the root of their terms. */
+    if (violation + t->noise + sqrt(t->quadratic) < 0 && !has_curvature) return 0;
+    double inverse = SP_MIN(has_curvature ? t->trace : INFINITY, v->l2 > 0 ? 1 / v->l2 : INFINITY);
+    if (inverse < 1 / (DEPENDENCE * DEPENDENCE)) {
+        t->quadratic += inverse * u * u;
+        t->inverse = SP_MAX(t->inverse, inverse);
+    } else {
+        t->unheld = SP_MAX(t->unheld, u);
+    }
+    return 0;
+}
+
+static void add_outsiders(const sp_solver *s, terms *t) {
+    sp_index p = s->problem.design.n_features;
+    double least_l1 = s->l1 > 0 ? s->l1 * s->screen.least_factor : 0;
+    double kappa = s->screen.kkt + t->noise / SP_MAX(least_l1, DBL_MIN);
+    t->kappa = SP_MAX(t->kappa, SP_MIN(kappa, least_l1 > 0 ? t->firm_share : 0));
+    if (kappa <= t->firm_share) return;
+    for (sp_index at = 0; at < p * s->n_outputs; at++) {
+        if (isinf(s->screen.threshold[at])) continue;
+        const sp_scan *scan = &s->screen.scans[at / p];
+        sp_variable v = sp_variable_new(s, at % p, at / p);
+        sp_variable_price(s, &v, t->noise);
+        if (t->noise <= t->firm_share * v.l1) continue;
+        /* A group's threshold is not one for each of its members. */
+        if (s->groups) v.l1 = 0;
+        double violation = sp_signed_violation(&v, 0, scan->gradient[v.feature]);
+        add_variable(t, &v, violation + sp_scan_radius(scan, v.feature), false);
+    }
+}
+
+static bool is_unpenalized(const sp_variable *v) { return v->l1_factor == 0; }
+
+/* Targets share their rows of a group's factor, which only the first of them stands for. */
+static bool is_in_factor(const sp_solver *s, sp_index slot) {
+    return s->set.variables[s->groups ? slot - slot % s->groups->tied : slot].in_face;
+}
+
+/* The curvature holds the variables of the face's factor, or else the unpenalized ones. */
+static terms gather(const sp_solver *s, double trace, bool by_face, double firm_share) {
+    const sp_working_set *set = &s->set;
+    terms t = {.noise = sp_rounding_noise(s), .firm_share = firm_share, .trace = trace};
+    for (int is_covered = 1; is_covered >= 0; is_covered--) {
+        for (sp_index first = 0, run = 0, end; first < set->size; first = end, run++) {
+            double squares = 0;
+            end = first + (s->groups ? s->groups->runs[run].size : 1);
+            for (sp_index i = first; i < end; i++) {
+                const sp_variable *v = &set->variables[i];
+                if ((by_face ? is_in_factor(s, i) : is_unpenalized(v)) != is_covered) continue;
+                double share = add_variable(&t, v, set->violation[i], is_covered);
+                squares += share * share;
+            }
+            if (squares > t.kappa * t.kappa) t.kappa = sqrt(squares);
+        }
+    }
+    if (!s->is_refitting && !isinf(s->lambda)) add_outsiders(s, &t);
+    return t;
+}
+
+typedef struct {
+    double loss, penalty; /* the loss is counted from that of the saturated fit */
+    double whole;         /* their sum, or the least that can be resolved */
+} objective;
+
+static objective objective_of(const sp_solver *s) {
+    const sp_working_set *set = &s->set;
+    double size = s->problem.response_size;
+    objective o = {.loss = SP_MAX(s->value - s->problem.saturated_loss, 0)};
+    for (sp_index i = 0; i < set->size; i++) {
+        set->step[i] = 0;
+        o.penalty += sp_penalty_change(&set->variables[i], 0, set->beta[i]);
+    }
+    if (s->groups) o.penalty = sp_group_penalty_change(s, set->step, set->beta);
+    /* From cross-products, the loss is a difference of numbers as large as the null model's. */
+    double rounding = DBL_EPSILON * (s->n_rows ? fabs(s->problem.saturated_loss) : size * size);
+    o.whole = SP_MAX(o.loss + o.penalty, rounding + DBL_MIN);
+    return o;
+}
+
+static double relative_gap(objective o, terms t, bool presumes) {
+    double gap = t.kappa * (t.kappa * o.loss + 2 * o.penalty) + t.quadratic / 2;
+    if (t.unheld > 0) gap += presumes ? pow(t.unheld / DEPENDENCE, 2) / 2 : INFINITY;
+    return gap / o.whole;
+}
+
+/* Whether the objective is so flat in some direction that β may be far off all the same. */
+static bool is_presumed(const sp_solver *s, terms t) {
+    return t.unheld > 0 || t.inverse * s->mean_curvature > TRUSTED_INFLATION;
+}
+
+/* The relative gap, by the curvature on the whole face. */
+static sp_gap gap_by_face(sp_solver *s, objective o, double *trace) {
+    double goal = sp_gap_tolerance(s);
+    *trace = sp_complete_factor(s) ? inverse_trace(s) : INFINITY;
+    terms t = gather(s, *trace, true, goal / 3);
+    return (sp_gap){relative_gap(o, t, true), is_presumed(s, t)};
+}
+
+/* The same, with a new factor if descent has left none and the gradient alone does not serve. */
+static sp_gap gap_by_any_face(sp_solver *s, objective o, double *trace) {
+    sp_gap gap = gap_by_face(s, o, trace);
+    if (gap.relative <= sp_gap_tolerance(s) || s->separated || sp_has_factor(s)) return gap;
+    if (sp_adopt_factor(s)) return gap_by_face(s, o, trace);
+    /* No factor fits in memory, so the columns are taken to be well conditioned. */
+    terms t = gather(s, 0, true, sp_gap_tolerance(s) / 3);
+    t.quadratic += pow((double)s->set.size * t.unheld, 2) / s->mean_curvature;
+    t.unheld = 0;
+    return (sp_gap){relative_gap(o, t, false), true};
+}
+
+/* A residual at rounding level leaves nothing to gain, however the columns are conditioned. */
+static bool is_exact_fit(const sp_solver *s) {
+    double level = SP_MIN(sp_rounding_floor(s), RESOLUTION * s->problem.response_size);
+    return s->n_rows && sp_residual_rms(s) <= level;
+}
+
+/* Violations within `tol` of their thresholds leave a gap of up to twice that. */
+double sp_gap_tolerance(const sp_solver *s) { return 3 * SP_MAX(s->problem.tol, 1e-9); }
+
+/* Needs the violations of the present point. */
+sp_gap sp_bound_gap(sp_solver *s) {
+    objective o = objective_of(s);
+    double trace = s->free_inflation * (double)s->n_free / s->mean_curvature;
+    if (s->lambda > 0) {
+        terms t = gather(s, trace, false, FIRM_SHARE);
+        sp_gap gap = {relative_gap(o, t, false), false};
+        if (gap.relative <= sp_gap_tolerance(s) && !is_presumed(s, t)) return gap;
+    }
+    if (is_exact_fit(s)) return (sp_gap){0, false};
+    return gap_by_any_face(s, o, &trace);
+}
+
+/* Once the unpenalized part is fitted: how much its collinearity inflates an error, on average. */
+double sp_measure_free_inflation(sp_solver *s) {
+    double trace;
+    sp_read_violations(s);
+    sp_gap gap = gap_by_any_face(s, objective_of(s), &trace);
+    if (!(gap.relative <= sp_gap_tolerance(s)) && !is_exact_fit(s)) return INFINITY;
+    /* With no factor, the solver has still reached rounding level, so no weak direction matters. */
+    return isinf(trace) ? 1 : SP_MAX(trace * s->mean_curvature / (double)s->n_free, 1);
+}

@@ -1,0 +1,1 @@
+"""Finishing from the rows by QR, where cross-products cannot prove a point optimal."""

@@ -1,0 +1,213 @@
+"""The proximal Newton method on a working set, with every linear system solved by QR.
+
+Each step minimizes the penalized quadratic model exactly, so the last step's decrement measures how
+far the objective is above its minimum, however ill-conditioned the columns are.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkpath._core import _native
+from shrinkpath._methods.design import Design
+from shrinkpath._methods.finishing.active_set import EPS
+from shrinkpath._methods.finishing.penalty import LocalPenalty, Step
+from shrinkpath._methods.finishing.rows import RowLoss, all_gradients
+from shrinkpath._methods.response import Response
+from shrinkpath._methods.scaled_penalty import ScaledPenalty, Settings
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
+
+# The limits, past which a point stays unproved: the order of the factorization, the entries of a
+# dense array, and the multiplications of one factorization (about half a minute).
+_LARGEST_ORDER, _MOST_ENTRIES, _MOST_WORK = 4000, 2**27, 1e12
+
+# Up to this many variables, taking them all costs less than one pass to screen them.
+_FEW_VARIABLES = 128
+
+# A point is out of reach if rounding its coefficients alone costs this share of the objective.
+_MOST_LOST = 1e-3
+
+_MOST_STEPS, _MOST_HALVINGS = 100, 40
+
+
+class Finished(NamedTuple):
+    coef: FloatArray  # (p, K), in the units of X
+    intercept: FloatArray
+    loss: float
+    gap: float  # over the objective
+    independent: bool
+
+
+class Finisher:
+    """For the points of one problem. Squared error keeps its factorization from one to the next."""
+
+    def __init__(self, design: Design, response: Response, settings: Settings) -> None:
+        self.design, self.response, self.settings = design, response, settings
+        self.penalty = ScaledPenalty.of(design, settings)
+        self.n_outputs = int(np.prod(response.output_shape))
+        self._rows: RowLoss | None = None
+
+    def finish(
+        self, coef: FloatArray, intercept: FloatArray, lam: float, support: IndexArray | None
+    ) -> Finished | None:
+        """The optimum from this start, on `support` if one is given. None past the size limits."""
+        allowed = np.isfinite(self.penalty.l1_factor)
+        if support is not None:
+            allowed &= np.isin(np.arange(len(allowed)), support)
+        scaled, intercept = self.penalty.from_user_units(self.response, coef, intercept)
+        wanted = allowed & (scaled.any(axis=1) | (self.penalty.l1_factor == 0))
+        if support is not None or allowed.sum() * self.n_outputs <= _FEW_VARIABLES:
+            wanted = allowed.copy()
+        while rows := self._rows_with(wanted, lam):
+            first = rows.n_intercepts
+            beta = np.vstack([intercept[None][:first], scaled[rows.features]]).T
+            beta, gap, independent = self._descend(rows, self._local(rows, lam, allowed), beta)
+            scaled[rows.features] = beta[:, first:].T
+            intercept = beta[:, 0] * first
+            entering = self._entering(rows, beta, lam, allowed)
+            if entering.size == 0:
+                coef, intercept = self._to_user_units(scaled, intercept, lam)
+                return Finished(coef, intercept, rows.evaluate(beta)[0], gap, independent)
+            wanted[entering] = True
+        return None
+
+    def _rows_with(self, wanted: BoolArray, lam: float) -> RowLoss | None:
+        """The loss on these features and on those of earlier points, in whole groups."""
+        assert self.design.sample is not None and self.response.native is not None
+        wanted = wanted.copy()
+        if (blocks := self.penalty.blocks) is not None:
+            wanted = np.isin(blocks.of_feature, blocks.of_feature[wanted])
+        if self._rows is not None:
+            wanted[self._rows.features] = True
+            if wanted.sum() == len(self._rows.features):
+                return self._rows
+        n_rows, count = len(self.design.sample), int(wanted.sum()) + 1
+        has_more_rows = lam > 0 and (self.settings.l1_ratio < 1 or blocks is not None)
+        order = (count if has_more_rows else min(count, n_rows)) * self.n_outputs
+        is_streamed = _native.Loss(self.response.native).is_diagonal
+        entries = max(order * count * self.n_outputs, 0 if is_streamed else n_rows * order)
+        if order > _LARGEST_ORDER or entries > _MOST_ENTRIES or n_rows * order**2 > _MOST_WORK:
+            return None
+        self._rows = RowLoss(self.design, self.response, np.flatnonzero(wanted))
+        return self._rows
+
+    def _local(self, rows: RowLoss, lam: float, allowed: BoolArray) -> LocalPenalty:
+        """The penalty on β.ravel(). Features that are not allowed are held at zero."""
+        penalty, features, ratio = self.penalty, rows.features, self.settings.l1_ratio
+
+        def by_slot(values: FloatArray | IndexArray, of_intercept: float) -> FloatArray:
+            own = np.r_[np.full(rows.n_intercepts, of_intercept), values]
+            return np.tile(own, self.n_outputs)
+
+        l1 = by_slot(lam * ratio * penalty.l1_factor[features], 0)
+        l2 = by_slot(lam * (1 - ratio) * penalty.l2_factor[features], 0)
+        lower, upper = (
+            by_slot(np.where(allowed, side if bound is None else bound, 0)[features], side)
+            for bound, side in ((penalty.lower, -np.inf), (penalty.upper, np.inf))
+        )
+        groups = []
+        if penalty.blocks is not None:
+            labels = np.where(l1 > 0, by_slot(penalty.blocks.of_feature[features], -1), -1)
+            groups = [np.flatnonzero(labels == label) for label in np.unique(labels[l1 > 0])]
+        return LocalPenalty(l1, l2, lower, upper, groups)
+
+    def _descend(
+        self, rows: RowLoss, penalty: LocalPenalty, start: FloatArray
+    ) -> tuple[FloatArray, float, bool]:
+        """The minimum on the working set, its relative gap, and `Step.independent`."""
+        shape, beta = start.shape, np.clip(start.ravel(), penalty.lower, penalty.upper)
+        if beta.size == 0:
+            return start, 0.0, True
+        gradient, last_decrement = None, np.inf
+        for _ in range(_MOST_STEPS):
+            model = rows.quadratic_model(beta.reshape(shape))
+            step = penalty.step(model, beta, gradient)
+            objective = rows.evaluate(beta.reshape(shape))[0] + penalty.value(beta)
+            resolved = max(objective, self._least_objective())
+            noise = self._value_noise(beta, objective)
+            moved = _search(rows, penalty, beta.reshape(shape), step, objective, noise)
+            if moved is None:
+                break
+            # A group can enter only along the last step's gradient, and needs more steps to turn.
+            may_turn = penalty.groups and (gradient is None or ((beta == 0) != (moved == 0)).any())
+            beta, gradient = moved, step.gradient
+            has_stalled = last_decrement / 2 < step.decrement <= noise
+            if not may_turn and (step.decrement <= EPS**1.5 * resolved or has_stalled):
+                break
+            last_decrement = step.decrement
+        # Coefficients in the units of X can hold only so many digits of a sum that cancels.
+        sizes = np.linalg.norm(model.root, axis=0) * np.tile(1 + rows.distance, self.n_outputs)
+        lost = float(np.sum((EPS * sizes * beta) ** 2)) / 8 / resolved
+        gap = max(step.decrement / resolved, lost if lost > _MOST_LOST else 0.0)
+        return beta.reshape(shape), gap, step.independent
+
+    def _least_objective(self) -> float:
+        """Below this the fit is exact, and a gap counts only beside what rounding leaves of y."""
+        size, rounding = self.response.size, EPS * abs(self.response.saturated_loss)
+        return max((1e3 * EPS * size) ** 2 / self.settings.tol, rounding, 1e-300)
+
+    def _residual_noise(self, beta: FloatArray) -> float:
+        """The error that rounding leaves in a residual, and so in a gradient."""
+        size, norm = self.response.size, float(abs(beta).sum())
+        return 4 * EPS * (size + norm if self.response.family is None else size * (1 + norm))
+
+    def _value_noise(self, beta: FloatArray, objective: float) -> float:
+        """The error in a computed objective, within which two values cannot be compared."""
+        value = abs(objective) + abs(self.response.saturated_loss)
+        error = self._residual_noise(beta)
+        slope = np.sqrt(2 * value) + error if self.response.family is None else 1.0
+        return float(16 * EPS * value + slope * error)
+
+    def _entering(
+        self, rows: RowLoss, beta: FloatArray, lam: float, allowed: BoolArray
+    ) -> IndexArray:
+        """The features outside the working set that are not clearly held at zero, worst first."""
+        penalty = self.penalty
+        outside = allowed.copy()
+        outside[rows.features] = False
+        if not outside.any():
+            return np.empty(0, dtype=np.int64)
+        gradient = all_gradients(self.design, self.settings.fit_intercept, rows.evaluate(beta)[1])
+        pull = abs(gradient)
+        if penalty.lower is not None and penalty.upper is not None:
+            pull[np.where(gradient > 0, penalty.upper, penalty.lower) == 0] *= -1
+        pull = np.maximum(pull[:, outside] + 16 * self._residual_noise(beta), 0)
+        pull /= penalty.l1_factor[outside]
+        urgency = pull.max(axis=0)
+        if penalty.blocks is not None:
+            labels = penalty.blocks.of_feature[outside]
+            urgency = np.sqrt(np.bincount(labels, (pull**2).sum(axis=0)))[labels]
+        order = np.argsort(-urgency, kind="stable")
+        count = min((urgency > lam * self.settings.l1_ratio).sum(), 100 + len(rows.features))
+        return np.flatnonzero(outside)[order[:count]]
+
+    def _to_user_units(
+        self, scaled: FloatArray, intercept: FloatArray, lam: float
+    ) -> tuple[FloatArray, FloatArray]:
+        penalty = self.penalty
+        if self.response.family is not None and self.n_outputs > 1:
+            scaled = scaled - penalty.free_shift(scaled, lam)[:, None]
+        coef = scaled * penalty.gain[:, None]
+        features = np.repeat(np.arange(len(coef)), self.n_outputs)
+        penalty.snap_to_bounds(coef.reshape(-1), scaled.ravel(), features)
+        return coef, intercept + self.response.shift - self.design.centre @ coef
+
+
+def _search(
+    rows: RowLoss,
+    penalty: LocalPenalty,
+    start: FloatArray,
+    step: Step,
+    objective: float,
+    noise: float,
+) -> FloatArray | None:
+    """The first of the step's goals, or of the last one's halvings, that is no worse."""
+    beta = start.ravel()
+    shortened = (beta + (step.goals[-1] - beta) / 2**k for k in range(1, _MOST_HALVINGS))
+    for trials in (step.goals, shortened):
+        for trial in trials:
+            trial = np.clip(trial, penalty.lower, penalty.upper)
+            value = rows.evaluate(trial.reshape(start.shape))[0] + penalty.value(trial)
+            if value <= objective + noise:
+                return trial
+    return None

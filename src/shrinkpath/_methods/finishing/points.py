@@ -1,0 +1,60 @@
+"""Which points of a path to finish, and how they rejoin it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from shrinkpath._methods.design import Design
+from shrinkpath._methods.finishing.newton import Finisher
+from shrinkpath._methods.response import Response
+from shrinkpath._methods.scaled_penalty import Settings
+from shrinkpath._results.coefficients import SparseCoefficients
+from shrinkpath._results.solutions import Solutions
+from shrinkpath._types import BoolArray, IndexArray
+
+
+def finish_points(
+    design: Design,
+    response: Response,
+    settings: Settings,
+    solutions: Solutions,
+    points: IndexArray,
+    null_loss: float,
+    support: Callable[[int], IndexArray] | None,
+) -> tuple[Solutions, BoolArray]:
+    """These points solved again from the rows, and whether each one's support has full rank.
+
+    With `support`, they are unpenalized fits on support(point).
+    """
+    finisher = Finisher(design, response, settings)
+    coefficients = solutions.coefficients.to_sparse()
+    rows = [coefficients[[i]] for i in range(len(solutions))]
+    intercept, ratio = solutions.intercept.copy(), solutions.deviance_ratio.copy()
+    kkt, converged = solutions.kkt.copy(), solutions.converged.copy()
+    independent = np.zeros(len(points), dtype=bool)
+    for place, i in enumerate(points.tolist()):
+        start = solutions.coefficients.row(i), intercept[i]
+        if support is None:
+            found = finisher.finish(*start, solutions.index[i], None)
+        else:
+            found = finisher.finish(*start, 0.0, support(i))
+        if found is None:
+            continue
+        rows[i] = sparse.csr_array(found.coef.reshape(1, -1))
+        intercept[i] = found.intercept.reshape(intercept[i].shape)
+        if null_loss > 0:
+            ratio[i] = min(1 - found.loss / null_loss, 1.0)
+        kkt[i], converged[i] = found.gap, found.gap <= max(settings.tol, 1e-9)
+        independent[place] = found.independent
+    shape = solutions.coefficients.shape[1:]
+    finished = replace(
+        solutions,
+        coefficients=SparseCoefficients.of(sparse.vstack(rows, format="csr"), shape),
+        intercept=response.identified(intercept),
+        deviance_ratio=ratio,
+        kkt=kkt,
+        converged=converged,
+    )
+    return finished, independent

@@ -1,0 +1,145 @@
+"""The automatic grid of λ: where it starts, and how far down it must go to hold the best model."""
+
+from math import prod
+
+import numpy as np
+
+from shrinkpath._input.source import Rows, Source
+from shrinkpath._methods.elastic_net import ElasticNetSolver, Saturation
+from shrinkpath._methods.groups import group_weights
+from shrinkpath._results.solutions import Solutions
+from shrinkpath._types import FloatArray
+
+_LEAST_L1_RATIO = 1e-3
+_SATURATED = 0.999  # the deviance ratio at which a likelihood's grid may end
+
+# A fit interpolates if it has this many features per row, or leaves this share of the deviance.
+_CROWDED, _EXACT = 0.75, 1e-15
+
+# A correlation counts if it is this many standard errors above the largest that noise would give.
+_SIGNIFICANT = 2.0
+
+# GCV is still falling if halving λ multiplies it by no more than the first, and by no more than
+# exp(−second/n), which its noise does not reach. It counts up to the third's features per row.
+_FALLING, _FALLING_EVIDENCE, _GCV_CROWDED = 0.75, 25.0, 0.5
+
+# The search for the end takes steps of this ratio. The grid then goes further, so that the error
+# curve turns inside it: less so on wide data, which soon interpolates.
+_PROBE_STEP, _TALL_OVERSHOOT, _WIDE_OVERSHOOT = 0.25, 0.05, 0.25
+_MOST_PROBES = 200
+
+
+def solve_automatic_grid(
+    solver: ElasticNetSolver,
+    relative: FloatArray,
+    max_nonzero: int | None,
+    data: Rows | Source,
+    may_stretch: bool,
+) -> Solutions:
+    """The path on `relative` times the first λ or, if that ends too soon, on a longer grid."""
+    may_stretch &= len(relative) > 1
+    grid, end = _first_grid(solver, relative, may_stretch), _GridEnd(solver, data)
+    solutions = solver.solve(grid, max_nonzero, end.saturation)
+    if not may_stretch or not end.is_too_soon(solver, solutions):
+        return solutions
+
+    def fresh() -> ElasticNetSolver:
+        return ElasticNetSolver(solver.design, solver.response, solver.settings)
+
+    prober, lam = fresh(), grid[-1]
+    prober.start_from(solutions.point(len(solutions) - 1))
+    for _ in range(_MOST_PROBES):
+        lam *= _PROBE_STEP
+        probed = prober.solve(np.array([2 * lam, 1.5 * lam, lam]), max_nonzero, end.saturation)
+        if not end.is_too_soon(prober, probed):
+            break
+    lam *= _WIDE_OVERSHOOT if end.is_wide else _TALL_OVERSHOOT
+    grid = np.geomspace(grid[0], lam, len(grid))
+    return fresh().solve(grid, max_nonzero, end.saturation)
+
+
+def _first_grid(solver: ElasticNetSolver, relative: FloatArray, may_stretch: bool) -> FloatArray:
+    l1_ratio = solver.settings.l1_ratio
+    # If nothing can enter, every λ gives the same fit.
+    start = solver.largest_lambda / max(l1_ratio, _LEAST_L1_RATIO) or 1.0
+    if may_stretch and l1_ratio < 0.01 and (factor := _typical(solver, solver.penalty.l2_factor)):
+        # That start scales with y, but a ridge's effect does not: go on until the ridge is slight.
+        slight = 10 * relative[-1] / factor
+        if slight < start * relative[-1]:
+            return np.geomspace(start, slight, len(relative))
+    return start * relative
+
+
+def _typical(solver: ElasticNetSolver, factors: FloatArray) -> float:
+    """The median of the penalized features' factors, or 0 if there are none.
+
+    Where the user has given most features a factor below 1, it is that of the ordinary ones.
+    """
+    usable, given = np.isfinite(factors) & (factors > 0), solver.settings.penalty_factor
+    if given is not None and usable.any():
+        usable &= given >= min(given[usable].max(), 1.0) / 100
+    kept = factors[usable]
+    return float(np.partition(kept, len(kept) // 2)[len(kept) // 2]) if kept.size else 0.0
+
+
+class _GridEnd:
+    """When a path has gone far enough, and when it has not."""
+
+    def __init__(self, solver: ElasticNetSolver, data: Rows | Source) -> None:
+        family, sample = solver.response.family, solver.design.sample
+        self.n_rows = data.n_rows if sample is None else len(sample)
+        self.effective_rows = self.n_rows if sample is None else 1 / (sample.shares @ sample.shares)
+        self.is_wide = self.n_rows < data.n_features
+        self.knows_residuals = isinstance(data, Rows) or data.ledger.knows_residuals
+        self.has_hard_labels, self.saturation = False, Saturation()
+        if family is not None:
+            assert isinstance(data, Rows)
+            self.has_hard_labels = family.has_hard_labels(data.observations.y)
+            n_nonzero = 0 if self.has_hard_labels else self.n_rows // 2
+            self.saturation = Saturation(_SATURATED, n_nonzero)
+
+    def is_too_soon(self, solver: ElasticNetSolver, solutions: Solutions) -> bool:
+        """Whether a better model may lie below the last of these points, the solver's latest."""
+        if solutions.stop_reason or solutions.separated or solver.largest_lambda == 0:
+            return False
+        unexplained = 1 - solutions.deviance_ratio
+        if unexplained[-1] <= _EXACT and self.knows_residuals:
+            return False
+        lam, l1_ratio, left = solutions.index[-1], solver.settings.l1_ratio, solver.remainder()
+        if l1_ratio < 1:
+            ridge = lam * (1 - l1_ratio) * _typical(solver, solver.penalty.l2_factor)
+            if ridge > (1.0 if self.is_wide else 0.1) * max(left.mean_curvature, 1):
+                return True
+        n_outputs = prod(solver.response.output_shape)
+        last = len(solutions) - 1
+        crowding = self._crowding(solutions, last)
+        if not self.knows_residuals or (crowding > _CROWDED and l1_ratio > 0.01):
+            return False
+
+        # Near separation the residuals vanish, but the noise in new rows does not.
+        noise = max(left.residual_rms, self.has_hard_labels * np.sqrt(left.mean_curvature))
+        largest_by_chance = np.sqrt(2 * np.log(len(solver.penalty.gain) * n_outputs))
+        level = (largest_by_chance + _SIGNIFICANT) * noise / np.sqrt(self.effective_rows)
+        if left.largest_pull > level or self._threshold(solver, lam, n_outputs) > level:
+            return True
+        if self.has_hard_labels or crowding > _GCV_CROWDED:
+            return False
+        earlier = max(int(np.searchsorted(-solutions.index, -2 * lam, side="right")) - 1, 0)
+        room = (1 - self._crowding(solutions, earlier)) / (1 - crowding)
+        halvings = np.log2(solutions.index[earlier] / lam)
+        falling = min(_FALLING, np.exp(-_FALLING_EVIDENCE / self.n_rows))
+        return bool(unexplained[-1] * room**2 < unexplained[earlier] * falling**halvings)
+
+    def _crowding(self, solutions: Solutions, i: int) -> float:
+        """Features per row at point i."""
+        coef = solutions.coefficients.row(i)
+        return np.count_nonzero(coef.reshape(len(coef), -1).any(axis=1)) / self.n_rows
+
+    def _threshold(self, solver: ElasticNetSolver, lam: float, n_outputs: int) -> float:
+        """The gradient that an ordinary feature needs to enter, if the user's factors differ."""
+        settings = solver.settings
+        if settings.penalty_factor is None:
+            return 0.0
+        factor = _typical(solver, solver.penalty.l1_factor / group_weights(settings.groups))
+        sharing = 1 if settings.groups is None else n_outputs
+        return float(lam * settings.l1_ratio * factor / np.sqrt(sharing))
