@@ -3,7 +3,7 @@
 It shares no code, no scaling and no rounding with the package, and it proves its own answer.
 """
 
-from decimal import Decimal, localcontext
+from decimal import MAX_EMAX, MIN_EMIN, Decimal, localcontext
 
 import numpy as np
 
@@ -69,13 +69,13 @@ class Problem:
         self.upper = exact(np.r_[np.broadcast_to(bounds[1], p), reach])
 
     def objective(self, beta):
-        with localcontext(prec=DIGITS):
+        with localcontext(prec=DIGITS, Emax=MAX_EMAX, Emin=MIN_EMIN):
             loss = self.w @ unit_loss(self.family, self.y, self.X @ beta)[0]
             return loss + self.l1 @ abs(beta) + self.l2 @ beta**2 / 2
 
     def minimize(self, beta):
         """From any start. It ends when the exact minimum of the quadratic model is no lower."""
-        with localcontext(prec=DIGITS):
+        with localcontext(prec=DIGITS, Emax=MAX_EMAX, Emin=MIN_EMIN):
             value = self.objective(beta)
             for _ in range(200):
                 _, residual, curvature = unit_loss(self.family, self.y, self.X @ beta)
@@ -102,7 +102,9 @@ class Problem:
             low = np.where((self.l1 > 0) & (sign > 0), ZERO, self.lower)
             high = np.where((self.l1 > 0) & (sign < 0), ZERO, self.upper)
             ends = np.where(step > 0, high, low)
-            times = [(e - b) / s if s else INFINITY for e, b, s in zip(ends, beta, step, strict=True)]
+            times = [
+                (e - b) / s if s else INFINITY for e, b, s in zip(ends, beta, step, strict=True)
+            ]
             if times[j := int(np.argmin(times))] < 1:
                 beta = beta + times[j] * step
                 beta[j], free[j] = ends[j], False
@@ -128,5 +130,9 @@ def compare(fit, X, y, **options):
     least = problem.objective(best)
     # An exact fit has no objective to speak of, but rounding leaves this much of y.
     rounding = Decimal("1e-20") * (problem.w @ problem.y**2 if problem.family == "gaussian" else 1)
-    excess = (problem.objective(found) - least) / (least + rounding)
+    excess = problem.objective(found) - least
+    if problem.family == "gaussian":
+        # Nor can float64 hold the terms of a prediction to more than their last bit.
+        excess -= problem.w @ (abs(problem.X) @ abs(best) * Decimal(2) ** -52) ** 2
+    excess /= least + rounding
     return float(excess), best[:-1].astype(float)

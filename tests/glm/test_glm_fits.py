@@ -201,7 +201,7 @@ def test_a_slight_overlap_or_a_far_outlier_is_not_separation(rng):
 
 @pytest.mark.parametrize(
     ("seed", "is_separated"),
-    [(151, False), (489, False), (937, False), (485, True), (732, True), (1201, True)],
+    [(489, False), (937, False), (485, True), (732, True), (1201, True)],
 )
 def test_separation_that_the_steps_misjudge(seed, is_separated):
     """The answers are a linear program's."""
@@ -211,6 +211,14 @@ def test_separation_that_the_steps_misjudge(seed, is_separated):
         path = fit_path(X, y, family, lambdas=[0], **options)
     assert path.converged[0] != is_separated
     assert ["separation" in str(item.message) for item in caught] == [True] * is_separated
+
+
+def test_a_direction_in_the_tenth_digit_that_separates_is_not_certified():
+    X, y, family, options, _ = awkward_case(151, ((12, 3), (30, 1), (60, 8), (25, 9)))
+    options |= {"bounds": None, "penalty_factor": None}
+    with pytest.warns(sp.ConvergenceWarning):
+        path = fit_path(X, y, family, lambdas=[0], **options)
+    assert not path.converged[0] and path.deviance_ratio[0] > 1 - 1e-6
 
 
 def test_only_an_automatic_grid_ends_at_saturation(rng):

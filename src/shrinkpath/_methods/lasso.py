@@ -195,9 +195,7 @@ def _advice(solutions: Solutions, separating: IndexArray, data: Rows | Source) -
         return separation_advice()
     if isinstance(data, Rows):
         return ILL_CONDITIONED
-    return (
-        "Cross-products have too few digits there: fit the rows in memory, or use a larger λ."
-    )
+    return "Cross-products have too few digits there: fit the rows in memory, or use a larger λ."
 
 
 def _family_of(family: Any, y: Any) -> Family:

@@ -4,13 +4,15 @@ Each step minimizes the penalized quadratic model exactly, so the last step's de
 far the objective is above its minimum, however ill-conditioned the columns are.
 """
 
+from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkpath._core import _native
 from shrinkpath._methods.design import Design
-from shrinkpath._methods.finishing.active_set import EPS
+from shrinkpath._methods.finishing.active_set import EPS, LeastSquares
 from shrinkpath._methods.finishing.penalty import LocalPenalty, Step
 from shrinkpath._methods.finishing.rows import RowLoss, all_gradients
 from shrinkpath._methods.response import Response
@@ -24,8 +26,9 @@ _LARGEST_ORDER, _MOST_ENTRIES, _MOST_WORK = 4000, 2**27, 1e12
 # Up to this many variables, taking them all costs less than one pass to screen them.
 _FEW_VARIABLES = 128
 
-# A point is out of reach if rounding its coefficients alone costs this share of the objective.
-_MOST_LOST = 1e-3
+# A point is out of reach if rounding its coefficients alone costs this share of the objective,
+# unless the fit is exact to the second share of y.
+_MOST_LOST, _EXACT = 1e-3, 1e-5
 
 _MOST_STEPS, _MOST_HALVINGS = 100, 40
 
@@ -118,28 +121,48 @@ class Finisher:
         shape, beta = start.shape, np.clip(start.ravel(), penalty.lower, penalty.upper)
         if beta.size == 0:
             return start, 0.0, True
-        gradient, last_decrement = None, np.inf
+
+        def objective_at(point: FloatArray) -> float:
+            return rows.evaluate(point.reshape(shape))[0] + penalty.value(point)
+
+        gradient, decrement, objective = None, np.inf, objective_at(beta)
         for _ in range(_MOST_STEPS):
             model = rows.quadratic_model(beta.reshape(shape))
             step = penalty.step(model, beta, gradient)
-            objective = rows.evaluate(beta.reshape(shape))[0] + penalty.value(beta)
-            resolved = max(objective, self._least_objective())
+            if self.response.family is None and not penalty.groups:
+                # The model is the objective itself, so one step reaches its minimum.
+                beta, decrement, objective = step.goals[0], 0.0, objective_at(step.goals[0])
+                break
             noise = self._value_noise(beta, objective)
-            moved = _search(rows, penalty, beta.reshape(shape), step, objective, noise)
-            if moved is None:
+            has_stalled = decrement / 2 < step.decrement <= noise
+            decrement = step.decrement
+            found = _search(objective_at, penalty, beta, step, objective + noise)
+            if found is None:
                 break
             # A group can enter only along the last step's gradient, and needs more steps to turn.
-            may_turn = penalty.groups and (gradient is None or ((beta == 0) != (moved == 0)).any())
-            beta, gradient = moved, step.gradient
-            has_stalled = last_decrement / 2 < step.decrement <= noise
-            if not may_turn and (step.decrement <= EPS**1.5 * resolved or has_stalled):
+            has_changed = gradient is None or ((beta == 0) != (found[0] == 0)).any()
+            (beta, objective), gradient = found, step.gradient
+            is_done = has_stalled or decrement <= EPS**1.5 * objective
+            if is_done and not (penalty.groups and has_changed):
                 break
-            last_decrement = step.decrement
-        # Coefficients in the units of X can hold only so many digits of a sum that cancels.
-        sizes = np.linalg.norm(model.root, axis=0) * np.tile(1 + rows.distance, self.n_outputs)
-        lost = float(np.sum((EPS * sizes * beta) ** 2)) / 8 / resolved
-        gap = max(step.decrement / resolved, lost if lost > _MOST_LOST else 0.0)
+        gap = self._gap(rows, model, beta, decrement, max(objective, self._least_objective()))
         return beta.reshape(shape), gap, step.independent
+
+    def _gap(
+        self,
+        rows: RowLoss,
+        model: LeastSquares,
+        beta: FloatArray,
+        decrement: float,
+        objective: float,
+    ) -> float:
+        """The decrement over the objective, less what rounding the coefficients explains."""
+        sizes = np.linalg.norm(model.root, axis=0) * np.tile(1 + rows.distance, self.n_outputs)
+        lost = float(np.sum((EPS * sizes * beta) ** 2)) / 8
+        is_exact = self.response.family is None and lost <= (_EXACT * self.response.size) ** 2
+        if lost > _MOST_LOST * objective and not is_exact:
+            return max(lost, decrement) / objective
+        return max(decrement - 128 * lost, 0.0) / objective
 
     def _least_objective(self) -> float:
         """Below this the fit is exact, and a gap counts only beside what rounding leaves of y."""
@@ -194,20 +217,16 @@ class Finisher:
 
 
 def _search(
-    rows: RowLoss,
+    objective_at: Callable[[FloatArray], float],
     penalty: LocalPenalty,
     start: FloatArray,
     step: Step,
-    objective: float,
-    noise: float,
-) -> FloatArray | None:
-    """The first of the step's goals, or of the last one's halvings, that is no worse."""
-    beta = start.ravel()
-    shortened = (beta + (step.goals[-1] - beta) / 2**k for k in range(1, _MOST_HALVINGS))
-    for trials in (step.goals, shortened):
-        for trial in trials:
-            trial = np.clip(trial, penalty.lower, penalty.upper)
-            value = rows.evaluate(trial.reshape(start.shape))[0] + penalty.value(trial)
-            if value <= objective + noise:
-                return trial
+    ceiling: float,
+) -> tuple[FloatArray, float] | None:
+    """The first of the step's goals, or of the last one's halvings, at or below the ceiling."""
+    shortened = (start + (step.goals[-1] - start) / 2**k for k in range(1, _MOST_HALVINGS))
+    for trial in chain(step.goals, shortened):
+        trial = np.clip(trial, penalty.lower, penalty.upper)
+        if (value := objective_at(trial)) <= ceiling:
+            return trial, value
     return None

@@ -18,16 +18,20 @@ from shrinkpath._types import FloatArray, IndexArray
 
 _BLOCK_ELEMENTS = 2**21
 
-# A QR factorization leaves about this many ε in a column, and X's own rounding the second times its
-# mean over its sd. A column that others explain to within these is taken to be dependent on them.
-_QR_ROUNDING, _DATA_ROUNDING = 32, 4
+# A column that others explain to within so many ε, plus the second times its mean over its sd, is
+# taken to be dependent on them. These are several times what QR and X's own rounding leave in it,
+# so that coefficients which float64 can hold still fit what remains.
+_QR_ROUNDING, _DATA_ROUNDING = 64, 16
+
+# Weights further apart than this can make independent columns look dependent.
+_UNEVEN_WEIGHTS = 1e4
 
 
 class RowLoss:
     """β has shape (K, columns): each output's intercept, if there is one, and then its features."""
 
     def __init__(self, design: Design, response: Response, features: IndexArray) -> None:
-        assert response.native is not None
+        assert response.native is not None and design.sample is not None
         self.response, self.features = response, features
         self.n_intercepts = int(response.intercept is not None)
         columns = after_ones(self.n_intercepts, plain_columns(design, features))
@@ -38,7 +42,20 @@ class RowLoss:
         # How far each column is from zero, in its own spread.
         distance = np.abs(design.centre * design.gain)[features]
         self.distance = np.r_[np.zeros(self.n_intercepts), distance]
+        self._precision = EPS * (_QR_ROUNDING + _DATA_ROUNDING * self.distance)
+        lightest = design.sample.shares.min() / design.sample.shares.max()
+        if lightest < 1 / _UNEVEN_WEIGHTS and self._has_full_rank():
+            self._precision *= np.sqrt(lightest)
         self._fixed_model: LeastSquares | None = None
+
+    def _has_full_rank(self) -> bool:
+        """Whether the columns are clearly independent when all rows count alike."""
+        n_rows, count = self.columns.shape
+        if not 0 < count <= n_rows:
+            return False
+        root = self._by_output(np.ones((1, n_rows)), np.zeros((1, n_rows)))[0]
+        pivots = lapack.pivoted_qr(root / np.linalg.norm(root, axis=0))[0]
+        return bool(abs(pivots).min() > self._precision.sum())
 
     def evaluate(self, beta: FloatArray) -> tuple[float, FloatArray]:
         """The loss above the saturated fit's, and minus its derivative in η, of shape (K, n)."""
@@ -62,8 +79,7 @@ class RowLoss:
         roots = np.sqrt(np.maximum(curvature, EPS * abs(residual) + 1e-200))
         reduce = self._by_output if self._loss.is_diagonal else self._coupled
         root, working_residual = reduce(roots, residual / roots)
-        distance = np.tile(self.distance, len(beta))
-        rounding = EPS * (_QR_ROUNDING + _DATA_ROUNDING * distance) * np.linalg.norm(root, axis=0)
+        rounding = np.tile(self._precision, len(beta)) * np.linalg.norm(root, axis=0)
         return LeastSquares(root, working_residual + root @ beta.ravel(), rounding)
 
     def _by_output(self, roots: FloatArray, working: FloatArray) -> tuple[FloatArray, FloatArray]:
