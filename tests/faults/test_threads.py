@@ -64,6 +64,8 @@ def test_errors_restore_the_limit(blas_limits):
     seen = set()
 
     def failing_score(y, prediction, *_, **__):
+        if np.isin(prediction, y).all():  # made up, to find the direction
+            return np.abs(y - prediction).sum()
         seen.update(blas_limits())
         raise ZeroDivisionError
 

@@ -135,9 +135,11 @@ def test_a_fold_that_holds_every_rare_row(rng, family, y):
 
 def test_an_error_names_its_fold(rng):
     def refuse(y, prediction):
+        if np.isin(prediction, y).all():  # made up, to find the direction
+            return np.abs(y - prediction).sum()
         raise ValueError("no")
 
-    path = sp.lasso_path(*problem(rng, "poisson"), family="poisson", lambdas=GRID)
+    path = sp.lasso_path(*problem(rng, "poisson"), lambdas=GRID)
     with pytest.raises(ValueError, match="in fold 0: no"):
         sp.cross_validate(path, score=refuse, n_threads=1)
 

@@ -185,7 +185,8 @@ def test_validate_scores_one_held_out_set(data, rng):
         ({"folds": 3, "groups": np.arange(12) % 2}, "more than the 2 distinct groups"),
         ({"folds": np.arange(12) % 2, "groups": np.arange(12) // 2}, "fold 0 splits"),
         ({"score": "auc"}, "score"),
-        ({"score": lambda truth, guess: np.nan}, "not finite at any point"),
+        ({"score": lambda truth, guess: np.nan}, "whether larger is better"),
+        ({"score": lambda model, X, y: -np.inf}, "not finite at any point"),
         ({"seed": -1}, "seed must be at least 0"),
     ],
 )

@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from shrinkpath._core import _native
 from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations
-from shrinkpath._input.options import as_choice
+from shrinkpath._input.user_scores import examine, name_of, scorer_named
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath.families import Binomial, Cox, Family, Gaussian, Multinomial
 from shrinkpath.families._cox import sort_by_time
@@ -27,16 +28,22 @@ class Score:
     row_losses: _Scorer | None = None  # shape (n, L), if the score is their weighted mean
     maximize: bool = False
     is_squared_error: bool = False
-    is_concordance: bool = False  # NaN on rows among which no pair can be compared
     is_joint: bool = False  # held-out rows are scored by what they add to the training rows
+    is_defined: Callable[[Observations], bool] | None = None  # None if any rows have a score
+    needs: str = "more variety"  # where it is not defined
 
-    def is_defined(self, rows: Observations) -> bool:
-        return not (self.is_concordance and np.isnan(self.evaluate(rows, np.zeros((len(rows), 1)))))
+    def can_score(self, rows: Observations) -> bool:
+        return self.is_defined is None or self.is_defined(rows)
 
     def check_defined(self, rows: Observations) -> None:
-        if not self.is_defined(rows):
-            needs = "both classes" if self.name == "auc" else "an event that another row outlives"
-            raise ValueError(f"score={self.name!r} needs {needs} among the rows that are scored")
+        if not self.can_score(rows):
+            raise ValueError(
+                f"score={self.name!r} needs {self.needs} among the rows that are scored"
+            )
+
+    def of_squared_error(self, error: FloatArray) -> FloatArray:
+        """The score, if it `is_squared_error`."""
+        return -error if self.maximize else error
 
     def evaluate_in_blocks(
         self,
@@ -59,8 +66,12 @@ class Score:
 
     def evaluate_per_target(self, rows: Observations, eta: FloatArray) -> FloatArray:
         """Shape (L, K), for K Gaussian targets."""
-        targets = (replace(rows, family=Gaussian(), y=y) for y in rows.y.T)
+        targets = (one_target(rows, k) for k in range(rows.y.shape[1]))
         return np.column_stack([self.evaluate(one, eta[..., k]) for k, one in enumerate(targets)])
+
+
+def one_target(rows: Observations, k: int) -> Observations:
+    return replace(rows, family=Gaussian(), y=rows.y[:, k])
 
 
 def _mean_of(name: str, losses: _Scorer, is_squared_error: bool = False) -> Score:
@@ -119,16 +130,23 @@ def _partial_deviance(family: Cox, rows: Observations, eta: FloatArray) -> Float
     return 2 * (values - family.saturated_loss(*data))
 
 
-def _call_user_score(score: Callable[..., Any], rows: Observations, eta: FloatArray) -> FloatArray:
-    keywords = {} if rows.weights is None else {"sample_weight": rows.weights}
-    predictions = np.moveaxis(rows.family.mean(eta), 1, 0)
-    return np.array([float(score(rows.y, predicted, **keywords)) for predicted in predictions])
+def _log_loss(rows: Observations, eta: FloatArray) -> FloatArray:
+    shares = np.column_stack([1 - rows.y, rows.y]) if rows.y.ndim == 1 else rows.y
+    return _deviance(rows, eta) / 2 + special.entr(shares).sum(axis=1)[:, None]
 
 
-def as_score(score: Any, family: Family) -> Score:
-    """The score of that name, or a callable `score(y, prediction)` that is to be minimized."""
-    if callable(score):
-        return Score(getattr(score, "__name__", "score"), partial(_call_user_score, score))
+def _gain(name: str, losses: _Scorer, top: float = 0.0, is_squared_error: bool = False) -> Score:
+    """`top` less the mean loss, so that larger is better."""
+    score = _mean_of(name, lambda rows, eta: top - losses(rows, eta), is_squared_error)
+    return replace(score, maximize=True)
+
+
+def _own_scores(family: Family) -> dict[str, Score]:
+    if isinstance(family, Cox):
+        return {
+            "deviance": Score("deviance", partial(_partial_deviance, family), is_joint=True),
+            "cindex": _concordance_score("cindex", _cindex, "an event that another row outlives"),
+        }
     gaussian = isinstance(family, Gaussian)
     scores = {
         "deviance": _mean_of("deviance", _deviance, gaussian),
@@ -138,12 +156,65 @@ def as_score(score: Any, family: Family) -> Score:
     if isinstance(family, Binomial | Multinomial):
         scores["error"] = _mean_of("error", _misclassified)
     if isinstance(family, Binomial):
-        scores["auc"] = Score("auc", _auc, maximize=True, is_concordance=True)
+        scores["auc"] = _concordance_score("auc", _auc, "both classes")
+    return scores
+
+
+def _concordance_score(name: str, evaluate: _Scorer, needs: str) -> Score:
+    def has_pairs(rows: Observations) -> bool:
+        return not np.isnan(evaluate(rows, np.zeros((len(rows), 1))))
+
+    return Score(name, evaluate, maximize=True, is_defined=has_pairs, needs=needs)
+
+
+def _equivalents(family: Family) -> list[Score]:
+    """scikit-learn's scorers that follow from our scores, which do a whole path at once."""
     if isinstance(family, Cox):
-        scores = {
-            "deviance": Score("deviance", partial(_partial_deviance, family), is_joint=True),
-            "cindex": Score("cindex", _cindex, maximize=True, is_concordance=True),
-        }
-    if score is None:
-        return scores["deviance"]
-    return scores[as_choice(f"score, for the {family.name} family,", score, list(scores))]
+        return []
+    if not isinstance(family, Binomial | Multinomial):
+        gaussian = isinstance(family, Gaussian)
+        return [
+            _gain("neg_mean_squared_error", partial(_error, 2), is_squared_error=gaussian),
+            _gain("neg_mean_absolute_error", partial(_error, 1)),
+            *([] if gaussian else [_gain(f"neg_mean_{family.name}_deviance", _deviance)]),
+        ]
+    scores = [_gain("accuracy", _misclassified, top=1.0), _gain("neg_log_loss", _log_loss)]
+    if isinstance(family, Binomial):
+        scores.append(_concordance_score("roc_auc", _auc, "both classes"))
+    if isinstance(family, Binomial) or len(family.class_labels()) > 2:
+        scores.append(_gain("neg_brier_score", partial(_error, 2)))
+    return scores
+
+
+def built_in_score(score: Any, family: Family) -> Score | None:
+    """The score of that name, if we compute it ourselves. None names the deviance."""
+    if not isinstance(score, str | None):
+        return None
+    scores = _own_scores(family) | {one.name: one for one in _equivalents(family)}
+    return scores.get("deviance" if score is None else score)
+
+
+def as_score(score: Any, rows: Observations, needs_direction: bool = True) -> Score:
+    """From our name for a score, any `scoring` of scikit-learn, or a function of y and predictions.
+
+    A callable is tried out on `rows`. scikit-learn's names and scorers keep their own values, so
+    they all have `maximize`. A `Score` is returned as it is.
+    """
+    if isinstance(score, Score):
+        return score
+    family = rows.family
+    if (built_in := built_in_score(score, family)) is not None:
+        return built_in
+    is_name = isinstance(score, str)
+    function = scorer_named(score) if is_name and not isinstance(family, Cox) else score
+    if not callable(function):
+        names = ", ".join(map(repr, _own_scores(family)))
+        others = (
+            "" if isinstance(family, Cox) else " or a name in scikit-learn, if that is installed"
+        )
+        raise ValueError(
+            f"score, for the {family.name} family, must be one of {names}, a function, "
+            f"a scorer{others}; got {score!r}"
+        )
+    user, maximize = examine(score if is_name else name_of(score), function, rows, needs_direction)
+    return Score(user.name, user, maximize=maximize, is_defined=user.is_defined)

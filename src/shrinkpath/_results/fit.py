@@ -103,10 +103,9 @@ class Fit(Result):
         self, X: Any, y: Any, score: Any = None, *, sample_weight: Any = None, offset: Any = None
     ) -> float:
         """A score as in `cross_validate`, on these rows. The default is the mean deviance."""
-        family = self._model.family
-        scorer = as_score(score, family)
         eta = self._model.predict(self._solution, X, "link", offset)
-        rows = as_observations(family, y, len(eta), sample_weight)
+        rows = as_observations(self._model.family, y, len(eta), sample_weight)
+        scorer = as_score(score, rows, needs_direction=False)
         scorer.check_defined(rows)
         return float(scorer.evaluate(rows, eta)[0])
 

@@ -118,7 +118,7 @@ class Problem(ABC):
         gram = self.gram if rows.y.ndim == 1 else None
         if gram is not None and (found := residual_variance(solutions, gram)) is not None:
             return found
-        score = as_score("deviance", rows.family)
+        score = as_score("deviance", rows)
         if self.features is not None:
             predict = partial(solutions.linear_predictor, self.features, offset=rows.offset)
             return score.evaluate_in_blocks(rows, predict, len(solutions), np.arange(len(rows)))

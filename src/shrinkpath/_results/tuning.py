@@ -118,7 +118,8 @@ class Tuning(Result):
         }
 
     def _by_target(self) -> dict[str, Any]:
-        values = {"best lambda": self.best.lam, "df": self.best.df, "score": self.score.min(axis=0)}
+        best = np.take_along_axis(self.score, self.best_index[None], axis=0)[0]
+        values = {"best lambda": self.best.lam, "df": self.best.df, "score": best}
         return {f"{self.score.shape[1]} targets": ["least", "median", "largest"]} | {
             name: np.quantile(by_target, [0, 0.5, 1]) for name, by_target in values.items()
         }

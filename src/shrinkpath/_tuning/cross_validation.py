@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_flag
-from shrinkpath._input.scores import Score, as_score
+from shrinkpath._input.scores import Score, as_score, one_target
 from shrinkpath._input.source import DEFAULT_FOLDS
 from shrinkpath._output.progress import progress_bar
 from shrinkpath._results.path import Path
@@ -21,7 +21,6 @@ from shrinkpath._tuning.folds import make_folds
 from shrinkpath._tuning.moment_folds import MomentFolds, check_options
 from shrinkpath._tuning.selection import Curve, as_paths, choose, tunes_per_target
 from shrinkpath._types import BoolArray, FloatArray
-from shrinkpath.families import Gaussian
 
 _JACKKNIFE_GROUPS = 20
 
@@ -59,10 +58,11 @@ def cross_validate(
         A count, one label per row, a scikit-learn splitter, or (train, test) pairs. Dask data
         takes a count or labels, and `Moments` bring their own folds.
     score
-        "deviance" (the default), "mse", "mae", "error", "auc", "cindex", or a function
-        `score(y, prediction)` to minimize. The function also gets `sample_weight=` if the path has
-        weights. If some fold has no AUC or C-index of its own, the score is that of all held-out
-        rows together, with a jackknife `se` and no `fold_scores`.
+        "deviance" (the default), "mse", "mae", "error", "auc", "cindex", a scikit-learn scorer or
+        its name, or a function `score(y, prediction)`. Whether a function's larger or smaller
+        values are better is found from perfect and constant predictions. It also gets
+        `sample_weight=` if the path has weights. If some fold has no score of its own, such as an
+        AUC, all held-out rows are scored together, with a jackknife `se` and no `fold_scores`.
     groups
         One label per row. Rows with the same label stay in the same fold.
     seed
@@ -83,22 +83,21 @@ def cross_validate(
     problems = [path._verified_problem() for path in paths]
     threads = FoldThreads(n_threads, problems[0].shape)
     if any(isinstance(problem, Rowless) for problem in problems):
-        check_options(score, groups, keep_predictions)
+        scorer = check_options(score, groups, keep_predictions)
         plan = MomentFolds(problems, folds, seed)
-        return _validate_moments(
-            paths, plan, as_score(score, Gaussian()), per_target, threads, progress
-        )
+        return _validate_moments(paths, plan, scorer, per_target, threads, progress)
     _check_comparable(problems)
     rows = problems[0].observations
-    scorer = as_score(score, rows.family)
+    examined = one_target(rows, 0) if per_target else rows
+    scorer = as_score(score, examined)
     made = make_folds(problems[0], folds, groups, seed)
     fold_weights = np.array([rows.take(fold.test).total_weight for fold in made])
 
-    is_pooled = scorer.is_concordance and not all(
-        scorer.is_defined(rows.take(fold.test)) for fold in made
+    is_pooled = scorer.is_defined is not None and not all(
+        scorer.is_defined(examined.take(fold.test)) for fold in made
     )
     if is_pooled:
-        scorer.check_defined(rows.take(np.concatenate([fold.test for fold in made])))
+        scorer.check_defined(examined.take(np.concatenate([fold.test for fold in made])))
     score_fold = _comparable_eta if is_pooled else partial(_score_fold, scorer, per_target)
 
     curves, converged, separated = [], [], False
@@ -110,7 +109,9 @@ def cross_validate(
             scores, certified, diverged, predictions = zip(*outcomes, strict=True)
             gathered = _gather(len(rows), made, predictions) if keep_predictions else None
             if is_pooled:
-                curves.append(Curve(path, *_pool(scorer, rows, made, scores), None, gathered))
+                curves.append(
+                    Curve(path, *_pool(scorer, per_target, rows, made, scores), None, gathered)
+                )
             else:
                 by_fold = np.array(scores)
                 curves.append(Curve(path, *summarize(by_fold, fold_weights), by_fold, gathered))
@@ -133,12 +134,13 @@ def _validate_moments(
         for path in paths:
             jobs = [partial(plan.assess, path, k, tick) for k in range(count)]
             scores, certified = map(np.array, zip(*threads.run(jobs), strict=True))
+            scores = scorer.of_squared_error(scores)
             if scores.ndim == 3 and not per_target:
                 scores = scores.mean(axis=2)
             curves.append(Curve(path, *summarize(scores, plan.weights), scores))
             converged.append(certified.all(axis=0))
     _report(paths, converged, separated=False)
-    return choose(curves, f"{count}-fold {scorer.name}")
+    return choose(curves, f"{count}-fold {scorer.name}", scorer.maximize)
 
 
 def _report(paths: list[Path], converged: list[Any], separated: bool) -> None:
@@ -195,7 +197,7 @@ def _score_fold(
     scorer: Score, per_target: bool, rows: Observations, fold: Fold, fit: FoldFit
 ) -> FloatArray:
     if scorer.is_squared_error and fit.squared_error is not None:
-        score = fit.squared_error
+        score = scorer.of_squared_error(fit.squared_error)
         return score if per_target or score.ndim == 1 else score.mean(axis=1)
     if scorer.is_joint:
         both = np.concatenate([fold.train, fold.test])
@@ -216,15 +218,16 @@ def _comparable_eta(rows: Observations, fold: Fold, fit: FoldFit) -> FloatArray:
 
 
 def _pool(
-    scorer: Score, rows: Observations, folds: list[Fold], etas: Any
+    scorer: Score, per_target: bool, rows: Observations, folds: list[Fold], etas: Any
 ) -> tuple[FloatArray, FloatArray]:
     """The score of all held-out rows together, and its jackknife error over groups of folds."""
     held_out, eta = np.concatenate([fold.test for fold in folds]), np.concatenate(etas)
     n_groups = min(len(folds), _JACKKNIFE_GROUPS)
     group = np.repeat(np.arange(len(folds)) % n_groups, [len(fold.test) for fold in folds])
     rests = ((rows.take(held_out[group != g]), eta[group != g]) for g in range(n_groups))
-    partial_scores = [scorer.evaluate(*rest) for rest in rests if scorer.is_defined(rest[0])]
-    score = scorer.evaluate(rows.take(held_out), eta)
+    evaluate = scorer.evaluate_per_target if per_target else scorer.evaluate
+    partial_scores = [evaluate(*rest) for rest in rests if per_target or scorer.can_score(rest[0])]
+    score = evaluate(rows.take(held_out), eta)
     return score, np.std(partial_scores or [score], axis=0) * np.sqrt(n_groups - 1)
 
 

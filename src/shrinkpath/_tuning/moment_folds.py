@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._input.moments import CrossMoments
-from shrinkpath._input.scores import as_score
+from shrinkpath._input.scores import Score, built_in_score
 from shrinkpath._input.source import Source, same_rows
+from shrinkpath._input.user_scores import name_of
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem
 from shrinkpath._results.rowless import Rowless, mean_squared_error, refuse_rows
@@ -16,10 +17,11 @@ from shrinkpath._types import BoolArray, FloatArray
 from shrinkpath.families import Gaussian
 
 
-def check_options(score: Any, groups: Any, keep_predictions: bool) -> None:
-    scorer = as_score(score, Gaussian())
-    if not scorer.is_squared_error:
-        refuse_rows(f"the score {scorer.name!r}")
+def check_options(score: Any, groups: Any, keep_predictions: bool) -> Score:
+    """The score, if moments are enough for it and for the other options."""
+    scorer = built_in_score(score, Gaussian())
+    if scorer is None or not scorer.is_squared_error:
+        refuse_rows(f"the score {name_of(score) if callable(score) else score!r}")
     if keep_predictions:
         refuse_rows("keep_predictions")
     if groups is not None:
@@ -27,6 +29,7 @@ def check_options(score: Any, groups: Any, keep_predictions: bool) -> None:
             "groups needs the training rows, but the path was fitted from their moments. Give "
             "each group one fold label instead, such as its number modulo 10"
         )
+    return scorer
 
 
 class MomentFolds:

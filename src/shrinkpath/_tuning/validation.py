@@ -27,10 +27,9 @@ def validate(
     """
     curves = []
     for candidate in as_paths("path", path):
-        family = candidate._model.family
-        scorer = as_score(score, family)
         n_rows, predict = _predictor(candidate, X, offset)
-        rows = as_observations(family, y, n_rows, sample_weight)
+        rows = as_observations(candidate._model.family, y, n_rows, sample_weight)
+        scorer = as_score(score, rows)
         scorer.check_defined(rows)
         curves.append(Curve(candidate, *_score(scorer, rows, predict, len(candidate))))
     return choose(curves, f"held-out {scorer.name}", scorer.maximize)

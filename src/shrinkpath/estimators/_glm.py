@@ -166,7 +166,7 @@ class _Regressor(RegressorMixin, NetModel):
         eta, family = self._link(X, offset), self._model.family
         if family.name == "cox":
             rows = as_observations(family, y, len(eta), sample_weight)
-            return float(as_score("cindex", family).evaluate(rows, eta[:, None])[0])
+            return float(as_score("cindex", rows).evaluate(rows, eta[:, None])[0])
         power = _TWEEDIE_POWERS[family.name]
         return d2_tweedie_score(y, family.mean(eta), sample_weight=sample_weight, power=power)
 
