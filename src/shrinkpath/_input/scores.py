@@ -28,6 +28,7 @@ class Score:
     row_losses: _Scorer | None = None  # shape (n, L), if the score is their weighted mean
     maximize: bool = False
     is_squared_error: bool = False
+    is_likelihood: bool = False  # infinite, but for `ABSENT`, on an outcome that the fit never saw
     is_joint: bool = False  # held-out rows are scored by what they add to the training rows
     is_defined: Callable[[Observations], bool] | None = None  # None if any rows have a score
     needs: str = "more variety"  # where it is not defined
@@ -149,7 +150,7 @@ def _own_scores(family: Family) -> dict[str, Score]:
         }
     gaussian = isinstance(family, Gaussian)
     scores = {
-        "deviance": _mean_of("deviance", _deviance, gaussian),
+        "deviance": replace(_mean_of("deviance", _deviance, gaussian), is_likelihood=True),
         "mse": _mean_of("mse", partial(_error, 2), gaussian),
         "mae": _mean_of("mae", partial(_error, 1)),
     }
@@ -173,12 +174,14 @@ def _equivalents(family: Family) -> list[Score]:
         return []
     if not isinstance(family, Binomial | Multinomial):
         gaussian = isinstance(family, Gaussian)
+        deviance = replace(_gain(f"neg_mean_{family.name}_deviance", _deviance), is_likelihood=True)
         return [
             _gain("neg_mean_squared_error", partial(_error, 2), is_squared_error=gaussian),
             _gain("neg_mean_absolute_error", partial(_error, 1)),
-            *([] if gaussian else [_gain(f"neg_mean_{family.name}_deviance", _deviance)]),
+            *([] if gaussian else [deviance]),
         ]
-    scores = [_gain("accuracy", _misclassified, top=1.0), _gain("neg_log_loss", _log_loss)]
+    log_loss = replace(_gain("neg_log_loss", _log_loss), is_likelihood=True)
+    scores = [_gain("accuracy", _misclassified, top=1.0), log_loss]
     if isinstance(family, Binomial):
         scores.append(_concordance_score("roc_auc", _auc, "both classes"))
     if isinstance(family, Binomial) or len(family.class_labels()) > 2:

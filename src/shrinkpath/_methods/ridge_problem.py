@@ -69,8 +69,8 @@ class RidgeProblem(Smoother):
     def training_deviance(self, solutions: Solutions) -> FloatArray:
         return self.spectrum.mean_squared_residual(solutions.index)
 
-    def residual_df(self, grid: FloatArray) -> FloatArray:
-        return self.spectrum.residual_df(grid)
+    def residual_df(self, grid: FloatArray, power: int = 1) -> FloatArray:
+        return self.spectrum.residual_df(grid, power)
 
     @_may_be_long
     def standard_errors(self, lam: float, variance: float | None) -> FloatArray:

@@ -21,6 +21,7 @@ _KNOT_LINES = 40
 _BARS = 25
 _LONGEST_NAME = 28
 _TARGET_CURVES = 200
+_STANDARD_ERRORS_SHOWN = 40  # on either side of the best score, where the curve is cut off
 
 
 def get_axes(ax: Any) -> Any:
@@ -153,7 +154,9 @@ def tuning_curve(
     """The score with bars of one standard error, and a line at each chosen point."""
     ax = get_axes(ax)
     _set_path_axis(ax, x_name, x)
+    se = np.where(np.isfinite(se), se, np.nan)
     ax.errorbar(x, score, se, fmt="o", markersize=3, color="C3", ecolor="0.7", elinewidth=0.8)
+    _frame_best(ax, x, score, np.nan_to_num(se), chosen["best"])
     for (name, i), style in zip(chosen.items(), ("--", ":"), strict=True):
         label = f"{name}: {_AXIS_LABELS[x_name]} = {x[i]:{'.0f' if x_name == 'step' else '.3g'}}"
         ax.axvline(x[i], color="black", linestyle=style, linewidth=1, label=label)
@@ -162,19 +165,46 @@ def tuning_curve(
     return ax
 
 
+def _frame_best(ax: Any, x: FloatArray, score: FloatArray, se: FloatArray, best: int) -> None:
+    """Cut off what would flatten the curve about its best point, and mark the points beyond."""
+    finite = np.isfinite(score)
+    distances = np.abs(score[finite] - score[best])
+    # The first point is the smallest model. Far worse ones than that are of no interest.
+    reach = 3 * max(distances[0], se[best]) or np.quantile(distances, 0.25)
+    if se[best] > 0:
+        reach = min(reach, max(_STANDARD_ERRORS_SHOWN * se[best], np.quantile(distances, 0.25)))
+    lows, highs = (score - se)[finite], (score + se)[finite]
+    if not 0 < 2 * reach < highs.max() - lows.min():
+        return
+    near = distances <= reach
+    low, high = max(lows[near].min(), score[best] - reach), score[best] + reach
+    low = score[best] - reach if score[finite].min() < low else low
+    high = high if score[finite].max() > high else min(highs[near].max(), high)
+    margin = (high - low) / 20 or reach
+    ax.set_ylim(low - margin, high + margin)
+    style = {"markersize": 4, "color": "C3", "transform": ax.get_xaxis_transform()}
+    for beyond, edge, marker in (
+        (score > high + margin, 0.99, "^"),
+        (score < low - margin, 0.01, "v"),
+    ):
+        ax.plot(x[beyond], np.full(beyond.sum(), edge), marker, **style)
+
+
 def target_curves(
     lambdas: FloatArray, criterion: str, score: FloatArray, best: IndexArray, ax: Any
 ) -> Any:
-    """Each target's score over its own at the largest λ, with a dot at its best point."""
+    """Each target's score, with a dot at its best point. A loss is over that at the largest λ."""
     ax = get_axes(ax)
     shown = np.arange(0, len(best), -(-len(best) // _TARGET_CURVES))
-    relative = score / np.where(score[0] > 0, score[0], 1.0)
+    is_loss = (score >= 0).all() and (score[best, np.arange(len(best))] <= score[0]).all()
+    relative = score / np.where(is_loss & (score[0] > 0), score[0], 1.0)
     _set_path_axis(ax, "lambda", lambdas)
     ax.plot(lambdas, relative[:, shown], color="0.7", linewidth=0.6)
     least = relative[best, np.arange(len(best))]
     ax.plot(lambdas[best], least, "o", markersize=3, color="C3", label="each target's best")
-    ax.set_ylim(top=min(ax.get_ylim()[1], 1.5))
-    ax.set_ylabel(f"{criterion}, relative to the largest λ", parse_math=False)
+    if is_loss:
+        ax.set_ylim(least.min() - 0.05, min(ax.get_ylim()[1], 1.5))
+    ax.set_ylabel(criterion + ", relative to the largest λ" * bool(is_loss), parse_math=False)
     ax.legend(fontsize="small")
     return ax
 

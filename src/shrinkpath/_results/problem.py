@@ -165,8 +165,8 @@ class Smoother(Problem):
     """A problem whose fit is Hy for each target, with a hat matrix H that depends on λ alone."""
 
     @abstractmethod
-    def residual_df(self, grid: FloatArray) -> FloatArray:
-        """The trace of I − H over the rows that have weight."""
+    def residual_df(self, grid: FloatArray, power: int = 1) -> FloatArray:
+        """The trace of (I − H)^power over the rows that have weight."""
 
     @abstractmethod
     def held_out(

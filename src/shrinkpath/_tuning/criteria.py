@@ -18,11 +18,18 @@ from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem, Smoother
 from shrinkpath._results.rowless import Rowless
 from shrinkpath._results.tuning import Tuning
+from shrinkpath._tuning.interpolation import (
+    contenders,
+    gcv_contenders,
+    small_sample_charge,
+    variance_bound,
+)
 from shrinkpath._tuning.selection import Curve, as_path, choose, tunes_per_target
-from shrinkpath._types import FloatArray
+from shrinkpath._types import BoolArray, FloatArray
 
 _NAMES = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "ebic": "EBIC", "cp": "Cp"}
 _FAMILIES_WITH_DISPERSION = ("gaussian", "gamma")
+_FAMILIES_THAT_SEPARATE = ("binomial", "multinomial", "cox")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +62,9 @@ def gcv(path: Any, *, per_target: bool = False) -> Tuning:
     For squared error the mean deviance is the weighted mean squared residual. n counts the rows
     that have weight. A point with no residual degrees of freedom scores infinity, except that
     ridge at λ = 0 scores its limit. `per_target` gives each target of a ridge path its own λ.
+
+    Near interpolation GCV is noise. A point with over n/2 parameters (half the events, for classes
+    and counts) is chosen only if it beats all smaller models by more than that noise allows.
     """
     path = as_path(path)
     per_target = tunes_per_target(per_target, path)
@@ -69,7 +79,41 @@ def gcv(path: Any, *, per_target: bool = False) -> Tuning:
         residual_df = evidence.problem.residual_df(path.index)
     inflation = (evidence.n_rows / np.where(residual_df > 0, residual_df, 1.0)) ** 2
     score = np.where(residual_df[:, None] > 0, evidence.deviance * inflation[:, None], np.inf)
-    return choose([Curve(path, score if per_target else score.mean(axis=1))], "GCV")
+    score = score if per_target else score.mean(axis=1)
+    return _choose(path, score, _gcv_eligible(path, evidence, score, residual_df), "GCV")
+
+
+def _gcv_eligible(
+    path: Path, evidence: _Evidence, score: FloatArray, residual_df: FloatArray
+) -> BoolArray:
+    problem, n = evidence.problem, evidence.n_rows
+    if isinstance(problem, Smoother):
+        # Ridge shrinks every residual and zeroes none, so Satterthwaite's df is what they keep.
+        if residual_df.min() < n / 2:
+            squares = problem.residual_df(path.index, power=2)
+            residual_df = residual_df**2 / np.where(squares > 0, squares, 1)
+        return gcv_contenders(score, residual_df, n, is_wide=False)
+    k, n_events = evidence.n_parameters, _count_events(path, problem, weighted=False)
+    if path._model.family.name == "binomial" and np.isin(problem.observations.y, (0, 1)).all():
+        # The deviance of labels estimates no variance: it vanishes as soon as they are separated.
+        return contenders(np.full(len(k), np.inf), score, k, n_events)
+    return gcv_contenders(score, n_events - k, n_events, _n_columns(path) >= n_events)
+
+
+def _count_events(path: Path, problem: Problem, weighted: bool) -> float:
+    """The rows that limit the number of parameters, or their weight if that is asked and more."""
+    if path._model.family.name == "gaussian":
+        return problem.census().n_rows
+    rows = problem.observations
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    count = rows.family.count_events(rows.y, np.sign(weights))
+    return max(count, rows.family.count_events(rows.y, weights)) if weighted else count
+
+
+def _choose(path: Path, score: FloatArray, eligible: BoolArray, name: str) -> Tuning:
+    if (score.T.min(axis=-1) < np.where(eligible.T, score.T, np.inf).min(axis=-1)).any():
+        name = f"{name} short of interpolation"
+    return choose([Curve(path, score, eligible=eligible)], name)
 
 
 def information_criterion(path: Any, kind: str = "bic", *, variance: Any = None) -> Tuning:
@@ -83,7 +127,9 @@ def information_criterion(path: Any, kind: str = "bic", *, variance: Any = None)
     cp     2k − n (Mallows', for squared error)
     ====== =======================================
 
-    n counts the rows that have weight. Several targets add their scores.
+    n counts the rows that have weight. Several targets add their scores. Where the fit can near
+    interpolation or separation, a point with over n/2 parameters (half the events, for classes and
+    survival times) is chosen only if it beats all smaller models despite a handicap.
 
     Parameters
     ----------
@@ -108,14 +154,40 @@ def information_criterion(path: Any, kind: str = "bic", *, variance: Any = None)
     else:
         noise = np.ones(1)
     misfit = evidence.total_weight * (evidence.deviance / noise).sum(axis=1)
-    return choose([Curve(path, misfit + n_targets * _penalty(kind, path, evidence))], _NAMES[kind])
+    penalty = n_targets * _penalty(kind, path, evidence)
+    is_estimated = variance is None and family == "gaussian"
+    if kind == "aicc" and family not in _FAMILIES_THAT_SEPARATE:  # It has its own handicap.
+        return choose([Curve(path, misfit + penalty)], _NAMES[kind])
+    eligible = _eligible(path, evidence, misfit, penalty, is_estimated)
+    return _choose(path, misfit + penalty, eligible, _NAMES[kind])
+
+
+def _eligible(
+    path: Path, evidence: _Evidence, misfit: FloatArray, penalty: FloatArray, is_estimated: bool
+) -> BoolArray:
+    k, score = evidence.n_parameters, misfit + penalty
+    n: float = evidence.n_rows
+    if _is_signal(evidence.problem):
+        return np.ones(len(k), bool)
+    if is_estimated:
+        # Few residuals may put σ² far too low, which makes every larger model look needed.
+        cautious = misfit / variance_bound(n - _n_columns(path)) + penalty
+        return contenders(cautious, cautious, k, n)
+    if path._model.family.name in _FAMILIES_THAT_SEPARATE:
+        n = _count_events(path, evidence.problem, weighted=True)
+    elif _n_columns(path) <= n:
+        return np.ones(len(k), bool)
+    return contenders(score + evidence.deviance.shape[1] * small_sample_charge(k, n), score, k, n)
+
+
+def _is_signal(problem: Problem) -> bool:
+    return not isinstance(problem, Rowless) and problem.features is None
 
 
 def _penalty(kind: str, path: Path, evidence: _Evidence) -> FloatArray:
     k, n = evidence.n_parameters, evidence.n_rows
     if kind == "aicc":
-        spare = n - k - 1
-        return np.where(spare > 0, 2 * k + 2 * k * (k + 1) / np.where(spare > 0, spare, 1), np.inf)
+        return 2 * k + small_sample_charge(k, n)
     if kind == "ebic":
         per_feature = (
             path._solutions.coefficients.shape[2:] if evidence.deviance.shape[1] == 1 else ()
@@ -129,6 +201,10 @@ def _penalty(kind: str, path: Path, evidence: _Evidence) -> FloatArray:
 def _count_usable(path: Path) -> int:
     factor = path._model.penalty_factor
     return path._model.schema.n_features if factor is None else int(np.sum(factor < np.inf))
+
+
+def _n_columns(path: Path) -> int:
+    return _count_usable(path) + path._model.has_intercept
 
 
 def _as_variances(variance: Any, n_targets: int) -> FloatArray:
@@ -145,7 +221,7 @@ def _estimate_variance(path: Path, evidence: _Evidence) -> FloatArray:
     factor, has_intercept = path._model.penalty_factor, path._model.has_intercept
     if family != "gaussian":
         raise _needs_variance(f"the {family} family's dispersion is not estimated")
-    if not isinstance(problem, Rowless) and problem.features is None:
+    if _is_signal(problem):
         if (variance := problem.noise_variance()) is None:
             raise _needs_variance("most differences of this signal show no noise")
         return np.array([variance])

@@ -16,17 +16,17 @@ from shrinkpath._results.problem import Fold, FoldFit, Problem
 from shrinkpath._results.rowless import Rowless
 from shrinkpath._results.solutions import report_unconverged
 from shrinkpath._results.tuning import Tuning
+from shrinkpath._tuning.fold_errors import summarize
+from shrinkpath._tuning.fold_scores import Judge, make_judge
 from shrinkpath._tuning.fold_threads import FoldThreads
 from shrinkpath._tuning.folds import make_folds
 from shrinkpath._tuning.moment_folds import MomentFolds, check_options
 from shrinkpath._tuning.selection import Curve, as_paths, choose, tunes_per_target
 from shrinkpath._types import BoolArray, FloatArray
 
-_JACKKNIFE_GROUPS = 20
-
 
 class _Outcome(NamedTuple):
-    score: FloatArray  # or, for a score that is pooled, the held-out η
+    score: Any  # what the judge makes of the fold
     converged: BoolArray
     separated: bool
     predictions: FloatArray | None
@@ -48,7 +48,9 @@ def cross_validate(
 
     Centring and scaling are redone inside each fold, and λ is passed to the folds unchanged.
     With sₖ the score of fold k and Wₖ its held-out weight, `score` is s̄ = Σ Wₖsₖ / Σ Wₖ and
-    `se` is √(Σ Wₖ(sₖ − s̄)² / Σ Wₖ / (K − 1)).
+    `se` is √(Σ Wₖ(sₖ − s̄)² / Σ Wₖ / (K − 1)). If test sets overlap, so that a row is held out R
+    times, K/R takes the place of K: repeats steady `score`, but bring no new rows. A row whose
+    class its fold's training rows lack does not count in `se`, nor in a deviance.
 
     Parameters
     ----------
@@ -64,7 +66,8 @@ def cross_validate(
         `sample_weight=` if the path has weights. If some fold has no score of its own, such as an
         AUC, all held-out rows are scored together, with a jackknife `se` and no `fold_scores`.
     groups
-        One label per row. Rows with the same label stay in the same fold.
+        One label per row. Rows with the same label stay in the same fold. A count of folds still
+        spreads classes and events as evenly as it can.
     seed
         Seeds the shuffle when `folds` is a count.
     per_target
@@ -88,37 +91,23 @@ def cross_validate(
         return _validate_moments(paths, plan, scorer, per_target, threads, progress)
     _check_comparable(problems)
     rows = problems[0].observations
-    examined = one_target(rows, 0) if per_target else rows
-    scorer = as_score(score, examined)
+    scorer = as_score(score, one_target(rows, 0) if per_target else rows)
     made = make_folds(problems[0], folds, groups, seed)
-    fold_weights = np.array([rows.take(fold.test).total_weight for fold in made])
-
-    is_pooled = scorer.is_defined is not None and not all(
-        scorer.is_defined(examined.take(fold.test)) for fold in made
-    )
-    if is_pooled:
-        scorer.check_defined(examined.take(np.concatenate([fold.test for fold in made])))
-    score_fold = _comparable_eta if is_pooled else partial(_score_fold, scorer, per_target)
+    judge = make_judge(scorer, per_target, rows, made)
 
     curves, converged, separated = [], [], False
     with threads.limit_blas(), progress_bar(progress, len(paths) * len(made), "fold") as tick:
         for path, problem in zip(paths, problems, strict=True):
-            assess = partial(_assess_fold, problem.observations, score_fold, keep_predictions, tick)
+            assess = partial(_assess_fold, problem.observations, judge, keep_predictions, tick)
             jobs = problem.solve_folds(made, path.index, threads.at_first)
             outcomes = threads.run([partial(assess, k, made[k], job) for k, job in enumerate(jobs)])
             scores, certified, diverged, predictions = zip(*outcomes, strict=True)
             gathered = _gather(len(rows), made, predictions) if keep_predictions else None
-            if is_pooled:
-                curves.append(
-                    Curve(path, *_pool(scorer, per_target, rows, made, scores), None, gathered)
-                )
-            else:
-                by_fold = np.array(scores)
-                curves.append(Curve(path, *summarize(by_fold, fold_weights), by_fold, gathered))
+            curves.append(Curve(path, *judge.combine(scores), gathered))
             separated |= any(diverged)
             converged.append(np.all(certified, axis=0))
     _report(paths, converged, separated)
-    return choose(curves, f"{len(made)}-fold {'pooled ' * is_pooled}{scorer.name}", scorer.maximize)
+    return choose(curves, f"{len(made)}-fold {judge.name}", scorer.maximize)
 
 
 def _validate_moments(
@@ -152,15 +141,6 @@ def _report(paths: list[Path], converged: list[Any], separated: bool) -> None:
     )
 
 
-def summarize(fold_scores: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The weighted mean of the fold scores, and its standard error (0 for a single fold)."""
-    shares = weights / weights.sum()
-    with np.errstate(invalid="ignore", over="ignore"):
-        mean = np.tensordot(shares, fold_scores, 1)
-        variance = np.tensordot(shares, (fold_scores - mean) ** 2, 1)
-    return mean, np.sqrt(np.where(np.isnan(variance), np.inf, variance) / max(len(weights) - 1, 1))
-
-
 def _check_comparable(problems: list[Problem]) -> None:
     first = problems[0].observations
     for problem in problems[1:]:
@@ -175,7 +155,7 @@ def _check_comparable(problems: list[Problem]) -> None:
 
 def _assess_fold(
     rows: Observations,
-    score_fold: Callable[[Observations, Fold, FoldFit], FloatArray],
+    judge: Judge,
     keep_predictions: bool,
     tick: Callable[[], object] | None,
     number: int,
@@ -184,51 +164,13 @@ def _assess_fold(
 ) -> _Outcome:
     try:
         fit = job()
-        score = score_fold(rows, fold, fit)
+        score = judge.assess(number, fit)
         predictions = rows.family.mean(fit.predict(fold.test)) if keep_predictions else None
     except ValueError as error:
         raise ValueError(f"in fold {number}: {error}") from error
     if tick is not None:
         tick()
     return _Outcome(score, fit.converged, fit.separated, predictions)
-
-
-def _score_fold(
-    scorer: Score, per_target: bool, rows: Observations, fold: Fold, fit: FoldFit
-) -> FloatArray:
-    if scorer.is_squared_error and fit.squared_error is not None:
-        score = scorer.of_squared_error(fit.squared_error)
-        return score if per_target or score.ndim == 1 else score.mean(axis=1)
-    if scorer.is_joint:
-        both = np.concatenate([fold.train, fold.test])
-        eta, train = fit.predict(both), rows.take(fold.train)
-        with_test = scorer.evaluate(rows.take(both), eta)
-        without = scorer.evaluate(train, eta[: len(train)])
-        odds = train.total_weight / rows.take(fold.test).total_weight
-        return with_test + odds * (with_test - without)
-    return scorer.evaluate_in_blocks(rows, fit.predict, len(fit.converged), fold.test, per_target)
-
-
-def _comparable_eta(rows: Observations, fold: Fold, fit: FoldFit) -> FloatArray:
-    """Held-out η. Where the loss ignores its level, each fold's training mean is taken as 0."""
-    eta = fit.predict(fold.test)
-    if rows.family.has_intercept:
-        return eta
-    return eta - rows.take(fold.train).mean(fit.predict(fold.train))
-
-
-def _pool(
-    scorer: Score, per_target: bool, rows: Observations, folds: list[Fold], etas: Any
-) -> tuple[FloatArray, FloatArray]:
-    """The score of all held-out rows together, and its jackknife error over groups of folds."""
-    held_out, eta = np.concatenate([fold.test for fold in folds]), np.concatenate(etas)
-    n_groups = min(len(folds), _JACKKNIFE_GROUPS)
-    group = np.repeat(np.arange(len(folds)) % n_groups, [len(fold.test) for fold in folds])
-    rests = ((rows.take(held_out[group != g]), eta[group != g]) for g in range(n_groups))
-    evaluate = scorer.evaluate_per_target if per_target else scorer.evaluate
-    partial_scores = [evaluate(*rest) for rest in rests if per_target or scorer.can_score(rest[0])]
-    score = evaluate(rows.take(held_out), eta)
-    return score, np.std(partial_scores or [score], axis=0) * np.sqrt(n_groups - 1)
 
 
 def _gather(n_rows: int, folds: list[Fold], predictions: Any) -> FloatArray:

@@ -17,6 +17,7 @@ from shrinkpath._input.labels import (
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_count
 from shrinkpath._results.problem import Fold, Problem
+from shrinkpath._tuning.group_folds import deal_by_size, deal_by_strata
 from shrinkpath._types import IndexArray
 
 
@@ -57,7 +58,7 @@ def _deal(problem: Problem, count: int, groups: IndexArray | None, seed: Any) ->
     """A fold label per row: shuffled and dealt in turn, stratum by stratum, or whole groups."""
     rows = problem.observations
     if groups is not None:
-        return _deal_groups(groups, count, seed)
+        return _deal_groups(rows, groups, count, seed)
     weighted = np.arange(len(rows)) if rows.weights is None else np.flatnonzero(rows.weights)
     rng = fold_generator(count, len(weighted), seed)
     own = problem.fold_labels(count)
@@ -74,15 +75,16 @@ def _deal(problem: Problem, count: int, groups: IndexArray | None, seed: Any) ->
     return labels
 
 
-def _deal_groups(groups: IndexArray, count: int, seed: Any) -> IndexArray:
-    """Largest groups first, back and forth over the folds, which evens out their sizes."""
-    sizes = np.bincount(groups)
-    order = fold_generator(count, len(sizes), seed, "distinct groups").permutation(len(sizes))
-    order = order[np.argsort(-sizes[order], kind="stable")]
-    turn = np.arange(len(sizes)) % (2 * count)
-    fold_of_group = np.empty(len(sizes), dtype=np.int64)
-    fold_of_group[order] = np.minimum(turn, 2 * count - 1 - turn)
-    return fold_of_group[groups]
+def _deal_groups(rows: Observations, groups: IndexArray, count: int, seed: Any) -> IndexArray:
+    sizes, strata = np.bincount(groups), rows.family.fold_strata(rows.y)
+    rng = fold_generator(count, len(sizes), seed, "distinct groups")
+    if strata is None:
+        return deal_by_size(sizes, count, rng)[groups]
+    width = strata.max() + 1
+    cells = groups * width + strata
+    cells = cells if rows.weights is None else cells[rows.weights > 0]
+    table = np.bincount(cells, minlength=len(sizes) * width).reshape(-1, width)
+    return deal_by_strata(table, count, rng)[groups]
 
 
 def _from_labels(labels: IndexArray) -> list[Fold]:

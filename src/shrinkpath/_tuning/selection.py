@@ -27,6 +27,7 @@ class Curve:
     se: FloatArray | None = None
     fold_scores: FloatArray | None = None
     predictions: FloatArray | None = None
+    eligible: BoolArray | None = None  # the points that may be chosen, if not all
 
 
 def as_paths(name: str, value: Any) -> list[Path]:
@@ -59,7 +60,7 @@ def choose(curves: Sequence[Curve], criterion: str, maximize: bool = False) -> T
     A score of shape (L, K) picks a point for each target.
     """
     sign = -1.0 if maximize else 1.0
-    losses = [np.where(np.isnan(curve.score), np.inf, sign * curve.score) for curve in curves]
+    losses = [_loss(curve, sign) for curve in curves]
     winner = int(np.argmin([loss.min() for loss in losses]))
     curve, loss = curves[winner], losses[winner]
     least = loss.min(axis=0)
@@ -86,6 +87,13 @@ def choose(curves: Sequence[Curve], criterion: str, maximize: bool = False) -> T
         at_grid_end=bool(at_end.any()),
         criterion=criterion,
     )
+
+
+def _loss(curve: Curve, sign: float) -> FloatArray:
+    loss = np.where(np.isnan(curve.score), np.inf, sign * curve.score)
+    if curve.eligible is not None:
+        loss[~curve.eligible] = np.inf
+    return loss
 
 
 def _first_within(loss: FloatArray, limit: FloatArray) -> IndexArray:

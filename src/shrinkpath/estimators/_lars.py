@@ -194,8 +194,9 @@ class LassoLarsIC(_LassoLars):
         path = self._follow(features, y, None)
         self.noise_variance_ = variance = self._variance(features, y, path)
         tuning = tune(information_criterion, path, kind=self.criterion, variance=variance)
-        self._keep(tuning.best, y)
-        self.alpha_, self.alphas_ = tuning.best.lam, path.index.copy()
+        best = path[int(tuning.score.argmin())]  # as in scikit-learn, even near interpolation
+        self._keep(best, y)
+        self.alpha_, self.alphas_ = best.lam, path.index.copy()
         self.n_iter_ = max(len(path) - 1, 1)
         # scikit-learn keeps the likelihood's constant, and does not count the intercept.
         constant = len(y) * np.log(2 * np.pi * variance) - charge * self.fit_intercept

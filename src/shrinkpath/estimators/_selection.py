@@ -17,7 +17,8 @@ from shrinkpath._input.penalty import as_lambdas
 from shrinkpath._methods.lasso import lasso_path
 from shrinkpath._results.path import Path
 from shrinkpath._results.tuning import Tuning
-from shrinkpath._tuning.cross_validation import cross_validate, summarize
+from shrinkpath._tuning.cross_validation import cross_validate
+from shrinkpath._tuning.fold_errors import summarize
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath._warnings import GridWarning, silenced
 from shrinkpath.estimators._base import NetModel, estimator

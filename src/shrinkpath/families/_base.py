@@ -42,6 +42,14 @@ class Family(ABC):
         """Labels of the rows that every fold should get its share of."""
         return None
 
+    def outcomes(self, y: FloatArray) -> BoolArray | None:
+        """Which rows show each outcome that a fit rules out unless it has seen it, (m, n)."""
+        return None
+
+    def count_events(self, y: FloatArray, weights: FloatArray) -> float:
+        """The weight of the rows that limit how many parameters can be estimated."""
+        return float(weights.sum())
+
     def class_labels(self) -> NDArray[Any] | None:
         return None
 

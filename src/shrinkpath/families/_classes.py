@@ -9,7 +9,7 @@ from scipy import special
 
 from shrinkpath._input.arrays import as_array, as_floats, as_numeric, check_finite, reject
 from shrinkpath._input.labels import as_labels, codes_among, distinct_labels
-from shrinkpath._types import FloatArray, IndexArray, read_only
+from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
 from shrinkpath.families._base import ABSENT, Family, Likelihood, against_ground
 
 MAX_CLASSES = 1000
@@ -77,6 +77,13 @@ class Binomial(_Categorical):
 
     def fold_strata(self, y: FloatArray) -> IndexArray:
         return (y > 0.5).astype(np.int64)
+
+    def outcomes(self, y: FloatArray) -> BoolArray:
+        return np.array([y < 1, y > 0])
+
+    def count_events(self, y: FloatArray, weights: FloatArray) -> float:
+        """Those of the rarer class."""
+        return float(np.min(self.outcomes(y) @ weights))
 
     def classify(self, eta: FloatArray) -> NDArray[Any]:
         return self.class_labels()[(eta > 0).astype(np.int64)]
@@ -156,6 +163,13 @@ class Multinomial(_Categorical):
 
     def fold_strata(self, y: FloatArray) -> IndexArray:
         return y.argmax(axis=1)
+
+    def outcomes(self, y: FloatArray) -> BoolArray:
+        return np.ascontiguousarray(y.T > 0)
+
+    def count_events(self, y: FloatArray, weights: FloatArray) -> float:
+        """Those outside the commonest class."""
+        return float(np.min(weights @ (y < 1)))
 
     def classify(self, eta: FloatArray) -> NDArray[Any]:
         return self.class_labels()[eta.argmax(axis=-1)]

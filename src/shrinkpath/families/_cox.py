@@ -86,6 +86,9 @@ class Cox(Likelihood):
     def fold_strata(self, y: FloatArray) -> IndexArray:
         return y[:, 1].astype(np.int64)
 
+    def count_events(self, y: FloatArray, weights: FloatArray) -> float:
+        return float(weights @ y[:, 1])
+
     def mean(self, eta: FloatArray) -> FloatArray:
         """The relative risk."""
         return exponential(eta)

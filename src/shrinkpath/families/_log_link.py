@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from shrinkpath._input.arrays import reject
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
 from shrinkpath.families._base import ABSENT, Likelihood, against_ground
 
 
@@ -31,6 +31,12 @@ class Poisson(Likelihood):
     def check_informative(self, y: FloatArray) -> None:
         if not y.any():
             raise ValueError("y must have a positive count, but is 0 in every row that has weight")
+
+    def outcomes(self, y: FloatArray) -> BoolArray:
+        return y[None] > 0
+
+    def count_events(self, y: FloatArray, weights: FloatArray) -> float:
+        return float(weights @ (y > 0))
 
     def mean(self, eta: FloatArray) -> FloatArray:
         return exponential(eta)
