@@ -75,10 +75,8 @@ def one_target(rows: Observations, k: int) -> Observations:
     return replace(rows, family=Gaussian(), y=rows.y[:, k])
 
 
-def _mean_of(name: str, losses: _Scorer, is_squared_error: bool = False) -> Score:
-    return Score(
-        name, lambda rows, eta: rows.mean(losses(rows, eta)), losses, False, is_squared_error
-    )
+def _mean_of(name: str, losses: _Scorer, **traits: Any) -> Score:
+    return Score(name, lambda rows, eta: rows.mean(losses(rows, eta)), losses, **traits)
 
 
 def _deviance(rows: Observations, eta: FloatArray) -> FloatArray:
@@ -136,10 +134,9 @@ def _log_loss(rows: Observations, eta: FloatArray) -> FloatArray:
     return _deviance(rows, eta) / 2 + special.entr(shares).sum(axis=1)[:, None]
 
 
-def _gain(name: str, losses: _Scorer, top: float = 0.0, is_squared_error: bool = False) -> Score:
+def _gain(name: str, losses: _Scorer, top: float = 0.0, **traits: Any) -> Score:
     """`top` less the mean loss, so that larger is better."""
-    score = _mean_of(name, lambda rows, eta: top - losses(rows, eta), is_squared_error)
-    return replace(score, maximize=True)
+    return _mean_of(name, lambda rows, eta: top - losses(rows, eta), maximize=True, **traits)
 
 
 def _own_scores(family: Family) -> dict[str, Score]:
@@ -150,8 +147,8 @@ def _own_scores(family: Family) -> dict[str, Score]:
         }
     gaussian = isinstance(family, Gaussian)
     scores = {
-        "deviance": replace(_mean_of("deviance", _deviance, gaussian), is_likelihood=True),
-        "mse": _mean_of("mse", partial(_error, 2), gaussian),
+        "deviance": _mean_of("deviance", _deviance, is_squared_error=gaussian, is_likelihood=True),
+        "mse": _mean_of("mse", partial(_error, 2), is_squared_error=gaussian),
         "mae": _mean_of("mae", partial(_error, 1)),
     }
     if isinstance(family, Binomial | Multinomial):
@@ -174,13 +171,13 @@ def _equivalents(family: Family) -> list[Score]:
         return []
     if not isinstance(family, Binomial | Multinomial):
         gaussian = isinstance(family, Gaussian)
-        deviance = replace(_gain(f"neg_mean_{family.name}_deviance", _deviance), is_likelihood=True)
+        deviance = _gain(f"neg_mean_{family.name}_deviance", _deviance, is_likelihood=True)
         return [
             _gain("neg_mean_squared_error", partial(_error, 2), is_squared_error=gaussian),
             _gain("neg_mean_absolute_error", partial(_error, 1)),
             *([] if gaussian else [deviance]),
         ]
-    log_loss = replace(_gain("neg_log_loss", _log_loss), is_likelihood=True)
+    log_loss = _gain("neg_log_loss", _log_loss, is_likelihood=True)
     scores = [_gain("accuracy", _misclassified, top=1.0), log_loss]
     if isinstance(family, Binomial):
         scores.append(_concordance_score("roc_auc", _auc, "both classes"))
@@ -193,8 +190,8 @@ def built_in_score(score: Any, family: Family) -> Score | None:
     """The score of that name, if we compute it ourselves. None names the deviance."""
     if not isinstance(score, str | None):
         return None
-    scores = _own_scores(family) | {one.name: one for one in _equivalents(family)}
-    return scores.get("deviance" if score is None else score)
+    own = _own_scores(family).get("deviance" if score is None else score)
+    return own or next((one for one in _equivalents(family) if one.name == score), None)
 
 
 def as_score(score: Any, rows: Observations, needs_direction: bool = True) -> Score:

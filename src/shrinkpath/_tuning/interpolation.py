@@ -13,7 +13,9 @@ from shrinkpath._types import BoolArray, FloatArray
 # 100 rows and 80 to 1000 features. A risk of 0.001 doubled it on nearly square, dense problems.
 _RISK = 0.01
 # Where the fit can interpolate, its last knots have a GCV too small by far more than chance.
-_WIDE_RISK, _WIDE_SHARE = 0.001, 0.8
+_WIDE_RISK = 0.001
+_WIDE_SHARE = 0.8  # of n: a large model must have won by this size
+_DENSE_SHARE = 0.9  # and then may grow to this one
 
 
 def gcv_contenders(score: FloatArray, spare: FloatArray, n: float, is_wide: bool) -> BoolArray:
@@ -26,8 +28,10 @@ def gcv_contenders(score: FloatArray, spare: FloatArray, n: float, is_wide: bool
         return safe
     with np.errstate(invalid="ignore", over="ignore"):
         if is_wide:
-            bound = np.where(n - spare > _WIDE_SHARE * n, np.inf, variance_bound(spare, _WIDE_RISK))
-            return contenders(score * bound, score, n - spare, n)
+            k = n - spare
+            winners = contenders(score * variance_bound(spare, _WIDE_RISK), score, k, n)
+            is_dense = (winners & ~safe & (k <= _WIDE_SHARE * n)).any()
+            return safe | (is_dense & winners & (k <= _DENSE_SHARE * n))
         cautious = (score.T * variance_bound(spare)).T
         return contenders(cautious, cautious, n - spare, n)
 
