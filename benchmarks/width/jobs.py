@@ -54,14 +54,15 @@ def _models(name: str, X, y) -> tuple[Any, Any, Any]:
         alpha, options = _lam(X, y), {"solver": "liblinear"}
         if name == "LogisticNet":
             peer = linear_model.LogisticRegression(C=1 / (alpha * len(y)), l1_ratio=1, **options)
-            return estimators.LogisticNet(alpha), peer, y
-        return estimators.LogisticNetCV(alphas=10, eps=0.02), None, y
+            return estimators.LogisticNet(alpha, standardize=False), peer, y
+        return estimators.LogisticNetCV(alphas=10, eps=0.02, standardize=False), None, y
     if name.startswith("GLMNet"):
         y = np.exp(y / 2).round()
         if name == "GLMNet":
-            ours = estimators.GLMNet(1.0, family="poisson", l1_ratio=0)
+            ours = estimators.GLMNet(1.0, family="poisson", l1_ratio=0, standardize=False)
             return ours, linear_model.PoissonRegressor(alpha=1.0), y
-        return estimators.GLMNetCV(family="poisson", alphas=10, eps=0.02), None, y
+        ours = estimators.GLMNetCV(family="poisson", alphas=10, eps=0.02, standardize=False)
+        return ours, None, y
     options = {"alpha": _lam(X, y)} if name in ("Lasso", "ElasticNet", "LassoLars") else {}
     if name == "FusedLasso":
         return estimators.FusedLasso(len(y) * _lam(X, y, 0.3)), None, y

@@ -11,6 +11,8 @@ from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit
 import shrinkpath as sp
 from shrinkpath import estimators
 
+pytestmark = pytest.mark.filterwarnings("ignore:the best alpha")  # test_defaults.py checks it.
+
 RNG = np.random.default_rng(1)
 X = RNG.normal(size=(53, 8)) * RNG.uniform(0.5, 3, 8) + 1
 Y = X[:, :3] @ [1.0, -0.7, 0.3] + 2 * RNG.normal(size=53)
@@ -112,7 +114,7 @@ def test_sparse_input(name):
 @pytest.mark.parametrize("y", [Y > 1, np.digitize(Y, [-1, 2])], ids=["two", "three"])
 def test_logistic_net_is_logistic_regression(y):
     shared = {"l1_ratio": 0.0, "class_weight": "balanced"}
-    ours = estimators.LogisticNet(alpha=0.1, **shared).fit(X, y)
+    ours = estimators.LogisticNet(alpha=0.1, standardize=False, **shared).fit(X, y)
     theirs = linear_model.LogisticRegression(
         C=1 / (0.1 * len(X)), solver="newton-cholesky", tol=1e-12, **shared
     ).fit(X, y)
@@ -122,7 +124,8 @@ def test_logistic_net_is_logistic_regression(y):
 
 def test_glmnet_is_poisson_regressor():
     counts = np.round(np.exp(Y / 4))
-    ours = estimators.GLMNet(0.1, l1_ratio=0.0, family="poisson").fit(X, counts, W)
+    ours = estimators.GLMNet(0.1, l1_ratio=0.0, family="poisson", standardize=False)
+    ours.fit(X, counts, W)
     theirs = linear_model.PoissonRegressor(alpha=0.1, solver="newton-cholesky", tol=1e-12)
     theirs.fit(X, counts, W)
     assert_allclose(ours.predict(X), theirs.predict(X), rtol=1e-5)

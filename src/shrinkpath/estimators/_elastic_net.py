@@ -20,7 +20,7 @@ from shrinkpath.estimators._base import (
     read_weights,
     targets_of,
 )
-from shrinkpath.estimators._selection import NetSearch, over_folds
+from shrinkpath.estimators._selection import NetSearch
 
 
 @estimator
@@ -88,19 +88,16 @@ class _AtBestAlpha(NetSearch, _Descent):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose alpha by the folds' mean squared error. `params`, such as `groups`, go to `cv`."""
         features, y = self._read(X, y)
-        weights, splits = read_weights(sample_weight, len(y)), self._split(features, y, params)
-        paths = self._paths(features, y, self.l1_ratio, **self._options(weights))
-        errors = np.array([self._cross_validate(path, splits).fold_scores for path in paths])
-        loss, se = over_folds(errors.swapaxes(0, 1))
-        winner = int(loss.min(axis=1).argmin())
-        fit = paths[winner][self._pick(paths[winner].index, loss[winner], se[winner])]
-        self._keep_fits([fit], y, weights)
-        self.alpha_ = fit.lam
+        weights = read_weights(sample_weight, len(y))
+        splits = self._split(features, y, self._route(weights, params)[0])
+        paths = self._paths(features, y, **self._options(weights))
+        curves = [self._curve(path, splits) for path in paths]
+        self._keep_fits([self._adopt(self._choose(curves), curves)], y, weights)
         grids = [path.index for path in paths[: None if isinstance(self.alphas, Integral) else 1]]
         self.alphas_ = np.array(per_target(grids))
-        self.mse_path_ = np.squeeze(errors.swapaxes(1, 2))
-        if "l1_ratio" in vars(self):
-            self.l1_ratio_ = np.ravel(self.l1_ratio)[winner]
+        self.mse_path_ = np.squeeze(
+            np.array([curve.fold_scores for curve in curves]).swapaxes(1, 2)
+        )
         return self
 
 

@@ -141,7 +141,7 @@ class LassoLarsCV(CrossValidated, _LassoLars):
         features, y = self._read(X, y)
         weights = read_weights(sample_weight, len(y))
         rows = as_observations(Gaussian(), y, len(y), weights)
-        folds = weighted_folds(self._split(features, y, params), rows)
+        folds = weighted_folds(self._split(features, y, self._route(weights, params)[0]), rows)
         shares = (np.bincount(fold.train, minlength=len(y)) for fold in folds)
         jobs = [
             partial(self._follow, features, y, s if weights is None else s * weights)
@@ -150,7 +150,6 @@ class LassoLarsCV(CrossValidated, _LassoLars):
         paths = run_jobs(jobs, thread_count(self.n_jobs) or 1)
 
         knots = np.unique(np.concatenate([path.index for path in paths]))
-        knots = knots[knots >= max(path.index[-1] for path in paths)]
         self.cv_alphas_ = knots[
             :: max(len(knots) // as_count("max_n_alphas", self.max_n_alphas), 1)
         ]
@@ -167,7 +166,9 @@ class LassoLarsCV(CrossValidated, _LassoLars):
 def _squared_error(
     path: Path, alphas: FloatArray, features: Features, rows: Observations, test: IndexArray
 ) -> FloatArray:
-    eta = between_knots(path._solutions, alphas).linear_predictor(features, test, None)
+    """A path that `max_iter` ended keeps its last fit at smaller alphas, as in scikit-learn."""
+    reached = np.maximum(alphas, path.index[-1])
+    eta = between_knots(path._solutions, reached).linear_predictor(features, test, None)
     held_out = rows.take(test)
     return held_out.mean(held_out.family.deviance(held_out.y, eta))
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import check_scoring
+from sklearn.utils import _safe_indexing
 
 from shrinkpath._input.arrays import as_floats, as_vector, reject
 from shrinkpath._input.features import Features
@@ -28,7 +29,15 @@ from shrinkpath.estimators._base import (
     read_weights,
     targets_of,
 )
-from shrinkpath.estimators._selection import CrossValidated, Splits, over_folds, tune
+from shrinkpath.estimators._grid_end import report_end
+from shrinkpath.estimators._selection import (
+    CrossValidated,
+    Metadata,
+    Splits,
+    first_best,
+    over_folds,
+    tune,
+)
 
 _Weights = FloatArray | None
 _Losses = tuple[FloatArray, FloatArray]  # minus the score at each λ, and its standard error
@@ -97,26 +106,32 @@ class RidgeCV(CrossValidated, RegressorMixin, PenalizedModel):
         for name in ("store_cv_results", "alpha_per_target"):
             if as_flag(name, getattr(self, name)) and self.cv is not None:
                 raise ValueError(f"cv!=None and {name}=True are incompatible")
-        if params and self.cv is None:
-            raise ValueError(f"{', '.join(params)} can only be used by a splitter, given as cv")
         features, y = self._read(X, y, ensure_min_samples=2)
         weights, grid = read_weights(sample_weight, len(y)), as_lambdas(self.alphas, "alphas")
         alphas = as_floats("alphas", self.alphas).ravel()
         places = np.searchsorted(-grid, -alphas)
+        for_splitter, for_score = self._route(weights, params)
         path = ridge_path(features, y, lambdas=grid, **self._options(weights))
         if self.cv is None:
-            loss, se = self._leave_one_out(path, y, weights, places)
+            loss, se = self._leave_one_out(path, y, weights, places, for_score)
         elif self.scoring is None:
-            loss, se = _r_squared(path, y, weights, self._split(features, y, params))
+            loss, se = _r_squared(path, y, weights, self._split(features, y, for_splitter))
         else:
-            loss, se = self._score_folds(features, y, weights, self._split(features, y, params))
+            splits = self._split(features, y, for_splitter)
+            loss, se = self._score_folds(features, y, weights, splits, for_score)
         chosen = places[self._pick(alphas, loss[places], se[places])]
+        _report_grid_end(grid, loss, se)
         self._keep(fit_at(path, chosen), y)
         self.alpha_ = grid[chosen]
         self.best_score_ = -np.take_along_axis(loss, chosen[None], axis=0)[0]
         return self
 
-    def _leave_one_out(self, path: Path, y: Any, weights: _Weights, places: IndexArray) -> _Losses:
+    def _routed_scorer(self) -> Any:
+        return None if self.scoring is None else check_scoring(self, self.scoring)
+
+    def _leave_one_out(
+        self, path: Path, y: Any, weights: _Weights, places: IndexArray, metadata: Metadata
+    ) -> _Losses:
         keep = self.store_cv_results or self.scoring is not None
         curve = held_out_curve(path, None, self.alpha_per_target, keep)
         if self.store_cv_results:
@@ -135,7 +150,7 @@ class RidgeCV(CrossValidated, RegressorMixin, PenalizedModel):
         scorer, by_point = check_scoring(self, self.scoring), np.moveaxis(curve.predictions, 1, 0)
 
         def scores(predictions: FloatArray, truth: Any) -> FloatArray:
-            return np.array([_score(scorer, _Echo(), one, truth, weights) for one in predictions])
+            return np.array([_score(scorer, _Echo(), one, truth, metadata) for one in predictions])
 
         if curve.score.ndim == 1:
             return -scores(by_point, y), np.zeros(len(path))
@@ -143,18 +158,19 @@ class RidgeCV(CrossValidated, RegressorMixin, PenalizedModel):
         return loss, np.zeros_like(loss)
 
     def _score_folds(
-        self, features: Features, y: Any, weights: _Weights, splits: Splits
+        self, features: Features, y: Any, weights: _Weights, splits: Splits, metadata: Metadata
     ) -> _Losses:
         """A scorer may look at the model, so it gets a fitted `Ridge` at each λ."""
         scorer, model = check_scoring(self, self.scoring), Ridge()
         X, scores = features.values, []
         for train, test in splits:
-            w_train, w_test = (None, None) if weights is None else (weights[train], weights[test])
+            w_train = None if weights is None else weights[train]
+            held_out = {name: _take(value, test, len(y)) for name, value in metadata.items()}
             path = ridge_path(X[train], y[train], lambdas=self.alphas, **self._options(w_train))
             for fit in path:
                 model.alpha = fit.lam
                 model._keep(fit, y)
-                scores.append(_score(scorer, model, X[test], y[test], w_test))
+                scores.append(_score(scorer, model, X[test], y[test], held_out))
         return over_folds(-np.reshape(scores, (len(splits), -1)))
 
 
@@ -165,15 +181,26 @@ class _Echo(RegressorMixin, BaseEstimator):
         return predictions
 
 
-def _score(scorer: Any, model: Any, X: Any, y: Any, weights: _Weights) -> float:
-    if weights is not None:
-        try:
-            return float(scorer(model, X, y, sample_weight=weights))
-        except TypeError as error:  # A scorer has no public way to say whether it takes weights.
-            if "sample_weight" not in str(error):
-                raise
-            warn("scoring takes no sample_weight, so the scores are not weighted", UserWarning)
+def _score(scorer: Any, model: Any, X: Any, y: Any, metadata: Metadata) -> float:
+    try:
+        return float(scorer(model, X, y, **metadata))
+    except TypeError as error:  # A scorer has no public way to say whether it takes weights.
+        if list(metadata) != ["sample_weight"] or "sample_weight" not in str(error):
+            raise
+    warn("scoring takes no sample_weight, so the scores are not weighted", UserWarning)
     return float(scorer(model, X, y))
+
+
+def _take(metadata: Any, rows: IndexArray, n_rows: int) -> Any:
+    """Metadata with a value per row is split with the rows."""
+    return _safe_indexing(metadata, rows) if np.shape(metadata)[:1] == (n_rows,) else metadata
+
+
+def _report_grid_end(grid: FloatArray, loss: FloatArray, se: FloatArray) -> None:
+    """One warning serves all targets."""
+    for losses, errors in zip(targets_of(loss), targets_of(se), strict=True):
+        if report_end(grid, losses, int(first_best(losses, errors))):
+            break
 
 
 def _r_squared(path: Path, y: Any, weights: _Weights, splits: Splits) -> _Losses:

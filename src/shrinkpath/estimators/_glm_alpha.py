@@ -1,0 +1,141 @@
+"""How the estimators without a namesake in scikit-learn come by their `alpha`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.metrics import get_scorer_names
+
+from shrinkpath._input.features import Features
+from shrinkpath._input.observations import Observations
+from shrinkpath._input.options import as_number
+from shrinkpath._input.scores import Score, as_score
+from shrinkpath._input.user_scores import is_scorer
+from shrinkpath._methods.lasso import lasso, lasso_path
+from shrinkpath._results.fit import Fit
+from shrinkpath._tuning.selection import Curve
+from shrinkpath._types import FloatArray
+from shrinkpath.estimators._base import NetModel, estimator, positional
+from shrinkpath.estimators._grid_end import needs_smaller
+from shrinkpath.estimators._selection import Metadata, NetSearch
+
+# The default alpha is capped at a share of the one that leaves no feature, which is small for a
+# rare class or a y in small units.
+_DEFAULT_ALPHA, _MOST_OF_LARGEST = 0.01, 0.1
+
+# A grid is extended to a hundredth of its last alpha, until that is this share of its first.
+# Further down, the certificate's tolerance times alpha is lost in the gradient's rounding.
+_EXTENSION, _LEAST_EPS = 0.01, 1e-9
+
+
+@estimator
+class GLMModel(NetModel):
+    """A lasso on standardized columns by default, so that their units do not decide the fit."""
+
+    standardize: bool = True
+    l1_ratio: Any = 1.0
+
+    @property
+    def penalty(self) -> str:
+        """The penalty's name, by which `SelectFromModel` knows to keep what a lasso keeps."""
+        ratios = np.ravel(self.l1_ratio)
+        if len(ratios) > 1:
+            ratios = np.ravel(getattr(self, "l1_ratio_", ratios))
+        return "l1" if (ratios == 1).all() else "l2" if (ratios == 0).all() else "elasticnet"
+
+
+@estimator
+class AtOneAlpha(GLMModel):
+    alpha: float | None = positional(None)
+
+    def _solve(self, features: Features, y: Any, **options: Any) -> Fit:
+        options["l1_ratio"] = self.l1_ratio
+        if self.alpha is None:
+            largest = lasso_path(features, y, n_lambdas=1, **options).index[0]
+            self.alpha_ = min(_DEFAULT_ALPHA, _MOST_OF_LARGEST * float(largest))
+        else:
+            self.alpha_ = as_number("alpha", self.alpha)
+        return lasso(features, y, self.alpha_, **options)
+
+
+class Request(NamedTuple):
+    """What metadata routing asks of a search."""
+
+    for_splitter: Metadata
+    weighs_score: bool
+
+
+@estimator
+class AtBestAlpha(GLMModel, NetSearch):
+    eps: float | None = None
+    scoring: Any = None
+
+    def _routed_scorer(self) -> Any:
+        return self.scoring if callable(self.scoring) and is_scorer(self.scoring) else None
+
+    def _request(self, sample_weight: Any, params: Metadata) -> Request:
+        for_splitter, for_score = self._route(sample_weight, params)
+        if any(value is not sample_weight for value in for_score.values()):
+            raise ValueError("scoring can request no metadata but the sample_weight of the fit")
+        return Request(for_splitter, "sample_weight" in for_score)
+
+    def _solve(self, features: Features, y: Any, request: Request, **options: Any) -> Fit:
+        splits = self._split(features, y, request.for_splitter)
+        paths = self._paths(features, y, **options)
+        score = self._score_of(paths[0]._verified_problem().observations, request.weighs_score)
+        curves = []
+        for path, l1_ratio in zip(paths, np.ravel(self.l1_ratio), strict=True):
+            curve = self._curve(path, splits, score)
+            while (eps := self._wider_eps(curve)) is not None:
+                wider = self._path(features, y, eps, l1_ratio=l1_ratio, **options)
+                curve = self._curve(wider, splits, score)
+            curves.append(curve)
+        tuning = self._choose(curves)
+        self.alphas_ = tuning.path.index.copy()
+        self.score_path_, self.se_path_ = -tuning.score, tuning.se.copy()
+        return self._adopt(tuning, curves)
+
+    def _wider_eps(self, curve: Curve) -> float | None:
+        """The next `eps` to try, if the grid is ours to choose and a smaller alpha would gain."""
+        if self.eps is not None or not isinstance(self.alphas, Integral):
+            return None
+        alphas = curve.path.index
+        # A path with fewer points than asked ended where the fit saturates.
+        if len(alphas) < int(self.alphas) or not needs_smaller(alphas, curve.score):
+            return None
+        eps = _EXTENSION * float(alphas[-1] / alphas[0])
+        return eps if eps >= _LEAST_EPS else None
+
+    def _score_of(self, rows: Observations, weighs_score: bool) -> Score:
+        """scikit-learn's scorers get the weights routed to them, and never class weights."""
+        has_class_weights = getattr(self, "class_weight", None) is not None
+        is_theirs = self._routed_scorer() is not None or self.scoring in get_scorer_names()
+        if rows.weights is None or not is_theirs or (weighs_score and not has_class_weights):
+            return as_score(self.scoring, rows)
+        reweigh = (
+            partial(_without_class_weights, self.class_weight_) if weighs_score else _unweighted
+        )
+        return _reweighed(as_score(self.scoring, reweigh(rows)), reweigh)
+
+
+def _unweighted(rows: Observations) -> Observations:
+    return replace(rows, weights=None)
+
+
+def _without_class_weights(by_class: FloatArray, rows: Observations) -> Observations:
+    assert rows.weights is not None
+    factors = by_class[rows.y.astype(int) if rows.y.ndim == 1 else rows.y.argmax(axis=1)]
+    return replace(rows, weights=rows.weights / np.where(factors > 0, factors, 1))
+
+
+def _reweighed(score: Score, reweigh: Callable[[Observations], Observations]) -> Score:
+    return Score(
+        score.name,
+        lambda rows, eta: score.evaluate(reweigh(rows), eta),
+        maximize=score.maximize,
+        is_defined=lambda rows: score.can_score(reweigh(rows)),
+        needs=score.needs,
+    )

@@ -1,0 +1,45 @@
+"""Whether a better alpha may lie beyond a grid, which is in decreasing order."""
+
+import numpy as np
+
+from shrinkpath._types import FloatArray
+from shrinkpath._warnings import GridWarning, warn
+
+# A tenfold step in alpha that gains less than this share of the loss promises nothing more.
+# It is about the rate below which `cross_validate` is silent on a default grid.
+_FLAT_DECADE = 2e-3
+
+# A minimum within this factor of the last alpha may be a mere ripple. On the raw breast-cancer
+# data, one at 1.75 times the last alpha has 5 features, and hides a lower one with more.
+_NEAR = 3.0
+
+
+def report_end(alphas: FloatArray, loss: FloatArray, best: int) -> bool:
+    """Warn if `best` ends the grid and the last step still gained. Returns whether it did."""
+    end = alphas[best]
+    others = np.flatnonzero(alphas != end)
+    if not others.size or end == 0 or end not in (alphas[0], alphas[-1]):
+        return False
+    side, neighbour = ("larger", others[0]) if end == alphas[0] else ("smaller", others[-1])
+    if not _gains(alphas, loss, int(neighbour), best):
+        return False
+    warn(
+        f"the best alpha, {end:.3g}, is at the end of the grid, where the score is still "
+        f"improving; {side} alphas may do better",
+        GridWarning,
+    )
+    return True
+
+
+def needs_smaller(alphas: FloatArray, loss: FloatArray) -> bool:
+    """Whether the loss fell over the grid's last tenfold step, to a minimum at or near its end."""
+    best = int(np.nanargmin(loss))
+    earlier = max(int((alphas >= 10 * alphas[-1]).sum()) - 1, 0)
+    is_near = earlier < best and alphas[best] <= _NEAR * alphas[-1]
+    return bool(is_near and _gains(alphas, loss, earlier, best))
+
+
+def _gains(alphas: FloatArray, loss: FloatArray, start: int, stop: int) -> bool:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rate = (loss[start] - loss[stop]) / abs(np.log10(alphas[start] / alphas[stop]))
+    return bool(rate > _FLAT_DECADE * abs(loss[stop]))
