@@ -14,7 +14,7 @@ from shrinkpath._results.tuning import Tuning
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 from shrinkpath._warnings import GridWarning, warn
 
-_TIE = 1e-13  # scores this close differ by rounding alone
+TIE = 1e-13  # scores this close differ by rounding alone
 _FLAT = 1e-4  # a last step that gains less than this share of the score promises nothing more
 
 
@@ -69,7 +69,7 @@ def choose(curves: Sequence[Curve], criterion: str, maximize: bool = False) -> T
     best = _first_within(loss, least)
     one_se = _first_within(loss, np.take_along_axis(loss + se, best[None], axis=0)[0])
 
-    at_end = _is_open_end(curve.path, best)
+    at_end = is_open_end(curve.path, best)
     if at_end.any():
         _warn_if_still_gaining(loss, best, at_end, criterion)
     best_fit = fit_at(curve.path, best)
@@ -89,7 +89,7 @@ def choose(curves: Sequence[Curve], criterion: str, maximize: bool = False) -> T
 
 
 def _first_within(loss: FloatArray, limit: FloatArray) -> IndexArray:
-    return np.asarray(np.argmax(loss <= limit + _TIE * abs(limit), axis=0))
+    return np.asarray(np.argmax(loss <= limit + TIE * abs(limit), axis=0))
 
 
 def fit_at(path: Path, i: IndexArray) -> Fit:
@@ -99,7 +99,7 @@ def fit_at(path: Path, i: IndexArray) -> Fit:
     return path._make_fit(path._problem.solve_per_target(path.index[i]))
 
 
-def _is_open_end(path: Path, i: IndexArray) -> BoolArray:
+def is_open_end(path: Path, i: IndexArray) -> BoolArray:
     """Whether there are other solutions beyond point i, which the grid does not reach."""
     first, last = i == 0, i == len(path) - 1
     if len(path) == 1:

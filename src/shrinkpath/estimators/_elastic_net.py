@@ -91,13 +91,11 @@ class _AtBestAlpha(NetSearch, _Descent):
         weights = read_weights(sample_weight, len(y))
         splits = self._split(features, y, self._route(weights, params)[0])
         paths = self._paths(features, y, **self._options(weights))
-        curves = [self._curve(path, splits) for path in paths]
-        self._keep_fits([self._adopt(self._choose(curves), curves)], y, weights)
+        curves = [self._losses(path, splits) for path in paths]
+        self._keep_fits([self._choose(curves)[1]], y, weights)
         grids = [path.index for path in paths[: None if isinstance(self.alphas, Integral) else 1]]
         self.alphas_ = np.array(per_target(grids))
-        self.mse_path_ = np.squeeze(
-            np.array([curve.fold_scores for curve in curves]).swapaxes(1, 2)
-        )
+        self.mse_path_ = np.squeeze(np.array([curve.by_fold for curve in curves]).swapaxes(1, 2))
         return self
 
 

@@ -16,11 +16,10 @@ from shrinkpath._input.scores import Score, as_score
 from shrinkpath._input.user_scores import is_scorer
 from shrinkpath._methods.lasso import lasso, lasso_path
 from shrinkpath._results.fit import Fit
-from shrinkpath._tuning.selection import Curve
 from shrinkpath._types import FloatArray
 from shrinkpath.estimators._base import NetModel, estimator, positional
 from shrinkpath.estimators._grid_end import needs_smaller
-from shrinkpath.estimators._selection import Metadata, NetSearch
+from shrinkpath.estimators._selection import Losses, Metadata, NetSearch
 
 # The default alpha is capped at a share of the one that leaves no feature, which is small for a
 # rare class or a y in small units.
@@ -88,23 +87,23 @@ class AtBestAlpha(GLMModel, NetSearch):
         score = self._score_of(paths[0]._verified_problem().observations, request.weighs_score)
         curves = []
         for path, l1_ratio in zip(paths, np.ravel(self.l1_ratio), strict=True):
-            curve = self._curve(path, splits, score)
+            curve = self._losses(path, splits, score)
             while (eps := self._wider_eps(curve)) is not None:
                 wider = self._path(features, y, eps, l1_ratio=l1_ratio, **options)
-                curve = self._curve(wider, splits, score)
+                curve = self._losses(wider, splits, score)
             curves.append(curve)
-        tuning = self._choose(curves)
-        self.alphas_ = tuning.path.index.copy()
-        self.score_path_, self.se_path_ = -tuning.score, tuning.se.copy()
-        return self._adopt(tuning, curves)
+        best, fit = self._choose(curves)
+        self.alphas_ = best.path.index.copy()
+        self.score_path_, self.se_path_ = -best.mean, best.se.copy()
+        return fit
 
-    def _wider_eps(self, curve: Curve) -> float | None:
+    def _wider_eps(self, curve: Losses) -> float | None:
         """The next `eps` to try, if the grid is ours to choose and a smaller alpha would gain."""
         if self.eps is not None or not isinstance(self.alphas, Integral):
             return None
         alphas = curve.path.index
         # A path with fewer points than asked ended where the fit saturates.
-        if len(alphas) < int(self.alphas) or not needs_smaller(alphas, curve.score):
+        if len(alphas) < int(self.alphas) or not needs_smaller(alphas, curve.mean):
             return None
         eps = _EXTENSION * float(alphas[-1] / alphas[0])
         return eps if eps >= _LEAST_EPS else None
@@ -132,10 +131,10 @@ def _without_class_weights(by_class: FloatArray, rows: Observations) -> Observat
 
 
 def _reweighed(score: Score, reweigh: Callable[[Observations], Observations]) -> Score:
-    return Score(
-        score.name,
-        lambda rows, eta: score.evaluate(reweigh(rows), eta),
-        maximize=score.maximize,
+    return replace(
+        score,
+        evaluate=lambda rows, eta: score.evaluate(reweigh(rows), eta),
+        row_losses=None,
+        is_squared_error=False,
         is_defined=lambda rows: score.can_score(reweigh(rows)),
-        needs=score.needs,
     )

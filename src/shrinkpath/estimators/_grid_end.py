@@ -1,5 +1,7 @@
 """Whether a better alpha may lie beyond a grid, which is in decreasing order."""
 
+import math
+
 import numpy as np
 
 from shrinkpath._types import FloatArray
@@ -17,9 +19,9 @@ _NEAR = 3.0
 def report_end(alphas: FloatArray, loss: FloatArray, best: int) -> bool:
     """Warn if `best` ends the grid and the last step still gained. Returns whether it did."""
     end = alphas[best]
-    others = np.flatnonzero(alphas != end)
-    if not others.size or end == 0 or end not in (alphas[0], alphas[-1]):
+    if end == 0 or end not in (alphas[0], alphas[-1]) or alphas[0] == alphas[-1]:
         return False
+    others = np.flatnonzero(alphas != end)
     side, neighbour = ("larger", others[0]) if end == alphas[0] else ("smaller", others[-1])
     if not _gains(alphas, loss, int(neighbour), best):
         return False
@@ -40,6 +42,5 @@ def needs_smaller(alphas: FloatArray, loss: FloatArray) -> bool:
 
 
 def _gains(alphas: FloatArray, loss: FloatArray, start: int, stop: int) -> bool:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        rate = (loss[start] - loss[stop]) / abs(np.log10(alphas[start] / alphas[stop]))
-    return bool(rate > _FLAT_DECADE * abs(loss[stop]))
+    decades = abs(math.log10(alphas[start] / alphas[stop])) if alphas[start] else math.inf
+    return float(loss[start]) - float(loss[stop]) > _FLAT_DECADE * decades * abs(float(loss[stop]))

@@ -24,7 +24,13 @@ from shrinkpath.estimators._base import (
     read_weights,
     targets_of,
 )
-from shrinkpath.estimators._selection import CrossValidated, over_folds, thread_count, tune
+from shrinkpath.estimators._selection import (
+    CrossValidated,
+    first_best,
+    over_folds,
+    thread_count,
+    tune,
+)
 from shrinkpath.families import Gaussian
 
 _DEFAULT_MAX_ITER = 500
@@ -158,7 +164,8 @@ class LassoLarsCV(CrossValidated, _LassoLars):
             for path, fold in zip(paths, folds, strict=True)
         ]
         self.mse_path_ = np.column_stack(errors)
-        self.alpha_ = self.cv_alphas_[self._pick(self.cv_alphas_, *over_folds(self.mse_path_.T))]
+        loss, se = over_folds(self.mse_path_.T)
+        self.alpha_ = self.cv_alphas_[self._pick(self.cv_alphas_, loss, se, first_best(loss, se))]
         self._keep_paths([self._follow(features, y, weights, lambda_min=self.alpha_)], y)
         return self
 

@@ -119,12 +119,24 @@ class RidgeCV(CrossValidated, RegressorMixin, PenalizedModel):
         else:
             splits = self._split(features, y, for_splitter)
             loss, se = self._score_folds(features, y, weights, splits, for_score)
-        chosen = places[self._pick(alphas, loss[places], se[places])]
-        _report_grid_end(grid, loss, se)
+        chosen = self._choose(grid, places, loss, se)
         self._keep(fit_at(path, chosen), y)
         self.alpha_ = grid[chosen]
         self.best_score_ = -np.take_along_axis(loss, chosen[None], axis=0)[0]
         return self
+
+    def _choose(
+        self, grid: FloatArray, places: IndexArray, loss: FloatArray, se: FloatArray
+    ) -> Any:
+        """A position in the sorted grid, per target if the losses are. `places` has the user's
+        order, which breaks ties. One warning serves all targets."""
+        chosen, has_warned = [], False
+        for losses, errors in zip(targets_of(loss), targets_of(se), strict=True):
+            given = losses[places], errors[places]
+            best = first_best(*given)
+            has_warned = has_warned or report_end(grid, losses, places[best])
+            chosen.append(places[self._pick(grid[places], *given, best)])
+        return np.array(chosen) if loss.ndim > 1 else chosen[0]
 
     def _routed_scorer(self) -> Any:
         return None if self.scoring is None else check_scoring(self, self.scoring)
@@ -194,13 +206,6 @@ def _score(scorer: Any, model: Any, X: Any, y: Any, metadata: Metadata) -> float
 def _take(metadata: Any, rows: IndexArray, n_rows: int) -> Any:
     """Metadata with a value per row is split with the rows."""
     return _safe_indexing(metadata, rows) if np.shape(metadata)[:1] == (n_rows,) else metadata
-
-
-def _report_grid_end(grid: FloatArray, loss: FloatArray, se: FloatArray) -> None:
-    """One warning serves all targets."""
-    for losses, errors in zip(targets_of(loss), targets_of(se), strict=True):
-        if report_end(grid, losses, int(first_best(losses, errors))):
-            break
 
 
 def _r_squared(path: Path, y: Any, weights: _Weights, splits: Splits) -> _Losses:

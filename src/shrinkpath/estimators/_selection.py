@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -20,7 +20,7 @@ from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.tuning import Tuning
 from shrinkpath._tuning.cross_validation import cross_validate, summarize
-from shrinkpath._tuning.selection import _TIE, Curve, choose
+from shrinkpath._tuning.selection import TIE, is_open_end
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath._warnings import GridWarning, silenced
 from shrinkpath.estimators._base import NetModel, estimator
@@ -72,28 +72,33 @@ class CrossValidated:
     def _wants_one_se(self) -> bool:
         return as_choice("rule", self.rule, ("best", "one_se")) == "one_se"
 
-    def _pick(self, alphas: FloatArray, loss: FloatArray, se: FloatArray) -> Any:
-        """A position along the first axis, for each target if there is a second."""
-        best = first_best(loss, se)
+    def _pick(self, alphas: FloatArray, loss: FloatArray, se: FloatArray, best: int) -> int:
+        """The position that `rule` takes, given the best one."""
         if not self._wants_one_se():
             return best
-        least, error = (np.take_along_axis(one, best[None], axis=0) for one in (loss, se))
-        is_close = (loss <= least + error + _rounding(least, error)).T
-        return np.where(is_close.any(axis=-1), np.where(is_close, alphas, -1).argmax(axis=-1), best)
+        is_close = loss <= loss[best] + se[best] + _rounding(loss[best], se[best])
+        return int(np.where(is_close, alphas, -1).argmax()) if is_close.any() else best
 
 
-def first_best(loss: FloatArray, se: FloatArray) -> Any:
+def first_best(loss: FloatArray, se: FloatArray) -> int:
     """The first position whose loss is the least but for rounding, as in scikit-learn."""
-    loss = np.where(np.isnan(loss), np.inf, loss)
-    lowest = loss.argmin(axis=0)[None]
-    least, error = (np.take_along_axis(one, lowest, axis=0) for one in (loss, se))
-    return (loss <= least + _rounding(least, error)).argmax(axis=0)
+    lowest = np.where(np.isnan(loss), np.inf, loss).argmin()
+    return int((loss <= loss[lowest] + _rounding(loss[lowest], se[lowest])).argmax())
 
 
-def _rounding(mean: FloatArray, se: FloatArray) -> FloatArray:
+def _rounding(mean: float, se: float) -> float:
     """The mean of scores of both signs, such as R², is rounded at the size of their spread."""
     size = abs(mean) + se
-    return _TIE * np.where(np.isfinite(size), size, 0)
+    return TIE * size if size < np.inf else 0.0
+
+
+class Losses(NamedTuple):
+    """The held-out loss along a path. A score to maximize is negated."""
+
+    path: Path
+    mean: FloatArray
+    se: FloatArray
+    by_fold: FloatArray | None
 
 
 @estimator
@@ -124,28 +129,28 @@ class NetSearch(CrossValidated, NetModel):
         start = lasso_path(features, y, n_lambdas=1, **options).index[0]
         return lasso_path(features, y, lambdas=start * np.geomspace(1, eps, count), **options)
 
-    def _curve(self, path: Path, splits: Splits, score: Score | None = None) -> Curve:
-        """The folds' mean loss. A score to maximize is negated, so that less is always better."""
+    def _losses(self, path: Path, splits: Splits, score: Score | None = None) -> Losses:
         threads = thread_count(self.n_jobs)
         tuning = tune(cross_validate, path, folds=splits, score=score, n_threads=threads)
         sign = -1 if score is not None and score.maximize else 1
         if tuning.fold_scores is None:
-            return Curve(path, sign * tuning.score, tuning.se)
-        fold_losses = sign * tuning.fold_scores
-        return Curve(path, *over_folds(fold_losses), fold_losses)
+            return Losses(path, sign * tuning.score, tuning.se, None)
+        by_fold = sign * tuning.fold_scores
+        return Losses(path, by_fold.mean(axis=0), tuning.se, by_fold)
 
-    def _choose(self, curves: list[Curve]) -> Tuning:
-        return tune(choose, curves, criterion="score")
-
-    def _adopt(self, tuning: Tuning, curves: list[Curve]) -> Fit:
-        if tuning.at_grid_end:
-            report_end(tuning.path.index, tuning.score, int(tuning.best_index))
-        fit = tuning.one_se if self._wants_one_se() else tuning.best
+    def _choose(self, curves: list[Losses]) -> tuple[Losses, Fit]:
+        """The best path, and its point by `rule`. Ties go to the first of each."""
+        bests = [first_best(curve.mean, curve.se) for curve in curves]
+        pairs = zip(curves, bests, strict=True)
+        winner = first_best(*np.transpose([(curve.mean[i], curve.se[i]) for curve, i in pairs]))
+        (path, loss, se, _), best = curves[winner], bests[winner]
+        if best > 0 or is_open_end(path, np.asarray(best)):
+            report_end(path.index, loss, best)
+        fit = path[self._pick(path.index, loss, se, best)]
         self.alpha_ = fit.lam
         if "l1_ratio" in vars(self):
-            winner = [curve.path for curve in curves].index(tuning.path)
             self.l1_ratio_ = np.ravel(self.l1_ratio)[winner]
-        return fit
+        return curves[winner], fit
 
 
 def tune(method: Callable[..., Tuning], path: Any, **options: Any) -> Tuning:
