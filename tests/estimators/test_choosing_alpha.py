@@ -74,6 +74,23 @@ def test_a_net_without_l1_term_finds_the_best_ridge():
     assert_allclose(model.mse_path_.mean(axis=1).min(), fine.mse_path_.mean(axis=1).min(), 1e-3)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        estimators.LassoCV(alphas=30),
+        estimators.LassoLarsCV(),
+        estimators.GLMNetCV(alphas=30),
+        estimators.RidgeCV(np.geomspace(0.1, 300, 30)),
+        estimators.RidgeCV(np.geomspace(0.1, 300, 10), scoring="r2"),
+    ],
+)
+def test_repeated_folds_do_not_shrink_the_standard_error(model):
+    splits = list(KFold(5).split(X))
+    once = model.set_params(rule="one_se", cv=splits).fit(X, Y).alpha_
+    assert model.set_params(cv=4 * splits).fit(X, Y).alpha_ == pytest.approx(once)
+    assert model.set_params(rule="best").fit(X, Y).alpha_ < once
+
+
 def assert_is_grid_search(model, y, scoring, **fit):
     kind = getattr(estimators, type(model).__name__.removesuffix("CV"))
     shared = {name: value for name, value in model.get_params().items() if hasattr(kind, name)}

@@ -147,7 +147,8 @@ class LassoLarsCV(CrossValidated, _LassoLars):
         features, y = self._read(X, y)
         weights = read_weights(sample_weight, len(y))
         rows = as_observations(Gaussian(), y, len(y), weights)
-        folds = weighted_folds(self._split(features, y, self._route(weights, params)[0]), rows)
+        splits = self._split(features, y, self._route(weights, params)[0])
+        folds = weighted_folds(splits, rows)
         shares = (np.bincount(fold.train, minlength=len(y)) for fold in folds)
         jobs = [
             partial(self._follow, features, y, s if weights is None else s * weights)
@@ -164,7 +165,7 @@ class LassoLarsCV(CrossValidated, _LassoLars):
             for path, fold in zip(paths, folds, strict=True)
         ]
         self.mse_path_ = np.column_stack(errors)
-        loss, se = over_folds(self.mse_path_.T)
+        loss, se = over_folds(self.mse_path_.T, splits)
         self.alpha_ = self.cv_alphas_[self._pick(self.cv_alphas_, loss, se, first_best(loss, se))]
         self._keep_paths([self._follow(features, y, weights, lambda_min=self.alpha_)], y)
         return self
@@ -202,8 +203,9 @@ class LassoLarsIC(_LassoLars):
         path = self._follow(features, y, None)
         self.noise_variance_ = variance = self._variance(features, y, path)
         tuning = tune(information_criterion, path, kind=self.criterion, variance=variance)
-        self._keep(tuning.best, y)
-        self.alpha_, self.alphas_ = tuning.best.lam, path.index.copy()
+        best = path[int(tuning.score.argmin())]  # as in scikit-learn, even near interpolation
+        self._keep(best, y)
+        self.alpha_, self.alphas_ = best.lam, path.index.copy()
         self.n_iter_ = max(len(path) - 1, 1)
         # scikit-learn keeps the likelihood's constant, and does not count the intercept.
         constant = len(y) * np.log(2 * np.pi * variance) - charge * self.fit_intercept

@@ -183,7 +183,7 @@ class RidgeCV(CrossValidated, RegressorMixin, PenalizedModel):
                 model.alpha = fit.lam
                 model._keep(fit, y)
                 scores.append(_score(scorer, model, X[test], y[test], held_out))
-        return over_folds(-np.reshape(scores, (len(splits), -1)))
+        return over_folds(-np.reshape(scores, (len(splits), -1)), splits)
 
 
 class _Echo(RegressorMixin, BaseEstimator):
@@ -222,6 +222,6 @@ def _r_squared(path: Path, y: Any, weights: _Weights, splits: Splits) -> _Losses
             spreads.append(np.average(deviations**2, 1, shares))
     spread = np.array(spreads)[:, None]
     if not spread.any():  # Folds of one row have no R² at all.
-        return over_folds(errors.mean(axis=2))
+        return over_folds(errors.mean(axis=2), splits)
     unexplained = np.divide(errors, spread, out=np.ones_like(errors), where=spread > 0)
-    return over_folds(unexplained.mean(axis=2) - 1)
+    return over_folds(unexplained.mean(axis=2) - 1, splits)

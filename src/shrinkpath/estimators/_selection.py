@@ -19,7 +19,8 @@ from shrinkpath._methods.lasso import lasso_path
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.tuning import Tuning
-from shrinkpath._tuning.cross_validation import cross_validate, summarize
+from shrinkpath._tuning.cross_validation import cross_validate
+from shrinkpath._tuning.fold_errors import count_repeats, summarize
 from shrinkpath._tuning.selection import TIE, is_open_end
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath._warnings import GridWarning, silenced
@@ -159,9 +160,10 @@ def tune(method: Callable[..., Tuning], path: Any, **options: Any) -> Tuning:
         return method(path, **options)
 
 
-def over_folds(fold_losses: FloatArray) -> tuple[FloatArray, FloatArray]:
+def over_folds(fold_losses: FloatArray, splits: Splits) -> tuple[FloatArray, FloatArray]:
     """The mean and its standard error. In scikit-learn, folds of any size count alike."""
-    return summarize(fold_losses, np.ones(len(fold_losses)))
+    tests = [np.flatnonzero(t) if np.asarray(t).dtype == bool else t for _, t in splits]
+    return summarize(fold_losses, np.ones(len(fold_losses)), count_repeats(tests))
 
 
 def thread_count(n_jobs: int | None) -> int | None:
