@@ -11,8 +11,6 @@ from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit
 import shrinkpath as sp
 from shrinkpath import estimators
 
-pytestmark = pytest.mark.filterwarnings("ignore:the best alpha")  # test_defaults.py checks it.
-
 RNG = np.random.default_rng(1)
 X = RNG.normal(size=(53, 8)) * RNG.uniform(0.5, 3, 8) + 1
 Y = X[:, :3] @ [1.0, -0.7, 0.3] + 2 * RNG.normal(size=53)

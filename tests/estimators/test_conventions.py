@@ -19,8 +19,6 @@ from sklearn.utils import estimator_checks
 
 from shrinkpath import estimators
 
-pytestmark = pytest.mark.filterwarnings("ignore:the best alpha")  # test_defaults.py checks it.
-
 CLASSES = [getattr(estimators, name) for name in estimators.__all__]
 every_class = pytest.mark.parametrize("kind", CLASSES, ids=estimators.__all__)
 

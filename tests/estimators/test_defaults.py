@@ -68,10 +68,6 @@ def test_an_automatic_grid_reaches_the_best_alpha(name, l1_ratio):
         (estimators.LogisticNetCV(alphas=[0.2, 0.1]), "smaller"),
         (estimators.LogisticNetCV(alphas=[1e-4, 3e-5]), "larger"),
         (estimators.GLMNetCV(eps=0.1), "smaller"),
-        (estimators.LassoCV(), "smaller"),
-        (estimators.ElasticNetCV(l1_ratio=[0.5, 1]), "smaller"),
-        (estimators.RidgeCV(), "smaller"),
-        (estimators.RidgeCV(cv=3), "smaller"),
     ],
 )
 def test_the_end_of_a_fixed_grid_is_reported_once(model, side):
@@ -83,5 +79,5 @@ def test_the_end_of_a_fixed_grid_is_reported_once(model, side):
 def test_an_end_with_nothing_beyond_it_is_not_reported(rng):
     X, noise = rng.normal(size=(40, 5)), np.resize([1.0, -1.0], 40)
     X -= np.outer(noise, noise @ X / 40)
-    assert not estimators.LassoCV(alphas=[3, 0.1, 0.01]).fit(X, noise).coef_.any()
-    assert estimators.RidgeCV([0, 1]).fit(X, X[:, 0]).alpha_ == 0
+    assert not estimators.GLMNetCV(alphas=[3, 0.1, 0.01]).fit(X, noise).coef_.any()
+    assert estimators.GLMNetCV(alphas=[0, 1]).fit(X, X[:, 0]).alpha_ == 0

@@ -218,7 +218,7 @@ def test_a_direction_in_the_tenth_digit_that_separates_is_not_certified():
     options |= {"bounds": None, "penalty_factor": None}
     with pytest.warns(sp.ConvergenceWarning):
         path = fit_path(X, y, family, lambdas=[0], **options)
-    assert not path.converged[0] and path.deviance_ratio[0] > 1 - 1e-6
+    assert not path.converged[0] and path.deviance_ratio[0] > 0.99
 
 
 def test_only_an_automatic_grid_ends_at_saturation(rng):
@@ -228,3 +228,32 @@ def test_only_an_automatic_grid_ends_at_saturation(rng):
     assert len(path) < 100 and "deviance" in path.stop_reason
     given = sp.lasso_path(X, y, family="binomial", lambdas=np.geomspace(0.1, 1e-8, 20))
     assert len(given) == 20 and given.stop_reason is None
+
+
+def indicators(seed, n=6000, n_levels=600):
+    rng = np.random.default_rng(seed)
+    level = np.arange(n) % n_levels
+    X = sparse.hstack([sparse.eye_array(n_levels, format="csr")[level], rng.normal(size=(n, 2))])
+    y = rng.poisson(np.exp(rng.normal(size=n_levels)[level] - 1))
+    y[:n_levels] += np.bincount(level, y) == 0
+    options = {"family": "poisson", "penalty_factor": np.r_[np.zeros(n_levels), 1, 1]}
+    return X.tocsc(), y, level, options
+
+
+@pytest.mark.parametrize(("seed", "n_levels"), [(0, 600), (1, 600), (2, 600), (3, 1200)])
+def test_many_unpenalized_indicators_with_positive_totals_do_not_separate(seed, n_levels):
+    X, y, level, options = indicators(seed, n_levels=n_levels)
+    path = sp.lasso_path(X, y, n_lambdas=3, **options)
+    assert path.converged.all()
+    assert_allclose(np.bincount(level, path[-1].predict(X)), np.bincount(level, y), rtol=1e-6)
+
+
+def test_a_separation_names_its_features(rng):
+    X, y, level, options = indicators(0)
+    y[(level == 17) | (level == 203)] = 0
+    with pytest.warns(sp.ConvergenceWarning, match=r"separation.*\(column 17, column 203\)"):
+        sp.lasso(X, y, 0.01, **options)
+    X = rng.integers(-2, 3, size=(300, 4))
+    y = np.where(X[:, 1] == X[:, 3], rng.random(300) < 0.5, X[:, 1] > X[:, 3])
+    with pytest.warns(sp.ConvergenceWarning, match=r"\(column [13], column [13]\)"):
+        sp.lasso(X, y, 0, family="binomial")

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import warnings
 
 import numpy as np
 from numpy.testing import assert_array_equal
@@ -63,6 +64,16 @@ def standardized(X, y, standardize=True, fit_intercept=True, sample_weight=None)
     scale = np.where(Z.any(axis=0) & standardize, np.sqrt(w @ Z**2), 1.0)
     Z, t = (Z, t) if fit_intercept else (X, y)
     return np.sqrt(w)[:, None] * Z / scale, (np.sqrt(w) * t.T).T, scale
+
+
+def flags_allowed_if_out_of_reach(X):
+    """Coefficients in float64 cannot hold a fit on columns that differ in their last digits."""
+    centred = X - X.mean(axis=0)
+    size = np.linalg.norm(X, axis=0)
+    values = np.linalg.svd(centred / np.where(size > 0, size, 1), compute_uv=False)
+    is_out_of_reach = ((values > 1e-15) & (values < 1e-10)).any()
+    action = "ignore" if is_out_of_reach else "error"
+    return warnings.catch_warnings(action=action, category=sp.ConvergenceWarning)
 
 
 def assert_least_squares(Z, t, coef, used, tol=1e-6):

@@ -26,7 +26,6 @@ def fitted(draw, kind, X, y, w, **options):
 
 
 @pytest.mark.cases(6)
-@pytest.mark.filterwarnings("ignore:the best alpha")
 @pytest.mark.parametrize("name", sorted(set(estimators.__all__) - {"FusedLasso", "Lars"}))
 def test_penalized(draw, name):
     n, p = draw.size(31, 130), draw.size(most=17)

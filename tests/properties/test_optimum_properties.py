@@ -1,7 +1,5 @@
 """`converged` means close to the optimum, on data where a small gradient does not show that."""
 
-from pathlib import Path
-
 import numpy as np
 import precise
 import pytest

@@ -30,7 +30,8 @@ def test_marginal_screening(draw):
     X, y = draw.regression(n, p)
     options = draw.some(fit_intercept=False, sample_weight=draw.weights(n))
     given = draw.options(options) | draw.some(max_nonzero=draw.pick(0, 1, 5))
-    path = sp.marginal_path(draw.matrix(X), draw.array(y), **given)
+    with checks.flags_allowed_if_out_of_reach(X):
+        path = sp.marginal_path(draw.matrix(X), draw.array(y), **given)
     Z, t, scale = checks.standardized(X, y, **options)
     association = abs(t @ Z) / np.maximum(np.linalg.norm(Z, axis=0), 1e-300)
     best = np.sort(association)[::-1][: len(path.order)]

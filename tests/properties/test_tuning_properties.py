@@ -62,7 +62,7 @@ def test_any_path_can_be_cross_validated(draw):
     (X, y), w = draw.regression(n, p, decades=2), draw.weights(n, positive=8)
     rows = {"y": draw.array(y), "sample_weight": draw.array(w)}
     both = {"X": draw.matrix(X), **rows}
-    path = draw.pick(
+    make_path = draw.pick(
         lambda: sp.lasso_path(**both, n_lambdas=5),
         lambda: sp.relax(sp.lasso_path(**both, n_lambdas=5), 0.5),
         lambda: sp.lars_path(**both, method=draw.pick("lasso", "lar", "stagewise")),
@@ -70,8 +70,10 @@ def test_any_path_can_be_cross_validated(draw):
         lambda: sp.marginal_path(**both),
         lambda: sp.fused_lasso_path(**draw.pick(rows, both), n_lambdas=3),
         lambda: sp.trend_filter_path(**rows, order=draw.pick(0, 1, 2), n_lambdas=3),
-    )()
-    tuning = sp.cross_validate(path, folds=draw.pick(2, 3), score="mae", keep_predictions=True)
+    )
+    with checks.flags_allowed_if_out_of_reach(X):
+        path = make_path()
+        tuning = sp.cross_validate(path, folds=draw.pick(2, 3), score="mae", keep_predictions=True)
     held = ~np.isnan(tuning.predictions[:, 0]) & (w > 0)
     expected = np.average(abs(tuning.predictions[held].T - y[held]), axis=1, weights=w[held])
     assert_allclose(tuning.score, expected, rtol=1e-9, atol=1e-12 * abs(y).max())

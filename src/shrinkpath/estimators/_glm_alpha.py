@@ -16,10 +16,11 @@ from shrinkpath._input.scores import Score, as_score
 from shrinkpath._input.user_scores import is_scorer
 from shrinkpath._methods.lasso import lasso, lasso_path
 from shrinkpath._results.fit import Fit
+from shrinkpath._tuning.selection import is_open_end
 from shrinkpath._types import FloatArray
 from shrinkpath.estimators._base import NetModel, estimator, positional
-from shrinkpath.estimators._grid_end import needs_smaller
-from shrinkpath.estimators._selection import Losses, Metadata, NetSearch
+from shrinkpath.estimators._grid_end import needs_smaller, report_end
+from shrinkpath.estimators._selection import Losses, Metadata, NetSearch, first_best
 
 # The default alpha is capped at a share of the one that leaves no feature, which is small for a
 # rare class or a y in small units.
@@ -93,13 +94,20 @@ class AtBestAlpha(GLMModel, NetSearch):
                 curve = self._losses(wider, splits, score)
             curves.append(curve)
         best, fit = self._choose(curves)
+        least = first_best(best.mean, best.se)
+        # A grid of our own has gone as far as there is anything to gain.
+        if self._has_fixed_grid() and (least > 0 or is_open_end(best.path, np.asarray(least))):
+            report_end(best.path.index, best.mean, least)
         self.alphas_ = best.path.index.copy()
         self.score_path_, self.se_path_ = -best.mean, best.se.copy()
         return fit
 
+    def _has_fixed_grid(self) -> bool:
+        return self.eps is not None or not isinstance(self.alphas, Integral)
+
     def _wider_eps(self, curve: Losses) -> float | None:
         """The next `eps` to try, if the grid is ours to choose and a smaller alpha would gain."""
-        if self.eps is not None or not isinstance(self.alphas, Integral):
+        if self._has_fixed_grid():
             return None
         alphas = curve.path.index
         # A path with fewer points than asked ended where the fit saturates.

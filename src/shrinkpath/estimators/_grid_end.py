@@ -16,21 +16,20 @@ _FLAT_DECADE = 2e-3
 _NEAR = 3.0
 
 
-def report_end(alphas: FloatArray, loss: FloatArray, best: int) -> bool:
-    """Warn if `best` ends the grid and the last step still gained. Returns whether it did."""
+def report_end(alphas: FloatArray, loss: FloatArray, best: int) -> None:
+    """Warn if `best` ends the grid and the last step still gained."""
     end = alphas[best]
     if end == 0 or end not in (alphas[0], alphas[-1]) or alphas[0] == alphas[-1]:
-        return False
+        return
     others = np.flatnonzero(alphas != end)
     side, neighbour = ("larger", others[0]) if end == alphas[0] else ("smaller", others[-1])
     if not _gains(alphas, loss, int(neighbour), best):
-        return False
+        return
     warn(
         f"the best alpha, {end:.3g}, is at the end of the grid, where the score is still "
         f"improving; {side} alphas may do better",
         GridWarning,
     )
-    return True
 
 
 def needs_smaller(alphas: FloatArray, loss: FloatArray) -> bool:

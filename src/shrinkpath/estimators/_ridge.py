@@ -29,7 +29,6 @@ from shrinkpath.estimators._base import (
     read_weights,
     targets_of,
 )
-from shrinkpath.estimators._grid_end import report_end
 from shrinkpath.estimators._selection import (
     CrossValidated,
     Metadata,
@@ -129,12 +128,11 @@ class RidgeCV(CrossValidated, RegressorMixin, PenalizedModel):
         self, grid: FloatArray, places: IndexArray, loss: FloatArray, se: FloatArray
     ) -> Any:
         """A position in the sorted grid, per target if the losses are. `places` has the user's
-        order, which breaks ties. One warning serves all targets."""
-        chosen, has_warned = [], False
+        order, which breaks ties."""
+        chosen = []
         for losses, errors in zip(targets_of(loss), targets_of(se), strict=True):
             given = losses[places], errors[places]
             best = first_best(*given)
-            has_warned = has_warned or report_end(grid, losses, places[best])
             chosen.append(places[self._pick(grid[places], *given, best)])
         return np.array(chosen) if loss.ndim > 1 else chosen[0]
 

@@ -21,11 +21,10 @@ from shrinkpath._results.path import Path
 from shrinkpath._results.tuning import Tuning
 from shrinkpath._tuning.cross_validation import cross_validate
 from shrinkpath._tuning.fold_errors import count_repeats, summarize
-from shrinkpath._tuning.selection import TIE, is_open_end
+from shrinkpath._tuning.selection import TIE
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath._warnings import GridWarning, silenced
 from shrinkpath.estimators._base import NetModel, estimator
-from shrinkpath.estimators._grid_end import report_end
 
 Splits = list[tuple[IndexArray, IndexArray]]
 Metadata = dict[str, Any]
@@ -145,8 +144,6 @@ class NetSearch(CrossValidated, NetModel):
         pairs = zip(curves, bests, strict=True)
         winner = first_best(*np.transpose([(curve.mean[i], curve.se[i]) for curve, i in pairs]))
         (path, loss, se, _), best = curves[winner], bests[winner]
-        if best > 0 or is_open_end(path, np.asarray(best)):
-            report_end(path.index, loss, best)
         fit = path[self._pick(path.index, loss, se, best)]
         self.alpha_ = fit.lam
         if "l1_ratio" in vars(self):
@@ -155,7 +152,7 @@ class NetSearch(CrossValidated, NetModel):
 
 
 def tune(method: Callable[..., Tuning], path: Any, **options: Any) -> Tuning:
-    """Each estimator reports the end of its grid itself, once and by its own names."""
+    """scikit-learn's estimators take the end of a grid in silence; the others report it once."""
     with silenced(GridWarning):
         return method(path, **options)
 

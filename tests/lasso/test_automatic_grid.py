@@ -1,0 +1,83 @@
+"""The automatic grid holds the best model."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+import shrinkpath as sp
+
+
+@pytest.mark.parametrize("factor", [1, 0, 1e-6])
+@pytest.mark.parametrize("level", [9, 14])
+def test_large_counts_with_the_population_as_a_column(level, factor, rng):
+    X = rng.normal(size=(5000, 21))
+    y = rng.poisson(np.exp(level + X[:, 0] + 0.02 * X[:, 1:4].sum(axis=1)))
+    path = sp.lasso_path(X, y, family="poisson", penalty_factor=np.r_[factor, np.ones(20)])
+    assert len(path) == 100 and path.converged.all()
+    assert sp.cross_validate(path, folds=3).score.min() < 1.1
+
+
+def test_proportions_of_many_trials_are_not_separation(rng):
+    X = rng.normal(size=(400, 6))
+    chance = special.expit(2 * X[:, 0] + 0.02 * X[:, 1])
+    path = sp.lasso_path(X, rng.binomial(10**7, chance) / 10**7, family="binomial")
+    assert path.stop_reason is None
+    assert sp.cross_validate(path).best.coef[1] == pytest.approx(0.02, abs=1e-3)
+
+
+@pytest.mark.parametrize("n_slight", [2, 15])
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.parametrize("shape", [(400, 20), (100, 200)])
+def test_ordinary_features_enter_after_those_with_a_tiny_factor(shape, family, n_slight, rng):
+    X = rng.normal(size=shape)
+    y = X[:, 0] + rng.logistic(size=len(X))
+    factor = np.where(np.arange(shape[1]) < n_slight, 1e-6, 1)
+    path = sp.lasso_path(
+        X, y > 0 if family == "binomial" else y, family=family, penalty_factor=factor
+    )
+    assert np.count_nonzero(path.coef[-1, n_slight:]) >= 3
+
+
+CASES = {
+    "dominant column": (1e5, 1, {}),
+    "large y in an elastic net": (1, 1e6, {"l1_ratio": 0.5}),
+    "little noise": (1, 1, {}),
+    "unequal units": (1, 1, {"standardize": False}),
+    "groups": (1e5, 1, {"feature_groups": None}),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("shape", [(300, 20), (100, 300)])
+def test_no_longer_grid_finds_a_much_better_model(shape, case, rng):
+    first, unit, options = CASES[case]
+    n, p = shape
+    X = rng.normal(size=(2 * n, p))
+    noise = rng.normal(size=2 * n) * (1e-4 if case == "little noise" else 1)
+    y = unit * (first * X[:, 0] + X[:, 1] - X[:, 2] + noise)
+    if case == "unequal units":
+        X[:, 0] *= 1e6
+    if case == "groups":
+        options = {"feature_groups": np.arange(p) // 2}
+
+    def least_error(**grid):
+        path = sp.lasso_path(X[:n], y[:n], **options, **grid)
+        return ((path.predict(X[n:]) - y[n:, None]) ** 2).mean(axis=0).min()
+
+    assert least_error() <= 1.1 * least_error(lambda_min_ratio=1e-10, n_lambdas=150)
+
+
+def test_a_given_ratio_is_kept_and_moments_get_the_grid_of_rows(rng):
+    X = rng.normal(size=(200, 5))
+    y = 1e5 * X[:, 0] + X[:, 1] + rng.normal(size=200)
+    given = sp.lasso_path(X, y, lambda_min_ratio=1e-4)
+    assert given.lambdas[-1] / given.lambdas[0] == pytest.approx(1e-4)
+    moments = sp.Moments()
+    moments.update(X, y)
+    assert sp.lasso_path(moments).lambdas == pytest.approx(sp.lasso_path(X, y).lambdas)
+
+
+def test_counts_that_are_nearly_interpolated_end_the_grid(rng):
+    X = rng.normal(size=(30, 100))
+    path = sp.lasso_path(X, rng.poisson(20, 30), family="poisson", lambda_min_ratio=1e-6)
+    assert "99.9% of the deviance" in path.stop_reason and path.n_nonzero[-1] >= 15
