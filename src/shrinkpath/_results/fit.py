@@ -125,11 +125,10 @@ class Fit(Result):
         unseen: str = "error",
     ) -> float:
         """A score as in `cross_validate`, on these rows. The default is the mean deviance."""
-        family = self._model.family
-        scorer = as_score(score, family)
         check_row_labels(X=X, y=y, sample_weight=sample_weight, offset=offset)
         eta = self._model.predict(self._shown, X, "link", offset, unseen)
-        rows = as_observations(family, y, len(eta), sample_weight)
+        rows = as_observations(self._model.family, y, len(eta), sample_weight)
+        scorer = as_score(score, rows, needs_direction=False)
         scorer.check_defined(rows)
         return float(scorer.evaluate(rows, eta)[0])
 

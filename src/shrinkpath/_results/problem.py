@@ -118,7 +118,7 @@ class Problem(ABC):
         gram = self.gram if rows.y.ndim == 1 else None
         if gram is not None and (found := residual_variance(solutions, gram)) is not None:
             return found
-        score = as_score("deviance", rows.family)
+        score = as_score("deviance", rows)
         if self.features is not None:
             predict = partial(solutions.linear_predictor, self.features, offset=rows.offset)
             return score.evaluate_in_blocks(rows, predict, len(solutions), np.arange(len(rows)))
@@ -165,8 +165,8 @@ class Smoother(Problem):
     """A problem whose fit is Hy for each target, with a hat matrix H that depends on λ alone."""
 
     @abstractmethod
-    def residual_df(self, grid: FloatArray) -> FloatArray:
-        """The trace of I − H over the rows that have weight."""
+    def residual_df(self, grid: FloatArray, power: int = 1) -> FloatArray:
+        """The trace of (I − H)^power over the rows that have weight."""
 
     @abstractmethod
     def held_out(

@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_flag
-from shrinkpath._input.scores import Score, as_score
+from shrinkpath._input.scores import Score, as_score, one_target
 from shrinkpath._input.source import DEFAULT_FOLDS
 from shrinkpath._output.progress import progress_bar
 from shrinkpath._results.path import Path
@@ -16,18 +16,17 @@ from shrinkpath._results.problem import Fold, FoldFit, Problem
 from shrinkpath._results.rowless import Rowless
 from shrinkpath._results.solutions import report_unconverged
 from shrinkpath._results.tuning import Tuning
+from shrinkpath._tuning.fold_errors import summarize
+from shrinkpath._tuning.fold_scores import Judge, make_judge
 from shrinkpath._tuning.fold_threads import FoldThreads
 from shrinkpath._tuning.folds import make_folds
 from shrinkpath._tuning.moment_folds import MomentFolds, check_options
 from shrinkpath._tuning.selection import Curve, as_paths, choose, tunes_per_target
 from shrinkpath._types import BoolArray, FloatArray
-from shrinkpath.families import Gaussian
-
-_JACKKNIFE_GROUPS = 20
 
 
 class _Outcome(NamedTuple):
-    score: FloatArray  # or, for a score that is pooled, the held-out η
+    score: Any  # what the judge makes of the fold
     converged: BoolArray
     separated: bool
     predictions: FloatArray | None
@@ -49,7 +48,9 @@ def cross_validate(
 
     Centring and scaling are redone inside each fold, and λ is passed to the folds unchanged.
     With sₖ the score of fold k and Wₖ its held-out weight, `score` is s̄ = Σ Wₖsₖ / Σ Wₖ and
-    `se` is √(Σ Wₖ(sₖ − s̄)² / Σ Wₖ / (K − 1)).
+    `se` is √(Σ Wₖ(sₖ − s̄)² / Σ Wₖ / (K − 1)). If test sets overlap, so that a row is held out R
+    times, K/R takes the place of K: repeats steady `score`, but bring no new rows. A row whose
+    class its fold's training rows lack does not count in `se`, nor in a deviance.
 
     Parameters
     ----------
@@ -59,12 +60,14 @@ def cross_validate(
         A count, one label per row, a scikit-learn splitter, or (train, test) pairs. Dask data
         takes a count or labels, and `Moments` bring their own folds.
     score
-        "deviance" (the default), "mse", "mae", "error", "auc", "cindex", or a function
-        `score(y, prediction)` to minimize. The function also gets `sample_weight=` if the path has
-        weights. If some fold has no AUC or C-index of its own, the score is that of all held-out
-        rows together, with a jackknife `se` and no `fold_scores`.
+        "deviance" (the default), "mse", "mae", "error", "auc", "cindex", a scikit-learn scorer or
+        its name, or a function `score(y, prediction)`. Whether a function's larger or smaller
+        values are better is found from perfect and constant predictions. It also gets
+        `sample_weight=` if the path has weights. If some fold has no score of its own, such as an
+        AUC, all held-out rows are scored together, with a jackknife `se` and no `fold_scores`.
     groups
-        One label per row. Rows with the same label stay in the same fold.
+        One label per row. Rows with the same label stay in the same fold. A count of folds still
+        spreads classes and events as evenly as it can.
     seed
         Seeds the shuffle when `folds` is a count.
     per_target
@@ -83,41 +86,28 @@ def cross_validate(
     problems = [path._verified_problem() for path in paths]
     threads = FoldThreads(n_threads, problems[0].shape)
     if any(isinstance(problem, Rowless) for problem in problems):
-        check_options(score, groups, keep_predictions)
+        scorer = check_options(score, groups, keep_predictions)
         plan = MomentFolds(problems, folds, seed)
-        return _validate_moments(
-            paths, plan, as_score(score, Gaussian()), per_target, threads, progress
-        )
+        return _validate_moments(paths, plan, scorer, per_target, threads, progress)
     _check_comparable(problems)
     rows = problems[0].observations
-    scorer = as_score(score, rows.family)
+    scorer = as_score(score, one_target(rows, 0) if per_target else rows)
     made = make_folds(problems[0], folds, groups, seed)
-    fold_weights = np.array([rows.take(fold.test).total_weight for fold in made])
-
-    is_pooled = scorer.is_concordance and not all(
-        scorer.is_defined(rows.take(fold.test)) for fold in made
-    )
-    if is_pooled:
-        scorer.check_defined(rows.take(np.concatenate([fold.test for fold in made])))
-    score_fold = _comparable_eta if is_pooled else partial(_score_fold, scorer, per_target)
+    judge = make_judge(scorer, per_target, rows, made)
 
     curves, converged, separated = [], [], False
     with threads.limit_blas(), progress_bar(progress, len(paths) * len(made), "fold") as tick:
         for path, problem in zip(paths, problems, strict=True):
-            assess = partial(_assess_fold, problem.observations, score_fold, keep_predictions, tick)
+            assess = partial(_assess_fold, problem.observations, judge, keep_predictions, tick)
             jobs = problem.solve_folds(made, path.index, threads.at_first)
             outcomes = threads.run([partial(assess, k, made[k], job) for k, job in enumerate(jobs)])
             scores, certified, diverged, predictions = zip(*outcomes, strict=True)
             gathered = _gather(len(rows), made, predictions) if keep_predictions else None
-            if is_pooled:
-                curves.append(Curve(path, *_pool(scorer, rows, made, scores), None, gathered))
-            else:
-                by_fold = np.array(scores)
-                curves.append(Curve(path, *summarize(by_fold, fold_weights), by_fold, gathered))
+            curves.append(Curve(path, *judge.combine(scores), gathered))
             separated |= any(diverged)
             converged.append(np.all(certified, axis=0))
     _report(paths, converged, separated)
-    return choose(curves, f"{len(made)}-fold {'pooled ' * is_pooled}{scorer.name}", scorer.maximize)
+    return choose(curves, f"{len(made)}-fold {judge.name}", scorer.maximize)
 
 
 def _validate_moments(
@@ -133,12 +123,13 @@ def _validate_moments(
         for path in paths:
             jobs = [partial(plan.assess, path, k, tick) for k in range(count)]
             scores, certified = map(np.array, zip(*threads.run(jobs), strict=True))
+            scores = scorer.of_squared_error(scores)
             if scores.ndim == 3 and not per_target:
                 scores = scores.mean(axis=2)
             curves.append(Curve(path, *summarize(scores, plan.weights), scores))
             converged.append(certified.all(axis=0))
     _report(paths, converged, separated=False)
-    return choose(curves, f"{count}-fold {scorer.name}")
+    return choose(curves, f"{count}-fold {scorer.name}", scorer.maximize)
 
 
 def _report(paths: list[Path], converged: list[Any], separated: bool) -> None:
@@ -148,15 +139,6 @@ def _report(paths: list[Path], converged: list[Any], separated: bool) -> None:
         "This was in the folds, so the score is approximate there: use a larger λ or tol.",
         separated,
     )
-
-
-def summarize(fold_scores: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The weighted mean of the fold scores, and its standard error (0 for a single fold)."""
-    shares = weights / weights.sum()
-    with np.errstate(invalid="ignore", over="ignore"):
-        mean = np.tensordot(shares, fold_scores, 1)
-        variance = np.tensordot(shares, (fold_scores - mean) ** 2, 1)
-    return mean, np.sqrt(np.where(np.isnan(variance), np.inf, variance) / max(len(weights) - 1, 1))
 
 
 def _check_comparable(problems: list[Problem]) -> None:
@@ -173,7 +155,7 @@ def _check_comparable(problems: list[Problem]) -> None:
 
 def _assess_fold(
     rows: Observations,
-    score_fold: Callable[[Observations, Fold, FoldFit], FloatArray],
+    judge: Judge,
     keep_predictions: bool,
     tick: Callable[[], object] | None,
     number: int,
@@ -182,50 +164,13 @@ def _assess_fold(
 ) -> _Outcome:
     try:
         fit = job()
-        score = score_fold(rows, fold, fit)
+        score = judge.assess(number, fit)
         predictions = rows.family.mean(fit.predict(fold.test)) if keep_predictions else None
     except ValueError as error:
         raise ValueError(f"in fold {number}: {error}") from error
     if tick is not None:
         tick()
     return _Outcome(score, fit.converged, fit.separated, predictions)
-
-
-def _score_fold(
-    scorer: Score, per_target: bool, rows: Observations, fold: Fold, fit: FoldFit
-) -> FloatArray:
-    if scorer.is_squared_error and fit.squared_error is not None:
-        score = fit.squared_error
-        return score if per_target or score.ndim == 1 else score.mean(axis=1)
-    if scorer.is_joint:
-        both = np.concatenate([fold.train, fold.test])
-        eta, train = fit.predict(both), rows.take(fold.train)
-        with_test = scorer.evaluate(rows.take(both), eta)
-        without = scorer.evaluate(train, eta[: len(train)])
-        odds = train.total_weight / rows.take(fold.test).total_weight
-        return with_test + odds * (with_test - without)
-    return scorer.evaluate_in_blocks(rows, fit.predict, len(fit.converged), fold.test, per_target)
-
-
-def _comparable_eta(rows: Observations, fold: Fold, fit: FoldFit) -> FloatArray:
-    """Held-out η. Where the loss ignores its level, each fold's training mean is taken as 0."""
-    eta = fit.predict(fold.test)
-    if rows.family.has_intercept:
-        return eta
-    return eta - rows.take(fold.train).mean(fit.predict(fold.train))
-
-
-def _pool(
-    scorer: Score, rows: Observations, folds: list[Fold], etas: Any
-) -> tuple[FloatArray, FloatArray]:
-    """The score of all held-out rows together, and its jackknife error over groups of folds."""
-    held_out, eta = np.concatenate([fold.test for fold in folds]), np.concatenate(etas)
-    n_groups = min(len(folds), _JACKKNIFE_GROUPS)
-    group = np.repeat(np.arange(len(folds)) % n_groups, [len(fold.test) for fold in folds])
-    rests = ((rows.take(held_out[group != g]), eta[group != g]) for g in range(n_groups))
-    partial_scores = [scorer.evaluate(*rest) for rest in rests if scorer.is_defined(rest[0])]
-    score = scorer.evaluate(rows.take(held_out), eta)
-    return score, np.std(partial_scores or [score], axis=0) * np.sqrt(n_groups - 1)
 
 
 def _gather(n_rows: int, folds: list[Fold], predictions: Any) -> FloatArray:

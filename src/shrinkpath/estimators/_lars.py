@@ -24,7 +24,13 @@ from shrinkpath.estimators._base import (
     read_weights,
     targets_of,
 )
-from shrinkpath.estimators._selection import CrossValidated, over_folds, thread_count, tune
+from shrinkpath.estimators._selection import (
+    CrossValidated,
+    first_best,
+    over_folds,
+    thread_count,
+    tune,
+)
 from shrinkpath.families import Gaussian
 
 _DEFAULT_MAX_ITER = 500
@@ -141,7 +147,8 @@ class LassoLarsCV(CrossValidated, _LassoLars):
         features, y = self._read(X, y)
         weights = read_weights(sample_weight, len(y))
         rows = as_observations(Gaussian(), y, len(y), weights)
-        folds = weighted_folds(self._split(features, y, params), rows)
+        splits = self._split(features, y, self._route(weights, params)[0])
+        folds = weighted_folds(splits, rows)
         shares = (np.bincount(fold.train, minlength=len(y)) for fold in folds)
         jobs = [
             partial(self._follow, features, y, s if weights is None else s * weights)
@@ -150,7 +157,6 @@ class LassoLarsCV(CrossValidated, _LassoLars):
         paths = run_jobs(jobs, thread_count(self.n_jobs) or 1)
 
         knots = np.unique(np.concatenate([path.index for path in paths]))
-        knots = knots[knots >= max(path.index[-1] for path in paths)]
         self.cv_alphas_ = knots[
             :: max(len(knots) // as_count("max_n_alphas", self.max_n_alphas), 1)
         ]
@@ -159,7 +165,8 @@ class LassoLarsCV(CrossValidated, _LassoLars):
             for path, fold in zip(paths, folds, strict=True)
         ]
         self.mse_path_ = np.column_stack(errors)
-        self.alpha_ = self.cv_alphas_[self._pick(self.cv_alphas_, *over_folds(self.mse_path_.T))]
+        loss, se = over_folds(self.mse_path_.T, splits)
+        self.alpha_ = self.cv_alphas_[self._pick(self.cv_alphas_, loss, se, first_best(loss, se))]
         self._keep_paths([self._follow(features, y, weights, lambda_min=self.alpha_)], y)
         return self
 
@@ -167,7 +174,9 @@ class LassoLarsCV(CrossValidated, _LassoLars):
 def _squared_error(
     path: Path, alphas: FloatArray, features: Features, rows: Observations, test: IndexArray
 ) -> FloatArray:
-    eta = between_knots(path._solutions, alphas).linear_predictor(features, test, None)
+    """A path that `max_iter` ended keeps its last fit at smaller alphas, as in scikit-learn."""
+    reached = np.maximum(alphas, path.index[-1])
+    eta = between_knots(path._solutions, reached).linear_predictor(features, test, None)
     held_out = rows.take(test)
     return held_out.mean(held_out.family.deviance(held_out.y, eta))
 
@@ -194,8 +203,9 @@ class LassoLarsIC(_LassoLars):
         path = self._follow(features, y, None)
         self.noise_variance_ = variance = self._variance(features, y, path)
         tuning = tune(information_criterion, path, kind=self.criterion, variance=variance)
-        self._keep(tuning.best, y)
-        self.alpha_, self.alphas_ = tuning.best.lam, path.index.copy()
+        best = path[int(tuning.score.argmin())]  # as in scikit-learn, even near interpolation
+        self._keep(best, y)
+        self.alpha_, self.alphas_ = best.lam, path.index.copy()
         self.n_iter_ = max(len(path) - 1, 1)
         # scikit-learn keeps the likelihood's constant, and does not count the intercept.
         constant = len(y) * np.log(2 * np.pi * variance) - charge * self.fit_intercept

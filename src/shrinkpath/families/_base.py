@@ -44,6 +44,14 @@ class Family(ABC):
         """Labels of the rows that every fold should get its share of."""
         return None
 
+    def outcomes(self, y: FloatArray) -> BoolArray | None:
+        """Which rows show each outcome that a fit rules out unless it has seen it, (m, n)."""
+        return None
+
+    def count_events(self, y: FloatArray, weights: FloatArray) -> float:
+        """The weight of the rows that limit how many parameters can be estimated."""
+        return float(weights.sum())
+
     def class_labels(self) -> NDArray[Any] | None:
         return None
 
@@ -92,6 +100,10 @@ class Likelihood(Family):
         """Pairs of places in η.ravel(), where −1 stands for a fixed ground. The loss never rises
         along a direction just if that is at least as high at each first place as at the second."""
         return np.empty(0, np.int64), np.empty(0, np.int64)
+
+    def has_hard_labels(self, y: FloatArray) -> bool:
+        """Whether only an infinite η fits y, so that a deviance near zero means separation."""
+        return False
 
     def residual_size(self, y: FloatArray, w: FloatArray) -> float:
         """The size of the numbers that a residual is the difference of."""

@@ -10,7 +10,7 @@ from scipy import special
 from shrinkpath._input.arrays import as_array, as_floats, as_numeric, check_finite, reject
 from shrinkpath._input.frames import as_frame, in_order, is_frame, names_of
 from shrinkpath._input.labels import as_labels, codes_among, distinct_labels, in_declared_order
-from shrinkpath._types import FloatArray, IndexArray, read_only
+from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
 from shrinkpath.families._base import ABSENT, Family, Likelihood, against_ground, offset_by_output
 
 MAX_CLASSES = 1000
@@ -23,6 +23,9 @@ class _Categorical(Likelihood):
     def class_labels(self) -> NDArray[Any]:
         assert self.classes is not None
         return self.classes
+
+    def has_hard_labels(self, y: FloatArray) -> bool:
+        return bool(((y == 0) | (y == 1)).all())
 
     def _check_two_present(self, present: NDArray[np.bool_]) -> None:
         if present.sum() < 2:
@@ -85,6 +88,13 @@ class Binomial(_Categorical):
     def remarks(self) -> list[str]:
         other, modelled = self.class_labels().tolist()
         return [f"The model is for the log odds of {modelled!r} against {other!r}."]
+
+    def outcomes(self, y: FloatArray) -> BoolArray:
+        return np.array([y < 1, y > 0])
+
+    def count_events(self, y: FloatArray, weights: FloatArray) -> float:
+        """Those of the rarer class."""
+        return float(np.min(self.outcomes(y) @ weights))
 
     def classify(self, eta: FloatArray) -> NDArray[Any]:
         return self.class_labels()[(eta > 0).astype(np.int64)]
@@ -169,6 +179,13 @@ class Multinomial(_Categorical):
 
     def fold_strata(self, y: FloatArray) -> IndexArray:
         return y.argmax(axis=1)
+
+    def outcomes(self, y: FloatArray) -> BoolArray:
+        return np.ascontiguousarray(y.T > 0)
+
+    def count_events(self, y: FloatArray, weights: FloatArray) -> float:
+        """Those outside the commonest class."""
+        return float(np.min(weights @ (y < 1)))
 
     def classify(self, eta: FloatArray) -> NDArray[Any]:
         return self.class_labels()[eta.argmax(axis=-1)]

@@ -87,6 +87,9 @@ class Cox(Likelihood):
     def fold_strata(self, y: FloatArray) -> IndexArray:
         return y[:, 1].astype(np.int64)
 
+    def count_events(self, y: FloatArray, weights: FloatArray) -> float:
+        return float(weights @ y[:, 1])
+
     def mean(self, eta: FloatArray) -> FloatArray:
         """The relative risk."""
         return exponential(eta)
@@ -120,6 +123,9 @@ class Cox(Likelihood):
         events, rows = order[last_event[at_risk]], order[1:][at_risk]
         tied = (y[rows, 1] > 0) & (y[rows, 0] == y[events, 0])
         return np.r_[events, rows[tied]], np.r_[rows, events[tied]]
+
+    def has_hard_labels(self, y: FloatArray) -> bool:
+        return True
 
     def residual_size(self, y: FloatArray, w: FloatArray) -> float:
         return float(np.sqrt(w @ y[:, 1])) or 1.0
