@@ -26,10 +26,18 @@ class MeanLevel(NamedTuple):
     shares: FloatArray
 
 
+class LevelCodes(NamedTuple):
+    """Each row's level in a column that has an indicator for every one."""
+
+    codes: NDArray[Any]
+    features: slice
+
+
 class Encoded(NamedTuple):
     values: Any
     factors: tuple[Factor, ...] = ()
     mean_levels: tuple[MeanLevel, ...] = ()
+    level_codes: tuple[LevelCodes, ...] = ()
 
 
 class _Columns(NamedTuple):
@@ -169,7 +177,10 @@ def _reject_level(factor: Factor, label: Any, row: int) -> None:
     place = f"at row {row}, column {factor.name!r}"
     if label != label:
         raise ValueError(f"X has a missing value {place}")
-    advice = 'predict(..., unseen="average") gives it the mean effect of the column'
+    advice = (
+        'predict(..., unseen="average"), or an estimator with that option, gives it the mean '
+        "effect of the column"
+    )
     if factor.shares is None:
         advice = (
             "Declare every level of the column beforehand: Moments, and files of format version 1, "
@@ -189,13 +200,16 @@ def _assemble(
     unseen: str,
 ) -> Encoded:
     """The features of the column at position j begin at starts[j]."""
-    indicators, mean_levels = [], []
+    indicators, mean_levels, level_codes = [], [], []
     for j, factor in factors.items():
         codes, first = _codes(factor, columns.categories[j], unseen), int(factor.drops_first)
         rows = np.flatnonzero(codes >= first)
         indicators.append((rows, codes[rows] + (starts[j] - first), 1.0))
+        features = slice(starts[j], starts[j] + factor.width)
+        if not factor.drops_first:
+            narrow = codes.astype(np.min_scalar_type(-factor.width - 1))
+            level_codes.append(LevelCodes(narrow, features))
         if factor.shares is not None and codes.min() == _NO_LEVEL:
-            features = slice(starts[j], starts[j] + factor.width)
             mean_levels.append(
                 MeanLevel(codes == _NO_LEVEL, features, np.array(factor.shares[first:]))
             )
@@ -203,7 +217,7 @@ def _assemble(
     is_sparse = shape[0] * shape[1] > _LARGEST_DENSE and n_features > 10 * len(starts) > 0
     fill = _sparse_matrix if is_sparse else _dense_matrix
     matrix = fill(shape, columns, starts, indicators)
-    return Encoded(matrix, tuple(factors.values()), tuple(mean_levels))
+    return Encoded(matrix, tuple(factors.values()), tuple(mean_levels), tuple(level_codes))
 
 
 _Entries = tuple[Any, Any, Any]  # rows, features and values

@@ -13,7 +13,14 @@ from shrinkpath._core import _native
 from shrinkpath._core.locks import cached_property
 from shrinkpath._core.threads import may_be_long
 from shrinkpath._input.arrays import as_numeric
-from shrinkpath._input.encoding import Encoded, MeanLevel, column_widths, encode, encode_like
+from shrinkpath._input.encoding import (
+    Encoded,
+    LevelCodes,
+    MeanLevel,
+    column_widths,
+    encode,
+    encode_like,
+)
 from shrinkpath._input.factors import Coding, Factor, feature_names
 from shrinkpath._input.frames import Frame, Names, as_frame, is_frame, repeated_names, resolve
 from shrinkpath._input.options import as_choice
@@ -21,6 +28,7 @@ from shrinkpath._input.row_labels import index_of
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 MAX_DIMENSION = 2**31 - 1
+UNSEEN = ("error", "average")
 _BLOCK_ELEMENTS = 2**18
 _WITH_INTERCEPT = Coding()
 
@@ -73,6 +81,11 @@ class Schema:
         spans = [span for factor, span in pairs if not factor.drops_first]
         return spans if among is None else [span for span in spans if among[span].all()]
 
+    def n_independent(self, has_constant: bool, among: BoolArray | None = None) -> int:
+        """How many features there are, less one for each span that only repeats the constant."""
+        count = self.n_features if among is None else int(among.sum())
+        return count - len(self.complete_spans(among)[not has_constant :])
+
     @property
     def column_names(self) -> tuple[str, ...] | None:
         """The names of the frame's columns, before any was encoded."""
@@ -97,7 +110,7 @@ class Schema:
         self, X: Any, unseen: Any = "error", used: Callable[[], BoolArray] | None = None
     ) -> "Features":
         """`read`, for a caller that multiplies first and calls `check_finite` afterwards."""
-        as_choice("unseen", unseen, ("error", "average"))
+        as_choice("unseen", unseen, UNSEEN)
         features = SparseRows(X) if sparse.issparse(X) else self.encode(X, unseen, used)
         if features.n_features != self.n_features:
             raise ValueError(
@@ -147,6 +160,7 @@ class Features:
     _is_finite = False  # as a product has shown
     _row_index: Any = None  # of a pandas frame
     mean_levels: tuple[MeanLevel, ...] = ()
+    level_codes: tuple[LevelCodes, ...] = ()
 
     def __init__(
         self, values: Any, schema: Schema, mean_levels: tuple[MeanLevel, ...] = ()
@@ -163,6 +177,10 @@ class Features:
     def is_known(self) -> bool:
         """Whether X has been checked once, and has a fingerprint to compare with."""
         return self._fingerprint is not None
+
+    def labelled_like(self, X: Any) -> "Features":
+        """These values, with the column names and row labels of the frame that they came from."""
+        return _of_frame(as_frame(X), Encoded(self.values)) if is_frame(X) else self
 
     def is_finite(self) -> bool:
         with np.errstate(invalid="ignore", over="ignore"):
@@ -298,7 +316,7 @@ def _of_frame(frame: Frame, encoded: Encoded) -> Features:
     values = _checked(encoded.values)
     schema = Schema.of_frame(frame, values.shape[1], encoded.factors)
     features = Features(values, schema, encoded.mean_levels)
-    features._row_index = index_of(frame.native)
+    features._row_index, features.level_codes = index_of(frame.native), encoded.level_codes
     return features
 
 

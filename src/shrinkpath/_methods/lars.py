@@ -159,7 +159,7 @@ class LarsProblem(StepwiseProblem, Homotopy):
             knots, _ = follow(self.fold_regression(fold, data), self.rule, grid[-1])
             solutions = between_knots(knots, grid)
             error = squared_error(solutions, data.held_out, len(fold.test))
-            return FoldFit.of(solutions, self.features, None, error)
+            return self.fold_fit(fold, solutions, error)
 
         jobs = self.fold_data(folds, n_threads)
         return [partial(fit, fold, job) for fold, job in zip(folds, jobs, strict=True)]

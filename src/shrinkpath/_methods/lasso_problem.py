@@ -62,13 +62,11 @@ class LassoProblem(Problem):
     def solve_folds(
         self, folds: Sequence[Fold], grid: FloatArray, n_threads: int
     ) -> Sequence[Callable[[], FoldFit]]:
-        features, rows, settings = self.features, self.observations, self.settings
-
         def fit(fold: Fold, job: Callable[[], FoldData]) -> FoldFit:
             design, response, held_out = job()
-            solutions = ElasticNetSolver(design, response, settings).solve(grid)
+            solutions = ElasticNetSolver(design, response, self.settings).solve(grid)
             error = squared_error(solutions, held_out, len(fold.test))
-            return FoldFit.of(solutions, features, rows.offset, error)
+            return self.fold_fit(fold, solutions, error)
 
         jobs = self.fold_data(folds, n_threads)
         return [partial(fit, fold, job) for fold, job in zip(folds, jobs, strict=True)]

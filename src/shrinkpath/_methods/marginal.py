@@ -148,7 +148,7 @@ class MarginalProblem(Problem):
             design, response, held_out = job()
             solutions = self.fit(grid, _ranking(design, centred), (design, response))
             error = squared_error(solutions, held_out, len(fold.test))
-            return FoldFit.of(solutions, whole.features, None, error)
+            return self.fold_fit(fold, solutions, error)
 
         jobs = whole.fold_data(folds, n_threads)
         return [partial(fit, fold, job) for fold, job in zip(folds, jobs, strict=True)]

@@ -177,7 +177,7 @@ class RelaxedProblem(Problem):
             pair, held_out = job()
             blend = pair.blend(self.gamma)
             error = squared_error(blend, held_out, len(fold.test))
-            return FoldFit.of(blend, self.lasso.features, self.observations.offset, error)
+            return self.fold_fit(fold, blend, error)
 
         jobs = self.shared.fold_jobs(folds, grid, n_threads)
         return [partial(fit, fold, job) for fold, job in zip(folds, jobs, strict=True)]

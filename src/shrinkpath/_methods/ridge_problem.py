@@ -112,7 +112,7 @@ class RidgeProblem(Smoother):
             error = squared_error(solutions, held_out, len(fold.test))
         else:
             error = self._squared_errors(solutions, fold.test)
-        return FoldFit.of(solutions, self.features, squared_error=error)
+        return self.fold_fit(fold, solutions, error)
 
     @property
     def _is_mild(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core.threads import check_cancelled
+from shrinkpath._input.features import Features
 from shrinkpath._input.moments import CrossMoments
 from shrinkpath._input.options import as_count, as_number
 from shrinkpath._input.source import Rows
@@ -158,11 +159,12 @@ class StagewiseProblem(StepwiseProblem):
             solutions, _ = take_steps(regression, self.size, int(grid[-1]))
             # A fold whose steps settle early stays where it is.
             points = np.minimum(grid.astype(np.int64), len(solutions) - 1)
+            features = self.fold_features(fold)
 
             def predict(rows: IndexArray) -> FloatArray:
-                return solutions.linear_predictor(self.features, rows, None)[:, points]
+                return solutions.linear_predictor(features, rows, None)[:, points]
 
-            error = self._squared_error(solutions, fold.test)
+            error = self._squared_error(solutions, features, fold.test)
             return FoldFit(predict, solutions.converged[points], error[points])
 
         jobs = self.fold_data(folds, n_threads)
@@ -171,7 +173,9 @@ class StagewiseProblem(StepwiseProblem):
     def training_deviance(self, solutions: Solutions) -> FloatArray:
         return (1 - solutions.deviance_ratio) * self.regression.response.size**2
 
-    def _squared_error(self, solutions: Solutions, rows: IndexArray) -> FloatArray:
+    def _squared_error(
+        self, solutions: Solutions, features: Features, rows: IndexArray
+    ) -> FloatArray:
         """The weighted mean at each step, without a prediction for every row and step at once."""
         held_out = self.observations.take(rows)
         weights = np.ones(len(rows)) if held_out.weights is None else held_out.weights
@@ -180,7 +184,7 @@ class StagewiseProblem(StepwiseProblem):
         for first in range(0, len(rows), depth):
             check_cancelled()
             block = slice(first, first + depth)
-            error = solutions.linear_predictor(self.features, rows[block], None)
+            error = solutions.linear_predictor(features, rows[block], None)
             error -= held_out.y[block, None]
             total += shares[block] @ np.square(error, out=error)
         return total

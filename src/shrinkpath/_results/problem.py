@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkpath._core.threads import check_cancelled
+from shrinkpath._input.absent_levels import held_out_features
 from shrinkpath._input.features import Features
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.scores import as_score
@@ -85,6 +86,19 @@ class Problem(ABC):
         self, folds: Sequence[Fold], grid: FloatArray, n_threads: int
     ) -> Sequence[Callable[[], FoldFit]]:
         """Do the work that the folds share, and return one thread-safe job per fold."""
+
+    def fold_features(self, fold: Fold) -> Features:
+        """X as the fit to this fold should see it, which differs if the fold lacks a level."""
+        assert self.features is not None
+        if not self.features.level_codes:
+            return self.features
+        return held_out_features(self.features, fold.train, self.observations.weights)
+
+    def fold_fit(self, fold: Fold, solutions: Solutions, error: FloatArray | None) -> FoldFit:
+        """`error` is the held-out squared error on X as it is, if that is known."""
+        features = self.fold_features(fold)
+        error = error if features is self.features else None
+        return FoldFit.of(solutions, features, self.observations.offset, error)
 
     def degrees_of_freedom(self, solutions: Solutions) -> FloatArray:
         """The df of solutions that came without it; NaN where it is too costly to compute."""

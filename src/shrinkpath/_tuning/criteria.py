@@ -199,8 +199,10 @@ def _penalty(kind: str, path: Path, evidence: _Evidence) -> FloatArray:
 
 
 def _count_usable(path: Path) -> int:
-    factor = path._model.penalty_factor
-    return path._model.schema.n_features if factor is None else int(np.sum(factor < np.inf))
+    model, factor = path._model, path._model.penalty_factor
+    return model.schema.n_independent(
+        model.has_constant, None if factor is None else factor < np.inf
+    )
 
 
 def _n_columns(path: Path) -> int:
@@ -230,9 +232,10 @@ def _estimate_variance(path: Path, evidence: _Evidence) -> FloatArray:
         raise _needs_variance(f"least squares on {n_usable} features leaves no residual")
     if n_usable > MAX_ORDER:
         raise _needs_variance(f"least squares on {n_usable} features is too costly")
-    scaling = Scaling(
-        True, has_intercept, None if factor is None else np.where(factor < np.inf, 1, factor)
-    )
+    usable = None if factor is None else factor < np.inf
+    spans = path._model.schema.complete_spans(usable)
+    factor = None if usable is None else np.where(usable, 1, np.inf)
+    scaling = Scaling(True, has_intercept, factor, spans=spans)
     spectrum, floor = _least_squares(problem, scaling)
     residual = spectrum.penalized.unexplained
     if (residual <= floor * spectrum.response.mean_square).any():

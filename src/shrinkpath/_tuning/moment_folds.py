@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from shrinkpath._input.absent_levels import held_out_moments
 from shrinkpath._input.moments import CrossMoments
 from shrinkpath._input.scores import Score, built_in_score
 from shrinkpath._input.source import Source, same_rows
@@ -51,9 +52,12 @@ class MomentFolds:
     ) -> tuple[FloatArray, BoolArray]:
         """The held-out squared error of fold k at each point, and whether each is certified."""
         assert isinstance(path._problem, Rowless)
-        solutions = path._problem.refit(self._without(k), path.index)
+        train = self._without(k)
+        solutions = path._problem.refit(train, path.index)
         points = np.minimum(np.arange(len(path)), len(solutions) - 1)
-        error = mean_squared_error(solutions, self._parts[k])
+        error = mean_squared_error(
+            solutions, held_out_moments(self._parts[k], train, path._model.schema)
+        )
         if tick is not None:
             tick()
         return error[points], solutions.converged[points]

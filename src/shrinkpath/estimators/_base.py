@@ -14,9 +14,20 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from shrinkpath._input.arrays import as_weights
-from shrinkpath._input.features import Features, Schema, SparseRows, as_features, numeric_features
-from shrinkpath._input.options import as_flag, as_number
+from shrinkpath._input.chunks import is_dask
+from shrinkpath._input.arrays import as_array, as_weights, repeat_scalar
+from shrinkpath._input.factors import Coding
+from shrinkpath._input.features import (
+    UNSEEN,
+    Features,
+    Schema,
+    SparseRows,
+    as_features,
+    numeric_features,
+)
+from shrinkpath._input.frames import as_frame, is_a, is_frame, names_of, resolve
+from shrinkpath._input.options import as_choice, as_flag, as_number
+from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._results.fit import Fit
 from shrinkpath._types import FloatArray
 
@@ -41,6 +52,7 @@ class LinearModel(BaseEstimator):
     _takes_several_targets: ClassVar[bool] = False
 
     fit_intercept: bool = True
+    unseen: str = "error"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -48,20 +60,38 @@ class LinearModel(BaseEstimator):
         tags.target_tags.multi_output = self._takes_several_targets
         return tags
 
-    def _read(self, X: Any, y: Any, **checks: Any) -> tuple[Features, Any]:
+    def _has_constant(self) -> bool:
+        return bool(self.fit_intercept)
+
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any = None, **checks: Any
+    ) -> tuple[Features, Any]:
         """The training data. Our kernels find non-finite values in X for free."""
         checks = {"multi_output": self._takes_several_targets, "y_numeric": True} | checks
-        features = _plain_features(X)
+        X = _in_memory(X)
+        check_row_labels(X=X, y=y, sample_weight=sample_weight)
+        as_choice("unseen", self.unseen, UNSEEN)
+        targets = names_of(y) or ()
+        self._target_names = targets if len(targets) > 1 else None
+        if isinstance(y, list) or is_a(y, "polars", "Series"):
+            y = as_array("y", y)
+        features, self._schema = _plain_features(X), None
+        if features is None and _needs_encoding(X):
+            coding = Coding(self._has_constant(), getattr(self, "penalty_factor", None))
+            features = as_features(X, coding, repeat_scalar(sample_weight, (len(as_frame(X)),)))
+            self._schema = features.schema
         if features is None:
-            X, y = validate_data(self, X, y, accept_sparse=True, ensure_all_finite=False, **checks)
-            return as_features(X), y
+            options = {"accept_sparse": True, "ensure_all_finite": False}
+            values, y = validate_data(self, X, y, **options, **checks)
+            return as_features(values).labelled_like(X), y
         if _is_plain_response(y, features.n_rows, checks["multi_output"]):
-            y, self.n_features_in_ = np.asarray(y), features.n_features
+            y = np.asarray(y)
         else:
             options = {"accept_sparse": True, "ensure_all_finite": False}
             _, y = validate_data(self, features.values, y, **options, **checks)
+        self.n_features_in_ = features.schema.n_columns
         if features.schema.names is not None:
-            self.feature_names_in_ = np.array(features.schema.names, dtype=object)
+            self.feature_names_in_ = np.array(features.schema.column_names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         return features, y
@@ -70,20 +100,28 @@ class LinearModel(BaseEstimator):
         """One fit, or one for each target. The shapes follow y's, as in scikit-learn."""
         fits = [result] if isinstance(result, Fit) else list(result)
         coef = np.concatenate([fit.coef.reshape(len(fit.coef), -1).T for fit in fits])
-        intercept = np.concatenate([fit._solution.intercept[0] for fit in fits], axis=None)
+        intercept = np.concatenate([fit._shown.intercept[0] for fit in fits], axis=None)
         self.coef_ = coef[0] if len(coef) == 1 else coef
         is_scalar = (y.ndim == 1 and len(coef) == 1) or not self.fit_intercept
         self.intercept_ = intercept[0] if is_scalar else intercept
         self.kkt_ = max(fit.kkt for fit in fits)
         self.result_ = fits[0] if len(fits) == 1 else fits
 
-    def _linear_predictor(self, X: Any) -> FloatArray:
+    def _read_new(self, X: Any, unseen: str | None) -> Features:
+        """Columns go by name if the training frame was encoded, and else as in scikit-learn."""
+        if (schema := getattr(self, "_schema", None)) is not None:
+            unseen = self.unseen if unseen is None else unseen
+            return schema.match(X, unseen, lambda: np.atleast_2d(self.coef_).any(axis=0))
+        features = _plain_features(X, SparseRows)
+        if features is not None and self._has_same_columns(features.schema):
+            return features
+        X = validate_data(self, X, reset=False, accept_sparse=True, ensure_all_finite=False)
+        return as_features(X)
+
+    def _linear_predictor(self, X: Any, unseen: str | None = None) -> FloatArray:
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
-        features = _plain_features(X, SparseRows)
-        if features is None or not self._has_same_columns(features.schema):
-            X = validate_data(self, X, reset=False, accept_sparse=True, ensure_all_finite=False)
-            features = as_features(X)
+        features = self._read_new(_in_memory(X), unseen)
         with np.errstate(invalid="ignore"):
             product = features.multiply(self.coef_.T)
         features.check_finite()
@@ -93,9 +131,9 @@ class LinearModel(BaseEstimator):
         names = tuple(np.asarray(getattr(self, "feature_names_in_", ())).tolist()) or None
         return (schema.n_features, schema.names) == (self.coef_.shape[-1], names)
 
-    def predict(self, X: Any) -> Any:
-        """X @ coef_.T + intercept_."""
-        return self._linear_predictor(X)
+    def predict(self, X: Any, *, unseen: str | None = None) -> Any:
+        """X @ coef_.T + intercept_. `unseen` overrides the estimator's own."""
+        return self._linear_predictor(X, unseen)
 
 
 @estimator
@@ -136,6 +174,18 @@ def _plain_features(X: Any, of_sparse: Callable[[Any], Features] = as_features) 
     if X.ndim != 2 or 0 in X.shape or X.dtype.kind not in "fiub":
         return None
     return as_features(X) if is_array else of_sparse(X)
+
+
+def _in_memory(X: Any) -> Any:
+    return X.compute() if is_dask(X) and is_frame(X) else X
+
+
+def _needs_encoding(X: Any) -> bool:
+    """Whether X is a frame with any column that is not of a numeric type."""
+    if not is_frame(X):
+        return False
+    frame = as_frame(X)
+    return len(frame.numeric_positions()) < len(resolve(frame.names()))
 
 
 def _is_plain_response(y: Any, n_rows: int, multi_output: bool) -> bool:

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import RegressorMixin
 from sklearn.utils.metadata_routing import UNUSED
 
 from shrinkpath._input.options import as_number
@@ -20,11 +19,12 @@ from shrinkpath.estimators._base import (
     read_weights,
     targets_of,
 )
+from shrinkpath.estimators._scoring import Regressor
 from shrinkpath.estimators._selection import NetSearch
 
 
 @estimator
-class _Descent(RegressorMixin, NetModel):
+class _Descent(Regressor, NetModel):
     precompute: Any = False
     max_iter: int = 1000
     copy_X: bool = True
@@ -58,7 +58,7 @@ class _AtOneAlpha(_Descent):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit each target by itself. The input is always checked."""
-        features, y = self._read(X, y)
+        features, y = self._read(X, y, sample_weight)
         alpha, weights = as_number("alpha", self.alpha), read_weights(sample_weight, len(y))
         options = self._options(weights) | {"l1_ratio": self.l1_ratio}
         self._keep_fits(
@@ -87,7 +87,7 @@ class _AtBestAlpha(NetSearch, _Descent):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose alpha by the folds' mean squared error. `params`, such as `groups`, go to `cv`."""
-        features, y = self._read(X, y)
+        features, y = self._read(X, y, sample_weight)
         weights = read_weights(sample_weight, len(y))
         splits = self._split(features, y, self._route(weights, params)[0])
         paths = self._paths(features, y, **self._options(weights))

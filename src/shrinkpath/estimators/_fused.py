@@ -2,15 +2,14 @@
 
 from typing import Any, Self
 
-from sklearn.base import RegressorMixin
-
 from shrinkpath import fused_lasso
 from shrinkpath._input.options import as_number
 from shrinkpath.estimators._base import LinearModel, estimator, positional, read_weights
+from shrinkpath.estimators._scoring import Regressor
 
 
 @estimator
-class FusedLasso(RegressorMixin, LinearModel):
+class FusedLasso(Regressor, LinearModel):
     """Minimizes ½ Σ wᵢ(yᵢ − b₀ − xᵢᵀβ)² + alpha · (Σ |βⱼ − βₖ| + sparsity · ‖β‖₁).
 
     The pairs (j, k) are neighbouring columns, or the edges of `graph`, as in `fused_lasso`.
@@ -23,8 +22,9 @@ class FusedLasso(RegressorMixin, LinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the columns as they are, since differences need their common units."""
-        features, y = self._read(X, y)
+        features, y = self._read(X, y, sample_weight)
         options = self.get_params() | {"sample_weight": read_weights(sample_weight, len(y))}
+        del options["unseen"]
         alpha = as_number("alpha", options.pop("alpha"))
         self._keep(fused_lasso(y, alpha, X=features, **options), y)
         return self

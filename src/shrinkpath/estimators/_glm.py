@@ -4,29 +4,31 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import special
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.metrics import d2_tweedie_score
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from shrinkpath._input.labels import as_labels
 from shrinkpath._input.observations import as_observations
+from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._input.scores import as_score
 from shrinkpath._input.survival import as_censored
 from shrinkpath._types import FloatArray
 from shrinkpath.estimators._base import estimator, read_weights, targets_of
 from shrinkpath.estimators._glm_alpha import AtBestAlpha, AtOneAlpha, GLMModel, Request
+from shrinkpath.estimators._scoring import Classifier
 from shrinkpath.families import as_family
 
 _TWEEDIE_POWERS = {"gaussian": 0, "poisson": 1, "gamma": 2}
 
 
 @estimator
-class _Classifier(ClassifierMixin, GLMModel):
+class _Classifier(Classifier, GLMModel):
     class_weight: Any = None
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, *request: Request) -> Self:
-        features, y = self._read(X, y, y_numeric=False)
+        features, y = self._read(X, y, sample_weight, y_numeric=False)
         dtype = y.dtype
         if dtype.kind == "O" and isinstance(y[0], str):
             y = as_labels("y", y, len(y))  # Python's strings are slow to sort.
@@ -55,17 +57,17 @@ class _Classifier(ClassifierMixin, GLMModel):
         """The logarithm of `predict_proba`."""
         return special.log_softmax(self._class_scores(X), axis=1)
 
-    def predict_proba(self, X: Any) -> FloatArray:
+    def predict_proba(self, X: Any, *, unseen: str | None = None) -> FloatArray:
         """The probability of each of `classes_`."""
-        return special.softmax(self._class_scores(X), axis=1)
+        return special.softmax(self._class_scores(X, unseen), axis=1)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, *, unseen: str | None = None) -> Any:
         """The likeliest class."""
-        likeliest = self._class_scores(X).argmax(axis=1)
+        likeliest = self._class_scores(X, unseen).argmax(axis=1)
         return self.classes_[likeliest]
 
-    def _class_scores(self, X: Any) -> FloatArray:
-        eta = self._linear_predictor(X)
+    def _class_scores(self, X: Any, unseen: str | None = None) -> FloatArray:
+        eta = self._linear_predictor(X, unseen)
         return np.column_stack([np.zeros(len(eta)), eta]) if eta.shape[1] == 1 else eta
 
 
@@ -101,33 +103,40 @@ class _Regressor(RegressorMixin, GLMModel):
         tags.target_tags.positive_only = isinstance(name, str) and name in ("poisson", "gamma")
         return tags
 
+    def _has_constant(self) -> bool:
+        return super()._has_constant() or not as_family(self.family).has_intercept
+
     def _fit(self, X: Any, y: Any, sample_weight: Any, offset: Any, *request: Request) -> Self:
         family = as_family(self.family)
         if family.name not in (*_TWEEDIE_POWERS, "cox"):
             raise ValueError(f"family={family.name!r} is for classes: use LogisticNet")
+        strata = getattr(family, "strata", None)
+        check_row_labels(X=X, y=y, sample_weight=sample_weight, offset=offset, strata=strata)
         if family.name == "cox":  # scikit-learn cannot check a structured y.
             y = as_censored(y)
-            features, _ = self._read(X, y["time"])
+            features, _ = self._read(X, y["time"], sample_weight)
         else:
-            features, y = self._read(X, y)
+            features, y = self._read(X, y, sample_weight)
         options = self._options(read_weights(sample_weight, len(y)))
         fit = self._solve(features, y, *request, family=family, offset=offset, **options)
         self._keep(fit, targets_of(y)[0])
         self._model = fit._model
         return self
 
-    def _link(self, X: Any, offset: Any) -> FloatArray:
-        eta = self._linear_predictor(X)
+    def _link(self, X: Any, offset: Any, unseen: str | None = None) -> FloatArray:
+        check_row_labels(X=X, offset=offset)
+        eta = self._linear_predictor(X, unseen)
         shift = self._model.read_offset(offset, len(eta))
         return eta if shift is None else eta + shift
 
-    def predict(self, X: Any, offset: Any = None) -> FloatArray:
+    def predict(self, X: Any, offset: Any = None, *, unseen: str | None = None) -> FloatArray:
         """The mean, or for the Cox family the risk relative to the average training row."""
-        eta = self._link(X, offset)
+        eta = self._link(X, offset, unseen)
         return self._model.family.mean(eta)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of the deviance about y's mean that is explained, or Cox's C-index."""
+        check_row_labels(X=X, y=y, sample_weight=sample_weight, offset=offset)
         eta, family = self._link(X, offset), self._model.family
         if family.name == "cox":
             rows = as_observations(family, y, len(eta), sample_weight)

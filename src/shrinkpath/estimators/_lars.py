@@ -4,18 +4,19 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.utils.metadata_routing import UNUSED
 
 from shrinkpath import information_criterion, lars_path, lasso_path
 from shrinkpath._core.threads import run_jobs
+from shrinkpath._input.absent_levels import held_out_features
 from shrinkpath._input.features import Features
 from shrinkpath._input.observations import Observations, as_observations
 from shrinkpath._input.options import as_choice, as_count, as_number
 from shrinkpath._results.lars import LarsPath, between_knots
 from shrinkpath._results.path import Path
+from shrinkpath._results.problem import Fold
 from shrinkpath._tuning.folds import weighted_folds
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import FloatArray
 from shrinkpath.estimators._base import (
     LinearModel,
     estimator,
@@ -24,6 +25,7 @@ from shrinkpath.estimators._base import (
     read_weights,
     targets_of,
 )
+from shrinkpath.estimators._scoring import Regressor
 from shrinkpath.estimators._selection import (
     CrossValidated,
     first_best,
@@ -37,7 +39,7 @@ _DEFAULT_MAX_ITER = 500
 
 
 @estimator
-class _Lars(RegressorMixin, LinearModel):
+class _Lars(Regressor, LinearModel):
     standardize: bool = False
     verbose: bool | int = False
     precompute: Any = "auto"
@@ -54,9 +56,7 @@ class _Lars(RegressorMixin, LinearModel):
         self.n_iter_ = per_target([max(len(path) - 1, 1) for path in paths])
         self.active_ = per_target([_active(path) for path in paths])
         if getattr(self, "fit_path", True):
-            self.coef_path_ = per_target(
-                [path._solutions.coefficients.to_dense().T for path in paths]
-            )
+            self.coef_path_ = per_target([path._shown.coefficients.to_dense().T for path in paths])
         else:
             self.alphas_ = per_target([path.index[-1:].copy() for path in paths])
             self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
@@ -92,7 +92,7 @@ class _ToFixedEnd(_Lars):
 
     def fit(self, X: Any, y: Any, Xy: Any = None, sample_weight: Any = None) -> Self:
         """Follow each target's path by itself. `Xy` is not needed."""
-        features, y = self._read(X, y)
+        features, y = self._read(X, y, sample_weight)
         weights = read_weights(sample_weight, len(y))
         self._keep_paths([self._path(features, one, weights) for one in targets_of(y)], y)
         return self
@@ -144,7 +144,7 @@ class LassoLarsCV(CrossValidated, _LassoLars):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """`params`, such as `groups`, go to `cv`."""
-        features, y = self._read(X, y)
+        features, y = self._read(X, y, sample_weight)
         weights = read_weights(sample_weight, len(y))
         rows = as_observations(Gaussian(), y, len(y), weights)
         splits = self._split(features, y, self._route(weights, params)[0])
@@ -161,7 +161,7 @@ class LassoLarsCV(CrossValidated, _LassoLars):
             :: max(len(knots) // as_count("max_n_alphas", self.max_n_alphas), 1)
         ]
         errors = [
-            _squared_error(path, self.cv_alphas_, features, rows, fold.test)
+            _squared_error(path, self.cv_alphas_, features, rows, fold)
             for path, fold in zip(paths, folds, strict=True)
         ]
         self.mse_path_ = np.column_stack(errors)
@@ -172,12 +172,13 @@ class LassoLarsCV(CrossValidated, _LassoLars):
 
 
 def _squared_error(
-    path: Path, alphas: FloatArray, features: Features, rows: Observations, test: IndexArray
+    path: Path, alphas: FloatArray, features: Features, rows: Observations, fold: Fold
 ) -> FloatArray:
     """A path that `max_iter` ended keeps its last fit at smaller alphas, as in scikit-learn."""
     reached = np.maximum(alphas, path.index[-1])
-    eta = between_knots(path._solutions, reached).linear_predictor(features, test, None)
-    held_out = rows.take(test)
+    seen = held_out_features(features, fold.train, rows.weights)
+    eta = between_knots(path._solutions, reached).linear_predictor(seen, fold.test, None)
+    held_out = rows.take(fold.test)
     return held_out.mean(held_out.family.deviance(held_out.y, eta))
 
 
@@ -215,7 +216,9 @@ class LassoLarsIC(_LassoLars):
     def _variance(self, features: Features, y: Any, path: Path) -> float:
         if self.noise_variance is not None:
             return as_number("noise_variance", self.noise_variance, strict=True)
-        spare = features.n_rows - features.n_features - self.fit_intercept
+        spare = (
+            features.n_rows - features.schema.n_independent(self.fit_intercept) - self.fit_intercept
+        )
         if spare < 1:
             raise ValueError(
                 f"noise_variance is required, because with n_samples = {features.n_rows} least "

@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing
 
+from shrinkpath._input.absent_levels import held_out_features
 from shrinkpath._input.arrays import as_floats, as_vector, reject
 from shrinkpath._input.features import Features
 from shrinkpath._input.options import as_flag
@@ -29,6 +30,7 @@ from shrinkpath.estimators._base import (
     read_weights,
     targets_of,
 )
+from shrinkpath.estimators._scoring import Regressor
 from shrinkpath.estimators._selection import (
     CrossValidated,
     Metadata,
@@ -43,7 +45,7 @@ _Losses = tuple[FloatArray, FloatArray]  # minus the score at each λ, and its s
 
 
 @estimator
-class Ridge(RegressorMixin, NetModel):
+class Ridge(Regressor, NetModel):
     """Minimizes Σ wᵢ(yᵢ − b₀ − xᵢᵀβ)² + alpha · Σ fⱼβⱼ². `alpha` may have one value per target."""
 
     _takes_several_targets = True
@@ -56,7 +58,7 @@ class Ridge(RegressorMixin, NetModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve directly, or as an elastic net if `positive` is set or X is too large for that."""
-        features, y = self._read(X, y)
+        features, y = self._read(X, y, sample_weight)
         weights, targets = read_weights(sample_weight, len(y)), targets_of(y)
         alphas = _alpha_per_target(self.alpha, len(targets))
         options = self._options(weights)
@@ -86,7 +88,7 @@ def _alpha_per_target(alpha: Any, n_targets: int) -> FloatArray:
 
 
 @estimator
-class RidgeCV(CrossValidated, RegressorMixin, PenalizedModel):
+class RidgeCV(CrossValidated, Regressor, PenalizedModel):
     """`Ridge` with `alpha_` chosen by leaving one row out in closed form, or by the folds of `cv`.
 
     The default score is the mean squared error without `cv`, and R² with it.
@@ -105,7 +107,7 @@ class RidgeCV(CrossValidated, RegressorMixin, PenalizedModel):
         for name in ("store_cv_results", "alpha_per_target"):
             if as_flag(name, getattr(self, name)) and self.cv is not None:
                 raise ValueError(f"cv!=None and {name}=True are incompatible")
-        features, y = self._read(X, y, ensure_min_samples=2)
+        features, y = self._read(X, y, sample_weight, ensure_min_samples=2)
         weights, grid = read_weights(sample_weight, len(y)), as_lambdas(self.alphas, "alphas")
         alphas = as_floats("alphas", self.alphas).ravel()
         places = np.searchsorted(-grid, -alphas)
@@ -117,7 +119,7 @@ class RidgeCV(CrossValidated, RegressorMixin, PenalizedModel):
             loss, se = _r_squared(path, y, weights, self._split(features, y, for_splitter))
         else:
             splits = self._split(features, y, for_splitter)
-            loss, se = self._score_folds(features, y, weights, splits, for_score)
+            loss, se = self._score_folds(path, features, y, weights, splits, for_score)
         chosen = self._choose(grid, places, loss, se)
         self._keep(fit_at(path, chosen), y)
         self.alpha_ = grid[chosen]
@@ -168,19 +170,31 @@ class RidgeCV(CrossValidated, RegressorMixin, PenalizedModel):
         return loss, np.zeros_like(loss)
 
     def _score_folds(
-        self, features: Features, y: Any, weights: _Weights, splits: Splits, metadata: Metadata
+        self,
+        whole: Path,
+        features: Features,
+        y: Any,
+        weights: _Weights,
+        splits: Splits,
+        metadata: Metadata,
     ) -> _Losses:
         """A scorer may look at the model, so it gets a fitted `Ridge` at each λ."""
         scorer, model = check_scoring(self, self.scoring), Ridge()
         X, scores = features.values, []
+        factor: Metadata = {"penalty_factor": whole._model.penalty_factor}  # by position
         for train, test in splits:
             w_train = None if weights is None else weights[train]
             held_out = {name: _take(value, test, len(y)) for name, value in metadata.items()}
-            path = ridge_path(X[train], y[train], lambdas=self.alphas, **self._options(w_train))
+            path = ridge_path(
+                X[train], y[train], lambdas=self.alphas, **self._options(w_train) | factor
+            )
+            seen = held_out_features(features, train, weights)
+            rows = np.arange(len(y))[test]
+            X_test = X[test] if seen is features else seen.block(rows, np.arange(X.shape[1]))
             for fit in path:
                 model.alpha = fit.lam
                 model._keep(fit, y)
-                scores.append(_score(scorer, model, X[test], y[test], held_out))
+                scores.append(_score(scorer, model, X_test, y[test], held_out))
         return over_folds(-np.reshape(scores, (len(splits), -1)), splits)
 
 

@@ -14,6 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from shrinkpath._input.features import Features
 from shrinkpath._input.options import as_choice, as_count, as_number
 from shrinkpath._input.penalty import MAX_GRID_SIZE, as_lambdas
+from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._input.scores import Score
 from shrinkpath._methods.lasso import lasso_path
 from shrinkpath._results.fit import Fit
@@ -66,6 +67,7 @@ class CrossValidated:
         return params, weighting
 
     def _split(self, features: Features, y: Any, metadata: Metadata) -> Splits:
+        check_row_labels(X=features, **metadata)
         splitter = check_cv(self.cv, y, classifier=is_classifier(self))
         return list(splitter.split(features.values, y, **metadata))
 
