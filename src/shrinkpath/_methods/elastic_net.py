@@ -217,7 +217,7 @@ class ElasticNetSolver:
         return Solutions(
             index=grid[: len(points)].copy(),
             coefficients=coefficients,
-            intercept=self.response.identified(intercept),
+            intercept=self.response.identified(intercept, self.design, coefficients),
             deviance_ratio=points["deviance_ratio"].copy(),
             kkt=points["kkt"].copy(),
             converged=points["converged"] > 0,

@@ -9,6 +9,7 @@ from shrinkpath._core import _native
 from shrinkpath._input.moments import CrossMoments, Sample
 from shrinkpath._input.observations import Observations
 from shrinkpath._methods.design import Design
+from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._types import FloatArray
 from shrinkpath.families._base import Likelihood
 
@@ -31,10 +32,14 @@ class Response:
     # If a Gram matrix stands in for rows that are at hand: makes their design and response.
     by_rows: "Callable[[], tuple[Design, Response]] | None" = None
 
-    def identified(self, intercept: FloatArray) -> FloatArray:
+    def identified(
+        self, intercept: FloatArray, design: Design, coefficients: SparseCoefficients
+    ) -> FloatArray:
         """The convention for intercepts (L[, K]) that the loss leaves open."""
         if self.family is None:
             return intercept
+        if not self.family.has_intercept:
+            return design.centring_intercept(coefficients)
         if self.intercept is None:
             return np.zeros_like(intercept)
         return intercept - intercept.mean(axis=1, keepdims=True) if self.output_shape else intercept
@@ -81,7 +86,7 @@ def _likelihood_response(
             f"offset reaches {reach:g}{' from its mean' * centred}, which is too large for the "
             f"{family.name} family: it is added to the linear predictor, so give log(exposure)"
         )
-    native = family.native(y, w, sample.total_weight, None if rows.offset is None else offset)
+    native = family.native(y, w, None if rows.offset is None else offset)
     intercept = family.null_intercept(y, w, offset) if fit_intercept else None
     null_residual = None
     if not outputs and (rows.offset is None or not fit_intercept):
@@ -93,7 +98,7 @@ def _likelihood_response(
         shift=-typical,
         intercept=intercept,
         null_residual=null_residual,
-        saturated_loss=family.saturated_loss(y, w, sample.total_weight),
+        saturated_loss=family.saturated_loss(y, w),
         output_shape=outputs,
         family=family,
         y=y if y is given or np.array_equal(y, given) else None,

@@ -1,6 +1,6 @@
 """Response families: what y may be, and what the linear predictor η says about it."""
 
-from typing import Any, cast
+from typing import Any
 
 from shrinkpath._input.options import as_choice
 from shrinkpath.families._base import Family, Gaussian
@@ -11,15 +11,18 @@ from shrinkpath.families._log_link import Gamma, Poisson
 __all__ = ["Binomial", "Cox", "Family", "Gamma", "Gaussian", "Multinomial", "Poisson"]
 
 
+_BY_NAME = {kind.name: kind for kind in (Gaussian, Binomial, Multinomial, Poisson, Gamma, Cox)}
+
+
 def as_family(family: Any) -> Family:
     """A family object, from itself or its name."""
-    by_name = {kind.name: kind for kind in (Gaussian, Binomial, Multinomial, Poisson, Gamma, Cox)}
-    if type(family) in by_name.values():
-        return cast(Family, family)
-    if isinstance(family, Family):
-        # The losses are compiled, so a subclass's own methods would have no say in the fit.
+    if not isinstance(family, Family):
+        return _BY_NAME[as_choice("family", family, list(_BY_NAME))]()
+    # The losses are compiled, so a subclass's own link or deviance would have no say in the fit.
+    kind, own = type(family), _BY_NAME.get(getattr(family, "name", ""))
+    if own is None or kind.mean is not own.mean or kind.deviance is not own.deviance:
         raise TypeError(
-            f"family must be one of the package's own ({', '.join(by_name)}), but is a "
-            f"{type(family).__name__}: a subclass cannot change the loss that is fitted"
+            f"family must be one of the package's own ({', '.join(_BY_NAME)}), but is a "
+            f"{kind.__name__}: a subclass cannot change the loss that is fitted"
         )
-    return by_name[as_choice("family", family, list(by_name))]()
+    return family

@@ -29,8 +29,8 @@ def finish_points(
     With `support`, they are unpenalized fits on support(point).
     """
     finisher = Finisher(design, response, settings)
-    coefficients = solutions.coefficients.to_sparse()
-    rows = [coefficients[[i]] for i in range(len(solutions))]
+    known = solutions.coefficients.to_sparse()
+    rows = [known[[i]] for i in range(len(solutions))]
     intercept, ratio = solutions.intercept.copy(), solutions.deviance_ratio.copy()
     kkt, converged = solutions.kkt.copy(), solutions.converged.copy()
     independent = np.zeros(len(points), dtype=bool)
@@ -49,10 +49,11 @@ def finish_points(
         kkt[i], converged[i] = found.gap, found.gap <= max(settings.tol, 1e-9)
         independent[place] = found.independent
     shape = solutions.coefficients.shape[1:]
+    coefficients = SparseCoefficients.of(sparse.vstack(rows, format="csr"), shape)
     finished = replace(
         solutions,
-        coefficients=SparseCoefficients.of(sparse.vstack(rows, format="csr"), shape),
-        intercept=response.identified(intercept),
+        coefficients=coefficients,
+        intercept=response.identified(intercept, design, coefficients),
         deviance_ratio=ratio,
         kkt=kkt,
         converged=converged,
