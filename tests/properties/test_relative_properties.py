@@ -1,5 +1,7 @@
 """The relaxed lasso, marginal screening, the graphical lasso and James–Stein."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -30,8 +32,10 @@ def test_marginal_screening(draw):
     X, y = draw.regression(n, p)
     options = draw.some(fit_intercept=False, sample_weight=draw.weights(n))
     given = draw.options(options) | draw.some(max_nonzero=draw.pick(0, 1, 5))
-    with checks.flags_allowed_if_out_of_reach(X):
+    with warnings.catch_warnings(action="ignore", category=sp.ConvergenceWarning):
         path = sp.marginal_path(draw.matrix(X), draw.array(y), **given)
+    # Only a fit whose terms cancel to their last digits may be flagged.
+    assert (path.converged | (abs(path.coef) @ abs(X).max(axis=0) > 1e10 * y.std())).all()
     Z, t, scale = checks.standardized(X, y, **options)
     association = abs(t @ Z) / np.maximum(np.linalg.norm(Z, axis=0), 1e-300)
     best = np.sort(association)[::-1][: len(path.order)]

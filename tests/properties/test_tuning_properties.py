@@ -1,5 +1,6 @@
 """Every way of choosing a point, against real refits and the manual's formulas."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -56,6 +57,16 @@ def test_cross_validation_equals_refits(draw):
     assert_chosen(draw, tuning, scores, 1e-6 * scores.min() + 1e-20 * (y @ y))
 
 
+def flags_allowed_if_out_of_reach(X):
+    """Coefficients in float64 cannot hold a fit on columns that differ in their last digits."""
+    centred = X - X.mean(axis=0)
+    size = np.linalg.norm(X, axis=0)
+    values = np.linalg.svd(centred / np.where(size > 0, size, 1), compute_uv=False)
+    is_out_of_reach = ((values > 1e-15) & (values < 1e-10)).any()
+    action = "ignore" if is_out_of_reach else "error"
+    return warnings.catch_warnings(action=action, category=sp.ConvergenceWarning)
+
+
 @pytest.mark.cases(30)
 def test_any_path_can_be_cross_validated(draw):
     n, p = draw.size(8), draw.size(most=17)
@@ -71,7 +82,7 @@ def test_any_path_can_be_cross_validated(draw):
         lambda: sp.fused_lasso_path(**draw.pick(rows, both), n_lambdas=3),
         lambda: sp.trend_filter_path(**rows, order=draw.pick(0, 1, 2), n_lambdas=3),
     )
-    with checks.flags_allowed_if_out_of_reach(X):
+    with flags_allowed_if_out_of_reach(X):
         path = make_path()
         tuning = sp.cross_validate(path, folds=draw.pick(2, 3), score="mae", keep_predictions=True)
     held = ~np.isnan(tuning.predictions[:, 0]) & (w > 0)

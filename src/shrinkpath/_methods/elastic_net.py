@@ -214,13 +214,10 @@ class ElasticNetSolver:
         )
         if self.settings.bounds is not None:
             self.penalty.snap_to_bounds(coefficients.values, values, coefficients.features())
-        intercept = self.response.identified(intercept)
-        if self.response.family is not None and not self.response.family.has_intercept:
-            intercept = self.design.centring_intercept(coefficients)
         return Solutions(
             index=grid[: len(points)].copy(),
             coefficients=coefficients,
-            intercept=intercept,
+            intercept=self.response.identified(intercept, self.design, coefficients),
             deviance_ratio=points["deviance_ratio"].copy(),
             kkt=points["kkt"].copy(),
             converged=points["converged"] > 0,

@@ -9,6 +9,7 @@ from shrinkpath._core import _native
 from shrinkpath._input.moments import CrossMoments, Sample
 from shrinkpath._input.observations import Observations
 from shrinkpath._methods.design import Design
+from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._types import FloatArray
 from shrinkpath.families._base import Likelihood
 
@@ -31,10 +32,14 @@ class Response:
     # If a Gram matrix stands in for rows that are at hand: makes their design and response.
     by_rows: "Callable[[], tuple[Design, Response]] | None" = None
 
-    def identified(self, intercept: FloatArray) -> FloatArray:
+    def identified(
+        self, intercept: FloatArray, design: Design, coefficients: SparseCoefficients
+    ) -> FloatArray:
         """The convention for intercepts (L[, K]) that the loss leaves open."""
         if self.family is None:
             return intercept
+        if not self.family.has_intercept:
+            return design.centring_intercept(coefficients)
         if self.intercept is None:
             return np.zeros_like(intercept)
         return intercept - intercept.mean(axis=1, keepdims=True) if self.output_shape else intercept
