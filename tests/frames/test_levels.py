@@ -265,3 +265,41 @@ def test_a_frame_of_numbers_may_have_gaps_only_where_they_have_no_effect(rng):
     assert_allclose(fit.predict(X.assign(b=np.nan)), fit.predict(X))
     with pytest.raises(ValueError, match="missing value at row 0, column 'a'"):
         fit.predict(X.assign(a=np.nan))
+
+
+FOLD_METHODS = {
+    "lasso": lambda *a: sp.lasso_path(*a, lambdas=[0.1, 0.01], tol=1e-10),
+    "free": lambda *a: sp.lasso_path(*a, lambdas=[0.1, 0], penalty_factor={"site": 0}),
+    "ridge": lambda *a: sp.ridge_path(*a, lambdas=[30, 0]),
+    "stagewise": lambda *a: sp.stagewise_path(*a, step=0.05, n_steps=25),
+}
+
+
+@pytest.mark.filterwarnings("ignore::shrinkpath.GridWarning")
+@pytest.mark.parametrize("level", "ae")
+@pytest.mark.parametrize("name", FOLD_METHODS)
+def test_a_level_that_a_fold_lacks_is_averaged_as_in_a_real_refit(name, level, data):
+    (X, y), method = data, FOLD_METHODS[name]
+    folds = np.where(X["site"] == level, 0, np.arange(len(y)) % 3)
+    expected = [
+        sp.validate(method(X[folds != k], y[folds != k]), X[folds == k], y[folds == k]).score
+        for k in range(3)
+    ]
+    by_rows = sp.cross_validate(method(X, y), folds=folds)
+    by_moments = sp.cross_validate(method(sp.Moments().update(X, y, fold=folds)))
+    assert_allclose([by_rows.fold_scores, by_moments.fold_scores], [expected] * 2, rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkpath.GridWarning")
+def test_leaving_out_a_whole_unpenalized_level_does_not_depend_on_the_reference(data):
+    path = sp.ridge_path(*data, lambdas=[30, 1], standardize=False, penalty_factor={"site": 0})
+    expected = sp.cross_validate(path, folds=data[0]["site"]).score
+    assert_allclose(sp.loo(path, groups=data[0]["site"]).score, expected)
+
+
+def test_the_noise_variance_needs_only_as_many_rows_as_the_rank(rng):
+    X = pd.DataFrame({"a": list("abc") * 3, "b": sorted("abc" * 3)})[:7]
+    path = sp.lasso_path(X, y := rng.normal(size=7))
+    variance = ((y - path.at(0).predict(X)) ** 2).sum() / 2
+    found, expected = (sp.information_criterion(path, variance=v) for v in (None, variance))
+    assert_allclose(found.score, expected.score)

@@ -127,7 +127,7 @@ class RidgeProblem(Smoother):
         rows = np.arange(len(test)) if test.rows is None else test.rows
         mean = np.zeros_like(solutions.intercept)
         for part in slices(len(rows), mean.size, 4):
-            errors = self._errors(solutions, rows[part])
+            errors = self._errors(solutions, self.features, rows[part])
             mean += np.tensordot(test.shares[part], np.square(errors, out=errors), 1)
         return mean
 
@@ -147,20 +147,24 @@ class RidgeProblem(Smoother):
 
         fixed = replace(self.scaling, fixed_scale=self.spectrum.columns.scale)
         for label in [*refitted, *(labels[weighted[rows[0]]] for rows in hold_out.unsolved)]:
-            spectrum = self._refit(np.flatnonzero(labels != label), fixed)
-            yield from self._predicted(spectrum, grid, np.flatnonzero(labels == label)[None])
+            fold = Fold(np.flatnonzero(labels == label), len(labels))
+            # An unpenalized level that is left out would pass for its column's reference.
+            features = self.fold_features(fold) if self.spectrum.columns.n_free else self.features
+            yield from self._predicted(
+                self._refit(fold.train, fixed), features, grid, fold.test[None]
+            )
         if idle.size and (alone := idle[~np.isin(labels[idle], refitted)]).size:
-            yield from self._predicted(self.spectrum, grid, alone[:, None])
+            yield from self._predicted(self.spectrum, self.features, grid, alone[:, None])
 
     def _predicted(
-        self, spectrum: Spectrum, grid: FloatArray, rows: IndexArray
+        self, spectrum: Spectrum, features: Features, grid: FloatArray, rows: IndexArray
     ) -> Iterator[HeldOut]:
         for points in slices(len(grid), rows.size * self.observations.y[0].size, 10):
-            errors = self._errors(spectrum.solve(grid[points]), rows.ravel())
+            errors = self._errors(spectrum.solve(grid[points]), features, rows.ravel())
             yield HeldOut(rows, points, errors.reshape(*rows.shape, errors.shape[1], -1))
 
-    def _errors(self, solutions: Solutions, rows: IndexArray) -> FloatArray:
-        eta = solutions.linear_predictor(self.features, rows, None)
+    def _errors(self, solutions: Solutions, features: Features, rows: IndexArray) -> FloatArray:
+        eta = solutions.linear_predictor(features, rows, None)
         return np.subtract(self.observations.y[rows][:, None], eta, out=eta)
 
     def _refit(

@@ -4,7 +4,8 @@ An estimator is a dataclass whose fields are its arguments, which gives it the p
 that scikit-learn requires.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, ClassVar, TypeVar, dataclass_transform
@@ -14,8 +15,8 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from shrinkpath._input.chunks import is_dask
 from shrinkpath._input.arrays import as_array, as_weights, repeat_scalar
+from shrinkpath._input.chunks import is_dask
 from shrinkpath._input.factors import Coding
 from shrinkpath._input.features import (
     UNSEEN,
@@ -82,7 +83,8 @@ class LinearModel(BaseEstimator):
             self._schema = features.schema
         if features is None:
             options = {"accept_sparse": True, "ensure_all_finite": False}
-            values, y = validate_data(self, X, y, **options, **checks)
+            with _advising_frames(X):
+                values, y = validate_data(self, X, y, **options, **checks)
             return as_features(values).labelled_like(X), y
         if _is_plain_response(y, features.n_rows, checks["multi_output"]):
             y = np.asarray(y)
@@ -174,6 +176,20 @@ def _plain_features(X: Any, of_sparse: Callable[[Any], Features] = as_features) 
     if X.ndim != 2 or 0 in X.shape or X.dtype.kind not in "fiub":
         return None
     return as_features(X) if is_array else of_sparse(X)
+
+
+@contextmanager
+def _advising_frames(X: Any) -> Iterator[None]:
+    """By default a pipeline's earlier steps turn a frame with text into an array of objects."""
+    try:
+        yield
+    except ValueError as error:
+        if getattr(X, "dtype", None) == np.dtype(object):
+            error.add_note(
+                "Only a data frame may have columns of text. In a pipeline, keep X one by "
+                'set_output(transform="pandas")'
+            )
+        raise
 
 
 def _in_memory(X: Any) -> Any:
