@@ -38,6 +38,9 @@ def test_a_line_with_a_gap_has_no_knots():
     for call in (sp.trend_filter_path, lambda y: sp.trend_filter(y, 0.1)):
         with pytest.raises(ValueError, match=r"x=y\.index.*y\.to_numpy\(\)"):
             call(y)
+    for index in (DATES.date, DATES - DATES[0], DATES.to_period("D"), DATES.tz_localize("UTC")):
+        with pytest.raises(ValueError, match="unevenly spaced"):
+            sp.trend_filter(y.set_axis(index), 0.1)
     assert len(sp.trend_filter(y, 0.1, x=y.index).knots) == 0
     assert len(sp.trend_filter(y.to_numpy(), 0.1).knots) > 0
 

@@ -2,6 +2,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -133,6 +134,7 @@ MISALIGNED = {
     "x": lambda X, y, other: sp.trend_filter(y, 0.1, x=other),
     "signal": lambda X, y, other: sp.fused_lasso(y, 0.1, sample_weight=other),
     "graphical": lambda X, y, other: sp.graphical_lasso(X, 0.1, sample_weight=other),
+    "replicates": lambda X, y, other: sp.james_stein(y.to_frame().T, variance=other),
     "james_stein": lambda X, y, other: sp.james_stein(y, variance=other),
 }
 
@@ -210,6 +212,18 @@ def test_real_tables_with_flawed_text_are_refused(load, shared):
     hitters = load("hitters.csv").dropna()
     with pytest.raises(ValueError, match=r"column 'Player'.*identifier"):
         sp.lasso_path(hitters.drop(columns="Salary"), hitters["Salary"])
+
+
+def test_a_null_in_an_arrow_dictionary_is_missing():
+    X = pa.table({"c": pa.array(["a", "b", None]).dictionary_encode(null_encoding="encode")})
+    assert sp.ridge(X[:2], [1, 2], 1.0).feature_names == ("c=b",)
+    with pytest.raises(ValueError, match="missing value at row 2, column 'c'"):
+        sp.ridge(X, [1, 2, 3], 1.0)
+
+
+def test_survival_times_from_series_slice_as_plain_arrays(data):
+    y = sp.censored(data[1].abs(), data[1] > 0)
+    assert type(y[:3]) is type(y["time"]) is np.ndarray
 
 
 def test_a_categorical_from_parquet_with_arrow_dtypes(data, tmp_path):

@@ -62,7 +62,9 @@ def declared_order(column: Any) -> list[Any] | None:
     if is_a(dtype, "pandas", "CategoricalDtype") or is_a(dtype, "polars", "Enum"):
         return dtype.categories.to_list()  # type: ignore[union-attr]
     encoded = _dictionary(column)
-    return encoded.dictionary.to_pylist() if encoded is not None and encoded.type.ordered else None
+    if encoded is None or not encoded.type.ordered:
+        return None
+    return encoded.dictionary.drop_null().to_pylist()
 
 
 def is_categorical(column: Any) -> bool:
@@ -78,15 +80,18 @@ def read_categories(name: str, column: Any) -> Categories:
 
     native = column.to_native()
     try:
-        if (encoded := _dictionary(native)) is not None:
+        if (encoded := _dictionary(native)) is not None and not encoded.dictionary.null_count:
             labels, places = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-        elif column.implementation.is_pandas():
+        elif encoded is None and column.implementation.is_pandas():
             places, distinct = native.factorize()
             labels = distinct.tolist()
         else:
-            labels, places = factorize(column.to_list())
+            labels, places = factorize(column.to_list() if encoded is None else encoded.to_pylist())
     except TypeError:
         raise TypeError(f"X column {name!r} mixes text with other values") from None
+    if encoded is not None and None in labels:  # Arrow does not count a null in a dictionary.
+        row = int(np.argmax(places == labels.index(None)))
+        raise ValueError(f"X has a missing value at row {row}, column {name!r}")
     return Categories(labels, places, declared_order(native), column.dtype == nw.String)
 
 

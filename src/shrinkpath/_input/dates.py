@@ -38,14 +38,14 @@ class Dates:
 
     def is_evenly_spaced(self) -> bool:
         """In elapsed time, or on the local clock, which daylight saving sets apart."""
-        if _is_even(self.values):
+        if is_even(self.values):
             return True
         if self.zone is None:
             return False
-        return _is_even(np.array([time.replace(tzinfo=None) for time in self.shown()]))
+        return is_even(np.array([time.replace(tzinfo=None) for time in self.shown()]))
 
 
-def _is_even(values: NDArray[Any]) -> bool:
+def is_even(values: NDArray[Any]) -> bool:
     steps = np.diff(values)
     return bool((steps == steps[:1]).all())
 

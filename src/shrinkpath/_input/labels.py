@@ -47,9 +47,9 @@ def in_declared_order(classes: NDArray[Any], column: Any) -> NDArray[Any]:
     declared = declared_order(column)
     if declared is None:
         return classes
-    # NumPy converts the levels as it did the column, so that dates and numbers compare equal.
-    levels = np.array(declared, dtype=None if classes.dtype.kind == "U" else classes.dtype)
-    place = {level: k for k, level in enumerate(levels.tolist())}
+    if classes.dtype.kind in "mM":  # NumPy's dates compare equal only among themselves.
+        declared = np.array(declared, dtype=classes.dtype).tolist()
+    place = {level: k for k, level in enumerate(declared)}
     return read_only(classes[np.argsort([place[label] for label in classes.tolist()])])
 
 

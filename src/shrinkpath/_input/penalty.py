@@ -41,7 +41,7 @@ def relative_grid(n_lambdas: Any, lambda_min_ratio: Any, default_ratio: float) -
 
 def _per_feature(name: str, value: Any, schema: Schema, default: float) -> FloatArray:
     if (named := by_name(name, value, schema)) is not None:
-        values, places = named
+        values, places = [default if one is None else one for one in named[0]], named[1]
         given = flatten_column(name, as_floats(name, values), len(values), "name")
         array = np.append(given, default)[places]
     else:

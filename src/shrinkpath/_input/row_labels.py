@@ -49,6 +49,12 @@ class LabelledArray(np.ndarray):
 
     _row_index: Any
 
+    def __getitem__(self, key: Any) -> Any:
+        return np.asarray(self)[key]
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
 
 def with_row_labels(array: NDArray[Any], labels: RowLabels) -> NDArray[Any]:
     if not labels.indexes:

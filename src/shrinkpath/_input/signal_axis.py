@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath._input.arrays import as_vector, check_length
-from shrinkpath._input.dates import Dates, as_dates, as_durations
+from shrinkpath._input.dates import Dates, as_dates, as_durations, is_even
 from shrinkpath._input.frames import is_a
 from shrinkpath._input.row_labels import index_of
 from shrinkpath._types import FloatArray
@@ -55,13 +55,16 @@ def as_positions(
 
 
 def _check_evenly_spaced(y: Any, index: SignalIndex | None) -> None:
-    if index is None or not isinstance(index.labels, Dates) or index.labels.is_evenly_spaced():
+    if index is None:
         return
-    if is_a(y.index, "pandas", "PeriodIndex") and len(set(np.diff(y.index.asi8))) == 1:
+    if is_a(y.index, "pandas", "PeriodIndex") or is_a(y.index, "pandas", "TimedeltaIndex"):
+        if is_even(y.index.asi8):
+            return
+    elif not isinstance(index.labels, Dates) or index.labels.is_evenly_spaced():
         return
     raise ValueError(
-        "y's index is of unevenly spaced dates. To fit against time, pass x=y.index; to take the "
-        "points as evenly spaced, pass y.to_numpy()"
+        "y's index is of unevenly spaced dates or times. To fit against time, pass x=y.index; to "
+        "take the points as evenly spaced, pass y.to_numpy()"
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkpath._input.arrays import as_floats, as_numeric, as_vector, check_finite, reject
 from shrinkpath._input.options import as_flag
-from shrinkpath._input.row_labels import check_row_labels
+from shrinkpath._input.row_labels import check_row_labels, index_of
 from shrinkpath._results.shrinkage import Shrinkage
 from shrinkpath._types import FloatArray
 
@@ -34,7 +34,8 @@ def james_stein(
         Keep c from going below 0, which lowers the risk further.
     """
     values = as_numeric("x", x)
-    check_row_labels(x=x if values.ndim == 1 else None, variance=variance, toward=toward)
+    by_estimate = x if values.ndim == 1 or index_of(x) is None else x.T
+    check_row_labels(x=by_estimate, variance=variance, toward=toward)
     if values.ndim not in (1, 2) or values.size == 0:
         raise ValueError(f"x must have shape (m,) or (replicates, m), but has shape {values.shape}")
     check_finite("x", values, "position")
