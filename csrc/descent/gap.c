@@ -58,6 +58,7 @@ static double inverse_trace(sp_solver *s) {
     sp_cholesky_forward(s->ctx, &face->factor, x);
     double trace = s->ctx->simd->dot(face->size, x, x);
     if (!has_classes(s)) trace = SP_MAX(trace, from_pivots);
+    trace = SP_MAX(trace, 1 / s->mean_curvature);
     double inflation = trace * s->mean_curvature;
     /* Damping hides any curvature below its own. */
     return inflation <= TRUSTED_INFLATION && inflation * s->damping < 1e-3 ? trace : INFINITY;
@@ -74,9 +75,10 @@ typedef struct {
 } terms;
 
 /* Adds a variable with this signed violation, and returns its u/l if a threshold holds it. */
-static double add_variable(terms *t, const sp_variable *v, double violation, bool has_curvature) {
+static inline double add_variable(terms *t, const sp_variable *v, double violation,
+                                  bool has_curvature) {
     double u = SP_MAX(violation, 0) + t->noise;
-    if (u <= t->firm_share * v->l1) return SP_MAX(violation + t->noise, 0) / v->l1;
+    if (u <= t->firm_share * v->l1) return violation + t->noise > 0 ? u / v->l1 : 0;
     /* Solving exactly for the others would move this gradient by about the root of their terms. */
     if (violation + t->noise + sqrt(t->quadratic) < 0 && !has_curvature) return 0;
     double inverse = SP_MIN(has_curvature ? t->trace : INFINITY, v->l2 > 0 ? 1 / v->l2 : INFINITY);
@@ -108,30 +110,50 @@ static void add_outsiders(const sp_solver *s, terms *t) {
     }
 }
 
-static bool is_unpenalized(const sp_variable *v) { return v->l1_factor == 0; }
+/* For each feature of the working set, how many of its classes are in the face. */
+static void count_classes_in_face(const sp_solver *s, sp_index *counts) {
+    const sp_variable *variables = s->set.variables;
+    for (sp_index i = s->n_intercepts; i < s->set.size; i++) counts[variables[i].feature] = 0;
+    for (sp_index i = s->n_intercepts; i < s->set.size; i++)
+        counts[variables[i].feature] += variables[i].in_face;
+}
 
-/* Targets share their rows of a group's factor, which only the first of them stands for. */
-static bool is_in_factor(const sp_solver *s, sp_index slot) {
-    return s->set.variables[s->groups ? slot - slot % s->groups->tied : slot].in_face;
+/* Whether the factor speaks for this variable. */
+static bool is_in_factor(const sp_solver *s, sp_index slot, const sp_index *classes_in_face) {
+    /* Targets share their rows of a group's factor. */
+    const sp_variable *v = &s->set.variables[s->groups ? slot - slot % s->groups->tied : slot];
+    if (v->in_face) return true;
+    /* An intercept stays out only at exactly 0, which is where centred data leaves it. */
+    if (v->feature == SP_INTERCEPT) return s->set.beta[slot] == 0;
+    /* The last class of a feature adds nothing but the common shift. */
+    return has_classes(s) && classes_in_face[v->feature] == s->n_outputs - 1;
 }
 
 /* The curvature holds the variables of the face's factor, or else the unpenalized ones. */
 static terms gather(const sp_solver *s, double trace, bool by_face, double firm_share) {
     const sp_working_set *set = &s->set;
     terms t = {.noise = sp_rounding_noise(s), .firm_share = firm_share, .trace = trace};
-    for (int is_covered = 1; is_covered >= 0; is_covered--) {
-        for (sp_index first = 0, run = 0, end; first < set->size; first = end, run++) {
-            double squares = 0;
-            end = first + (s->groups ? s->groups->runs[run].size : 1);
-            for (sp_index i = first; i < end; i++) {
-                const sp_variable *v = &set->variables[i];
-                if ((by_face ? is_in_factor(s, i) : is_unpenalized(v)) != is_covered) continue;
-                double share = add_variable(&t, v, set->violation[i], is_covered);
-                squares += share * share;
-            }
-            if (squares > t.kappa * t.kappa) t.kappa = sqrt(squares);
-        }
+    sp_index *classes_in_face = s->screen.flagged;
+    if (by_face && has_classes(s)) count_classes_in_face(s, classes_in_face);
+    /* The factor's variables go first, since the others' margins must cover their terms. */
+    for (sp_index i = 0; by_face && i < set->size; i++) {
+        if (is_in_factor(s, i, classes_in_face))
+            set->scratch[i] = add_variable(&t, &set->variables[i], set->violation[i], true);
     }
+    double largest = 0;
+    for (sp_index first = 0, run = 0, end; first < set->size; first = end, run++) {
+        double squares = 0;
+        end = first + (s->groups ? s->groups->runs[run].size : 1);
+        for (sp_index i = first; i < end; i++) {
+            const sp_variable *v = &set->variables[i];
+            double share = by_face && is_in_factor(s, i, classes_in_face)
+                               ? set->scratch[i]
+                               : add_variable(&t, v, set->violation[i], !by_face && i < s->n_free);
+            squares += share * share;
+        }
+        largest = SP_MAX(largest, squares);
+    }
+    t.kappa = sqrt(largest);
     if (!s->is_refitting && !isinf(s->lambda)) add_outsiders(s, &t);
     return t;
 }

@@ -40,11 +40,11 @@ typedef struct {
 
 typedef struct {
     double kkt, deviance_ratio;
-    sp_index converged;   /* whether the certificate holds */
-    sp_index presumed;    /* whether it had to take some columns as exactly dependent */
-    sp_index separated;   /* whether the steps suggest that there is no optimum */
-    sp_index independent; /* whether the nonzero columns are known to have full rank */
-    sp_index end;         /* of its coefficients */
+    sp_index end;     /* of its coefficients */
+    bool converged;   /* whether the certificate holds */
+    bool presumed;    /* whether it had to take some columns as exactly dependent */
+    bool separated;   /* whether the steps suggest that there is no optimum */
+    bool independent; /* whether the nonzero columns are known to have full rank */
 } sp_point;
 
 /* A path stops before a point with more than `nonzero` features, or as soon as it needs more than

@@ -117,8 +117,9 @@ class ElasticNetSolver:
             f"the fit explains {saturation.deviance_ratio:.1%} of the deviance",
         )
         points, l1_factor = found[0], self.penalty.l1_factor
-        solutions = self._solutions(grid, found, reasons[stop])
-        doubted = points["presumed"] > 0
+        is_l1 = self.settings.l1_ratio == 1 and self.penalty.blocks is None
+        solutions = self._solutions(grid, found, is_l1, reasons[stop])
+        doubted = points["presumed"].copy()
         if solutions.index[-1] == 0 and not self._has_cheap_qr():
             doubted &= solutions.index > 0
 
@@ -129,14 +130,12 @@ class ElasticNetSolver:
         spokesmen = None
         if self.response.y is not None and (solutions.index[-1] == 0 or not l1_factor.all()):
             spokesmen = np.where(solutions.index > 0, 0, np.arange(len(solutions)))
-        solutions, independent = self._settle(solutions, points, doubted, spokesmen, free, None)
-        is_l1 = self.settings.l1_ratio == 1 and self.penalty.blocks is None
-        return _with_df(solutions) if is_l1 and independent.all() else solutions
+        return self._settle(solutions, points, doubted, spokesmen, free, None)
 
     def refit(self, index: FloatArray, starts: IndexArray, features: IndexArray) -> Solutions:
         """The unpenalized fit on each support, features[starts[l]:starts[l + 1]]."""
         found = self._native.refit(starts, features)[:-1]
-        solutions, spokesmen = self._solutions(index, found, None), None
+        solutions, spokesmen = self._solutions(index, found, True, None), None
 
         def support(i: int) -> IndexArray:
             return features[starts[i] : starts[i + 1]]
@@ -145,9 +144,7 @@ class ElasticNetSolver:
             first, count = dict[bytes, int](), len(index)
             spokesmen = np.array([first.setdefault(support(i).tobytes(), i) for i in range(count)])
         doubted = np.zeros(len(index), dtype=bool)
-        settled = self._settle(solutions, found[0], doubted, spokesmen, support, support)
-        solutions, independent = settled
-        return _with_df(solutions) if independent.all() else solutions
+        return self._settle(solutions, found[0], doubted, spokesmen, support, support)
 
     def _has_cheap_qr(self) -> bool:
         n_rows, n_variables = len(self.design.sample or ()), len(self.penalty.gain)
@@ -162,13 +159,11 @@ class ElasticNetSolver:
         spokesmen: IndexArray | None,
         free: Callable[[int], IndexArray],
         support: Callable[[int], IndexArray] | None,
-    ) -> tuple[Solutions, BoolArray]:
-        """Tells the points that have no optimum, and finishes the others that lack a proof.
-
-        Also returns whether each point's nonzero columns are known to have full rank.
-        """
-        independent = points["independent"] > 0
-        separated = self._separated(solutions, points["separated"] > 0, spokesmen, free)
+    ) -> Solutions:
+        """Tells the points that have no optimum, and finishes the others that lack a proof."""
+        if spokesmen is None and (solutions.converged & ~doubted & ~points["separated"]).all():
+            return solutions
+        separated = self._separated(solutions, points["separated"], spokesmen, free)
         (unproved,) = np.nonzero((doubted | ~solutions.converged) & ~separated)
         if unproved.size and self.design.sample is None and self.response.by_rows is None:
             is_exact = solutions.deviance_ratio >= _EXACT_RATIO
@@ -177,15 +172,21 @@ class ElasticNetSolver:
         elif unproved.size:
             by_rows, null_loss = self.response.by_rows, self.remainder().null_loss
             design, response = (self.design, self.response) if by_rows is None else by_rows()
+            independent = points["independent"].copy()
             solutions, independent[unproved] = finish_points(
                 design, response, self.settings, solutions, unproved, null_loss, support
             )
+            is_l1 = self.settings.l1_ratio == 1 and self.penalty.blocks is None
+            is_count = independent.all() and (is_l1 or support is not None)
+            assert isinstance(solutions.coefficients, SparseCoefficients)
+            df = count_free(solutions.coefficients) if is_count else None
+            solutions = replace(solutions, df=df)
             # The rows may have shown a direction that separates, which cross-products could not.
             separated = self._separated(solutions, separated, spokesmen, free)
         if separated.any():
             converged = solutions.converged & ~separated
             solutions = replace(solutions, converged=converged, separated=True)
-        return solutions, independent
+        return solutions
 
     def _separated(
         self,
@@ -203,7 +204,7 @@ class ElasticNetSolver:
         return np.array([verdict is not None for verdict in verdicts])[places]
 
     def _solutions(
-        self, grid: FloatArray, found: Sequence[Any], stop_reason: str | None
+        self, grid: FloatArray, found: Sequence[Any], df_is_rank: bool, stop_reason: str | None
     ) -> Solutions:
         points, positions, values, intercept = found
         starts = np.concatenate(([0], points["end"]))
@@ -220,12 +221,7 @@ class ElasticNetSolver:
             intercept=self.response.identified(intercept, self.design, coefficients),
             deviance_ratio=points["deviance_ratio"].copy(),
             kkt=points["kkt"].copy(),
-            converged=points["converged"] > 0,
-            df=None,
+            converged=points["converged"].copy(),
+            df=count_free(coefficients) if df_is_rank and points["independent"].all() else None,
             stop_reason=stop_reason,
         )
-
-
-def _with_df(solutions: Solutions) -> Solutions:
-    assert isinstance(solutions.coefficients, SparseCoefficients)
-    return replace(solutions, df=count_free(solutions.coefficients))

@@ -1,26 +1,31 @@
 """The automatic grid of λ: where it starts, and how far down it must go to hold the best model."""
 
-from math import prod
+from math import exp, log, prod, sqrt
 
 import numpy as np
 
 from shrinkpath._input.source import Rows, Source
-from shrinkpath._methods.elastic_net import ElasticNetSolver, Saturation
+from shrinkpath._methods.elastic_net import ElasticNetSolver, Remainder, Saturation
 from shrinkpath._methods.groups import group_weights
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import FloatArray
 
 _LEAST_L1_RATIO = 1e-3
+_RIDGE_L1_RATIO = 0.01  # below this, the count of features says nothing of a fit's freedom
 _SATURATED = 0.999  # the deviance ratio at which a likelihood's grid may end
 
 # A fit interpolates if it has this many features per row, or leaves this share of the deviance.
 _CROWDED, _EXACT = 0.75, 1e-15
+
+# A ridge is still strong at these shares of a column's curvature. Wide data needs more of one.
+_STRONG_TALL_RIDGE, _STRONG_WIDE_RIDGE = 0.1, 1.0
 
 # A correlation counts if it is this many standard errors above the largest that noise would give.
 _SIGNIFICANT = 2.0
 
 # GCV is still falling if halving λ multiplies it by no more than the first, and by no more than
 # exp(−second/n), which its noise does not reach. It counts up to the third's features per row.
+# On simulated sparse signals these left a grid alone while its best error was within 20% of any.
 _FALLING, _FALLING_EVIDENCE, _GCV_CROWDED = 0.75, 25.0, 0.5
 
 # The search for the end takes steps of this ratio. The grid then goes further, so that the error
@@ -62,7 +67,8 @@ def _first_grid(solver: ElasticNetSolver, relative: FloatArray, may_stretch: boo
     l1_ratio = solver.settings.l1_ratio
     # If nothing can enter, every λ gives the same fit.
     start = solver.largest_lambda / max(l1_ratio, _LEAST_L1_RATIO) or 1.0
-    if may_stretch and l1_ratio < 0.01 and (factor := _typical(solver, solver.penalty.l2_factor)):
+    is_ridge = may_stretch and l1_ratio < _RIDGE_L1_RATIO
+    if is_ridge and (factor := _typical(solver, solver.penalty.l2_factor)):
         # That start scales with y, but a ridge's effect does not: go on until the ridge is slight.
         slight = 10 * relative[-1] / factor
         if slight < start * relative[-1]:
@@ -102,33 +108,44 @@ class _GridEnd:
         """Whether a better model may lie below the last of these points, the solver's latest."""
         if solutions.stop_reason or solutions.separated or solver.largest_lambda == 0:
             return False
-        unexplained = 1 - solutions.deviance_ratio
-        if unexplained[-1] <= _EXACT and self.knows_residuals:
+        if 1 - solutions.deviance_ratio[-1] <= _EXACT and self.knows_residuals:
             return False
-        lam, l1_ratio, left = solutions.index[-1], solver.settings.l1_ratio, solver.remainder()
-        if l1_ratio < 1:
-            ridge = lam * (1 - l1_ratio) * _typical(solver, solver.penalty.l2_factor)
-            if ridge > (1.0 if self.is_wide else 0.1) * max(left.mean_curvature, 1):
-                return True
-        n_outputs = prod(solver.response.output_shape)
-        last = len(solutions) - 1
-        crowding = self._crowding(solutions, last)
-        if not self.knows_residuals or (crowding > _CROWDED and l1_ratio > 0.01):
-            return False
-
-        # Near separation the residuals vanish, but the noise in new rows does not.
-        noise = max(left.residual_rms, self.has_hard_labels * np.sqrt(left.mean_curvature))
-        largest_by_chance = np.sqrt(2 * np.log(len(solver.penalty.gain) * n_outputs))
-        level = (largest_by_chance + _SIGNIFICANT) * noise / np.sqrt(self.effective_rows)
-        if left.largest_pull > level or self._threshold(solver, lam, n_outputs) > level:
+        lam, left = float(solutions.index[-1]), solver.remainder()
+        if self._has_strong_ridge(solver, lam, left):
             return True
-        if self.has_hard_labels or crowding > _GCV_CROWDED:
+        if not self.knows_residuals:
             return False
-        earlier = max(int(np.searchsorted(-solutions.index, -2 * lam, side="right")) - 1, 0)
+        if self._leaves_signal(solver, lam, left):
+            is_ridge = solver.settings.l1_ratio < _RIDGE_L1_RATIO
+            return is_ridge or self._crowding(solutions, len(solutions) - 1) <= _CROWDED
+        return not self.has_hard_labels and self._has_falling_gcv(solutions)
+
+    def _has_strong_ridge(self, solver: ElasticNetSolver, lam: float, left: Remainder) -> bool:
+        ridge = lam * (1 - solver.settings.l1_ratio)
+        ridge = ridge and ridge * _typical(solver, solver.penalty.l2_factor)
+        strong = _STRONG_WIDE_RIDGE if self.is_wide else _STRONG_TALL_RIDGE
+        return ridge > strong * max(left.mean_curvature, 1)
+
+    def _leaves_signal(self, solver: ElasticNetSolver, lam: float, left: Remainder) -> bool:
+        """Whether the penalty holds back more of a correlation than noise could give."""
+        n_outputs = prod(solver.response.output_shape)
+        # Near separation the residuals vanish, but the noise in new rows does not.
+        noise = max(left.residual_rms, self.has_hard_labels * sqrt(left.mean_curvature))
+        largest_by_chance = sqrt(2 * log(len(solver.penalty.gain) * n_outputs))
+        level = (largest_by_chance + _SIGNIFICANT) * noise / sqrt(self.effective_rows)
+        return max(left.largest_pull, self._threshold(solver, lam, n_outputs)) > level
+
+    def _has_falling_gcv(self, solutions: Solutions) -> bool:
+        grid, last = solutions.index, len(solutions) - 1
+        earlier = max(int(np.count_nonzero(grid >= 2 * grid[last])) - 1, 0)
+        falling = min(_FALLING, exp(-_FALLING_EVIDENCE / self.n_rows))
+        halvings = log(grid[earlier] / grid[last], 2)
+        goal = (1 - solutions.deviance_ratio[earlier]) * falling**halvings
+        unexplained = 1 - solutions.deviance_ratio[last]
+        if unexplained >= goal or (crowding := self._crowding(solutions, last)) > _GCV_CROWDED:
+            return False
         room = (1 - self._crowding(solutions, earlier)) / (1 - crowding)
-        halvings = np.log2(solutions.index[earlier] / lam)
-        falling = min(_FALLING, np.exp(-_FALLING_EVIDENCE / self.n_rows))
-        return bool(unexplained[-1] * room**2 < unexplained[earlier] * falling**halvings)
+        return bool(unexplained * room**2 < goal)
 
     def _crowding(self, solutions: Solutions, i: int) -> float:
         """Features per row at point i."""

@@ -16,6 +16,8 @@ from shrinkpath.families._base import Likelihood
 # Beyond this, exp(η) leaves the range in which the kernels compute it.
 _LARGEST_OFFSET = 300.0
 
+ByRows = Callable[[], tuple[Design, "Response"]]
+
 
 @dataclass(frozen=True, eq=False)
 class Response:
@@ -30,7 +32,7 @@ class Response:
     y: FloatArray | None = None  # a likelihood's rows, unless a class is absent from them
     offset: FloatArray | float = 0.0  # theirs, as given
     # If a Gram matrix stands in for rows that are at hand: makes their design and response.
-    by_rows: "Callable[[], tuple[Design, Response]] | None" = None
+    by_rows: ByRows | None = None
 
     def identified(
         self, intercept: FloatArray, design: Design, coefficients: SparseCoefficients
@@ -106,7 +108,11 @@ def _likelihood_response(
     )
 
 
-def response_of_moments(cross: CrossMoments, fit_intercept: bool) -> Response:
+def response_of_moments(
+    cross: CrossMoments, fit_intercept: bool, by_rows: ByRows | None = None
+) -> Response:
     mean = float(cross.columns.shift[-1] + cross.columns.shifted_mean[-1])
     sd = float(np.sqrt(cross.covariance[-1, -1]))
-    return Response(None, sd, mean) if fit_intercept else Response(None, float(np.hypot(sd, mean)))
+    if fit_intercept:
+        return Response(None, sd, mean, by_rows=by_rows)
+    return Response(None, float(np.hypot(sd, mean)), by_rows=by_rows)

@@ -1,7 +1,6 @@
 """The design and response that a path solver gets: from rows or moments, whole or fold by fold."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -66,9 +65,8 @@ def from_moments_of_rows(
     fit_intercept: bool,
 ) -> tuple[Design, Response]:
     """From the moments of a fold's training rows or of all, with the way back to those rows."""
-    design, response = from_moments(cross, fit_intercept)
     by_rows = partial(_from_fold, features, rows, fold, fit_intercept, False)
-    return design, replace(response, by_rows=by_rows)
+    return Design.of_gram(cross, fit_intercept), response_of_moments(cross, fit_intercept, by_rows)
 
 
 def _from_fold(

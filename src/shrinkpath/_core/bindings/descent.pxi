@@ -48,8 +48,9 @@ cdef extern from "descent/path.h" nogil:
 
 # The fields of sp_point.
 cdef object POINT = np.dtype(
-    [("kkt", "f8"), ("deviance_ratio", "f8")]
-    + [(name, "i8") for name in ("converged", "presumed", "separated", "independent", "end")]
+    [("kkt", "f8"), ("deviance_ratio", "f8"), ("end", "i8")]
+    + [(name, "?") for name in ("converged", "presumed", "separated", "independent")],
+    align=True,
 )
 
 
