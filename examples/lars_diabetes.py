@@ -21,5 +21,5 @@ for ax, (title, path) in zip(axes, paths.items(), strict=True):
     ax.set_title(title)
 
 for event in paths["Lasso"].events:
-    print(f"λ = {event.lam:7.3f}  {event.kind:5}  {X.columns[event.feature]}")
+    print(f"lambda = {event.lam:7.3f}  {event.kind:5}  {X.columns[event.feature]}")
 plt.show()

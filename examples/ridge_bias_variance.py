@@ -18,7 +18,7 @@ variance = path.coef.var(axis=2).sum(axis=1)
 error = squared_bias + variance
 
 best = p * sigma**2 / (beta @ beta)
-print(f"best λ: {best:.2f} in theory, {path.lambdas[np.argmin(error)]:.2f} on the simulated grid")
+print(f"best lambda: {best:.2f} in theory, {path.lambdas[np.argmin(error)]:.2f} in the simulation")
 
 figure, ax = pyplot.subplots(layout="constrained")
 for name, values in {"squared bias": squared_bias, "variance": variance, "sum": error}.items():

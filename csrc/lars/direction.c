@@ -123,3 +123,17 @@ void sp_active_refine(sp_homotopy *h) {
     sp_cholesky_solve(h->ctx, &active->factor, active->trial);
     for (sp_index a = 0; a < active->size; a++) active->delta[a] += active->trial[a];
 }
+
+/* Inverse iteration, from a start that no pattern of dependence is orthogonal to. */
+double sp_active_inverse_norm(sp_homotopy *h) {
+    enum { ITERATIONS = 3 };
+    sp_active_set *active = &h->active;
+    double *x = active->trial, length = 0;
+    for (sp_index a = 0; a < active->size; a++) x[a] = sin((double)(a + 1));
+    for (int round = 0; round < ITERATIONS && active->size; round++) {
+        sp_cholesky_solve(h->ctx, &active->factor, x);
+        length = sqrt(h->ctx->simd->dot(active->size, x, x));
+        for (sp_index a = 0; a < active->size; a++) x[a] /= length;
+    }
+    return length;
+}

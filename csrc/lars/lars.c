@@ -118,8 +118,7 @@ static void turn(sp_homotopy *h) {
     sp_active_solve(h);
     sp_watch_turn(h);
     /* LAR cannot drop a near-duplicate, so its last piece may be very ill-conditioned. */
-    bool is_delicate =
-        h->is_careful || (h->options.method == SP_LAR && h->n_rows && sp_active_is_saturated(h));
+    bool is_delicate = h->options.method == SP_LAR && h->n_rows && sp_active_is_saturated(h);
     for (int round = 0; is_delicate && round < REFINEMENTS; round++) {
         sp_active_refine(h);
         sp_watch_turn(h);
@@ -145,10 +144,8 @@ static void allocate(sp_homotopy *h) {
     h->active.delta = SP_NEW(ctx, double, most), h->active.trial = SP_NEW(ctx, double, most);
 }
 
-static sp_lars_path follow(sp_context *ctx, const sp_regression *data, sp_lars_options options,
-                           bool is_careful) {
+sp_lars_path sp_lars(sp_context *ctx, const sp_regression *data, sp_lars_options options) {
     sp_homotopy state = {.ctx = ctx, .data = data, .options = options}, *h = &state;
-    h->is_careful = is_careful;
     h->n_rows = data->design.matrix ? data->design.rows.count : 0;
     allocate(h);
     if (!ctx->status) sp_watch_start(h);
@@ -174,19 +171,4 @@ static sp_lars_path follow(sp_context *ctx, const sp_regression *data, sp_lars_o
         turn(h);
     }
     return h->path;
-}
-
-static sp_index count_failures(sp_lars_path path) {
-    sp_index count = 0;
-    for (sp_index k = 0; k < path.n_knots; k++) count += !path.knots[k].converged;
-    return count;
-}
-
-/* A column that nearly depends on the active ones magnifies the error in Δ. Where that shows in the
- * certificate, the path is worth following again with every Δ refined. */
-sp_lars_path sp_lars(sp_context *ctx, const sp_regression *data, sp_lars_options options) {
-    sp_lars_path quick = follow(ctx, data, options, false);
-    if (ctx->status || !data->design.matrix || count_failures(quick) == 0) return quick;
-    sp_lars_path careful = follow(ctx, data, options, true);
-    return count_failures(careful) < count_failures(quick) ? careful : quick;
 }

@@ -15,7 +15,8 @@ typedef struct {
 
 typedef struct {
     double lambda, intercept, deviance_ratio, kkt;
-    int64_t converged;
+    int32_t is_stationary; /* its conditions hold, to within the tolerance or rounding */
+    int32_t converged;     /* and rounding cannot hide a better fit */
     sp_index end; /* of its coefficients in `features` and `values` */
 } sp_knot;
 

@@ -42,7 +42,6 @@ typedef struct {
     sp_context *ctx;
     const sp_regression *data;
     sp_lars_options options;
-    bool is_careful;           /* every Δ is refined */
     sp_index n_rows, n_usable; /* no rows if there is only a Gram matrix */
     double least_factor, largest_factor;
 
@@ -87,6 +86,8 @@ void sp_active_solve(sp_homotopy *h);
 bool sp_active_is_saturated(const sp_homotopy *h);
 /* Corrects Δ by what `fall` shows it to leave unexplained. */
 void sp_active_refine(sp_homotopy *h);
+/* An estimate of ‖G⁻¹‖ on the active columns. */
+double sp_active_inverse_norm(sp_homotopy *h);
 
 /* watch.c */
 

@@ -28,6 +28,11 @@ def silenced(category: type[Warning]) -> Iterator[None]:
         _silenced.reset(token)
 
 
+def spelled_out(message: str) -> str:
+    """Without the Greek letter, which many streams cannot encode."""
+    return message.replace("λ", "lambda")
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the first caller outside this package."""
     if category in _silenced.get():
@@ -36,4 +41,4 @@ def warn(message: str, category: type[Warning]) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(spelled_out(message), category, stacklevel=level)

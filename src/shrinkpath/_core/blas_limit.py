@@ -10,12 +10,23 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from shrinkpath._core.locks import fork_safe_lock, register_at_fork
+
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+)
+# A BLAS that threadpoolctl cannot see cannot be held, but our own threads still heed the hold.
+_unseen_hold: ContextVar[int | None] = ContextVar("unseen_hold", default=None)
 
 _lock = fork_safe_lock()
 # For each hold, its thread and the limits that it found.
@@ -56,7 +67,15 @@ register_at_fork(after_in_child=_drop_holds_of_lost_threads)
 @contextmanager
 def blas_threads(n_threads: int | None) -> Iterator[None]:
     """Hold BLAS to at most `n_threads`; None leaves it as it is."""
-    if n_threads is None or all(count <= n_threads for _, count in _limits()):
+    limits = [] if n_threads is None else _limits()
+    if n_threads is not None and not limits:
+        token = _unseen_hold.set(min(n_threads, _unseen_hold.get() or n_threads))
+        try:
+            yield
+        finally:
+            _unseen_hold.reset(token)
+        return
+    if n_threads is None or all(count <= n_threads for _, count in limits):
         yield
         return
     hold = object()
@@ -74,4 +93,13 @@ def blas_threads(n_threads: int | None) -> Iterator[None]:
 
 def default_thread_count() -> int:
     """As many as BLAS may use, which respects the affinity mask and `OMP_NUM_THREADS`."""
-    return min((count for _, count in _limits()), default=os.cpu_count() or 1)
+    return min(count for _, count in limits) if (limits := _limits()) else _count_by_environment()
+
+
+def _count_by_environment() -> int:
+    """What a BLAS would choose, for one that does not say, such as Apple's Accelerate."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # OpenMP allows a list, with one count for each level of nesting.
+    settings = [os.environ.get(name, "").split(",")[0].strip() for name in _THREAD_VARIABLES]
+    counts = [cores, _unseen_hold.get(), *(int(text) for text in settings if text.isdecimal())]
+    return min(filter(None, counts), default=1)

@@ -8,6 +8,15 @@ from numpy.typing import NDArray
 from shrinkpath._types import BoolArray, FloatArray
 
 
+def with_plain_type_code(array: NDArray[Any]) -> NDArray[Any]:
+    """Where longdouble has 8 bytes, NumPy equates it with float64, and so never converts it. But it
+    keeps a type code of its own, which the kernels' bindings refuse."""
+    if array.dtype.kind not in "fiu":
+        return array
+    plain = np.dtype(array.dtype.str)
+    return array if plain.char == array.dtype.char else array.view(plain)
+
+
 def as_array(name: str, value: Any) -> NDArray[Any]:
     """An array of any dtype, not copied if it is one already."""
     if value is None:
@@ -15,7 +24,7 @@ def as_array(name: str, value: Any) -> NDArray[Any]:
     if isinstance(value, np.ma.MaskedArray):
         reject(name, value.data, np.ma.getmaskarray(value), "must have no masked values")
     try:
-        return np.asarray(value)
+        return with_plain_type_code(np.asarray(value))
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array: {error}") from None
 

@@ -50,6 +50,10 @@ class _Deal(NamedTuple):
         return labels
 
 
+class _CutElsewhere(ValueError):
+    """A chunk of X and the chunk that was paired with it differ in length."""
+
+
 class Chunks:
     """A Dask X, with y and the other values of its rows cut at the same places."""
 
@@ -62,15 +66,24 @@ class Chunks:
         check_gram_fits(self.n_features)
         self._X = X
         self._blocks = _blocks_of(X)
-        named = {"y": y, "sample_weight": sample_weight, "offset": offset}
-        self._columns = [self._cut(name, value) for name, value in named.items()]
+        self._named = {"y": y, "sample_weight": sample_weight, "offset": offset}
+        # Lengths that are not known would cost a pass to learn, so equal counts of chunks are taken
+        # for equal cuts until a task finds otherwise.
+        self._trusts_counts = True
+        self._columns = self._cut_columns()
 
     def read(self, fold: Any = None, like: Schema | None = None, name: str = "fold") -> Pass:
         """One pass. `fold` is one label, or one per row."""
         is_single = not is_dask(fold) and np.ndim(fold) == 0
-        return self._reduce(
-            [fold] * len(self._blocks) if is_single else self._cut(name, fold), like
-        )
+        folds = [fold] * len(self._blocks) if is_single else self._cut(name, fold)
+        try:
+            return self._reduce(folds, like)
+        except _CutElsewhere:
+            if not self._trusts_counts:
+                raise
+        self._trusts_counts = False
+        self._columns = self._cut_columns()
+        return self.read(fold, like, name)
 
     def read_dealt(self, count: int, sizes: Sequence[int], rng: np.random.Generator) -> Pass:
         """One pass with shuffled folds: unless the rows are very many, those of data in memory."""
@@ -101,6 +114,9 @@ class Chunks:
     def _lengths(self) -> tuple[int, ...]:
         return _chunk_lengths(self._X)
 
+    def _cut_columns(self) -> list[list[Any]]:
+        return [self._cut(name, value) for name, value in self._named.items()]
+
     def _cut(self, name: str, value: Any) -> list[Any]:
         if value is None:
             return [None] * len(self._blocks)
@@ -111,8 +127,8 @@ class Chunks:
         if value.ndim == 0:
             raise ValueError(f"{name} must have one value per row, but is a scalar")
         blocks = _blocks_of(value)
-        # Lengths that are not known would cost a pass to learn. Each task compares its own.
-        if len(blocks) == len(self._blocks) and not (_has_lengths(value) and _has_lengths(self._X)):
+        is_known = _has_lengths(value) and _has_lengths(self._X)
+        if self._trusts_counts and len(blocks) == len(self._blocks) and not is_known:
             return blocks
         if not _has_lengths(value):
             value = value.copy() if hasattr(value, "chunks") else value.to_dask_array()
@@ -171,8 +187,10 @@ def _read_chunk(
     fold: Any,
     like: Schema | None,
 ) -> Pass:
+    n_rows = X.shape[0]
+    if any(np.shape(values)[:1] not in ((), (n_rows,)) for values in (y, weights, offset, fold)):
+        raise _CutElsewhere(f"in chunk {number}: the data has changed since its rows were counted")
     try:
-        n_rows = X.shape[0]
         if offset is not None:
             y = as_vector("y", y, n_rows) - as_vector("offset", offset, n_rows)
         if callable(fold):

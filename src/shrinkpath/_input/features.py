@@ -12,7 +12,7 @@ from scipy import sparse
 from shrinkpath._core import _native
 from shrinkpath._core.locks import cached_property
 from shrinkpath._core.threads import may_be_long
-from shrinkpath._input.arrays import as_numeric
+from shrinkpath._input.arrays import as_numeric, with_plain_type_code
 from shrinkpath._input.encoding import Factor, encode
 from shrinkpath._input.frames import Frame, Names, as_frame, is_frame, resolve
 from shrinkpath._types import FloatArray, IndexArray
@@ -235,6 +235,7 @@ def _compressed(matrix: Any) -> Any:
     kind = sparse.csr_array if matrix.format == "csr" else sparse.csc_array
     # Sums of duplicate entries must not wrap around, so the dtype changes first.
     compressed = kind(matrix.astype(np.float64, copy=False))
+    compressed.data = with_plain_type_code(compressed.data)
     try:
         compressed.check_format()
     except ValueError as error:

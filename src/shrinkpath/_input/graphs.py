@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from shrinkpath._core import _native
-from shrinkpath._input.arrays import as_array, as_numeric, reject
+from shrinkpath._input.arrays import as_array, as_numeric, reject, with_plain_type_code
 from shrinkpath._input.options import as_count
 from shrinkpath._types import FloatArray
 
@@ -139,6 +139,7 @@ def as_sparse_rows(name: str, matrix: Any) -> Any:
     if matrix.dtype.kind not in "fiub":
         raise TypeError(f"{name} must hold real numbers, not {matrix.dtype}")
     rows = sparse.csr_array(matrix.astype(np.float64))
+    rows.data = with_plain_type_code(rows.data)
     try:
         rows.check_format()
     except ValueError as error:

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, cg
 
 from shrinkpath._core import _native, lapack
+from shrinkpath._core.threads import interruptible
 from shrinkpath._input.covariance import as_covariance
 from shrinkpath._input.features import as_features
 from shrinkpath._input.options import as_flag, as_number
@@ -18,6 +19,10 @@ from shrinkpath._warnings import ConvergenceWarning, warn
 
 _MOST_SWEEPS = 2000
 _MOST_NEWTON_ORDER, _MOST_NEWTON_STEPS, _MOST_CG_STEPS = 1000, 12, 300
+_LARGEST_PRECISION = 1e14  # of columns with variance 1; beyond it a matrix counts as singular
+# Each round of the search for a start takes this share of the least eigenvalue off the diagonal.
+_SHARE_OF_MARGIN, _FIRST_MARGIN = 0.8, 0.1
+_SWEEPS_PER_ROUND, _MOST_ROUNDS = 2, 300
 _ROUNDING, _FLOOR_CAP = 16 * EPS, 1e-6
 
 
@@ -69,7 +74,7 @@ def graphical_lasso(
     if not (converged := found.excess <= tol):
         warn(
             f"the graphical lasso did not converge (kkt {found.kkt:.1e}). The problem is very "
-            "ill-conditioned: use a larger λ or a larger tol.",
+            "ill-conditioned: use a larger lambda or a larger tol.",
             ConvergenceWarning,
         )
     precision, fitted = found.precision / units, found.covariance * units
@@ -107,13 +112,15 @@ def _solve(correlation: FloatArray, u: FloatArray, tol: float) -> _Estimate:
         room = np.where(np.eye(p, dtype=bool) | (correlation == 0), 1.0, bound / abs(correlation))
     dual[:] = correlation * (1 - room.min())
     np.fill_diagonal(dual, 1.0)
-    start = _invert(dual)
-    if start is None or start[0].diagonal().max() > 1e14:
+    if (start := _regular_inverse(dual)) is None and u.any():
+        _find_start(correlation, u, gram, coef)
+        start = _regular_inverse(dual)
+    if start is None:
         raise ValueError(
-            "lam is too small for this covariance matrix, which is not positive definite: the "
-            "objective may have no minimum"
+            "lam is too small for this covariance matrix: no positive definite matrix has its "
+            "diagonal and is within lam of its other entries, so the objective has no minimum"
         )
-    best = _certify(start[0], dual, correlation, bound)
+    best = _certify(start, dual, correlation, bound)
     aim = tol
     for _ in range(_MOST_SWEEPS if u.any() else 0):
         change = _native.graphical_sweep(correlation, u, gram, coef)
@@ -129,6 +136,43 @@ def _solve(correlation: FloatArray, u: FloatArray, tol: float) -> _Estimate:
         return found
     found = min(found, best, key=lambda estimate: estimate.gap)
     return _finish(found, dual, correlation, bound, tol) if p <= _MOST_NEWTON_ORDER else found
+
+
+def _regular_inverse(matrix: FloatArray) -> FloatArray | None:
+    found = _invert(matrix)
+    return None if found is None or found[0].diagonal().max() > _LARGEST_PRECISION else found[0]
+
+
+def _find_start(correlation: FloatArray, u: FloatArray, gram: FloatArray, coef: FloatArray) -> None:
+    """Make the dual in `gram` positive definite, if any feasible one is, by the method of centres.
+
+    With a shift added to the diagonal of S, there is such a dual. Sweeps raise its determinant, and
+    with it the least eigenvalue, most of which then comes off the shift. That ends when no shift is
+    left, or with a Θ along which the objective falls for ever.
+    """
+    p, bound = len(u), np.outer(u, u)
+    np.fill_diagonal(bound, 0.0)
+    dual, identity = gram[:p, :p], np.eye(p)
+    shift = _FIRST_MARGIN - min(_least_eigenvalue(dual), 0.0)
+    for _ in range(_MOST_ROUNDS):
+        scale = 1 + shift  # The kernel needs a diagonal of ones.
+        dual[:] = (dual + shift * identity) / scale
+        shifted = (correlation + shift * identity) / scale
+        for _ in range(_SWEEPS_PER_ROUND):
+            _native.graphical_sweep(shifted, u / np.sqrt(scale), gram, coef)
+        precision, margin = _precision(dual, coef), scale * _least_eigenvalue(dual)
+        dual *= scale
+        np.fill_diagonal(dual, 1.0)
+        slope = np.vdot(correlation, precision) + np.vdot(bound, np.abs(precision))
+        if slope <= 0 and lapack.cholesky(precision) is not None:
+            return
+        shift -= _SHARE_OF_MARGIN * margin
+        if shift <= 0 or margin * _LARGEST_PRECISION < 1:
+            return
+
+
+def _least_eigenvalue(matrix: FloatArray) -> float:
+    return float(interruptible(lambda: np.linalg.eigvalsh(matrix), len(matrix) ** 3)[0])
 
 
 def _finish(

@@ -1,20 +1,28 @@
 """Least angle regression, the lasso by homotopy, and infinitesimal forward stagewise."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from shrinkpath._input.moments import CrossMoments
+from shrinkpath._input.moments import CrossMoments, Sample
 from shrinkpath._input.options import NO_LIMIT, as_choice, as_count, as_flag, as_number
-from shrinkpath._input.source import Rows
+from shrinkpath._input.resolution import MOMENTS_ADVICE, has_lost_digits
+from shrinkpath._input.source import Rows, Source
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.design import make_sketch
 from shrinkpath._methods.gram_folds import squared_error
-from shrinkpath._methods.singular_lar import is_affordable, singular_lar
-from shrinkpath._methods.stepwise import TOLERANCE, Regression, StepwiseProblem, Training, read_data
+from shrinkpath._methods.lars_by_qr import Rule, is_affordable, lars_by_qr
+from shrinkpath._methods.stepwise import (
+    TOLERANCE,
+    Knots,
+    Regression,
+    StepwiseProblem,
+    Training,
+    read_data,
+)
 from shrinkpath._methods.training import FoldData
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._results.lars import Homotopy, LarsPath, between_knots
@@ -24,14 +32,10 @@ from shrinkpath._results.solutions import Solutions, report_unconverged
 from shrinkpath._types import FloatArray, IndexArray, read_only
 
 _TITLES = {"lasso": "LARS lasso", "lar": "LAR", "stagewise": "LARS stagewise"}
+_ADVICE = "X is singular to within rounding there: use a larger lambda_min."
 
-
-@dataclass(frozen=True)
-class Rule:
-    """Which path to follow."""
-
-    method: str
-    positive: bool
+# A QR factorization of this many multiplications takes some ten seconds.
+_LONG_QR = 1e11
 
 
 def lars_path(
@@ -91,28 +95,66 @@ def lars_path(
     data = read_data(X, y, sample_weight)
     with threads_for(n_threads, data.shape):
         training = Training.of(data, standardize, fit_intercept, wants_gram, True)
-        solutions, events = follow(training.regression, rule, lambda_min, steps)
-    report_unconverged(
-        solutions.index, solutions.converged, "X is nearly singular there: use a larger lambda_min."
-    )
+        solutions, events = follow(training.regression, rule, data, lambda_min, steps)
+    advice = _ADVICE if isinstance(data, Rows) else MOMENTS_ADVICE
+    report_unconverged(solutions.index, solutions.converged, advice)
     model = training.model(_TITLES[rule.method], by_step=False)
     kind = LarsProblem if isinstance(training.data, Rows) else RowlessLars
     return LarsPath(model, solutions, kind(training, rule), read_only(events))
 
 
-def follow(
-    regression: Regression, rule: Rule, lambda_min: float = 0.0, max_steps: int = NO_LIMIT
-) -> tuple[Solutions, IndexArray]:
-    """The knots, and the events as rows of (knot, feature, sign)."""
-    design, max_rank = regression.design, regression.n_rows - regression.fit_intercept
-    knots, features, values, events = regression.native().lars(
+def _certified_knots(
+    regression: Regression,
+    rule: Rule,
+    data: Rows | Source,
+    train: IndexArray | None,
+    lambda_min: float,
+    max_steps: int,
+) -> Knots:
+    """From cross-products, and from the rows again where those leave a knot in doubt."""
+    max_rank = regression.n_rows - regression.fit_intercept
+    found = regression.native().lars(
         rule.method, rule.positive, max_steps, max_rank, lambda_min, TOLERANCE
+    )
+    knots, design = found[0], regression.design
+    if rule.method == "stagewise" and knots["lambda"][-1] == 0 and knots["converged"][-1]:
+        # On its way to an exact fit it has ever shorter pieces, which minimize nothing.
+        knots["converged"] = knots["is_stationary"]
+    if knots["converged"].all():
+        return found
+    is_long = regression.n_rows * len(design.gain) ** 2 > _LONG_QR
+    if design.gram is not None and (isinstance(data, Source) or is_long):
+        usable = np.flatnonzero(design.gain)
+        gain = design.gain[usable]
+        gram = design.gram[np.ix_(usable, usable)] * gain * gain[:, None]
+        cross = design.gram[usable, -1:] * gain[:, None] / (regression.response.size or 1.0)
+        knows_residuals = isinstance(data, Rows) or data.ledger.knows_residuals
+        if not has_lost_digits(gram, cross, max_rank, knows_residuals):
+            knots["converged"] = knots["is_stationary"]
+    if isinstance(data, Source) or knots["converged"].all() or not is_affordable(regression):
+        return found
+    sample = Sample.of(data.features.n_rows, data.observations.weights, train)
+    return lars_by_qr(regression, data, sample, rule, lambda_min, max_steps)
+
+
+def follow(
+    regression: Regression,
+    rule: Rule,
+    data: Rows | Source,
+    lambda_min: float = 0.0,
+    max_steps: int = NO_LIMIT,
+    train: IndexArray | None = None,
+) -> tuple[Solutions, IndexArray]:
+    """The knots, and the events as rows of (knot, feature, sign).
+
+    `regression` is of the rows `train` of `data`, or of all of them.
+    """
+    design = regression.design
+    knots, features, values, events = _certified_knots(
+        regression, rule, data, train, lambda_min, max_steps
     )
     # Stagewise keeps coefficients outside its independent active set.
     is_independent = rule.method != "stagewise"
-    if rule.method == "lar" and not knots["converged"].all() and is_affordable(regression):
-        knots, features, values, events = singular_lar(regression, lambda_min, max_steps)
-        is_independent = False
     starts = np.zeros(len(knots) + 1, dtype=np.int64)
     starts[1:] = knots["end"]
     coefficients, intercept = design.to_user_units(
@@ -137,14 +179,14 @@ def follow(
 class LarsProblem(StepwiseProblem, Homotopy):
     def __init__(self, training: Training, rule: Rule) -> None:
         super().__init__(training)
-        self.rule = rule
+        self.rule, self.data = rule, training.data
 
     def knots(self, lambda_min: float) -> Solutions:
         regression = self.regression
         if regression.design.gram is None:
             design = replace(regression.design, sketch=make_sketch(self.features))
             regression = replace(regression, design=design)
-        return follow(regression, self.rule, lambda_min)[0]
+        return follow(regression, self.rule, self.data, lambda_min)[0]
 
     def solve(self, grid: FloatArray, start: Solutions | None = None) -> Solutions:
         return between_knots(self.knots(grid[-1]), grid)
@@ -154,7 +196,8 @@ class LarsProblem(StepwiseProblem, Homotopy):
     ) -> Sequence[Callable[[], FoldFit]]:
         def fit(fold: Fold, job: Callable[[], FoldData]) -> FoldFit:
             data = job()
-            knots, _ = follow(self.fold_regression(fold, data), self.rule, grid[-1])
+            regression = self.fold_regression(fold, data)
+            knots, _ = follow(regression, self.rule, self.data, grid[-1], train=fold.train)
             solutions = between_knots(knots, grid)
             error = squared_error(solutions, data.held_out, len(fold.test))
             return FoldFit.of(solutions, self.features, None, error)
@@ -165,4 +208,5 @@ class LarsProblem(StepwiseProblem, Homotopy):
 
 class RowlessLars(Rowless, LarsProblem):
     def refit(self, train: CrossMoments, grid: FloatArray) -> Solutions:
-        return between_knots(follow(self.regression_of(train), self.rule, grid[-1])[0], grid)
+        knots, _ = follow(self.regression_of(train), self.rule, self.data, grid[-1])
+        return between_knots(knots, grid)

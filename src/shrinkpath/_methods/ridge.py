@@ -10,6 +10,7 @@ from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations, as_targets
 from shrinkpath._input.options import as_flag
 from shrinkpath._input.penalty import as_grid_size, as_lambdas, as_penalty_factor
+from shrinkpath._input.resolution import MOMENTS_ADVICE
 from shrinkpath._input.source import Source
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.degrees_of_freedom import LARGEST_ORDER
@@ -25,7 +26,7 @@ from shrinkpath._results.ridge import RidgePath
 from shrinkpath._results.solutions import Model, Solutions, report_unconverged
 from shrinkpath.families import Gaussian
 
-_ADVICE = "X is very ill-conditioned: use a larger λ."
+_ADVICE = "X is very ill-conditioned: use a larger lambda."
 _may_be_long = may_be_long(lambda data: product_work(data.shape, 1))
 
 
@@ -72,7 +73,7 @@ def ridge_path(
         problem = _pose(data, y, sample_weight, scaling)
         spectrum = problem.spectrum
         solutions = problem.solve(spectrum.automatic_grid(count) if grid is None else grid)
-    report_unconverged(solutions.index, solutions.converged, _ADVICE)
+    report_unconverged(solutions.index, solutions.converged, _advice(data))
     return RidgePath(
         _model(data.schema, spectrum.response, scaling, spectrum.columns), solutions, problem
     )
@@ -122,7 +123,7 @@ def fit_ridge(
     else:
         rows = as_targets(y, data.n_rows, sample_weight)
         response, columns, point = _solve_rows(data, rows, scaling, lam, needs_df)
-    report_unconverged(point.index, point.converged, _ADVICE)
+    report_unconverged(point.index, point.converged, _advice(data))
     return Fit(_model(data.schema, response, scaling, columns), point.point(0))
 
 
@@ -137,6 +138,10 @@ def _solve_rows(
     start = Start.of(*given)
     point = solve_directly(start, lam) or start.factorize().spectrum.solve(np.array([lam]))
     return start.response, start.design.columns, point
+
+
+def _advice(data: Features | Source) -> str:
+    return MOMENTS_ADVICE if isinstance(data, Source) else _ADVICE
 
 
 def _as_scaling(

@@ -187,7 +187,8 @@ class RowlessRidge(Rowless, RidgeProblem):
         return self._spectrum_of(train).solve(grid)
 
     def _spectrum_of(self, moments: CrossMoments) -> Spectrum:
-        return spectrum_of_moments(moments, self.source.ledger.n_targets, self.scaling)
+        ledger = self.source.ledger
+        return spectrum_of_moments(moments, ledger.n_targets, self.scaling, ledger.knows_residuals)
 
 
 def _members_by_size(labels: IndexArray, skipped: IndexArray) -> Iterator[IndexArray]:

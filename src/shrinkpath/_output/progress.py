@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from shrinkpath._warnings import spelled_out
+
 
 @contextmanager
 def progress_bar(show: bool, total: int, unit: str) -> Iterator[Callable[[], object] | None]:
@@ -14,5 +16,5 @@ def progress_bar(show: bool, total: int, unit: str) -> Iterator[Callable[[], obj
         from tqdm.auto import tqdm
     except ImportError:
         raise ImportError("progress=True needs tqdm: pip install tqdm") from None
-    with tqdm(total=total, unit=unit) as bar:
+    with tqdm(total=total, unit=spelled_out(unit)) as bar:
         yield bar.update

@@ -1,5 +1,6 @@
 """A heading, a small table and notes, as plain text or as HTML."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -19,6 +20,12 @@ def cell(value: Any) -> str:
     return f"{value:.5g}"
 
 
+def _printable(text: str) -> str:
+    """With escapes for whatever in the user's names standard output cannot encode."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
 @dataclass(frozen=True)
 class Summary:
     heading: str
@@ -26,11 +33,10 @@ class Summary:
     notes: Sequence[str] = ()
 
     def text(self) -> str:
-        padded = [
-            [text.rjust(max(map(len, column))) for text in column] for column in self._cells()
-        ]
+        cells = [list(map(_printable, column)) for column in self._cells()]
+        padded = [[text.rjust(max(map(len, column))) for text in column] for column in cells]
         rows = ["  ".join(row) for row in zip(*padded, strict=True)]
-        return "\n  ".join([self.heading, *rows, *self.notes])
+        return _printable("\n  ".join([self.heading, *rows, *self.notes]))
 
     def html(self) -> str:
         """The classes tell a notebook not to typeset a name with dollar signs as mathematics."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkpath._output.summary import Summary, by_output, cell
 from shrinkpath._types import BoolArray, FloatArray
+from shrinkpath._warnings import spelled_out
 
 INTERCEPT = "(intercept)"
 _SHOWN_POINTS = 7
@@ -74,7 +75,7 @@ def describe_path(
     return Summary(
         f"Path: {title}, {count} points, {n_features} features, {status}",
         {"": shown} | {name: values[shown] for name, values in columns.items()},
-        [] if stop_reason is None else [f"Ended early: {stop_reason}."],
+        [] if stop_reason is None else [f"Ended early: {spelled_out(stop_reason)}."],
     )
 
 
@@ -99,7 +100,7 @@ def describe_graph(
 
 def describe_shrinkage(factor: float, observed: FloatArray, estimate: FloatArray) -> Summary:
     return Summary(
-        f"Shrinkage: James–Stein, {len(estimate)} estimates, factor {cell(factor)}",
+        f"Shrinkage: James-Stein, {len(estimate)} estimates, factor {cell(factor)}",
         {"observed": observed[:_SHOWN_ROWS], "estimate": estimate[:_SHOWN_ROWS]},
         _rest(len(estimate)),
     )

@@ -66,6 +66,6 @@ class MergingCoefficients(_Penalized):
         if 8 * count * size > MAX_PATH_BYTES:
             raise ValueError(
                 f"the coefficients at all {count} knots would take {8e-9 * count * size:.0f} GB; "
-                "read single points with path[i] or path.at(lam), or use a grid of λ"
+                "read single points with path[i] or path.at(lam), or use a grid of lambda"
             )
         return super().to_dense()

@@ -53,7 +53,7 @@ def locate(
     lam = float(brentq(excess, low, high, xtol=1e-300, rtol=1e-14, maxiter=500, disp=False))
     if abs(excess(lam)) > 1e-5 * target:
         raise ValueError(
-            f"no solution has {name}={target:g}: the path jumps past it at λ = {lam:.6g}"
+            f"no solution has {name}={target:g}: the path jumps past it at lambda = {lam:.6g}"
         )
     return lam
 

@@ -40,7 +40,7 @@ cdef dict LARS_METHODS = {"lar": SP_LAR, "lasso": SP_LASSO, "stagewise": SP_STAG
 # The fields of sp_knot and sp_step.
 KNOT = np.dtype(
     [(name, "f8") for name in ("lambda", "intercept", "deviance_ratio", "kkt")]
-    + [("converged", "i8"), ("end", "i8")]
+    + [("is_stationary", "i4"), ("converged", "i4"), ("end", "i8")]
 )
 cdef object STEP = np.dtype(
     [("feature", "i4"), ("level", "i4"), ("deviance_ratio", "f8"), ("sign", "i8")]

@@ -90,9 +90,9 @@ class MatrixSolver(Solver):
         n_rows, size = self.D.shape
         if size > _MAX_EXACT_FEATURES or n_rows * size > _MAX_EXACT_ELEMENTS:
             raise ValueError(
-                f"exact=True would take too much time and memory for this {n_rows} × {size} "
+                f"exact=True would take too much time and memory for this {n_rows} x {size} "
                 f"penalty: with X or an unstructured D it allows {_MAX_EXACT_FEATURES} columns "
-                f"and {_MAX_EXACT_ELEMENTS} entries; use a grid of λ instead (exact=False)"
+                f"and {_MAX_EXACT_ELEMENTS} entries; use a grid of lambda instead (exact=False)"
             )
         if min_ratio == 0:
             check_path_size(n_rows, size)

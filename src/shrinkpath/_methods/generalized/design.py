@@ -77,7 +77,8 @@ class Design:
             return self.columns
         if self.n_features * len(self.b) > _MAX_DENSE_ELEMENTS:
             raise ValueError(
-                f"X is too large for this D or λ, which need it dense: {self.columns.shape[::-1]}"
+                f"X is too large for this D or lambda, which need it dense: "
+                f"{self.columns.shape[::-1]}"
             )
         return self.combine(sparse.eye_array(self.n_features, format="csr"))
 

@@ -130,7 +130,7 @@ def check_path_size(n_knots: int, n_coefficients: int) -> None:
         raise ValueError(
             f"exact=True needs about {n_knots} knots of {n_coefficients} coefficients, or "
             f"{size / 2**30:.1f} GiB, and the limit is {MAX_PATH_BYTES / 2**30:.0f} GiB of memory; "
-            "use a grid of λ instead (exact=False)"
+            "use a grid of lambda instead (exact=False)"
         )
 
 
@@ -152,5 +152,5 @@ def trace(faces: Faces, min_ratio: float, tick: Tick) -> Track:
     points.append(
         walk.descend(min(walk.low, points[-1].lam / 2) if walk.is_lost and points else end)
     )
-    reason = "rounding errors hid the next knot; use a grid of λ" if walk.is_lost else None
+    reason = "rounding errors hid the next knot; use a grid of lambda" if walk.is_lost else None
     return replace(Track.of(points), piece_df=np.array(piece_df), stop_reason=reason)

@@ -118,7 +118,7 @@ class GeneralizedProblem(Problem):
             chosen = self._automatic_grid(solver, count, min_ratio) if grid is None else grid
             return self._follow(solver, chosen, tick), design
 
-        with threads_for(n_threads, self.shape), progress_bar(progress, total, "λ") as tick:
+        with threads_for(n_threads, self.shape), progress_bar(progress, total, "lambda") as tick:
             track, design = interruptible(partial(find, tick), self._longest_call)
         solutions = self._solutions(track, design)
         report_unconverged(solutions.index, solutions.converged)
@@ -213,8 +213,8 @@ class GeneralizedProblem(Problem):
     def _check_size(count: int, size: int) -> None:
         if 8 * count * size > _MAX_GRID_BYTES:
             raise ValueError(
-                f"{count} λ with {size} values each would take {8 * count * size / 2**30:.0f} GiB, "
-                f"and the limit is {_MAX_GRID_BYTES >> 30}; use a grid of fewer λ (n_lambdas)"
+                f"{count} points with {size} values each would take {8 * count * size / 2**30:.0f} "
+                f"GiB, and the limit is {_MAX_GRID_BYTES >> 30}; use a shorter grid (n_lambdas)"
             )
 
     def _follow(self, solver: Solver, grid: FloatArray, tick: Tick) -> Track:

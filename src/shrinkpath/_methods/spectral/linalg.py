@@ -60,16 +60,25 @@ def svd(matrix: FloatArray, norm: FloatArray, magnitude: FloatArray, length: int
     return interruptible(lambda: _truncated_svd(matrix, norm, magnitude, length), work)
 
 
+def column_rounding(
+    norm: FloatArray, magnitude: FloatArray, length: int
+) -> tuple[float, FloatArray]:
+    """A share, and a size for each column. Their product is the column's rounding error.
+
+    It comes from our sums over `length` terms, and from the data's own last digit.
+    """
+    growth = 10 * np.sqrt(length)
+    return EPS * growth, norm + np.minimum(magnitude / growth, 1e10 * norm)
+
+
 def _truncated_svd(matrix: FloatArray, norm: FloatArray, magnitude: FloatArray, length: int) -> Svd:
     n_rows, width = matrix.shape
     if matrix.size == 0:
         return Svd(np.empty((n_rows, 0)), np.empty(0), np.empty((width, 0)), np.eye(n_rows), EPS)
-    # Rounding comes from our sums over `length` terms, and from the data's own last digit.
-    sizes = norm + np.minimum(magnitude / (10 * np.sqrt(length)), 1e10 * norm)
+    rounding, sizes = column_rounding(norm, magnitude, length)
     is_even = sizes.max() <= GRADED * sizes.min()
     balanced = matrix / (sizes.max() if is_even else sizes)
     left, values, right = np.linalg.svd(balanced, full_matrices=n_rows > width)
-    rounding = 10 * EPS * np.sqrt(length)
     rank = np.count_nonzero(values > rounding * max(values[0], 1.0))
     left, null = left[:, :rank], left[:, rank:]
     if is_even or rank == 0:

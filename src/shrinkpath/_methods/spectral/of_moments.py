@@ -1,25 +1,51 @@
 """The spectrum where there are no rows to fall back on."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from shrinkpath._input.moments import CrossMoments
+from shrinkpath._input.resolution import has_lost_digits
 from shrinkpath._methods.spectral.design import Columns, Scaling
 from shrinkpath._methods.spectral.linalg import eigen
 from shrinkpath._methods.spectral.primal import Products, from_products, from_root, split_rank
 from shrinkpath._methods.spectral.spectrum import Response, Spectrum
-from shrinkpath._types import FloatArray
+from shrinkpath._types import FloatArray, IndexArray
 
 _MILD_CONDITION = 1e6
+_LEAST_PENALTY = 1e-8  # of a variance: a million times the eigenvalues that rounding hides
 
 
-def spectrum_of_moments(moments: CrossMoments, n_targets: int | None, scaling: Scaling) -> Spectrum:
+def spectrum_of_moments(
+    moments: CrossMoments, n_targets: int | None, scaling: Scaling, knows_residuals: bool = True
+) -> Spectrum:
     """`n_targets` is None for a vector y."""
     products = products_of_moments(moments, n_targets, scaling)
     if spectrum := mild_spectrum(products, _MILD_CONDITION):
         return spectrum
     columns = products.columns
     length = max(moments.n_rows, len(columns.used))
-    return from_root(*_root(moments, columns), columns, products.response, length)
+    spectrum = from_root(*_root(moments, columns), columns, products.response, length)
+    return replace(spectrum, least_lambda=_least_lambda(moments, columns, knows_residuals))
+
+
+def _least_lambda(moments: CrossMoments, columns: Columns, knows_residuals: bool) -> float:
+    """The λ from which the penalty makes up for the digits that the moments have lost, if any."""
+    p, sd = len(columns.sd), np.sqrt(moments.columns.variance)
+    target_sd = np.where(sd[p:] > 0, sd[p:], 1.0)
+
+    def is_lost(features: IndexArray) -> bool:
+        features = features[sd[features] > 0]
+        scaled = moments.covariance[features] / sd[features, None]
+        gram, cross = scaled[:, features] / sd[features], scaled[:, p:] / target_sd
+        return has_lost_digits(gram, cross, moments.n_rows - 1, knows_residuals)
+
+    if not is_lost(columns.used):
+        return 0.0
+    if is_lost(columns.used[columns.free]):
+        return np.inf
+    spread = (sd[columns.used] / columns.divisor)[columns.penalized]
+    return float(_LEAST_PENALTY * moments.total_weight * spread.max() ** 2)
 
 
 def products_of_moments(moments: CrossMoments, n_targets: int | None, scaling: Scaling) -> Products:

@@ -109,6 +109,7 @@ class Spectrum:
     response: Response
     free: FreePart
     penalized: PenalizedPart
+    least_lambda: float = 0.0  # Below this, a fit depends on digits that moments have lost.
 
     @property
     def free_rank(self) -> int:
@@ -158,8 +159,12 @@ class Spectrum:
             high = _GRID_MARGIN * float(d @ d)
             low = float(d[-1]) ** 2 * min(1 / _GRID_MARGIN, self._least_useful_share() / 30)
         high, low = (value * self.response.total_weight for value in (high, low))
+        if self.least_lambda < high:
+            low = max(low, self.least_lambda)
         if not 0 < low < high < np.inf:
-            raise ValueError("the λ that suit this X and sample_weight are beyond float64; rescale")
+            raise ValueError(
+                "the lambda that suit this X and sample_weight are beyond float64; rescale"
+            )
         return np.geomspace(high, low, count)
 
     def _least_useful_share(self) -> float:
@@ -235,10 +240,11 @@ class Spectrum:
         return self.penalized.defect(_outer(gains, coordinates)).reshape(2, len(gains), -1)
 
     def _certificate(
-        self, gains: FloatArray, coordinates: FloatArray
+        self, grid: FloatArray, gains: FloatArray, coordinates: FloatArray
     ) -> tuple[FloatArray, BoolArray]:
         gradient, size = self._defects(gains, coordinates)
-        return self.response.certificate(gradient + self.penalized.leftover, size)
+        kkt, converged = self.response.certificate(gradient + self.penalized.leftover, size)
+        return kkt, converged & (grid >= self.least_lambda)
 
     def solve(self, grid: FloatArray) -> Solutions:
         coefficients = self.coefficients(grid)
@@ -248,7 +254,7 @@ class Spectrum:
             coefficients,
             self.response.intercept(self.columns, coefficients),
             self.response.explained_share(residual),
-            *self._certificate(self.gains(grid), self.penalized.coordinates),
+            *self._certificate(grid, self.gains(grid), self.penalized.coordinates),
             self.df(grid),
         )
 
@@ -271,7 +277,7 @@ class Spectrum:
             coefficients,
             self.response.intercept(self.columns, coefficients),
             self.response.explained_share(residual[None]),
-            *self._certificate(ones, weights),
+            *self._certificate(distinct[:1], ones, weights),
             self.df(distinct)[None, which],
         )
 
