@@ -20,7 +20,9 @@ def _box_minimum(H, g, low, high):
         while free.any():
             step = _solve(H[np.ix_(free, free)], (g - H @ u)[free])[:, 0]
             ends = np.where(step > 0, high, low)
-            room = np.array([(e - v) / s if s else 2 for e, v, s in zip(ends, u[free], step, strict=True)])
+            room = np.array(
+                [(e - v) / s if s else 2 for e, v, s in zip(ends, u[free], step, strict=True)]
+            )
             u[free] += min(room.min(), 1) * step
             if room.min() > 1:
                 break
@@ -75,3 +77,12 @@ class ExactLasso:
                 rounding += Decimal("1e-20") * null  # an exact fit
             excess = self.objective(coef, lam) - least
             return float(max(excess - rounding, 0) / (least + rounding + Decimal("1e-300")))
+
+
+def exact_differences(x, order):
+    """Trend filtering's D."""
+    D, x = _exact(np.diff(np.eye(len(x)), axis=0)), _exact(x)
+    with localcontext(prec=DIGITS):
+        for j in range(1, order + 1):
+            D = np.diff(D * (j / (x[j:] - x[:-j]))[:, None], axis=0)
+    return D

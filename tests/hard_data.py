@@ -36,3 +36,26 @@ def hard_regression(rng, kind, n, p):
     elif kind == "units":
         X = (X + 10 ** rng.uniform(0, 4, p)) * 10 ** rng.uniform(-4, 4, p)
     return X, y, weights
+
+
+def hard_signal(rng, kind, n):
+    """x, y and the weights or None."""
+    x, weights = np.arange(float(n)), None
+    y = rng.normal(size=n) + 3 * (x > n / 2)
+    if kind == "years":
+        x = 1990.0 + np.cumsum(rng.integers(1, 4, n))
+        y += x ** rng.integers(4)
+    elif kind == "twins":
+        x[3] = x[2] + 10 ** -rng.uniform(4, 9)
+    elif kind == "heavy rows":
+        y[rng.integers(n)] = 10 ** rng.uniform(4, 11)
+    elif kind == "heavy weights":
+        weights = np.ones(n)
+        weights[rng.choice(n, 2)] = 10 ** rng.uniform(6, 16)
+    elif kind == "dominant column":
+        y += 10 ** rng.uniform(4, 10) * x
+    elif kind == "offset":
+        y += 10 ** rng.uniform(6, 12)
+    elif kind == "units":
+        x, y = 1.7e9 + 86400 * x, y * 10 ** rng.uniform(-8, 8)
+    return x, y, weights

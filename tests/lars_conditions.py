@@ -49,6 +49,12 @@ def worst_violation(
     return np.max((excess - floor) / unit, initial=0.0)
 
 
+def assert_flags_only_beyond_float64(X, y, path):
+    """A knot may go uncertified only where the terms of its fit are 1e9 times as large as y."""
+    terms = np.abs(path.coef) @ np.sqrt((X * X).sum(axis=0))
+    assert (terms[~path.converged] >= 1e9 * np.linalg.norm(y)).all()
+
+
 def _near_duplicates(distance):
     def design(rng, n, p):
         half = rng.standard_normal((n, (p + 1) // 2))

@@ -17,7 +17,7 @@ typedef struct {
     double lambda, intercept, deviance_ratio, kkt;
     int32_t is_stationary; /* its conditions hold, to within the tolerance or rounding */
     int32_t converged;     /* and rounding cannot hide a better fit */
-    sp_index end; /* of its coefficients in `features` and `values` */
+    sp_index end;          /* of its coefficients in `features` and `values` */
 } sp_knot;
 
 /* From this knot on, the feature moves (with the sign of its correlation) or rests (sign 0). */

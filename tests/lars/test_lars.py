@@ -1,8 +1,15 @@
 import pickle
+import warnings
 
 import numpy as np
 import pytest
-from lars_conditions import DESIGNS, METHODS, random_case, worst_violation
+from lars_conditions import (
+    DESIGNS,
+    METHODS,
+    assert_flags_only_beyond_float64,
+    random_case,
+    worst_violation,
+)
 from scipy import optimize, sparse
 
 import shrinkpath as sp
@@ -18,10 +25,10 @@ def noisy(rng, n, p):
 def test_every_knot_meets_its_conditions(design, method):
     for seed in range(15):
         X, y, options = random_case(design, seed)
-        path = sp.lars_path(X, y, method=method, **options)
-        assert path.lambdas[-1] == 0 and path.converged.all()
-        limit = 1e-6 if (design, method) == ("vandermonde", "lar") else 1e-9
-        assert worst_violation(X, y, path, method, **options) < limit, seed
+        with warnings.catch_warnings(action="ignore", category=sp.ConvergenceWarning):
+            path = sp.lars_path(X, y, method=method, **options)
+        assert path.lambdas[-1] == 0 and worst_violation(X, y, path, method, **options) < 1e-9, seed
+        assert_flags_only_beyond_float64(X, y, path)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Where the default thread count uses threads, and where it does without."""
 
+import os
 import threading
 import time
 from functools import partial
@@ -10,6 +11,7 @@ from lasso_cases import regression
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shrinkpath as sp
+from shrinkpath._core import blas_limit as limits
 from shrinkpath._input import workload
 from shrinkpath._input.workload import blas_limit
 from shrinkpath._tuning import fold_threads
@@ -59,3 +61,17 @@ def test_rows_read_in_bands_give_one_result_on_any_threads(rng, monkeypatch, lea
         three.at(0.01)
     with pytest.raises(ValueError, match="infinity at row 150, column 4"):
         fit(n_threads=3)
+
+
+@pytest.mark.parametrize("name", limits._THREAD_VARIABLES)
+def test_the_environment_counts_where_threadpoolctl_sees_no_blas(monkeypatch, name):
+    monkeypatch.setattr(limits, "_limits", list)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    for other in limits._THREAD_VARIABLES:
+        monkeypatch.delenv(other, raising=False)
+    for text, count in [("1", 1), ("3,2", 3), ("64", 8), ("0", 8), ("", 8), ("all", 8)]:
+        monkeypatch.setenv(name, text)
+        assert limits.default_thread_count() == count
+    with limits.blas_threads(2), limits.blas_threads(4):
+        assert limits.default_thread_count() == 2
+    assert limits.default_thread_count() == 8

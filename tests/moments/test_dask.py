@@ -56,6 +56,28 @@ def test_fold_labels_an_offset_and_unknown_lengths(rng):
         found.predict(X)
 
 
+def test_as_many_partitions_cut_elsewhere(rng):
+    X, y = regression()
+    weights, folds = rng.random(600), np.arange(600) % 3
+
+    def lazy(values, *cuts):
+        whole = (pd.DataFrame if values.ndim == 2 else pd.Series)(values)
+        return dd.from_pandas(whole, 1).repartition(divisions=[0, *cuts, 599])
+
+    lazy_x, expected = lazy(X, 200, 400), sp.ridge_path(X, y, sample_weight=weights)
+    for cuts in [(200, 400), (50, 500)]:
+        found = sp.ridge_path(lazy_x, lazy(y, *cuts), sample_weight=lazy(weights, *cuts))
+        assert_same_path(found, expected)
+        assert_same_tuning(
+            quietly(sp.cross_validate, found, folds=lazy(folds, 200, 401)),
+            quietly(sp.cross_validate, expected, folds=folds),
+        )
+    moments = sp.Moments().update(lazy_x, da.from_array(y, ((100, 100, 400),)))
+    assert_same_path(sp.ridge_path(moments), sp.ridge_path(X, y))
+    with pytest.raises(ValueError, match=r"y must have one value per row \(600\)"):
+        sp.ridge_path(lazy_x, da.from_array(y[1:], 200))
+
+
 def test_frames_with_categories_and_an_empty_partition():
     X, y = regression(mean=1e6)
     table = pd.DataFrame(X, columns=list("abcdefgh"))

@@ -1,5 +1,7 @@
 """Moments, gathered in any chunks, stand in for the rows."""
 
+import warnings
+
 import numpy as np
 import pytest
 from lars_conditions import worst_violation
@@ -29,9 +31,13 @@ def test_chunks_equal_rows(draw):
     options = draw.some(standardize=False, fit_intercept=False)
     path = sp.lasso_path(moments, **options, **draw.grid())
     assert violations(X, y, path, sample_weight=w, **options).max() <= 1e-6
-    assert (
-        worst_violation(X, y, sp.lars_path(moments, **options), sample_weight=w, **options) < 1e-6
-    )
+    with warnings.catch_warnings(action="ignore", category=sp.ConvergenceWarning):
+        knots = sp.lars_path(moments, **options)
+    assert worst_violation(X, y, knots, sample_weight=w, **options) < 1e-6
+    # Moments cannot tell that columns are exactly dependent once the fit has cancelled digits.
+    if not knots.converged.all():
+        assert knots.deviance_ratio[-1] > 0.9999 or "fit_intercept" in options
+        assert np.linalg.matrix_rank(Z[:, :p]) < min(p, moments.n_rows - 1)
     checks.assert_coherent(draw, path)
     found = sp.cross_validate(sp.ridge_path(moments, lambdas=[w.sum()]))
     of_rows = sp.ridge_path(X, y, sample_weight=w, lambdas=[w.sum()])

@@ -1,8 +1,10 @@
 """The paths that move by knots or by steps."""
 
+import warnings
+
 import numpy as np
 import pytest
-from lars_conditions import METHODS, worst_violation
+from lars_conditions import METHODS, assert_flags_only_beyond_float64, worst_violation
 from numpy.testing import assert_allclose
 from optimality import violations
 from properties import checks
@@ -16,7 +18,9 @@ def test_lars(draw):
     (X, y), options = draw.regression(n, p), draw.basic_options(n)
     rule = {"method": draw.pick(*METHODS), "positive": draw.chance(0.2)}
     end = draw.some(max_steps=draw.pick(0, 1, 6))
-    path = sp.lars_path(draw.matrix(X), draw.array(y), **rule, **end, **draw.options(options))
+    with warnings.catch_warnings(action="ignore", category=sp.ConvergenceWarning):
+        path = sp.lars_path(draw.matrix(X), draw.array(y), **rule, **end, **draw.options(options))
+    assert_flags_only_beyond_float64(X, y, path)
     assert worst_violation(X, y, path, **rule, **options) <= 1e-6
     assert path.lambdas[-1] == 0 or len(path) == end["max_steps"] + 1
     if rule["method"] == "lasso":

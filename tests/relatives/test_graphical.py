@@ -113,3 +113,32 @@ def test_sweeps_that_stall_are_finished(rng, monkeypatch):
     monkeypatch.setattr(graphical, "_MOST_SWEEPS", 3)
     X = chain(rng, 60, 12, common=3)
     assert_optimal(sp.graphical_lasso(X, 0.05), np.cov(X.T, bias=True), 0.05)
+
+
+@pytest.mark.parametrize(("seed", "missing"), [(0, 0.5), (1, 0.65)])
+def test_an_indefinite_matrix_is_refused_only_without_a_minimum(seed, missing):
+    import cvxpy as cp
+
+    rng = np.random.default_rng(seed)
+    X = np.where(rng.random((60, 20)) < missing, np.nan, rng.standard_normal((60, 20)))
+    S, off = pd.DataFrame(X).corr().to_numpy(), 1 - np.eye(20)
+    change = cp.Variable(S.shape, symmetric=True)
+    nearest = cp.Problem(
+        cp.Minimize(cp.max(cp.abs(change))), [S + change >> 0, cp.diag(change) == 0]
+    )
+    least = nearest.solve("CLARABEL")
+    assert least > 0.05
+    with pytest.raises(ValueError, match="no minimum"):
+        sp.graphical_lasso(S, 0.999 * least, precomputed=True)
+    assert_optimal(sp.graphical_lasso(S, 1.01 * least, precomputed=True), S, 1.01 * least)
+
+    lam, theta = 1.2 * least, cp.Variable(S.shape, symmetric=True)
+    loss = cp.trace(S @ theta) - cp.log_det(theta) + lam * cp.sum(cp.abs(cp.multiply(off, theta)))
+    optimum = cp.Problem(cp.Minimize(loss)).solve("CLARABEL")
+    theta.value = sp.graphical_lasso(S, lam, precomputed=True).precision
+    assert loss.value == pytest.approx(optimum, abs=1e-5)
+
+
+def test_a_singular_matrix_with_two_huge_columns(rng):
+    X = chain(rng, 6, 10) * np.r_[1e8, 1e8, np.ones(8)]
+    assert sp.graphical_lasso(X, 0.1).converged

@@ -12,8 +12,8 @@ MOMENTS_ADVICE = (
 )
 
 _LEAST_PIVOT = 1e-12  # Products know a pivot of this size to three or four digits.
-_SUMMING = 300  # A long sum may be off by this many roundings.
-_LEAST_RESOLUTION = 1e-10  # The test must be able to see a distance this small between columns.
+_SUMMING = 100  # A long sum may be off by this many roundings.
+_LEAST_RESOLUTION = 1e-9  # The test must be able to see a distance this small between columns.
 
 
 def has_lost_digits(
@@ -37,7 +37,7 @@ def has_lost_digits(
 
     mixture_size = 1 + np.linalg.norm(lapack.solve_triangle(factor, coupling), axis=0)
     coef_size = 1 + np.linalg.norm(lapack.solve_triangle(factor, fitted), axis=0)
-    rounding = EPS * np.outer(mixture_size, coef_size)
+    rounding = _SUMMING * EPS * np.outer(mixture_size, coef_size)
     unexplained = 1 - knows_residuals * ((fitted**2).sum(axis=0) + 8 * EPS * coef_size**2)
     is_blind = rounding > _LEAST_RESOLUTION * np.sqrt(np.maximum(unexplained, 0))
-    return bool(((products > _SUMMING * rounding) | is_blind).any())
+    return bool(((products > rounding) | is_blind).any())

@@ -52,7 +52,7 @@ def graphical_lasso(
     sample_weight
         w, one per row.
     precomputed
-        X is S itself.
+        X is S itself. It need not be positive semidefinite, as pairwise correlations often are not.
     tol
         The largest violation of the optimality conditions that counts as converged: each entry of
         Θ⁻¹ − S is held against min(λ, sᵢsⱼ), where s is the columns' sd.
@@ -86,7 +86,9 @@ class _Estimate(NamedTuple):
     covariance: FloatArray
     gap: float
     kkt: float
-    excess: float  # `kkt`, over the violations that rounding does not explain
+    excess: (
+        float  # `kkt`, over the violations that rounding does not explain; or a large gap over p
+    )
 
 
 def _by_components(correlation: FloatArray, u: FloatArray, tol: float) -> _Estimate:
@@ -117,8 +119,9 @@ def _solve(correlation: FloatArray, u: FloatArray, tol: float) -> _Estimate:
         start = _regular_inverse(dual)
     if start is None:
         raise ValueError(
-            "lam is too small for this covariance matrix: no positive definite matrix has its "
-            "diagonal and is within lam of its other entries, so the objective has no minimum"
+            "lam is too small for this covariance matrix: every matrix that has its diagonal and "
+            "is within lam of its other entries is indefinite, or singular to within rounding, so "
+            "the objective has no minimum that float64 can hold"
         )
     best = _certify(start, dual, correlation, bound)
     aim = tol
@@ -243,4 +246,7 @@ def _certify(
     kkt, excess = float(violation.max()), float(violation.max(initial=0, where=is_real))
     fit = np.vdot(correlation, precision) + np.vdot(bound, np.abs(precision))
     gap = fit - len(dual) - log_determinant - dual_part[1]
+    # Where Θ is huge, violations that pass for rounding can still leave the objective far off.
+    if gap > _FLOOR_CAP * len(dual):
+        excess = max(excess, float(gap) / len(dual))
     return _Estimate(precision, covariance, max(float(gap), 0.0), kkt, excess)

@@ -25,6 +25,7 @@ _TIE = 1e-12  # A correlation within this share of its threshold has reached it.
 # So that rounding cannot make features swap for ever, each may enter only so many times until λ
 # falls by this share.
 _MOST_ENTRIES, _PROGRESS = 16, 1e-9
+_REFINEMENTS = 3
 _LARGEST_ROUNDING = 1e3  # of a mixture of columns, over that of one
 
 
@@ -231,13 +232,18 @@ class _Homotopy:
             for position in dropped[::-1].tolist():
                 self._remove(position)
         if self.rule.method == "lar":
-            # β may have come back from afar, with the rounding errors of its largest values.
-            drift = self.data.t - self.data.Z @ self.beta - self.residual
-            if np.linalg.norm(drift) > self._noise(self.beta):
-                self.beta[self.active] += self.qr.solve(self.qr.split(drift)[0])
+            self._refine()
         self.delta *= rest
         if odds > _PROGRESS:
             self.n_entries[:] = 0
+
+    def _refine(self) -> None:
+        """LAR's β may come back from afar, with the rounding errors of its largest values."""
+        for _ in range(_REFINEMENTS):
+            drift = self.data.t - self.data.Z @ self.beta - self.residual
+            if np.linalg.norm(drift) <= self._noise(self.beta):
+                return
+            self.beta[self.active] += self.qr.solve(self.qr.split(drift)[0])
 
     def certify(self, signs: FloatArray) -> tuple[float, float, bool]:
         """The deviance ratio, `kkt` and `converged`, given the signs of the last piece.
@@ -280,7 +286,7 @@ def lars_by_qr(
     units = size / (columns.norm * columns.divisor * design.gain[used])
     mean = (regression.leftover_mean * design.gain)[used] * (design.gram is None)
     homotopy, stop = _Homotopy(data, rule), lambda_min / size
-    signs = np.zeros(len(used))
+    signs, shown = np.zeros(len(used)), np.inf
     knots, features, values, events, n_values = [], [], [], [], 0
     while True:
         support, lam = np.flatnonzero(homotopy.beta), homotopy.lam
@@ -288,7 +294,9 @@ def lars_by_qr(
         values.append(homotopy.beta[support] * units[support])
         n_values += len(support)
         ratio, kkt, converged = homotopy.certify(signs)
-        shown, intercept = lambda_min if lam <= stop else lam * size, -mean[support] @ values[-1]
+        # Knots must differ, also after this product is rounded.
+        shown = lambda_min if lam <= stop else min(lam * size, np.nextafter(shown, 0))
+        intercept = -mean[support] @ values[-1]
         knots.append((shown, intercept, ratio, kkt, converged, converged, n_values))
         if lam <= stop or len(knots) > max_steps:
             break

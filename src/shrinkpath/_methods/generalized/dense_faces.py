@@ -14,10 +14,21 @@ from shrinkpath._types import EPS, BoolArray, FloatArray
 
 _DEPENDENT = 1e-11  # a unit row this close to the span of others lies in it
 _STALE = 1e-7  # a correction this large shows that the updates have lost too many digits
+_MARGIN = 100  # for the errors that updates leave in the basis
+_STRETCHED = 1e3  # a direction this much longer than its fit implies is ill-determined
+_UNEVEN = 1e6  # columns this far apart in size are scaled before they are mixed
+_SLIGHT_SNAP, _HARMLESS_SNAP = 64 * EPS, 1e-6  # of the terms of the fit, and of the residual
 
 
 def _lengths(rows: FloatArray) -> FloatArray:
     return np.sqrt(np.einsum("ij,ij->i", rows, rows))
+
+
+def _inverse_and_null_space(rows: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Y with rows·Yᵀ = I, and an orthonormal basis of what the rows take to zero."""
+    count = len(rows)
+    Q, R = np.linalg.qr(rows.T, mode="complete")
+    return lapack.solve_triangle(R[:count], Q[:, :count].T), Q[:, count:].T
 
 
 def _subtract_outer(rows: FloatArray, left: FloatArray, right: FloatArray) -> None:
@@ -55,10 +66,14 @@ class DenseFaces(Faces):
         return order[: np.count_nonzero(np.abs(pivots) > _DEPENDENT)].tolist()
 
     def _rebuild(self) -> None:
-        count = len(self.fused)
-        Q, R = np.linalg.qr(self.rows[self.fused].T, mode="complete")
-        Y = lapack.solve_triangle(R[:count], Q[:, :count].T)
-        free = Q[:, count:].T
+        lengths = self.column_lengths
+        if lengths.max() <= _UNEVEN * lengths.min():
+            Y, free = _inverse_and_null_space(self.rows[self.fused])
+        else:
+            # In the units of X, every free direction would be drowned by the largest column.
+            order = np.argsort(lengths)
+            parts = _inverse_and_null_space(self.rows[self.fused][:, order] / lengths[order])
+            Y, free = (part[:, np.argsort(order)] / lengths for part in parts)
         mixing, fits = orthogonalize(self.design.combine(free), np.abs(free) @ self.design.blur)
         Z = mixing @ free
         self.basis = np.ascontiguousarray(np.vstack([Y - (self.design.combine(Y) @ fits.T) @ Z, Z]))
@@ -127,16 +142,43 @@ class DenseFaces(Faces):
                 return self.solve()
 
         size = np.linalg.norm(design.b) + np.abs(beta[0]) @ self.column_lengths
-        noise = 8 * EPS * size * (np.abs(Y) @ design.blur)
-        dual[0, fused[np.abs(dual[0, fused]) <= noise]] = 0
-        blur = 8 * _lengths(step) + 64 * EPS * _lengths(beta)
-        blur[0] += 8 * EPS * size * np.linalg.norm(Z) / np.sqrt(max(len(Z), 1))
-        jump = (self.D @ beta.T).T
-        self.face.jump[:] = np.where(np.abs(jump) > np.outer(blur, self.row_lengths), jump, 0)
+        self._clear_dual_noise(beta[0], size)
+        self.face.jump[:] = self._jumps(beta, step, size)
 
         residuals, imbalance = self._imbalance(beta)
         defect = _lengths(imbalance @ Z.T) + _lengths(imbalance / self.column_lengths)
         return Line(beta, float(residuals[0] @ residuals[0]), tuple(defect))
+
+    def _clear_dual_noise(self, beta: FloatArray, size: float) -> None:
+        """At λ = 0 a fused row's dual is the product of its row of Y's fit with the residual.
+
+        Rounding moves the residual by ε·size, and the fit by ε times the terms that make it. The
+        second bound is far smaller if the fit or the residual is what cancellation left.
+        """
+        design, dual, fused = self.design, self.face.dual[0], np.array(self.fused, dtype=np.intp)
+        Y = self.basis[: len(fused)]
+        terms, values = np.abs(Y) @ design.blur, np.abs(dual[fused])
+        suspects = np.flatnonzero((values <= 8 * EPS * size * terms) & (values > 0))
+        if suspects.size:
+            residual = np.linalg.norm(design.b - design.combine(beta)) + 8 * EPS * size
+            noise = size * _lengths(design.combine(Y[suspects])) + residual * terms[suspects]
+            dual[fused[suspects[values[suspects] <= _MARGIN * 8 * EPS * noise]]] = 0
+
+    def _jumps(self, beta: FloatArray, step: FloatArray, size: float) -> FloatArray:
+        """Dβ, with zeros where it is within the error that rounding and the last step imply."""
+        Z, jump = self.basis[len(self.fused) :], (self.D @ beta.T).T
+        last_digits = np.outer(64 * EPS * _lengths(beta), self.row_lengths)
+        blur = 8 * _lengths(step)
+        blur[0] += 8 * EPS * size * np.linalg.norm(Z) / np.sqrt(max(len(Z), 1))
+        noise = last_digits + np.outer(blur, self.row_lengths)
+        # That error may lie along a direction which hardly moves this row.
+        suspects = np.flatnonzero(((np.abs(jump) <= noise) & (np.abs(jump) > last_digits)).any(0))
+        if suspects.size and _lengths(Z).max(initial=0) * self.column_lengths.max() > _STRETCHED:
+            fit_error = 8 * _lengths(self.design.combine(step))
+            fit_error[0] += 8 * EPS * size
+            own = np.outer(fit_error, _lengths(self.rows[suspects] @ Z.T))
+            noise[:, suspects] = np.minimum(noise[:, suspects], last_digits[:, suspects] + own)
+        return np.where(np.abs(jump) > noise, jump, 0)
 
     def _imbalance(self, beta: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The residual, and Aᵀr − Dᵀu."""
@@ -155,4 +197,13 @@ class DenseFaces(Faces):
         return len(Z) - int(np.count_nonzero(values > 100 * _DEPENDENT))
 
     def snap(self, beta: FloatArray, apart: BoolArray) -> FloatArray:
-        return beta if self.prox is None else self.prox.snap(beta, apart)
+        if self.prox is None:
+            return beta
+        snapped, lengths = self.prox.snap(beta, apart), self.column_lengths
+        # A change that is slight beside the largest coefficient may be large in a large column.
+        change, slight = np.abs(snapped - beta) @ lengths, _SLIGHT_SNAP * (np.abs(beta) @ lengths)
+        if change <= slight:
+            return snapped
+        residual = np.linalg.norm(self.design.b - self.design.combine(beta))
+        moved = np.linalg.norm(self.design.combine(snapped - beta))
+        return snapped if moved <= _HARMLESS_SNAP * residual + slight else beta

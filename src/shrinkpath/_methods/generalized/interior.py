@@ -13,13 +13,15 @@ from scipy.sparse.linalg import splu
 
 from shrinkpath._core.locks import cached_property
 from shrinkpath._core.threads import check_cancelled
-from shrinkpath._methods.generalized.design import Design
+from shrinkpath._methods.generalized.design import Design, orthogonalize
 from shrinkpath._methods.generalized.solver import Point
+from shrinkpath._methods.spectral.linalg import balanced_cholesky
 from shrinkpath._types import EPS, BoolArray, FloatArray
 
 _MAX_DENSE_FEATURES = 8000
 _MAX_ITERATIONS = 80
 _MAX_REPAIRS = 3
+_MILD_CONDITION = 1e8
 _SIDES = np.array([[1.0], [-1.0]])
 
 # From the imbalance ρ and the misfit e, the steps with HΔβ + DᵀΔu = ρ and DΔβ − give·Δu = −e.
@@ -145,11 +147,25 @@ class InteriorPoint:
         typical = np.sqrt(self.design.b @ self.design.b / self.design.metric.sum())
         return float(16 * EPS * max(np.abs(beta).max(), typical))
 
+    @cached_property
+    def _whitening(self) -> FloatArray | None:
+        """For a tall X with nearly dependent columns, M such that the residual must move by ‖Mρ‖ to
+        take up an imbalance ρ. There the optimum may be far larger than any β that was seen."""
+        design = self.design
+        if design.weights is not None or len(design.b) <= design.n_features:
+            return None
+        if balanced_cholesky(self.hessian, np.sqrt(design.metric), _MILD_CONDITION) is not None:
+            return None
+        return orthogonalize(design.dense(), design.blur)[0]
+
     def _certify(self, lam: float, beta: FloatArray, u: FloatArray) -> Point:
         u, jumps = np.clip(u, -lam, lam), self._jumps(beta)
         residual, variation = self.design.b - self.design.combine(beta), np.abs(jumps).sum()
         gap = np.sum(lam * np.abs(jumps) - u * jumps)
-        gap += self.design.imbalance_gap(self._imbalance(beta, u), beta)
+        imbalance = self._imbalance(beta, u)
+        gap += self.design.imbalance_gap(imbalance, beta)
+        if self._whitening is not None:
+            gap += np.sum((self._whitening @ imbalance) ** 2) / 2
         gap = np.nan_to_num(gap, nan=np.inf)
         return Point(lam, beta, float(residual @ residual), variation, gap, np.nan)
 

@@ -214,7 +214,7 @@ class GeneralizedProblem(Problem):
         if 8 * count * size > _MAX_GRID_BYTES:
             raise ValueError(
                 f"{count} points with {size} values each would take {8 * count * size / 2**30:.0f} "
-                f"GiB, and the limit is {_MAX_GRID_BYTES >> 30}; use a shorter grid (n_lambdas)"
+                f"GiB, and the limit is {_MAX_GRID_BYTES >> 30}; use a grid with fewer n_lambdas"
             )
 
     def _follow(self, solver: Solver, grid: FloatArray, tick: Tick) -> Track:
