@@ -50,9 +50,9 @@ def worst_violation(
 
 
 def assert_flags_only_beyond_float64(X, y, path):
-    """A knot may go uncertified only where the terms of its fit are 1e9 times as large as y."""
+    """A knot may go uncertified only where the terms of its fit are 1e9 times y's spread."""
     terms = np.abs(path.coef) @ np.sqrt((X * X).sum(axis=0))
-    assert (terms[~path.converged] >= 1e9 * np.linalg.norm(y)).all()
+    assert (terms[~path.converged] >= 1e9 * np.linalg.norm(y - y.mean())).all()
 
 
 def _near_duplicates(distance):

@@ -43,9 +43,9 @@ def test_lars_on_a_quartic_in_the_year(rng, method, form):
     path = sp.lars_path(form(X), y, method=method)
     assert_allclose(path[-1].coef, ExactRidge(X, y).fit(0)[1], rtol=1e-5)
     assert_allclose(path[-1].predict(X), sp.ridge(X, y, 0).predict(X), atol=1e-4)
-    with_folds = sp.cross_validate(path, folds=3).score[-1]
+    with_folds = sp.cross_validate(path, folds=np.arange(500) % 3).score[-1]
     exact = ExactRidge(X, y).held_out(0, np.arange(500) % 3)
-    assert with_folds == pytest.approx(np.mean((y - exact) ** 2), rel=0.05)
+    assert with_folds == pytest.approx(np.mean((y - exact) ** 2), rel=1e-5)
 
 
 def test_positive_lars_beside_one_huge_row(rng):

@@ -1,7 +1,5 @@
 """The paths that move by knots or by steps."""
 
-import warnings
-
 import numpy as np
 import pytest
 from lars_conditions import METHODS, assert_flags_only_beyond_float64, worst_violation
@@ -12,14 +10,14 @@ from properties import checks
 import shrinkpath as sp
 
 
+@pytest.mark.filterwarnings("ignore::shrinkpath.ConvergenceWarning")
 @pytest.mark.cases(120)
 def test_lars(draw):
     n, p = draw.size(most=130), draw.size(most=257)
     (X, y), options = draw.regression(n, p), draw.basic_options(n)
     rule = {"method": draw.pick(*METHODS), "positive": draw.chance(0.2)}
     end = draw.some(max_steps=draw.pick(0, 1, 6))
-    with warnings.catch_warnings(action="ignore", category=sp.ConvergenceWarning):
-        path = sp.lars_path(draw.matrix(X), draw.array(y), **rule, **end, **draw.options(options))
+    path = sp.lars_path(draw.matrix(X), draw.array(y), **rule, **end, **draw.options(options))
     assert_flags_only_beyond_float64(X, y, path)
     assert worst_violation(X, y, path, **rule, **options) <= 1e-6
     assert path.lambdas[-1] == 0 or len(path) == end["max_steps"] + 1
