@@ -4,13 +4,11 @@
 #include <stdlib.h>
 
 #include "descent/solver.h"
+#include "design/rounding.h"
 #include "groups/groups.h"
 
 /* Without a margin above the threshold, tied columns would swap places for ever. */
 static const double TIE_MARGIN = 1e-10;
-
-/* A violation within this many times the noise is put down to rounding. */
-static const double FLOOR_FACTOR = 16;
 
 sp_variable sp_variable_new(const sp_solver *s, sp_index feature, sp_index output) {
     const sp_penalty *penalty = &s->problem.penalty;
@@ -24,14 +22,16 @@ sp_variable sp_variable_new(const sp_solver *s, sp_index feature, sp_index outpu
     return v;
 }
 
-/* The error that rounding leaves in a gradient. */
-double sp_rounding_noise(const sp_solver *s) {
+/* The size of the numbers that a residual is the difference of. */
+static double residual_terms(const sp_solver *s) {
     double norm = 0;
     for (sp_index i = 0; i < s->set.size; i++) norm += fabs(s->set.beta[i]);
-    return 4 * DBL_EPSILON * (s->problem.response_size + s->mean_curvature * norm);
+    return s->problem.response_size + s->mean_curvature * norm;
 }
 
-double sp_rounding_floor(const sp_solver *s) { return FLOOR_FACTOR * sp_rounding_noise(s); }
+double sp_rounding_noise(const sp_solver *s) { return sp_gradient_noise(residual_terms(s)); }
+
+double sp_rounding_floor(const sp_solver *s) { return sp_gradient_floor(residual_terms(s)); }
 
 /* The pull of the variable's penalty, or of the residual if that is less or there is no penalty. */
 double sp_certificate_scale(const sp_solver *s, const sp_variable *v) {

@@ -1,8 +1,8 @@
 /* What is kept of each knot, with its certificate. */
 #include "lars/state.h"
 
-/* A violation of this many times the noise may be rounding, but never this share of σ. */
-static const double FLOOR_FACTOR = 8, FLOOR_CAP = 1e-6;
+/* A violation of this share of σ is never put down to rounding. */
+static const double FLOOR_CAP = 1e-6;
 
 /* Up to this ‖G⁻¹‖, a solve with the factor keeps about eight digits. */
 static const double LARGEST_INVERSE = 1e8;
@@ -57,7 +57,7 @@ static bool are_harmless(sp_homotopy *h, open_violations open, double mean_squar
 static void certify(sp_homotopy *h, sp_knot *knot, double mean_square) {
     const sp_regression *data = h->data;
     double noise = sp_correlation_noise(data, h->norm);
-    double floor = SP_MIN(FLOOR_FACTOR * noise, FLOOR_CAP * data->sigma);
+    double floor = SP_MIN(sp_gradient_floor(data->sigma + h->norm), FLOOR_CAP * data->sigma);
     double likely_error = noise / 8;
     sp_index newest = h->active.size ? h->active.features[h->active.size - 1] : SP_NO_FEATURE;
     open_violations open = {0};

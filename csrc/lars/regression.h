@@ -6,6 +6,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "design/rounding.h"
 #include "design/columns.h"
 
 typedef struct {
@@ -20,7 +21,7 @@ typedef struct {
 
 /* The error that rounding leaves in a correlation, at coefficients of this ℓ1 norm. */
 static inline double sp_correlation_noise(const sp_regression *data, double norm) {
-    return 8 * DBL_EPSILON * (data->sigma + norm);
+    return 2 * sp_gradient_noise(data->sigma + norm);
 }
 
 static inline double sp_deviance_ratio(const sp_regression *data, double mean_square) {

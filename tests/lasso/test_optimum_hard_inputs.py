@@ -149,7 +149,7 @@ def test_cross_products_alone_do_not_certify_what_they_cannot_resolve(rng):
     X, _, curve = quartic(rng)
     moments = sp.Moments()
     moments.update(X, curve + rng.normal(size=500) / 2)
-    with pytest.warns(sp.ConvergenceWarning, match="Cross-products have too few digits"):
+    with pytest.warns(sp.ConvergenceWarning, match="moments have lost the digits"):
         assert not sp.lasso(moments, 0).converged
 
 

@@ -13,6 +13,7 @@ from shrinkpath._core import _native
 from shrinkpath._core.memory import memory_limit
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import ColumnMoments, CrossMoments, Sample, survey
+from shrinkpath._input.resolution import has_lost_digits
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._types import FloatArray, IndexArray
 
@@ -111,6 +112,15 @@ class Design:
         """−x̄ᵀβ at each point, for one output. `centre` is not x̄ where a column is sparse."""
         terms = coefficients.values * self.moments.mean[coefficients.positions]
         return 0.0 - np.bincount(coefficients.points(), terms, coefficients.shape[0])
+
+    def has_lost_digits(self, response_size: float, max_rank: int, knows_residuals: bool) -> bool:
+        """Whether the Gram matrix lacks digits that least squares on all columns needs."""
+        assert self.gram is not None
+        usable = np.flatnonzero(self.gain)
+        gain = self.gain[usable]
+        gram = self.gram[np.ix_(usable, usable)] * gain * gain[:, None]
+        cross = self.gram[usable, -1:] * gain[:, None] / (response_size or 1.0)
+        return has_lost_digits(gram, cross, max_rank, knows_residuals)
 
     def later_twins(self, *keys: FloatArray, negated: bool) -> IndexArray:
         """The columns that equal an earlier one, or its negative, and share its keys."""

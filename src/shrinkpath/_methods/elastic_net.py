@@ -165,8 +165,9 @@ class ElasticNetSolver:
             return solutions
         separated = self._separated(solutions, points["separated"], spokesmen, free)
         (unproved,) = np.nonzero((doubted | ~solutions.converged) & ~separated)
-        if unproved.size and self.design.sample is None and self.response.by_rows is None:
+        if unproved.size and self.response.has_lost_digits is not None:
             is_exact = solutions.deviance_ratio >= _EXACT_RATIO
+            is_exact &= is_exact[unproved].any() and not self.response.has_lost_digits()
             kkt = np.where(is_exact, np.minimum(solutions.kkt, self.settings.tol), solutions.kkt)
             solutions = replace(solutions, kkt=kkt, converged=solutions.converged | is_exact)
         elif unproved.size:

@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkpath._input.moments import CrossMoments, Sample
 from shrinkpath._input.options import NO_LIMIT, as_choice, as_count, as_flag, as_number
-from shrinkpath._input.resolution import MOMENTS_ADVICE, has_lost_digits
+from shrinkpath._input.resolution import MOMENTS_ADVICE
 from shrinkpath._input.source import Rows, Source
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.design import make_sketch
@@ -124,12 +124,8 @@ def _certified_knots(
         return found
     is_long = regression.n_rows * len(design.gain) ** 2 > _LONG_QR
     if design.gram is not None and (isinstance(data, Source) or is_long):
-        usable = np.flatnonzero(design.gain)
-        gain = design.gain[usable]
-        gram = design.gram[np.ix_(usable, usable)] * gain * gain[:, None]
-        cross = design.gram[usable, -1:] * gain[:, None] / (regression.response.size or 1.0)
         knows_residuals = isinstance(data, Rows) or data.ledger.knows_residuals
-        if not has_lost_digits(gram, cross, max_rank, knows_residuals):
+        if not design.has_lost_digits(regression.response.size, max_rank, knows_residuals):
             knots["converged"] = knots["is_stationary"]
     if isinstance(data, Source) or knots["converged"].all() or not is_affordable(regression):
         return found

@@ -9,6 +9,7 @@ from shrinkpath._input.arrays import as_array
 from shrinkpath._input.groups import as_feature_groups
 from shrinkpath._input.options import as_count, as_flag, as_number
 from shrinkpath._input.penalty import as_bounds, as_lambdas, as_penalty_factor, relative_grid
+from shrinkpath._input.resolution import MOMENTS_ADVICE
 from shrinkpath._input.source import Rows, Source
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.elastic_net import ElasticNetSolver, Outgrown
@@ -193,9 +194,7 @@ def _advice(solutions: Solutions, separating: IndexArray, data: Rows | Source) -
         return separation_advice(f" ({', '.join(listed)}{more})")
     if solutions.separated:
         return separation_advice()
-    if isinstance(data, Rows):
-        return ILL_CONDITIONED
-    return "Cross-products have too few digits there: fit the rows in memory, or use a larger λ."
+    return ILL_CONDITIONED if isinstance(data, Rows) else MOMENTS_ADVICE
 
 
 def _family_of(family: Any, y: Any) -> Family:

@@ -123,8 +123,14 @@ class LassoProblem(Problem):
 class RowlessLasso(Rowless, LassoProblem):
     def __init__(self, source: Source, settings: Settings) -> None:
         self.source, self.settings = source, settings
-        self.design, self.response = from_moments(source.single_target(), settings.fit_intercept)
+        self.design, self.response = self._from_moments(source.single_target())
+
+    def _from_moments(self, cross: CrossMoments) -> tuple[Design, Response]:
+        centred, knows_residuals = self.settings.fit_intercept, self.source.ledger.knows_residuals
+        design, response = from_moments(cross, centred)
+        max_rank = cross.n_rows - centred
+        check = partial(design.has_lost_digits, response.size, max_rank, knows_residuals)
+        return design, replace(response, has_lost_digits=check)
 
     def refit(self, train: CrossMoments, grid: FloatArray) -> Solutions:
-        design, response = from_moments(train, self.settings.fit_intercept)
-        return ElasticNetSolver(design, response, self.settings).solve(grid)
+        return ElasticNetSolver(*self._from_moments(train), self.settings).solve(grid)

@@ -33,6 +33,8 @@ class Response:
     offset: FloatArray | float = 0.0  # theirs, as given
     # If a Gram matrix stands in for rows that are at hand: makes their design and response.
     by_rows: ByRows | None = None
+    # If they are not: whether it lacks digits that least squares needs.
+    has_lost_digits: Callable[[], bool] | None = None
 
     def identified(
         self, intercept: FloatArray, design: Design, coefficients: SparseCoefficients

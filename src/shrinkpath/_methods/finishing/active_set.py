@@ -9,9 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from shrinkpath._core.threads import check_cancelled
-from shrinkpath._types import FloatArray, IndexArray
-
-EPS = float(np.finfo(np.float64).eps)
+from shrinkpath._types import EPS, FloatArray, IndexArray
 
 # Pivots below this many times the columns' rounding are examined one at a time.
 _CLEAR_PIVOT = 1e3

@@ -12,12 +12,12 @@ import numpy as np
 
 from shrinkpath._core import _native
 from shrinkpath._methods.design import Design
-from shrinkpath._methods.finishing.active_set import EPS, LeastSquares
+from shrinkpath._methods.finishing.active_set import LeastSquares
 from shrinkpath._methods.finishing.penalty import LocalPenalty, Step
 from shrinkpath._methods.finishing.rows import RowLoss, all_gradients
 from shrinkpath._methods.response import Response
 from shrinkpath._methods.scaled_penalty import ScaledPenalty, Settings
-from shrinkpath._types import BoolArray, FloatArray, IndexArray
+from shrinkpath._types import EPS, BoolArray, FloatArray, IndexArray
 
 # The limits, past which a point stays unproved: the order of the factorization, the entries of a
 # dense array, and the multiplications of one factorization (about half a minute).

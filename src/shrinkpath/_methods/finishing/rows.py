@@ -12,9 +12,9 @@ from shrinkpath._methods.degrees_of_freedom import (
     plain_columns,
 )
 from shrinkpath._methods.design import Design
-from shrinkpath._methods.finishing.active_set import EPS, LeastSquares
+from shrinkpath._methods.finishing.active_set import LeastSquares
 from shrinkpath._methods.response import Response
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import EPS, FloatArray, IndexArray
 
 _BLOCK_ELEMENTS = 2**21
 
