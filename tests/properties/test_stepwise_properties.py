@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from lars_conditions import METHODS, worst_violation
+from lars_conditions import METHODS, assert_flags_only_beyond_float64, worst_violation
 from numpy.testing import assert_allclose
 from optimality import violations
 from properties import checks
@@ -10,6 +10,7 @@ from properties import checks
 import shrinkpath as sp
 
 
+@pytest.mark.filterwarnings("ignore::shrinkpath.ConvergenceWarning")
 @pytest.mark.cases(120)
 def test_lars(draw):
     n, p = draw.size(most=130), draw.size(most=257)
@@ -17,6 +18,7 @@ def test_lars(draw):
     rule = {"method": draw.pick(*METHODS), "positive": draw.chance(0.2)}
     end = draw.some(max_steps=draw.pick(0, 1, 6))
     path = sp.lars_path(draw.matrix(X), draw.array(y), **rule, **end, **draw.options(options))
+    assert_flags_only_beyond_float64(X, y, path)
     assert worst_violation(X, y, path, **rule, **options) <= 1e-6
     assert path.lambdas[-1] == 0 or len(path) == end["max_steps"] + 1
     if rule["method"] == "lasso":

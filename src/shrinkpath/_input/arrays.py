@@ -10,6 +10,15 @@ from shrinkpath._input.frames import as_frame, is_a
 from shrinkpath._types import BoolArray, FloatArray
 
 
+def with_plain_type_code(array: NDArray[Any]) -> NDArray[Any]:
+    """Where longdouble has 8 bytes, NumPy equates it with float64, and so never converts it. But it
+    keeps a type code of its own, which the kernels' bindings refuse."""
+    if array.dtype.kind not in "fiu":
+        return array
+    plain = np.dtype(array.dtype.str)
+    return array if plain.char == array.dtype.char else array.view(plain)
+
+
 def as_array(name: str, value: Any) -> NDArray[Any]:
     """An array of any dtype, not copied if it is one already."""
     if value is None:
@@ -17,9 +26,9 @@ def as_array(name: str, value: Any) -> NDArray[Any]:
     if isinstance(value, np.ma.MaskedArray):
         reject(name, value.data, np.ma.getmaskarray(value), "must have no masked values")
     if type(value) is np.ndarray:
-        return value
+        return with_plain_type_code(value)
     try:
-        array = np.asarray(_without_wide_integers(value))
+        array = with_plain_type_code(np.asarray(_without_wide_integers(value)))
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array: {error}") from None
     if isinstance(value, list | tuple) and array.dtype.kind == "U" and (array == "nan").any():

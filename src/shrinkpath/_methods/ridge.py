@@ -13,6 +13,7 @@ from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations, as_targets
 from shrinkpath._input.options import as_flag
 from shrinkpath._input.penalty import as_grid_size, as_lambdas, as_penalty_factor
+from shrinkpath._input.resolution import MOMENTS_ADVICE
 from shrinkpath._input.source import Source
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.degrees_of_freedom import LARGEST_ORDER
@@ -28,7 +29,7 @@ from shrinkpath._results.ridge import RidgePath
 from shrinkpath._results.solutions import Model, Solutions, report_unconverged
 from shrinkpath.families import Gaussian
 
-_ADVICE = "X is very ill-conditioned: use a larger λ."
+_ADVICE = "X is very ill-conditioned: use a larger lambda."
 _may_be_long = may_be_long(lambda data: product_work(data.shape, 1))
 
 
@@ -76,7 +77,7 @@ def ridge_path(
         problem = _pose(data, y, sample_weight, scaling)
         spectrum = problem.spectrum
         solutions = problem.solve(spectrum.automatic_grid(count) if grid is None else grid)
-    report_unconverged(solutions.index, solutions.converged, _ADVICE)
+    report_unconverged(solutions.index, solutions.converged, _advice(data))
     return RidgePath(
         _model(data, y, spectrum.response, scaling, spectrum.columns), solutions, problem
     )
@@ -126,7 +127,7 @@ def fit_ridge(
     else:
         rows = as_targets(y, data.n_rows, sample_weight, data)
         response, columns, point = _solve_rows(data, rows, scaling, lam, needs_df)
-    report_unconverged(point.index, point.converged, _ADVICE)
+    report_unconverged(point.index, point.converged, _advice(data))
     return Fit(_model(data, y, response, scaling, columns), point.point(0))
 
 
@@ -148,6 +149,10 @@ def _read(
 ) -> Features | Source:
     coding = Coding(as_flag("fit_intercept", fit_intercept), penalty_factor)
     return as_source(X, y, sample_weight, coding) or as_features(X, coding, sample_weight)
+
+
+def _advice(data: Features | Source) -> str:
+    return MOMENTS_ADVICE if isinstance(data, Source) else _ADVICE
 
 
 def _as_scaling(
