@@ -15,12 +15,20 @@ from shrinkpath._input.moments import CrossMoments
 from shrinkpath._types import FloatArray, IndexArray
 
 
+def holds_whole_level(features: Features, rows: IndexArray) -> bool:
+    """Whether these distinct rows are all that some level has."""
+    return any(
+        (np.bincount(codes[rows] + 1, minlength=len(counts) + 1)[1:] == counts).any()
+        for codes, _, counts in features.level_codes
+    )
+
+
 def held_out_features(
     features: Features, train: IndexArray, weights: FloatArray | None
 ) -> Features:
     """X as a fit to these rows should see it. That is `features` itself if they lack no level."""
     found, own_weights = [], None if weights is None else weights[train]
-    for codes, span in features.level_codes:
+    for codes, span, _ in features.level_codes:
         # Rows that have no level, since they have no weight, are counted at 0.
         totals = np.bincount(codes[train] + 1, own_weights, span.stop - span.start + 1)[1:]
         if not totals.all():

@@ -31,6 +31,7 @@ class LevelCodes(NamedTuple):
 
     codes: NDArray[Any]
     features: slice
+    counts: IndexArray  # of each level's rows
 
 
 class Encoded(NamedTuple):
@@ -208,7 +209,7 @@ def _assemble(
         features = slice(starts[j], starts[j] + factor.width)
         if not factor.drops_first:
             narrow = codes.astype(np.min_scalar_type(-factor.width - 1))
-            level_codes.append(LevelCodes(narrow, features))
+            level_codes.append(LevelCodes(narrow, features, np.bincount(codes + 1)[1:]))
         if factor.shares is not None and codes.min() == _NO_LEVEL:
             mean_levels.append(
                 MeanLevel(codes == _NO_LEVEL, features, np.array(factor.shares[first:]))

@@ -95,6 +95,10 @@ class Schema:
         names |= {factor.position: factor.name for factor in self.factors}
         return tuple(names[j] for j in range(len(names)))
 
+    @cached_property
+    def _repeats_names(self) -> bool:
+        return bool(repeated_names(self.column_names or ()))
+
     def read(
         self, X: Any, unseen: Any = "error", used: Callable[[], BoolArray] | None = None
     ) -> "Features":
@@ -126,7 +130,7 @@ class Schema:
             return as_features(X)
         frame, names = as_frame(X), self.column_names
         kept = np.arange(self.n_columns)
-        if names is not None and used is not None and not repeated_names(names):
+        if names is not None and used is not None and not self._repeats_names:
             kept = np.unique(self.column_of_feature[used()]) if self.factors else kept[used()]
         is_whole = len(kept) == self.n_columns
         if names is not None and is_whole:

@@ -55,20 +55,29 @@ def _per_feature(name: str, value: Any, schema: Schema, default: float) -> Float
 def as_penalty_factor(
     penalty_factor: Any, schema: Schema, has_constant: bool, is_bounded: BoolArray | None = None
 ) -> FloatArray | None:
-    """One factor in [0, ∞] per feature, or None for all ones.
-
-    The first level of a column that is unpenalized is left out, as its reference. Without a
-    constant in the model, the first such column keeps all its levels.
-    """
+    """One factor in [0, ∞] per feature, or None for all ones. An unpenalized reference has ∞."""
     if penalty_factor is None:
         return None
     factor = _per_feature("penalty_factor", penalty_factor, schema, 1.0)
     reject("penalty_factor", factor, factor < 0, "must not be negative", "feature")
-    if schema.factors:
-        is_free = factor == 0 if is_bounded is None else (factor == 0) & ~is_bounded
-        for span in schema.complete_spans(is_free)[not has_constant :]:
-            factor[span.start] = np.inf
+    leave_out_references(factor, factor == 0, schema, has_constant, is_bounded)
     return factor
+
+
+def leave_out_references(
+    factor: FloatArray,
+    is_free: BoolArray,
+    schema: Schema,
+    has_constant: bool,
+    is_bounded: BoolArray | None,
+) -> None:
+    """Give the factor ∞ to the first level of each column whose levels are all free and unbounded.
+
+    Without a constant in the model, the first such column keeps all its levels.
+    """
+    can_move = is_free if is_bounded is None else is_free & ~is_bounded
+    for span in schema.complete_spans(can_move)[not has_constant :]:
+        factor[span.start] = np.inf
 
 
 def bounded_features(bounds: tuple[FloatArray, FloatArray] | None) -> BoolArray | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkpath._input.arrays import as_array
 from shrinkpath._input.factors import Coding
+from shrinkpath._input.features import Schema
 from shrinkpath._input.groups import as_feature_groups
 from shrinkpath._input.options import as_count, as_flag, as_number
 from shrinkpath._input.penalty import (
@@ -14,6 +15,7 @@ from shrinkpath._input.penalty import (
     as_lambdas,
     as_penalty_factor,
     bounded_features,
+    leave_out_references,
     relative_grid,
 )
 from shrinkpath._input.resolution import MOMENTS_ADVICE
@@ -160,7 +162,8 @@ def lasso_path(
         else:
             problem = RowlessLasso(data, settings)
             design, response = problem.design, problem.response
-        solver = ElasticNetSolver(design, response, settings, tick)
+        to_solve = settings if grid[0] > 0 else _with_references(settings, data.schema)
+        solver = ElasticNetSolver(design, response, to_solve, tick)
         try:
             if lambdas is None:
                 may_stretch = lambda_min_ratio is None
@@ -171,7 +174,7 @@ def lasso_path(
             assert isinstance(data, Rows) and design.sample is not None
             design, response, _ = gram_plan(*data, settings, design.sample)
             problem = LassoProblem(*data, settings, design, response)
-            solutions = ElasticNetSolver(design, response, settings, tick).solve(grid)
+            solutions = ElasticNetSolver(design, response, to_solve, tick).solve(grid)
     advice = _advice(solutions, solver.separating, data)
     report_unconverged(solutions.index, solutions.converged, advice)
     model = Model(
@@ -232,6 +235,17 @@ def _with_groups(settings: Settings, feature_groups: Any, data: Rows | Source) -
     if settings.has_finite_bounds:
         raise ValueError("bounds cannot be used with feature_groups or with a y of several columns")
     return replace(settings, groups=groups, bounds=None)
+
+
+def _with_references(settings: Settings, schema: Schema) -> Settings:
+    """For λ = 0 alone. Without its first levels X can have full rank, which spares a QR."""
+    if not schema.factors:
+        return settings
+    given = settings.penalty_factor
+    factor = np.ones(schema.n_features) if given is None else given.copy()
+    is_free, is_bounded = np.isfinite(factor), bounded_features(settings.bounds)
+    leave_out_references(factor, is_free, schema, settings.fit_intercept, is_bounded)
+    return replace(settings, penalty_factor=factor)
 
 
 def _is_multi_task(family: Family) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkpath._core.threads import check_cancelled
-from shrinkpath._input.absent_levels import held_out_features
+from shrinkpath._input.absent_levels import held_out_features, holds_whole_level
 from shrinkpath._input.features import Features
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.scores import as_score
@@ -90,9 +90,12 @@ class Problem(ABC):
     def fold_features(self, fold: Fold) -> Features:
         """X as the fit to this fold should see it, which differs if the fold lacks a level."""
         assert self.features is not None
-        if not self.features.level_codes:
-            return self.features
-        return held_out_features(self.features, fold.train, self.observations.weights)
+        features, weights = self.features, self.observations.weights
+        # Where the held-out rows can tell, they are far fewer to count than the others.
+        is_plain = fold.listed_train is None and weights is None
+        if not features.level_codes or (is_plain and not holds_whole_level(features, fold.test)):
+            return features
+        return held_out_features(features, fold.train, weights)
 
     def fold_fit(self, fold: Fold, solutions: Solutions, error: FloatArray | None) -> FoldFit:
         """`error` is the held-out squared error on X as it is, if that is known."""
