@@ -132,7 +132,9 @@ def compare(fit, X, y, **options):
     rounding = Decimal("1e-20") * (problem.w @ problem.y**2 if problem.family == "gaussian" else 1)
     excess = problem.objective(found) - least
     if problem.family == "gaussian":
-        # Nor can float64 hold the terms of a prediction to more than their last few bits.
-        excess -= problem.w @ (abs(problem.X) @ abs(best) * Decimal(2) ** -49) ** 2
+        # Nor can float64 hold the terms of a prediction to more than their last bit.
+        last_bit = problem.w @ (abs(problem.X) @ abs(best) * Decimal(2) ** -52) ** 2
+        is_exact = least <= 64**2 * last_bit
+        excess -= last_bit * (64**2 if is_exact else 1)
     excess /= least + rounding
     return float(excess), best[:-1].astype(float)

@@ -1,12 +1,18 @@
 """`converged` means close to the optimum, on data where a small gradient does not show that."""
 
+import json
+import warnings
+from pathlib import Path
+
 import numpy as np
 import precise
 import pytest
+from glm_cases import simulate
 from scipy import sparse, special
 
 import shrinkpath as sp
 
+FINDINGS = sorted((Path(__file__).parent / "findings").glob("lasso_*.npz"))
 FAMILIES = ["gaussian"] * 3 + ["binomial", "poisson", "gamma"]
 
 
@@ -83,3 +89,53 @@ def test_against_a_solve_in_ninety_digits(draw):
     somewhere = path[int(draw.rng.integers(len(path)))]
     for fit in (somewhere, draw.pick(path.at, lambda lam: sp.lasso(given, y, lam, **options))(lam)):
         assert_proved(fit, X, y, **options)
+
+
+@pytest.mark.cases(30)
+def test_moments_certify_only_the_optimum(draw):
+    X, y, options = hard_problem(draw, draw.pick(60, 130), draw.pick(2, 4, 7))
+    weights, options["family"] = options.pop("sample_weight", None), "gaussian"
+    moments = sp.Moments()
+    moments.update(X, y, sample_weight=weights)
+    with warnings.catch_warnings(action="ignore", category=sp.ConvergenceWarning):
+        path = sp.lasso_path(moments, n_lambdas=5, **options)
+        fit = path.at(path.lambdas[-1] * draw.pick(0, 1e-5, 1, 1e3))
+    assert path.converged[0] or "penalty_factor" in options
+    if fit.converged:
+        assert precise.compare(fit, X, y, sample_weight=weights, **options)[0] <= 3e-6
+
+
+@pytest.mark.cases(30)
+def test_any_basis_of_the_unpenalized_columns_gives_the_same_fit(draw):
+    """For the families and penalties that the precise solve lacks."""
+    rng, (n, p) = draw.rng, draw.pick((150, 6), (150, 40), (100, 300))
+    X, basis, kind = hard_design(draw, n, 4)
+    basis = X / X.std(axis=0) if kind == "heavy" else basis
+    others = rng.normal(size=(n, p))
+    family = draw.pick("gaussian", "binomial", "multinomial", "poisson", "cox")
+    eta = (basis[:, :2].sum(axis=1).clip(-2, 2) + others[:, 0] - others[:, 3]) / 2
+    if family == "gaussian":
+        y = eta[:, None] + 1e4 * draw.chance(0.5) * basis[:, :1] + rng.normal(size=(n, 2))
+        y = draw.pick(y, y[:, 0])
+    else:
+        y = simulate(rng, family, eta, 3)
+    options = {"family": family, "penalty_factor": np.r_[np.zeros(4), np.ones(p)]}
+    options |= draw.some(feature_groups=np.arange(p + 4) // 2, l1_ratio=0.5)
+    grid = {"n_lambdas": 4, "lambda_min_ratio": 0.2}
+    with warnings.catch_warnings(action="ignore", category=sp.ConvergenceWarning):
+        expected = sp.lasso_path(np.c_[basis, others], y, **grid, **options)
+        given = draw.pick(np.array, sparse.csc_array)(np.c_[X, others])
+        found = sp.lasso_path(given, y, lambdas=expected.lambdas, **options)
+    if kind != "heavy" or family == "gaussian":  # A far outlier can separate.
+        assert found.converged.all() and expected.converged.all()
+    both = found.converged & expected.converged
+    assert abs(found.coef - expected.coef)[both, 4:].max(initial=0) <= 1e-4
+
+
+@pytest.mark.parametrize("file", FINDINGS, ids=lambda file: file.stem)
+def test_findings(file):
+    with np.load(file) as arrays:
+        options = dict(arrays)
+    X, y, lam = options.pop("X"), options.pop("y"), float(options.pop("lam"))
+    options |= json.loads(str(options.pop("options")))
+    assert_proved(sp.lasso(X, y, lam, **options), X, y, **options)
