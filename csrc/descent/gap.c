@@ -222,13 +222,16 @@ double sp_gap_tolerance(const sp_solver *s) { return 3 * SP_MAX(s->problem.tol, 
 sp_gap sp_bound_gap(sp_solver *s) {
     objective o = objective_of(s);
     double trace = s->free_inflation * (double)s->n_free / s->mean_curvature;
+    sp_gap by_penalty = {INFINITY, false};
     if (s->lambda > 0) {
         terms t = gather(s, trace, false, FIRM_SHARE);
-        sp_gap gap = {relative_gap(o, t, false), false};
-        if (gap.relative <= sp_gap_tolerance(s) && !is_presumed(s, t)) return gap;
+        by_penalty = (sp_gap){relative_gap(o, t, false), is_presumed(s, t)};
     }
+    if (by_penalty.relative <= sp_gap_tolerance(s) && !by_penalty.is_presumed) return by_penalty;
     if (is_exact_fit(s)) return (sp_gap){0, false};
-    return gap_by_any_face(s, o, &trace);
+    sp_gap by_face = gap_by_any_face(s, o, &trace);
+    bool is_better = by_face.relative <= SP_MAX(by_penalty.relative, sp_gap_tolerance(s));
+    return is_better ? by_face : by_penalty;
 }
 
 /* Once the unpenalized part is fitted: how much its collinearity inflates an error, on average. */

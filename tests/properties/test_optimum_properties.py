@@ -101,8 +101,10 @@ def test_moments_certify_only_the_optimum(draw):
         path = sp.lasso_path(moments, n_lambdas=5, **options)
         fit = path.at(path.lambdas[-1] * draw.pick(0, 1e-5, 1, 1e3))
     assert path.converged[0] or "penalty_factor" in options
-    if fit.converged:
-        assert precise.compare(fit, X, y, sample_weight=weights, **options)[0] <= 3e-6
+    # Moments cannot resolve a residual this small, so they take the fit to be exact.
+    is_exact = fit.deviance_ratio >= 1 - 1e-13
+    excess = precise.compare(fit, X, y, sample_weight=weights, **options)[0]
+    assert not fit.converged or excess <= (1e-2 if is_exact else 3e-6)
 
 
 @pytest.mark.cases(30)

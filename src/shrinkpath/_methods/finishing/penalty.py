@@ -45,9 +45,18 @@ class LocalPenalty:
             return self._group_step(model, beta, gradient)
         solver = ActiveSet(model, self.l1, (self.lower, self.upper), beta)
         gradient = solver.minimize()
-        goal = solver.beta
+        goal = self._polish_stiff(loss, solver.beta)
         decrement = model.fall(beta, goal) - self.l1 @ (abs(goal) - abs(beta))
         return Step([goal], decrement, gradient, not np.delete(goal, solver.face).any())
+
+    def _polish_stiff(self, loss: LeastSquares, beta: FloatArray) -> FloatArray:
+        """A ridge that dwarfs the loss magnifies QR's error, but makes a coordinate step exact."""
+        curvature = (loss.root**2).sum(axis=0)
+        is_stiff = (self.l2 > 10 * curvature.sum()) & (beta != 0)
+        pull = loss.root.T @ (loss.target - loss.root @ beta) + curvature * beta
+        pull = np.sign(pull) * np.maximum(abs(pull) - self.l1, 0)
+        polished = np.divide(pull, curvature + self.l2, out=beta.copy(), where=is_stiff)
+        return np.clip(polished, self.lower, self.upper)
 
     def _group_step(self, model: LeastSquares, beta: FloatArray, gradient: FloatArray) -> Step:
         """In polar coordinates about β, a group's length is to second order an ℓ1 term on its
