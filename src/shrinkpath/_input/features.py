@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import reduce
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,9 @@ MAX_DIMENSION = 2**31 - 1
 UNSEEN = ("error", "average")
 _BLOCK_ELEMENTS = 2**18
 _WITH_INTERCEPT = Coding()
+
+_Value = TypeVar("_Value")
+_Used = Callable[[], BoolArray] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,23 +102,29 @@ class Schema:
     def _repeats_names(self) -> bool:
         return bool(repeated_names(self.column_names or ()))
 
-    def read(
-        self, X: Any, unseen: Any = "error", used: Callable[[], BoolArray] | None = None
-    ) -> "Features":
+    def read(self, X: Any, unseen: Any = "error", used: _Used = None) -> "Features":
         """New data in the model's columns, known to be finite.
 
         A frame's columns are matched by name. One with no feature among `used()` is not read.
         """
-        features = self.match(X, unseen, used)
-        features.check_finite()
-        return features
+        return self.apply(lambda features: features, X, unseen, used)
 
-    def match(
-        self, X: Any, unseen: Any = "error", used: Callable[[], BoolArray] | None = None
-    ) -> "Features":
-        """`read`, for a caller that multiplies first and calls `check_finite` afterwards."""
+    def apply(
+        self, compute: Callable[["Features"], _Value], X: Any, unseen: Any, used: _Used
+    ) -> _Value:
+        """compute(`read`(X)). It runs first, since a product shows for free that X is finite."""
+        features = self._match(X, unseen, used, reads_idle=True)
+        with np.errstate(invalid="ignore"):
+            value = compute(features)
+            if is_frame(X) and not features.is_finite():
+                features = self._match(X, unseen, used, reads_idle=False)
+                value = compute(features)
+        features.check_finite()
+        return value
+
+    def _match(self, X: Any, unseen: Any, used: _Used, reads_idle: bool) -> "Features":
         as_choice("unseen", unseen, UNSEEN)
-        features = SparseRows(X) if sparse.issparse(X) else self.encode(X, unseen, used)
+        features = SparseRows(X) if sparse.issparse(X) else self.encode(X, unseen, used, reads_idle)
         if features.n_features != self.n_features:
             raise ValueError(
                 f"X has {features.n_features} columns, but the model has {self.n_features}"
@@ -123,9 +132,12 @@ class Schema:
         return features
 
     def encode(
-        self, X: Any, unseen: str = "error", used: Callable[[], BoolArray] | None = None
+        self, X: Any, unseen: str = "error", used: _Used = None, reads_idle: bool = True
     ) -> "Features":
-        """`as_features`, with a frame encoded as the model's own was."""
+        """`as_features`, with a frame encoded as the model's own was.
+
+        With `reads_idle`, a frame of just the model's numeric columns is taken whole, as it lies.
+        """
         if not is_frame(X):
             return as_features(X)
         frame, names = as_frame(X), self.column_names
@@ -135,11 +147,11 @@ class Schema:
         is_whole = len(kept) == self.n_columns
         if names is not None and is_whole:
             frame = frame.select(names)
-        is_plain = not self.factors and (is_whole or resolve(frame.names()) == names)
+        is_plain = not self.factors and (
+            is_whole or (reads_idle and resolve(frame.names()) == names)
+        )
         if is_plain and (values := frame.numbers()) is not None:
-            features = _of_frame(frame, Encoded(values))
-            if is_whole or features.is_finite():
-                return features
+            return _of_frame(frame, Encoded(values))
         if names is None:  # The model is of an array, so the columns go by position.
             kept = np.arange(len(resolve(frame.names())))
             return _of_frame(frame, encode_like(frame, (), np.ones_like(kept), kept, unseen))
@@ -187,6 +199,8 @@ class Features:
         return _of_frame(as_frame(X), Encoded(self.values)) if is_frame(X) else self
 
     def is_finite(self) -> bool:
+        if self._is_finite:
+            return True
         with np.errstate(invalid="ignore", over="ignore"):
             self._is_finite = bool(np.isfinite(self.native.fingerprint(range(self.n_rows))).all())
         return self._is_finite

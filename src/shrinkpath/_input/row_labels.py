@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 def index_of(value: Any) -> Any:
     """The index of a pandas series or frame, or of the one that `value` was made from."""
+    if value is None or type(value) is np.ndarray:
+        return None
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(value, pandas.Series | pandas.DataFrame):
         return value.index
@@ -37,11 +39,14 @@ class RowLabels:
                         "to go by position, take them by .to_numpy()"
                     )
             known = (*known, (name, index))
-        return RowLabels(known)
+        return self if known is self.indexes else RowLabels(known)
+
+
+_NO_LABELS = RowLabels()
 
 
 def check_row_labels(**arguments: Any) -> RowLabels:
-    return RowLabels().including(**arguments)
+    return _NO_LABELS.including(**arguments)
 
 
 class LabelledArray(np.ndarray):

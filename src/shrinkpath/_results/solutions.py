@@ -84,11 +84,12 @@ class Model:
         """Predictions (n, L[, K]) of the given kind."""
         as_choice("kind", kind, ("response", "link", "class"))
         check_row_labels(X=X, offset=offset)
-        features = self.schema.match(X, unseen, solutions.coefficients.used)
-        offset = self.read_offset(offset, features.n_rows)
-        with np.errstate(invalid="ignore"):
-            eta = solutions.linear_predictor(features, None, offset)
-        features.check_finite()
+
+        def link(features: Features) -> FloatArray:
+            shift = self.read_offset(offset, features.n_rows)
+            return solutions.linear_predictor(features, None, shift)
+
+        eta = self.schema.apply(link, X, unseen, solutions.coefficients.used)
         if kind == "class":
             return self.family.classify(eta)
         return eta if kind == "link" else self.family.mean(eta)

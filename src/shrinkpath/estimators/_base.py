@@ -113,7 +113,7 @@ class LinearModel(BaseEstimator):
         """Columns go by name if the training frame was encoded, and else as in scikit-learn."""
         if (schema := getattr(self, "_schema", None)) is not None:
             unseen = self.unseen if unseen is None else unseen
-            return schema.match(X, unseen, lambda: np.atleast_2d(self.coef_).any(axis=0))
+            return schema.read(X, unseen, lambda: np.atleast_2d(self.coef_).any(axis=0))
         features = _plain_features(X, SparseRows)
         if features is not None and self._has_same_columns(features.schema):
             return features
