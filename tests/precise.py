@@ -131,10 +131,11 @@ def compare(fit, X, y, **options):
     # An exact fit has no objective to speak of, but rounding leaves this much of y.
     rounding = Decimal("1e-20") * (problem.w @ problem.y**2 if problem.family == "gaussian" else 1)
     excess = problem.objective(found) - least
-    if problem.family == "gaussian":
-        # Nor can float64 hold the terms of a prediction to more than their last bit.
-        last_bit = problem.w @ (abs(problem.X) @ abs(best) * Decimal(2) ** -52) ** 2
-        is_exact = least <= 64**2 * last_bit
-        excess -= last_bit * (64**2 if is_exact else 1)
+    # Nor can float64 hold the terms of a prediction to more than their last bit.
+    with localcontext(Emax=MAX_EMAX, Emin=MIN_EMIN, prec=DIGITS):
+        curvature = problem.w * unit_loss(problem.family, problem.y, problem.X @ best)[2]
+    last_bit = curvature @ (abs(problem.X) @ abs(best) * Decimal(2) ** -52) ** 2
+    is_exact = least <= 64**2 * last_bit
+    excess -= last_bit * (64**2 if is_exact else 1)
     excess /= least + rounding
     return float(excess), best[:-1].astype(float)

@@ -24,6 +24,9 @@ static const double TRUSTED_INFLATION = 1e10;
  * from one that they explain exactly. */
 static const double DEPENDENCE = 1e-9;
 
+/* Where rounding hides the violations of a ridge, its β must still be known to this share. */
+static const double RIDGE_DRIFT = 1e-4;
+
 /* No objective is resolved further than the square of this share of the response's size. */
 static const double RESOLUTION = 1e-11;
 
@@ -61,7 +64,8 @@ static double inverse_trace(sp_solver *s) {
     trace = SP_MAX(trace, 1 / s->mean_curvature);
     double inflation = trace * s->mean_curvature;
     /* Damping hides any curvature below its own. */
-    return inflation <= TRUSTED_INFLATION && inflation * s->damping < 1e-3 ? trace : INFINITY;
+    bool is_damped = inflation * s->hessian_damping > 1e-3;
+    return inflation <= TRUSTED_INFLATION && !is_damped ? trace : INFINITY;
 }
 
 /* What the variables add up to. */
@@ -72,6 +76,7 @@ typedef struct {
     double quadratic; /* twice the terms of those that a ridge or the curvature holds */
     double unheld;    /* the largest u of the rest */
     double inverse;   /* the largest inverse curvature in `quadratic` */
+    double ridge;     /* the largest there */
 } terms;
 
 /* Adds a variable with this signed violation, and returns its u/l if a threshold holds it. */
@@ -84,6 +89,7 @@ static inline double add_variable(terms *t, const sp_variable *v, double violati
     double inverse = SP_MIN(has_curvature ? t->trace : INFINITY, v->l2 > 0 ? 1 / v->l2 : INFINITY);
     if (inverse < 1 / (DEPENDENCE * DEPENDENCE)) {
         t->quadratic += inverse * u * u;
+        t->ridge = SP_MAX(t->ridge, v->l2);
         t->inverse = SP_MAX(t->inverse, inverse);
     } else {
         t->unheld = SP_MAX(t->unheld, u);
@@ -185,7 +191,10 @@ static double relative_gap(objective o, terms t, bool presumes) {
 }
 
 /* Whether the objective is so flat in some direction that β may be far off all the same. */
-static bool is_presumed(const sp_solver *s, terms t) {
+static bool is_presumed(const sp_solver *s, objective o, terms t) {
+    /* The ridge term of the error in β is a part of the gap, and a small one if H dwarfs it. */
+    double drift = t.quadratic / 2 * SP_MIN(t.ridge * t.inverse, 1);
+    if (s->l1 == 0 && o.penalty > 0 && drift > RIDGE_DRIFT * RIDGE_DRIFT * o.penalty) return true;
     return t.unheld > 0 || t.inverse * s->mean_curvature > TRUSTED_INFLATION;
 }
 
@@ -194,7 +203,7 @@ static sp_gap gap_by_face(sp_solver *s, objective o, double *trace) {
     double goal = sp_gap_tolerance(s);
     *trace = sp_complete_factor(s) ? inverse_trace(s) : INFINITY;
     terms t = gather(s, *trace, true, goal / 3);
-    return (sp_gap){relative_gap(o, t, true), is_presumed(s, t)};
+    return (sp_gap){relative_gap(o, t, true), is_presumed(s, o, t)};
 }
 
 /* The same, with a new factor if descent has left none and the gradient alone does not serve. */
@@ -225,7 +234,7 @@ sp_gap sp_bound_gap(sp_solver *s) {
     sp_gap by_penalty = {INFINITY, false};
     if (s->lambda > 0) {
         terms t = gather(s, trace, false, FIRM_SHARE);
-        by_penalty = (sp_gap){relative_gap(o, t, false), is_presumed(s, t)};
+        by_penalty = (sp_gap){relative_gap(o, t, false), is_presumed(s, o, t)};
     }
     if (by_penalty.relative <= sp_gap_tolerance(s) && !by_penalty.is_presumed) return by_penalty;
     if (is_exact_fit(s)) return (sp_gap){0, false};

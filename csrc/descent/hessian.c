@@ -68,6 +68,8 @@ void sp_model_extend_hessian(sp_solver *s) {
     enum { MOST_BLOCK_ELEMENTS = 1 << 23 };
     sp_working_set *set = &s->set;
     SP_RESERVE(s->ctx, set->hessian, sp_triangle_size(set->size));
+    if (set->n_hessian == 0) s->hessian_damping = 0;
+    if (set->n_hessian < set->size) s->hessian_damping = SP_MAX(s->hessian_damping, s->damping);
     if (set->n_hessian < set->size && !s->ctx->status && is_cheaper_by_pairs(s)) {
         sp_columns_square(s->ctx, set->column_at, set->size, s->n_rows, s->loss.diagonal,
                           set->hessian);

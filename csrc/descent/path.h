@@ -42,7 +42,7 @@ typedef struct {
     double kkt, deviance_ratio;
     sp_index end;     /* of its coefficients */
     bool converged;   /* whether the certificate holds */
-    bool presumed;    /* whether it had to take some columns as exactly dependent */
+    bool presumed;    /* whether β may be far off all the same, so that QR should check */
     bool separated;   /* whether the steps suggest that there is no optimum */
     bool independent; /* whether the nonzero columns are known to have full rank */
 } sp_point;

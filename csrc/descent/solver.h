@@ -114,6 +114,7 @@ struct sp_solver {
     bool hessian_is_fresh;
     double stale_hessian_work;
     double damping; /* added to the explicit Hessian's diagonal, as a share of the mean curvature */
+    double hessian_damping;  /* the most that any of its present rows got */
     int rounds, last_rounds; /* of the active-set method, at this λ and the one before */
     bool separated;
     bool is_refitting; /* the features outside the working set are no part of the problem */

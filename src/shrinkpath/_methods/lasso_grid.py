@@ -15,7 +15,8 @@ _RIDGE_L1_RATIO = 0.01  # below this, the count of features says nothing of a fi
 _SATURATED = 0.999  # the deviance ratio at which a likelihood's grid may end
 
 # A fit interpolates if it has this many features per row, or leaves this share of the deviance.
-_CROWDED, _EXACT = 0.75, 1e-15
+# Moments have no rows to finish from, so they stop sooner.
+_CROWDED, _EXACT, _EXACT_OF_MOMENTS = 0.75, 1e-15, 1e-11
 
 # A ridge is still strong at these shares of a column's curvature. Wide data needs more of one.
 _STRONG_TALL_RIDGE, _STRONG_WIDE_RIDGE = 0.1, 1.0
@@ -95,6 +96,7 @@ class _GridEnd:
         family, sample = solver.response.family, solver.design.sample
         self.n_rows = data.n_rows if sample is None else len(sample)
         self.effective_rows = self.n_rows if sample is None else 1 / (sample.shares @ sample.shares)
+        self.exact = _EXACT if isinstance(data, Rows) else _EXACT_OF_MOMENTS
         self.is_wide = self.n_rows < data.n_features
         self.knows_residuals = isinstance(data, Rows) or data.ledger.knows_residuals
         self.has_hard_labels, self.saturation = False, Saturation()
@@ -108,7 +110,7 @@ class _GridEnd:
         """Whether a better model may lie below the last of these points, the solver's latest."""
         if solutions.stop_reason or solutions.separated or solver.largest_lambda == 0:
             return False
-        if 1 - solutions.deviance_ratio[-1] <= _EXACT and self.knows_residuals:
+        if 1 - solutions.deviance_ratio[-1] <= self.exact and self.knows_residuals:
             return False
         lam, left = float(solutions.index[-1]), solver.remainder()
         if self._has_strong_ridge(solver, lam, left):

@@ -53,7 +53,8 @@ class ActiveSet:
         self.model, self.l1 = model, l1
         self.lower, self.upper = bounds
         self.beta, self.sign = start.copy(), np.sign(start)
-        (inside,) = np.nonzero((start != 0) & (self.lower < start) & (start < self.upper))
+        is_smooth = (start != 0) | (l1 == 0)
+        (inside,) = np.nonzero(is_smooth & (self.lower < start) & (start < self.upper))
         self._factorize(inside)
 
     def minimize(self) -> FloatArray:

@@ -53,7 +53,10 @@ class Finisher:
     def finish(
         self, coef: FloatArray, intercept: FloatArray, lam: float, support: IndexArray | None
     ) -> Finished | None:
-        """The optimum from this start, on `support` if one is given. None past the size limits."""
+        """The optimum from this start, on `support` if one is given.
+
+        None past the size limits, or if rounding spoils more than the solve gains.
+        """
         allowed = np.isfinite(self.penalty.l1_factor)
         if support is not None:
             allowed &= np.isin(np.arange(len(allowed)), support)
@@ -64,7 +67,14 @@ class Finisher:
         while rows := self._rows_with(wanted, lam):
             first = rows.n_intercepts
             beta = np.vstack([intercept[None][:first], scaled[rows.features]]).T
-            beta, gap, independent = self._descend(rows, self._local(rows, lam, allowed), beta)
+            local = self._local(rows, lam, allowed, beta.ravel())
+            before = rows.evaluate(beta)[0] + local.value(beta.ravel())
+            beta, gap, independent = self._descend(rows, local, beta)
+            if (
+                gap > self.settings.tol
+                and rows.evaluate(beta)[0] + local.value(beta.ravel()) > before
+            ):
+                return None
             scaled[rows.features] = beta[:, first:].T
             intercept = beta[:, 0] * first
             entering = self._entering(rows, beta, lam, allowed)
@@ -94,7 +104,9 @@ class Finisher:
         self._rows = RowLoss(self.design, self.response, np.flatnonzero(wanted))
         return self._rows
 
-    def _local(self, rows: RowLoss, lam: float, allowed: BoolArray) -> LocalPenalty:
+    def _local(
+        self, rows: RowLoss, lam: float, allowed: BoolArray, beta: FloatArray
+    ) -> LocalPenalty:
         """The penalty on β.ravel(). Features that are not allowed are held at zero."""
         penalty, features, ratio = self.penalty, rows.features, self.settings.l1_ratio
 
@@ -108,6 +120,11 @@ class Finisher:
             by_slot(np.where(allowed, side if bound is None else bound, 0)[features], side)
             for bound, side in ((penalty.lower, -np.inf), (penalty.upper, np.inf))
         )
+        if self.response.family is not None and self.n_outputs > 1:
+            # Where nothing holds the classes' common shift, the last class stays where it is.
+            is_last = np.arange(len(beta)) >= len(beta) - len(beta) // self.n_outputs
+            is_pinned = is_last & (l1 + l2 == 0) & np.isinf(lower) & np.isinf(upper)
+            lower[is_pinned] = upper[is_pinned] = beta[is_pinned]
         groups = []
         if penalty.blocks is not None:
             labels = np.where(l1 > 0, by_slot(penalty.blocks.of_feature[features], -1), -1)

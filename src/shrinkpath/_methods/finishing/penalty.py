@@ -47,7 +47,8 @@ class LocalPenalty:
         gradient = solver.minimize()
         goal = self._polish_stiff(loss, solver.beta)
         decrement = model.fall(beta, goal) - self.l1 @ (abs(goal) - abs(beta))
-        return Step([goal], decrement, gradient, not np.delete(goal, solver.face).any())
+        is_fixed = self.lower == self.upper
+        return Step([goal], decrement, gradient, not np.delete(goal * ~is_fixed, solver.face).any())
 
     def _polish_stiff(self, loss: LeastSquares, beta: FloatArray) -> FloatArray:
         """A ridge that dwarfs the loss magnifies QR's error, but makes a coordinate step exact."""
