@@ -1,6 +1,7 @@
 import datetime
 
 import matplotlib.dates
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -22,6 +23,7 @@ FORMS = {
     "dates": lambda dates: list(dates.date),
     "timestamps": list,
     "polars": lambda dates: pl.Series(list(dates.date)),
+    "polars_times": lambda dates: pl.Series(list(dates.to_pydatetime())),
     "arrow": pa.array,
     "arrow_backed": lambda dates: pd.Series(dates).astype("timestamp[us][pyarrow]"),
 }
@@ -55,7 +57,7 @@ def test_dates_are_measured_in_days(form):
     assert_allclose(fit.predict(datetime.date(2021, 3, 31)), expected.predict(30))
     assert_allclose(fit.predict(fit.knots), expected.predict(expected.knots))
     for library in ("pandas", "polars", "pyarrow"):
-        assert_array_equal(np.asarray(fit.to_frame(library=library)["x"]), DATES)
+        assert nw.from_native(fit.to_frame(library=library))["x"].to_list() == list(DATES)
 
 
 @pytest.mark.parametrize("form", ZONED.values(), ids=list(ZONED))
@@ -73,6 +75,10 @@ def test_times_with_a_zone_are_instants(form):
 def test_durations_and_close_times_keep_their_digits():
     expected = sp.trend_filter(BENT, 0.1, x=DAYS).coef
     assert_array_equal(sp.trend_filter(BENT, 0.1, x=DATES - DATES[0]).coef, expected)
+    assert_array_equal(
+        sp.trend_filter(BENT, 0.1, x=pl.Series(DAYS * 86400000).cast(pl.Duration("ms"))).coef,
+        expected,
+    )
     close = DATES[0] + pd.to_timedelta(DAYS, "ms")
     assert_allclose(sp.trend_filter(BENT, 0.1 / 864e5, x=close).coef, expected, atol=1e-9)
 

@@ -1,5 +1,6 @@
 """Checks of array arguments. Each error names the argument, and the position of a bad value."""
 
+import sys
 from numbers import Real
 from typing import Any
 
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 from shrinkpath._input.frames import as_frame, is_a
 from shrinkpath._types import BoolArray, FloatArray
+
+_NOT_A_TIME = -(2**63)
 
 
 def with_plain_type_code(array: NDArray[Any]) -> NDArray[Any]:
@@ -28,7 +31,7 @@ def as_array(name: str, value: Any) -> NDArray[Any]:
     if type(value) is np.ndarray:
         return with_plain_type_code(value)
     try:
-        array = with_plain_type_code(np.asarray(_without_wide_integers(value)))
+        array = with_plain_type_code(np.asarray(_from_polars(value)))
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array: {error}") from None
     if isinstance(value, list | tuple) and array.dtype.kind == "U" and (array == "nan").any():
@@ -36,10 +39,16 @@ def as_array(name: str, value: Any) -> NDArray[Any]:
     return array
 
 
-def _without_wide_integers(value: Any) -> Any:
-    """NumPy has no counterpart to the 128-bit integers of Polars."""
+def _from_polars(value: Any) -> Any:
+    """NumPy has no 128-bit integers, and Polars 1.0 crashes as it hands times to NumPy 2."""
     if is_a(value, "polars", "Series") and str(value.dtype).endswith("Int128"):
         return value.to_list()
+    if is_a(value, "polars", "Series") and is_a(value.dtype, "polars", "Date"):
+        value = value.cast(sys.modules["polars"].Datetime("ms"))
+    if is_a(value, "polars", "Series") and hasattr(value.dtype, "time_unit"):
+        kind = "m" if is_a(value.dtype, "polars", "Duration") else "M"
+        ticks = value.to_physical().fill_null(_NOT_A_TIME).to_numpy()
+        return ticks.view(f"{kind}8[{value.dtype.time_unit}]")
     if is_a(value, "polars", "DataFrame") and (numbers := as_frame(value).numbers()) is not None:
         return numbers
     return value

@@ -38,7 +38,7 @@ class GeneralizedModel(Model):
 
     def predict(self, solutions: Solutions, X: Any, kind: str, offset: Any, unseen: str) -> Any:
         as_choice("kind", kind, ("response", "link"))
-        if not self.is_signal or (np.ndim(X) == 2 and np.shape(X)[1] > 1):
+        if not self.is_signal or (len(shape := np.shape(X)) == 2 and shape[1] > 1):
             return super().predict(solutions, X, kind, offset, unseen)
         if X is None:
             eta = solutions.coefficients.to_dense().T.copy()
