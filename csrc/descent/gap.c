@@ -97,7 +97,23 @@ static inline double add_variable(terms *t, const sp_variable *v, double violati
     return 0;
 }
 
-static void add_outsiders(const sp_solver *s, terms *t) {
+/* For each feature, how many of its classes are in the face. */
+static const sp_index *count_classes_in_face(const sp_solver *s) {
+    sp_index *counts = s->screen.flagged;
+    for (sp_index j = 0; j < s->problem.design.n_features; j++) counts[j] = 0;
+    for (sp_index f = 0; f < s->face.size; f++) {
+        sp_index feature = s->set.variables[s->face.slots[f]].feature;
+        if (feature != SP_INTERCEPT) counts[feature]++;
+    }
+    return counts;
+}
+
+/* The last class of a feature adds nothing to the others but their common shift. */
+static bool is_last_class(const sp_solver *s, const sp_index *classes_in_face, sp_index feature) {
+    return classes_in_face && classes_in_face[feature] == s->n_outputs - 1;
+}
+
+static void add_outsiders(const sp_solver *s, const sp_index *classes_in_face, terms *t) {
     sp_index p = s->problem.design.n_features;
     double least_l1 = s->l1 > 0 ? s->l1 * s->screen.least_factor : 0;
     double kappa = s->screen.kkt + t->noise / SP_MAX(least_l1, DBL_MIN);
@@ -112,16 +128,9 @@ static void add_outsiders(const sp_solver *s, terms *t) {
         /* A group's threshold is not one for each of its members. */
         if (s->groups) v.l1 = 0;
         double violation = sp_signed_violation(&v, 0, scan->gradient[v.feature]);
-        add_variable(t, &v, violation + sp_scan_radius(scan, v.feature), false);
+        violation += sp_scan_radius(scan, v.feature);
+        add_variable(t, &v, violation, is_last_class(s, classes_in_face, v.feature));
     }
-}
-
-/* For each feature of the working set, how many of its classes are in the face. */
-static void count_classes_in_face(const sp_solver *s, sp_index *counts) {
-    const sp_variable *variables = s->set.variables;
-    for (sp_index i = s->n_intercepts; i < s->set.size; i++) counts[variables[i].feature] = 0;
-    for (sp_index i = s->n_intercepts; i < s->set.size; i++)
-        counts[variables[i].feature] += variables[i].in_face;
 }
 
 /* Whether the factor speaks for this variable. */
@@ -131,16 +140,14 @@ static bool is_in_factor(const sp_solver *s, sp_index slot, const sp_index *clas
     if (v->in_face) return true;
     /* An intercept stays out only at exactly 0, which is where centred data leaves it. */
     if (v->feature == SP_INTERCEPT) return s->set.beta[slot] == 0;
-    /* The last class of a feature adds nothing but the common shift. */
-    return has_classes(s) && classes_in_face[v->feature] == s->n_outputs - 1;
+    return is_last_class(s, classes_in_face, v->feature);
 }
 
 /* The curvature holds the variables of the face's factor, or else the unpenalized ones. */
 static terms gather(const sp_solver *s, double trace, bool by_face, double firm_share) {
     const sp_working_set *set = &s->set;
     terms t = {.noise = sp_rounding_noise(s), .firm_share = firm_share, .trace = trace};
-    sp_index *classes_in_face = s->screen.flagged;
-    if (by_face && has_classes(s)) count_classes_in_face(s, classes_in_face);
+    const sp_index *classes_in_face = by_face && has_classes(s) ? count_classes_in_face(s) : NULL;
     /* The factor's variables go first, since the others' margins must cover their terms. */
     for (sp_index i = 0; by_face && i < set->size; i++) {
         if (is_in_factor(s, i, classes_in_face))
@@ -160,7 +167,7 @@ static terms gather(const sp_solver *s, double trace, bool by_face, double firm_
         largest = SP_MAX(largest, squares);
     }
     t.kappa = sqrt(largest);
-    if (!s->is_refitting && !isinf(s->lambda)) add_outsiders(s, &t);
+    if (!s->is_refitting && !isinf(s->lambda)) add_outsiders(s, classes_in_face, &t);
     return t;
 }
 

@@ -42,7 +42,7 @@ static sp_solver *solver_new(sp_context *ctx, const sp_problem *problem) {
     sp_screen_init(s);
     if (problem->penalty.groups.of_feature) sp_group_init(s);
     sp_set_admit_intercepts(s);
-    s->n_free = s->n_intercepts = s->set.size;
+    s->n_free = s->set.size;
     return ctx->status ? NULL : s;
 }
 

@@ -102,8 +102,7 @@ struct sp_solver {
     bool has_deviance;             /* whether intercepts alone leave more than rounding */
     double sigma;                  /* the root mean square residual of the unpenalized fit */
     double mean_curvature;
-    double ridge_pull; /* the root mean square of βⱼ·√(its ridge) */
-    sp_index n_intercepts;
+    double ridge_pull;     /* the root mean square of βⱼ·√(its ridge) */
     sp_index n_free;       /* the unpenalized variables, which have the first slots */
     double free_inflation; /* their mean variance inflation factor; infinite if out of reach */
     double accuracy;       /* aimed for, relative to the certificate's scale; 0 is rounding level */
