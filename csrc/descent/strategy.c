@@ -119,6 +119,8 @@ bool sp_complete_factor(sp_solver *s) {
     if (s->groups) {
         sp_group_factorize(s);
     } else {
+        /* A new factor leaves out the dependent columns that were forced into the old one. */
+        if (s->face.is_singular) sp_face_clear(s);
         sp_active_set_resume(s);
     }
     return !s->ctx->status;
