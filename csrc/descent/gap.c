@@ -113,23 +113,30 @@ static bool is_last_class(const sp_solver *s, const sp_index *classes_in_face, s
     return classes_in_face && classes_in_face[feature] == s->n_outputs - 1;
 }
 
-static void add_outsiders(const sp_solver *s, const sp_index *classes_in_face, terms *t) {
+static void add_outsiders(sp_solver *s, const sp_index *classes_in_face, terms *t) {
     sp_index p = s->problem.design.n_features;
     double least_l1 = s->l1 > 0 ? s->l1 * s->screen.least_factor : 0;
     double kappa = s->screen.kkt + t->noise / SP_MAX(least_l1, DBL_MIN);
     t->kappa = SP_MAX(t->kappa, SP_MIN(kappa, least_l1 > 0 ? t->firm_share : 0));
     if (kappa <= t->firm_share) return;
-    for (sp_index at = 0; at < p * s->n_outputs; at++) {
-        if (isinf(s->screen.threshold[at])) continue;
-        const sp_scan *scan = &s->screen.scans[at / p];
-        sp_variable v = sp_variable_new(s, at % p, at / p);
-        sp_variable_price(s, &v, t->noise);
-        if (t->noise <= t->firm_share * v.l1) continue;
-        /* A group's threshold is not one for each of its members. */
-        if (s->groups) v.l1 = 0;
-        double violation = sp_signed_violation(&v, 0, scan->gradient[v.feature]);
-        violation += sp_scan_radius(scan, v.feature);
-        add_variable(t, &v, violation, is_last_class(s, classes_in_face, v.feature));
+    for (sp_index k = 0; k < s->n_outputs; k++) {
+        sp_scan *scan = &s->screen.scans[k];
+        bool is_exact = !s->n_rows;
+        for (sp_index j = 0; j < p && !s->ctx->status; j++) {
+            if (isinf(s->screen.threshold[k * p + j])) continue;
+            sp_variable v = sp_variable_new(s, j, k);
+            sp_variable_price(s, &v, t->noise);
+            if (t->noise <= t->firm_share * v.l1) continue;
+            /* A group's threshold is not one for each of its members. */
+            if (s->groups) v.l1 = 0;
+            double bound = sp_signed_violation(&v, 0, scan->gradient[j]) + sp_scan_radius(scan, j);
+            if (bound > t->noise && !is_exact) {
+                sp_scan_exact(s->ctx, scan, s->residual + k * s->n_rows, NULL);
+                bound = sp_signed_violation(&v, 0, scan->gradient[j]);
+                is_exact = true;
+            }
+            add_variable(t, &v, bound, is_last_class(s, classes_in_face, j));
+        }
     }
 }
 
@@ -144,7 +151,7 @@ static bool is_in_factor(const sp_solver *s, sp_index slot, const sp_index *clas
 }
 
 /* The curvature holds the variables of the face's factor, or else the unpenalized ones. */
-static terms gather(const sp_solver *s, double trace, bool by_face, double firm_share) {
+static terms gather(sp_solver *s, double trace, bool by_face, double firm_share) {
     const sp_working_set *set = &s->set;
     terms t = {.noise = sp_rounding_noise(s), .firm_share = firm_share, .trace = trace};
     const sp_index *classes_in_face = by_face && has_classes(s) ? count_classes_in_face(s) : NULL;
