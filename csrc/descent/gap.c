@@ -245,6 +245,11 @@ double sp_gap_tolerance(const sp_solver *s) { return 3 * SP_MAX(s->problem.tol, 
 sp_gap sp_bound_gap(sp_solver *s) {
     objective o = objective_of(s);
     double trace = s->free_inflation * (double)s->n_free / s->mean_curvature;
+    if (s->is_refitting) {
+        /* The gradient alone usually serves, which saves each support a solve with the factor. */
+        double relative = relative_gap(o, gather(s, INFINITY, false, 0), true);
+        if (relative <= sp_gap_tolerance(s)) return (sp_gap){relative, true};
+    }
     sp_gap by_penalty = {INFINITY, false};
     if (s->lambda > 0) {
         terms t = gather(s, trace, false, FIRM_SHARE);

@@ -220,7 +220,7 @@ static sp_index count_features(sp_solver *s) {
 
 void sp_path_record(sp_solver *s, sp_path *path) {
     const sp_working_set *set = &s->set;
-    sp_kkt kkt = sp_measure_kkt(s);
+    sp_kkt kkt = s->problem.is_inner ? (sp_kkt){0} : sp_measure_kkt(s);
     sp_index end = path->n_points ? path->points[path->n_points - 1].end : 0;
     SP_RESERVE(s->ctx, path->positions, end + set->size);
     SP_RESERVE(s->ctx, path->values, end + set->size);
@@ -236,7 +236,7 @@ void sp_path_record(sp_solver *s, sp_path *path) {
     }
     if (s->n_outputs > 1) sp_record_classes(s, path, &end, &kkt);
     if (s->ctx->status) return;
-    path->points[path->n_points] = sp_certify(s, kkt);
+    if (!s->problem.is_inner) path->points[path->n_points] = sp_certify(s, kkt);
     path->points[path->n_points++].end = end;
 }
 

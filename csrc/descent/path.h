@@ -36,6 +36,7 @@ typedef struct {
     double saturated_loss;
     double response_size; /* the size of the numbers that a residual is the difference of */
     double tol;
+    bool is_inner; /* a step of another method, which has a certificate of its own */
 } sp_problem;
 
 typedef struct {

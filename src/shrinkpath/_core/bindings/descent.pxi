@@ -21,6 +21,7 @@ cdef extern from "descent/path.h" nogil:
         const double *intercept
         const double *null_products
         double saturated_loss, response_size, tol
+        bint is_inner
     ctypedef struct sp_limits:
         sp_index nonzero, working_set
         double deviance_ratio
@@ -84,6 +85,7 @@ cdef class PathSolver:
         problem.saturated_loss = saturated_loss
         problem.response_size = response_size
         problem.tol = tol
+        problem.is_inner = False
         self.call = Call(tick)
         with nogil:
             self.solver = sp_path_begin(&self.call.ctx, &problem, &self.largest_lambda)
