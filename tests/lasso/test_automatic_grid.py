@@ -81,3 +81,15 @@ def test_counts_that_are_nearly_interpolated_end_the_grid(rng):
     X = rng.normal(size=(30, 100))
     path = sp.lasso_path(X, rng.poisson(20, 30), family="poisson", lambda_min_ratio=1e-6)
     assert "99.9% of the deviance" in path.stop_reason and path.n_nonzero[-1] >= 15
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_the_grid_reaches_the_signal_in_a_raw_quartic(family, rng):
+    year = rng.uniform(1990, 2020, 500)
+    t, powers = (year - 2005) / 15, np.arange(1, 5)
+    curve = 8 * t**4 - 8 * t**2 + t + 2
+    y = curve + rng.normal(size=500) / 2 if family == "gaussian" else rng.poisson(np.exp(curve))
+    raw = sp.lasso_path(year[:, None] ** powers, y, family=family, n_lambdas=20)
+    sound = sp.lasso(t[:, None] ** powers, y, 0, family=family)
+    assert raw.converged.all()
+    assert raw.deviance_ratio[-1] == pytest.approx(sound.deviance_ratio, abs=1e-3)

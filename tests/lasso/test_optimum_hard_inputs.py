@@ -113,7 +113,8 @@ def test_one_heavy_row_that_makes_the_weights_sum_to_one(by_weight, shape, rng):
     index = returns[:, :20].mean(axis=1) + 0.005 * rng.normal(size=n)
     size, weights = (1, np.r_[np.ones(n), 1e12]) if by_weight else (1e7, np.ones(n + 1))
     X, y = np.vstack([returns, np.full(p, size)]), np.r_[index, size]
-    expected = optimize.nnls(X * np.sqrt(weights)[:, None], y * np.sqrt(weights), maxiter=9999)[0]
+    # A lighter row enforces the sum to well within the tolerance, and every SciPy can resolve it.
+    expected = optimize.nnls(np.vstack([returns, np.full(p, 30)]), np.r_[index, 30])[0]
     options = {"bounds": (0, np.inf), "fit_intercept": False, "sample_weight": weights}
     # With the sum fixed, a plain ℓ1 penalty is all but constant.
     for lam in (0, 1e-6):
@@ -137,7 +138,7 @@ def test_an_unpenalized_group_of_near_duplicates(lam, rng):
 @pytest.mark.parametrize("p", [250, 270, 990, 1100])
 def test_near_duplicates_on_both_sides_of_each_size_threshold(p, rng):
     n = 4 * p
-    sound = sparse.random_array((n, p), density=12 / p, rng=rng).toarray()
+    sound = sparse.random_array((n, p), density=12 / p, random_state=rng).toarray()
     y = sound[:, 1] * 10 + rng.normal(size=n)
     X = np.c_[sound[:, 0], sound[:, 0] + 1e-7 * sound[:, 1], sound[:, 2:]]
     fit, expected = (sp.lasso(sparse.csc_array(own), y, 0) for own in (X, sound))

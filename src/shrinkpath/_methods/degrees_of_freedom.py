@@ -38,7 +38,7 @@ def active_df(design: Design, support: IndexArray, ridge: FloatArray, centred: b
     if len(support) == 0:
         return 0.0
     if len(support) <= n_rows:
-        return _trace(_column_gram(design, support, centred), ridge)
+        return _trace(column_gram(design, support, centred), ridge)
     return _wide_trace(lambda kept, scale: _row_gram(design, support[kept], scale, centred), ridge)
 
 
@@ -74,14 +74,14 @@ def loss_hessian(
 ) -> FloatArray:
     """ZᵀHZ on some features, class after class, once the intercepts are profiled out."""
     if eta is None:
-        return _column_gram(design, support, centred)
+        return column_gram(design, support, centred)
     assert response.native is not None and design.sample is not None
     loss = _native.Loss(response.native)
     loss.evaluate(eta.T.ravel())
     weights, centred = loss.freeze(), response.intercept is not None
     if loss.is_diagonal:
         sample = replace(design.sample, shares=weights / weights.sum())
-        return weights.sum() * _column_gram(replace(design, sample=sample), support, centred)
+        return weights.sum() * column_gram(replace(design, sample=sample), support, centred)
     gram = coupled_gram(loss, [after_ones(1, plain_columns(design, support))] * loss.n_outputs)
     places = np.arange(len(gram)).reshape(loss.n_outputs, -1)
     ones, rest = places[: (loss.n_outputs - 1) * centred, 0], places[:, 1:].ravel()
@@ -183,7 +183,7 @@ def as_dense(matrix: FloatArray) -> FloatArray:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
-def _column_gram(design: Design, support: IndexArray, centred: bool) -> FloatArray:
+def column_gram(design: Design, support: IndexArray, centred: bool) -> FloatArray:
     if design.sample is None:
         assert design.gram is not None
         gain = design.gain[support]

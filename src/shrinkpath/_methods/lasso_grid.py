@@ -4,7 +4,9 @@ from math import exp, log, prod, sqrt
 
 import numpy as np
 
+from shrinkpath._core import lapack
 from shrinkpath._input.source import Rows, Source
+from shrinkpath._methods.degrees_of_freedom import column_gram
 from shrinkpath._methods.elastic_net import ElasticNetSolver, Remainder, Saturation
 from shrinkpath._methods.groups import group_weights
 from shrinkpath._results.solutions import Solutions
@@ -29,6 +31,10 @@ _SIGNIFICANT = 2.0
 # On simulated sparse signals these left a grid alone while its best error was within 20% of any.
 _FALLING, _FALLING_EVIDENCE, _GCV_CROWDED = 0.75, 25.0, 0.5
 
+# Columns with a pivot between these hide their effect from a grid that ends at 1e-4. Up to so many
+# columns, looking for one adds a few percent to a path. The fit at λ = 0 must lower GCV this far.
+_DEPENDENT_PIVOT, _COLLINEAR_PIVOT, _MOST_SEARCHED, _CLEARLY_BETTER = 1e-13, 1e-6, 200, 0.95
+
 # The search for the end takes steps of this ratio. The grid then goes further, so that the error
 # curve turns inside it: less so on wide data, which soon interpolates.
 _PROBE_STEP, _TALL_OVERSHOOT, _WIDE_OVERSHOOT = 0.25, 0.05, 0.25
@@ -46,13 +52,13 @@ def solve_automatic_grid(
     may_stretch &= len(relative) > 1
     grid, end = _first_grid(solver, relative, may_stretch), _GridEnd(solver, data)
     solutions = solver.solve(grid, max_nonzero, end.saturation)
-    if not may_stretch or not end.is_too_soon(solver, solutions):
+    if not may_stretch:
+        return solutions
+    end.look_at_unpenalized_fit(solver, solutions)
+    if not end.is_too_soon(solver, solutions):
         return solutions
 
-    def fresh() -> ElasticNetSolver:
-        return ElasticNetSolver(solver.design, solver.response, solver.settings)
-
-    prober, lam = fresh(), grid[-1]
+    prober, lam = _restarted(solver), grid[-1]
     prober.start_from(solutions.point(len(solutions) - 1))
     for _ in range(_MOST_PROBES):
         lam *= _PROBE_STEP
@@ -61,7 +67,11 @@ def solve_automatic_grid(
             break
     lam *= _WIDE_OVERSHOOT if end.is_wide else _TALL_OVERSHOOT
     grid = np.geomspace(grid[0], lam, len(grid))
-    return fresh().solve(grid, max_nonzero, end.saturation)
+    return _restarted(solver).solve(grid, max_nonzero, end.saturation)
+
+
+def _restarted(solver: ElasticNetSolver) -> ElasticNetSolver:
+    return ElasticNetSolver(solver.design, solver.response, solver.settings)
 
 
 def _first_grid(solver: ElasticNetSolver, relative: FloatArray, may_stretch: bool) -> FloatArray:
@@ -96,7 +106,9 @@ class _GridEnd:
         family, sample = solver.response.family, solver.design.sample
         self.n_rows = data.n_rows if sample is None else len(sample)
         self.effective_rows = self.n_rows if sample is None else 1 / (sample.shares @ sample.shares)
-        self.exact = _EXACT if isinstance(data, Rows) else _EXACT_OF_MOMENTS
+        self.has_rows = isinstance(data, Rows)
+        self.least_ratio = -np.inf  # of the deviance that the last point must explain
+        self.exact = _EXACT if self.has_rows else _EXACT_OF_MOMENTS
         self.is_wide = self.n_rows < data.n_features
         self.knows_residuals = isinstance(data, Rows) or data.ledger.knows_residuals
         self.has_hard_labels, self.saturation = False, Saturation()
@@ -106,12 +118,37 @@ class _GridEnd:
             n_nonzero = 0 if self.has_hard_labels else self.n_rows // 2
             self.saturation = Saturation(_SATURATED, n_nonzero)
 
+    def look_at_unpenalized_fit(self, solver: ElasticNetSolver, solutions: Solutions) -> None:
+        """Nearly collinear columns can hide much of the signal from every gradient. If the fit
+        at λ = 0 is then clearly better than the last point, the grid must come close to it."""
+        design, last = solver.design, len(solutions) - 1
+        (usable,) = np.nonzero(design.gain)
+        is_small = 1 < len(usable) <= min(_MOST_SEARCHED, self.n_rows // 2)
+        if not (is_small and self.has_rows) or solutions.stop_reason or solutions.separated:
+            return
+        crowding = self._crowding(solutions, last)
+        if crowding >= len(usable) / self.n_rows and solver.settings.l1_ratio == 1:
+            return
+        gram = column_gram(design, usable, solver.settings.fit_intercept)
+        factor = lapack.pivoted_cholesky(gram, _DEPENDENT_PIVOT, overwrite=True)[0]
+        if factor.diagonal().min() ** 2 > _COLLINEAR_PIVOT:
+            return
+        free = _restarted(solver).solve(np.zeros(1))
+        unexplained = 1 - free.deviance_ratio[0]
+        room = (1 - crowding) / (1 - len(usable) / self.n_rows)
+        falling = min(_CLEARLY_BETTER, exp(-_FALLING_EVIDENCE / self.n_rows))
+        goal = falling * (1 - solutions.deviance_ratio[last])
+        if free.converged[0] and unexplained * room**2 < goal:
+            self.least_ratio = 1 - unexplained * (1 + len(usable) / self.n_rows)
+
     def is_too_soon(self, solver: ElasticNetSolver, solutions: Solutions) -> bool:
         """Whether a better model may lie below the last of these points, the solver's latest."""
         if solutions.stop_reason or solutions.separated or solver.largest_lambda == 0:
             return False
         if 1 - solutions.deviance_ratio[-1] <= self.exact and self.knows_residuals:
             return False
+        if solutions.deviance_ratio[-1] < self.least_ratio:
+            return True
         lam, left = float(solutions.index[-1]), solver.remainder()
         if self._has_strong_ridge(solver, lam, left):
             return True

@@ -64,6 +64,13 @@ def shortened(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
 
 
+def add_legend(ax: Any, lines: list[Any], labels: list[str], **style: Any) -> None:
+    """Users' names stay text: Matplotlib would parse "$", and may hide a leading underscore."""
+    legend = ax.legend(lines, [" "] * len(lines), **style)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, parse_math=False)
+
+
 def _legend_place(ax: Any) -> dict[str, Any]:
     """Beside the axes if the figure will make room, and else inside, where the curves are low."""
     if ax.figure.figure.get_layout_engine() is None:
@@ -101,13 +108,8 @@ def coefficient_curves(
     ax.set_ylabel(_coefficient_label(scale))
     if named.size:
         top_down = np.argsort(-curves[named, -1], kind="stable")
-        legend = ax.legend(
-            [lines[i] for i in top_down],
-            [_output_label(names, outputs, used[named[i]]) for i in top_down],
-            **_legend_place(ax),
-        )
-        for label in legend.get_texts():
-            label.set_parse_math(False)
+        labels = [_output_label(names, outputs, used[named[i]]) for i in top_down]
+        add_legend(ax, [lines[i] for i in top_down], labels, **_legend_place(ax))
     return ax
 
 

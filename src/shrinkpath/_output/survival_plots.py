@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from shrinkpath._output.plots import get_axes, shortened
+from shrinkpath._output.plots import add_legend, get_axes, shortened
 from shrinkpath._types import FloatArray
 
 _NAMED_CURVES = 10  # as many as there are colours
@@ -20,7 +20,5 @@ def survival_curves(
     ax.set(xlabel="time", ylabel="predicted survival", ylim=(0, 1.02))
     ax.set_xlim(left=0)
     if are_named:
-        legend = ax.legend(lines, list(map(shortened, labels)), fontsize="small")
-        for label in legend.get_texts():
-            label.set_parse_math(False)
+        add_legend(ax, lines, list(map(shortened, labels)), fontsize="small")
     return ax

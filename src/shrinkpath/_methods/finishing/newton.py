@@ -61,6 +61,12 @@ class Finisher:
         if support is not None:
             allowed &= np.isin(np.arange(len(allowed)), support)
         scaled, intercept = self.penalty.from_user_units(self.response, coef, intercept)
+        if not abs(scaled).max(initial=0) < (1 + self.response.size) / EPS**1.5:
+            # Cross-products that rounding has made indefinite can drive a solver off to infinity.
+            scaled[:] = 0
+            intercept = (
+                0 * scaled[0] if self.response.intercept is None else self.response.intercept
+            )
         wanted = allowed & (scaled.any(axis=1) | (self.penalty.l1_factor == 0))
         if support is not None or allowed.sum() * self.n_outputs <= _FEW_VARIABLES:
             wanted = allowed.copy()
@@ -159,7 +165,7 @@ class Finisher:
             # A group can enter only along the last step's gradient, and needs more steps to turn.
             has_changed = gradient is None or ((beta == 0) != (found[0] == 0)).any()
             (beta, objective), gradient = found, step.gradient
-            is_done = has_stalled or decrement <= EPS**1.5 * objective
+            is_done = has_stalled or decrement <= self.settings.tol**2 * objective
             if is_done and not (penalty.groups and has_changed):
                 break
         gap = self._gap(rows, model, beta, decrement, max(objective, self._least_objective()))
