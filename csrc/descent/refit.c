@@ -38,6 +38,8 @@ static void restart(sp_solver *s) {
         s->set.beta[i] = v->feature == SP_INTERCEPT ? s->problem.intercept[v->output] : 0;
     }
     s->separated = false, s->damping = 0;
+    sp_evaluate(s);
+    sp_model_renew(s);
 }
 
 sp_path sp_path_refit(sp_solver *s, const sp_index *starts, const sp_index *features,
@@ -55,11 +57,11 @@ sp_path sp_path_refit(sp_solver *s, const sp_index *starts, const sp_index *feat
         admit_missing(s, features + starts[l], starts[l + 1] - starts[l]);
         bool moved = false;
         if (!ctx->status && set_bounds(s, last_use, l + 1, &moved)) {
-            bool restarts =
-                !s->is_quadratic && (s->separated || (l > 0 && !path.points[l - 1].converged));
-            if (restarts) restart(s);
-            if (moved || restarts) sp_evaluate(s);
-            if (restarts) sp_model_renew(s);
+            if (moved) sp_evaluate(s);
+            /* Without one of two collinear features, the other can throw η far out. */
+            bool is_lost = s->separated || (l > 0 && !path.points[l - 1].converged) ||
+                           (moved && !(s->value <= s->null_value));
+            if (is_lost && !s->is_quadratic) restart(s);
             s->sweeps_per_solve = UNPENALIZED_SWEEPS;
             sp_solve_working_set(s, 0);
         }

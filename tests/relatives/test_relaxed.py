@@ -133,3 +133,11 @@ def test_bad_arguments_are_refused(rng):
         sp.relax(sp.ridge_path(X, y))
     with pytest.raises(TypeError, match="path must be a Path"):
         sp.relax(sp.lasso(X, y, 0.1))
+
+
+def test_a_refit_recovers_when_one_of_two_collinear_features_leaves(load):
+    meats = load("meats.npz")
+    path = sp.lasso_path(meats["X"], meats["y"][:, 1], family="gamma", lambda_min_ratio=1e-4)
+    relaxed = sp.relax(path)
+    assert relaxed.converged.all()
+    assert (relaxed.deviance_ratio >= path.deviance_ratio - 1e-9).all()
