@@ -34,7 +34,9 @@ def finish_points(
     intercept, ratio = solutions.intercept.copy(), solutions.deviance_ratio.copy()
     kkt, converged = solutions.kkt.copy(), solutions.converged.copy()
     independent = np.zeros(len(points), dtype=bool)
-    for place, i in enumerate(points.tolist()):
+    # Supports mostly grow, so from the last point one factorization of squared error serves all.
+    step = -1 if support is not None and response.family is None else 1
+    for place, i in list(enumerate(points.tolist()))[::step]:
         start = solutions.coefficients.row(i), intercept[i]
         if support is None:
             found = finisher.finish(*start, solutions.index[i], None)
