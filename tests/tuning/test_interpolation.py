@@ -93,3 +93,9 @@ def test_gcv_does_not_return_a_noisy_signal_as_it_is(method, rng):
 def test_a_path_of_large_models_only_has_a_best_point():
     X, y = draw(0, 300, 1)
     assert sp.gcv(sp.lasso_path(X[:100], y[:100], lambdas=[0.02, 0.001])).best_index == 0
+
+
+def test_gcv_of_a_refit_on_wide_data_stays_below_half_the_rows():
+    for seed in range(8):
+        X, y = draw(seed, 1000, 1)
+        assert sp.gcv(sp.relax(sp.lasso_path(X[:100], y[:100]))).best.df < 50

@@ -16,6 +16,7 @@ from shrinkpath._methods.spectral.of_moments import spectrum_of_moments
 from shrinkpath._methods.spectral.spectrum import Spectrum
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem, Smoother
+from shrinkpath._results.relaxed import RelaxedPath
 from shrinkpath._results.rowless import Rowless
 from shrinkpath._results.tuning import Tuning
 from shrinkpath._tuning.interpolation import (
@@ -94,10 +95,13 @@ def _gcv_eligible(
             residual_df = residual_df**2 / np.where(squares > 0, squares, 1)
         return gcv_contenders(score, residual_df, n, is_wide=False)
     k, n_events = evidence.n_parameters, _count_events(path, problem, weighted=False)
-    if path._model.family.name == "binomial" and np.isin(problem.observations.y, (0, 1)).all():
-        # The deviance of labels estimates no variance: it vanishes as soon as they are separated.
+    is_wide, is_binomial = _n_columns(path) >= n_events, path._model.family.name == "binomial"
+    # Neither deviance estimates a variance. That of labels vanishes as soon as they are separated,
+    # and a refit's df does not count the search for its features.
+    has_labels = is_binomial and np.isin(problem.observations.y, (0, 1)).all()
+    if has_labels or (is_wide and isinstance(path, RelaxedPath) and path.gamma < 1):
         return contenders(np.full(len(k), np.inf), score, k, n_events)
-    return gcv_contenders(score, n_events - k, n_events, _n_columns(path) >= n_events)
+    return gcv_contenders(score, n_events - k, n_events, is_wide)
 
 
 def _count_events(path: Path, problem: Problem, weighted: bool) -> float:
