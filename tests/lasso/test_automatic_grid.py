@@ -1,5 +1,7 @@
 """The automatic grid holds the best model."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy import special
@@ -81,3 +83,40 @@ def test_counts_that_are_nearly_interpolated_end_the_grid(rng):
     X = rng.normal(size=(30, 100))
     path = sp.lasso_path(X, rng.poisson(20, 30), family="poisson", lambda_min_ratio=1e-6)
     assert "99.9% of the deviance" in path.stop_reason and path.n_nonzero[-1] >= 15
+
+
+@pytest.mark.parametrize(("n", "l1_ratio"), [(215, 1), (80, 1), (215, 0.5), (215, 0)])
+def test_the_grid_follows_spectra_past_their_plateau(n, l1_ratio, load):
+    meats = load("meats.npz")
+    X, fat = meats["X"][:n], meats["y"][:n, 1]
+    path = sp.lasso_path(X, fat, l1_ratio=l1_ratio, n_lambdas=40)
+    with warnings.catch_warnings(action="ignore", category=sp.GridWarning):
+        assert sp.cross_validate(path).score.min() < 6.5  # 8 to 14 on the usual grid
+
+
+def test_a_weak_direction_of_collinear_columns_is_reached(rng):
+    strong, weak = rng.normal(size=(2, 160, 1))
+    X = strong + 1e-3 * weak * rng.normal(size=100) + 1e-6 * rng.normal(size=(160, 100))
+    y = (3 * strong + weak)[:, 0] + 0.3 * rng.normal(size=160)
+    path = sp.lasso_path(X[:80], y[:80])
+    assert ((path.predict(X[80:]) - y[80:, None]) ** 2).mean(axis=0).min() < 0.2
+
+
+def test_wide_data_with_one_column_in_far_larger_units(rng):
+    X = rng.normal(size=(100, 400))
+    y = X[:, 0] + X[:, 1] - X[:, 2] + rng.normal(size=100)
+    X[:, 0] *= 1e6
+    best = sp.cross_validate(sp.lasso_path(X, y, standardize=False)).best
+    assert best.coef[1] > 0.4 and best.coef[2] < -0.4
+
+
+def test_the_best_point_for_large_counts_is_inside_the_grid(rng):
+    X = rng.normal(size=(5000, 21))
+    y = rng.poisson(np.exp(9 + 1.5 * X[:, 0] + 0.02 * X[:, 1:4].sum(axis=1)))
+    assert not sp.cross_validate(sp.lasso_path(X, y, family="poisson"), folds=3).at_grid_end
+
+
+def test_moments_of_spectra_stop_above_the_digits_that_they_lack(load):
+    meats = load("meats.npz")
+    path = sp.lasso_path(sp.Moments().update(meats["X"], meats["y"][:, 1]))
+    assert path.converged.all() and path.lambdas[-1] < 2e-5 * path.lambdas[0]

@@ -12,22 +12,34 @@ from shrinkpath._types import FloatArray
 
 _LEAST_L1_RATIO = 1e-3
 _RIDGE_L1_RATIO = 0.01  # below this, the count of features says nothing of a fit's freedom
+_SLIGHT = 0.01  # a penalty factor below this share of an ordinary one all but frees its feature
 _SATURATED = 0.999  # the deviance ratio at which a likelihood's grid may end
 
 # A fit interpolates if it has this many features per row, or leaves this share of the deviance.
 # Moments have no rows to finish from, so they stop sooner.
 _CROWDED, _EXACT, _EXACT_OF_MOMENTS = 0.75, 1e-15, 1e-11
+_CLEARANCE = 4.0  # the ratio of λ by which they end above a point that they cannot prove
 
 # A ridge is still strong at these shares of a column's curvature. Wide data needs more of one.
 _STRONG_TALL_RIDGE, _STRONG_WIDE_RIDGE = 0.1, 1.0
 
 # A correlation counts if it is this many standard errors above the largest that noise would give.
-_SIGNIFICANT = 2.0
+# On tall data one standard error does, since the best λ is about that, unless it is below the
+# second, whose square is the share of the error that each feature could still gain.
+_SIGNIFICANT, _NEGLIGIBLE = 2.0, 0.01
 
 # GCV is still falling if halving λ multiplies it by no more than the first, and by no more than
 # exp(−second/n), which its noise does not reach. It counts up to the third's features per row.
 # On simulated sparse signals these left a grid alone while its best error was within 20% of any.
 _FALLING, _FALLING_EVIDENCE, _GCV_CROWDED = 0.75, 25.0, 0.5
+
+# Tall data has usually reached its unpenalized fit by the end of the first grid, so there far less
+# of a fall counts. The Tecator spectra gain 5% to 11% a halving, and up to 44% further down.
+_TALL_FALLING = 0.98
+
+# On collinear columns the error can rest on a plateau. So a path that ends with under this share of
+# the features that it could hold is followed a little further, until they have about tripled.
+_SPARSE_END, _LOOK_AHEAD = 0.25, np.geomspace(0.7, 1e-3, 20)
 
 # The search for the end takes steps of this ratio. The grid then goes further, so that the error
 # curve turns inside it: less so on wide data, which soon interpolates.
@@ -46,22 +58,36 @@ def solve_automatic_grid(
     may_stretch &= len(relative) > 1
     grid, end = _first_grid(solver, relative, may_stretch), _GridEnd(solver, data)
     solutions = solver.solve(grid, max_nonzero, end.saturation)
-    if not may_stretch or not end.is_too_soon(solver, solutions):
+    if not may_stretch:
         return solutions
 
-    def fresh() -> ElasticNetSolver:
-        return ElasticNetSolver(solver.design, solver.response, solver.settings)
+    def down_to(lam: float) -> Solutions:
+        longer = np.geomspace(grid[0], lam, len(grid))
+        found = _resumed(solver, None).solve(longer, max_nonzero, end.saturation)
+        if isinstance(data, Rows) or found.converged.all():
+            return found
+        # Moments have no rows to finish from, so their grid stays clear of the digits they lack.
+        clear = _CLEARANCE * float(found.index[found.converged.argmin()])
+        return down_to(clear) if clear < grid[-1] else found
 
-    prober, lam = fresh(), grid[-1]
-    prober.start_from(solutions.point(len(solutions) - 1))
-    for _ in range(_MOST_PROBES):
-        lam *= _PROBE_STEP
-        probed = prober.solve(np.array([2 * lam, 1.5 * lam, lam]), max_nonzero, end.saturation)
-        if not end.is_too_soon(prober, probed):
-            break
-    lam *= _WIDE_OVERSHOOT if end.is_wide else _TALL_OVERSHOOT
-    grid = np.geomspace(grid[0], lam, len(grid))
-    return fresh().solve(grid, max_nonzero, end.saturation)
+    if end.is_too_soon(solver, solutions, is_first=True):
+        prober, lam = _resumed(solver, solutions), grid[-1]
+        for _ in range(_MOST_PROBES):
+            lam *= _PROBE_STEP
+            probed = prober.solve(np.array([2 * lam, 1.5 * lam, lam]), max_nonzero, end.saturation)
+            if not end.is_too_soon(prober, probed, is_first=False):
+                break
+        solutions = down_to(lam * (_WIDE_OVERSHOOT if end.is_wide else _TALL_OVERSHOOT))
+    better = end.past_plateau(solver, solutions, max_nonzero)
+    return solutions if better is None else down_to(better * _WIDE_OVERSHOOT)
+
+
+def _resumed(solver: ElasticNetSolver, solutions: Solutions | None) -> ElasticNetSolver:
+    """Another solver of the same problem, at the last of these points if there are any."""
+    other = ElasticNetSolver(solver.design, solver.response, solver.settings)
+    if solutions is not None:
+        other.start_from(solutions.point(len(solutions) - 1))
+    return other
 
 
 def _first_grid(solver: ElasticNetSolver, relative: FloatArray, may_stretch: bool) -> FloatArray:
@@ -84,9 +110,25 @@ def _typical(solver: ElasticNetSolver, factors: FloatArray) -> float:
     """
     usable, given = np.isfinite(factors) & (factors > 0), solver.settings.penalty_factor
     if given is not None and usable.any():
-        usable &= given >= min(given[usable].max(), 1.0) / 100
+        usable &= given >= _SLIGHT * _ordinary(given[usable])
     kept = factors[usable]
     return float(np.partition(kept, len(kept) // 2)[len(kept) // 2]) if kept.size else 0.0
+
+
+def _ordinary(factors: FloatArray) -> float:
+    return min(float(factors.max()), 1.0)
+
+
+def head_start(penalty_factor: FloatArray) -> float:
+    """By what ratio of λ features with a slight factor may enter before the ordinary ones, or 1."""
+    factors = penalty_factor[np.isfinite(penalty_factor) & (penalty_factor > 0)]
+    share = float(factors.min()) / _ordinary(factors) if factors.size else 1.0
+    return share if share < _SLIGHT else 1.0
+
+
+def _count_features(solutions: Solutions, i: int) -> int:
+    coef = solutions.coefficients.row(i)
+    return int(np.count_nonzero(coef.reshape(len(coef), -1).any(axis=1)))
 
 
 class _GridEnd:
@@ -99,6 +141,7 @@ class _GridEnd:
         self.exact = _EXACT if isinstance(data, Rows) else _EXACT_OF_MOMENTS
         self.is_wide = self.n_rows < data.n_features
         self.knows_residuals = isinstance(data, Rows) or data.ledger.knows_residuals
+        self.falling = min(_FALLING, exp(-_FALLING_EVIDENCE / self.n_rows))
         self.has_hard_labels, self.saturation = False, Saturation()
         if family is not None:
             assert isinstance(data, Rows)
@@ -106,21 +149,45 @@ class _GridEnd:
             n_nonzero = 0 if self.has_hard_labels else self.n_rows // 2
             self.saturation = Saturation(_SATURATED, n_nonzero)
 
-    def is_too_soon(self, solver: ElasticNetSolver, solutions: Solutions) -> bool:
+    def is_too_soon(self, solver: ElasticNetSolver, solutions: Solutions, is_first: bool) -> bool:
         """Whether a better model may lie below the last of these points, the solver's latest."""
-        if solutions.stop_reason or solutions.separated or solver.largest_lambda == 0:
-            return False
-        if 1 - solutions.deviance_ratio[-1] <= self.exact and self.knows_residuals:
+        if self._is_final(solver, solutions):
             return False
         lam, left = float(solutions.index[-1]), solver.remainder()
         if self._has_strong_ridge(solver, lam, left):
             return True
         if not self.knows_residuals:
             return False
-        if self._leaves_signal(solver, lam, left):
+        # A ridge term keeps small λ cheap, so there the stricter tests hold all the way down.
+        is_strict = not self.is_wide and (is_first or solver.settings.l1_ratio < 1)
+        if self._leaves_signal(solver, lam, left, is_strict):
             is_ridge = solver.settings.l1_ratio < _RIDGE_L1_RATIO
             return is_ridge or self._crowding(solutions, len(solutions) - 1) <= _CROWDED
-        return not self.has_hard_labels and self._has_falling_gcv(solutions)
+        falling = _TALL_FALLING if is_strict else self.falling
+        return not self.has_hard_labels and self._has_falling_gcv(solutions, falling)
+
+    def past_plateau(
+        self, solver: ElasticNetSolver, solutions: Solutions, max_nonzero: int | None
+    ) -> float | None:
+        """A λ not far below the last point at which GCV is much lower, if there is one."""
+        if self.has_hard_labels or not self.knows_residuals or self._is_final(solver, solutions):
+            return None
+        last = len(solutions) - 1
+        count = _count_features(solutions, last)
+        most = int(_SPARSE_END * min(self.n_rows, len(solver.penalty.gain)))
+        if count >= most:
+            return None
+        most = min(3 * count + 10, most, max_nonzero or most)
+        ahead = _resumed(solver, solutions).solve(solutions.index[-1] * _LOOK_AHEAD, most)
+        gcv = np.array([self._gcv(ahead, i) for i in range(len(ahead))])
+        best = int(np.where(ahead.converged, gcv, np.inf).argmin())
+        is_better = ahead.converged[best] and gcv[best] < self.falling * self._gcv(solutions, last)
+        return float(ahead.index[best]) if is_better else None
+
+    def _is_final(self, solver: ElasticNetSolver, solutions: Solutions) -> bool:
+        if solutions.stop_reason or solutions.separated or solver.largest_lambda == 0:
+            return True
+        return bool(1 - solutions.deviance_ratio[-1] <= self.exact and self.knows_residuals)
 
     def _has_strong_ridge(self, solver: ElasticNetSolver, lam: float, left: Remainder) -> bool:
         ridge = lam * (1 - solver.settings.l1_ratio)
@@ -128,36 +195,45 @@ class _GridEnd:
         strong = _STRONG_WIDE_RIDGE if self.is_wide else _STRONG_TALL_RIDGE
         return ridge > strong * max(left.mean_curvature, 1)
 
-    def _leaves_signal(self, solver: ElasticNetSolver, lam: float, left: Remainder) -> bool:
+    def _leaves_signal(
+        self, solver: ElasticNetSolver, lam: float, left: Remainder, is_strict: bool
+    ) -> bool:
         """Whether the penalty holds back more of a correlation than noise could give."""
         n_outputs = prod(solver.response.output_shape)
         # Near separation the residuals vanish, but the noise in new rows does not.
         noise = max(left.residual_rms, self.has_hard_labels * sqrt(left.mean_curvature))
         largest_by_chance = sqrt(2 * log(len(solver.penalty.gain) * n_outputs))
-        level = (largest_by_chance + _SIGNIFICANT) * noise / sqrt(self.effective_rows)
-        return max(left.largest_pull, self._threshold(solver, lam, n_outputs)) > level
+        level = (largest_by_chance + _SIGNIFICANT) / sqrt(self.effective_rows)
+        if is_strict:
+            level = min(level, max(1 / sqrt(self.effective_rows), _NEGLIGIBLE))
+        threshold = self._threshold(solver, lam, n_outputs)
+        if solver.settings.penalty_factor is None and threshold <= noise:
+            threshold = 0.0  # Units alone count only if no correlation could overcome them.
+        return max(left.largest_pull, threshold) > level * noise
 
-    def _has_falling_gcv(self, solutions: Solutions) -> bool:
+    def _has_falling_gcv(self, solutions: Solutions, falling: float) -> bool:
         grid, last = solutions.index, len(solutions) - 1
         earlier = max(int(np.count_nonzero(grid >= 2 * grid[last])) - 1, 0)
-        falling = min(_FALLING, exp(-_FALLING_EVIDENCE / self.n_rows))
         halvings = log(grid[earlier] / grid[last], 2)
         goal = (1 - solutions.deviance_ratio[earlier]) * falling**halvings
         unexplained = 1 - solutions.deviance_ratio[last]
-        if unexplained >= goal or (crowding := self._crowding(solutions, last)) > _GCV_CROWDED:
+        if unexplained >= goal or self._crowding(solutions, last) > _GCV_CROWDED:
             return False
-        room = (1 - self._crowding(solutions, earlier)) / (1 - crowding)
-        return bool(unexplained * room**2 < goal)
+        return self._gcv(solutions, last) < self._gcv(solutions, earlier) * falling**halvings
+
+    def _gcv(self, solutions: Solutions, i: int) -> float:
+        """At point i, over the null deviance."""
+        room = 1 - self._crowding(solutions, i)
+        return float(1 - solutions.deviance_ratio[i]) / room**2 if room > 0 else np.inf
 
     def _crowding(self, solutions: Solutions, i: int) -> float:
         """Features per row at point i."""
-        coef = solutions.coefficients.row(i)
-        return np.count_nonzero(coef.reshape(len(coef), -1).any(axis=1)) / self.n_rows
+        return _count_features(solutions, i) / self.n_rows
 
     def _threshold(self, solver: ElasticNetSolver, lam: float, n_outputs: int) -> float:
-        """The gradient that an ordinary feature needs to enter, if the user's factors differ."""
+        """The gradient that an ordinary feature needs to enter, if factors or units differ."""
         settings = solver.settings
-        if settings.penalty_factor is None:
+        if settings.penalty_factor is None and settings.standardize:
             return 0.0
         factor = _typical(solver, solver.penalty.l1_factor / group_weights(settings.groups))
         sharing = 1 if settings.groups is None else n_outputs
