@@ -81,3 +81,11 @@ def test_an_end_with_nothing_beyond_it_is_not_reported(rng):
     X -= np.outer(noise, noise @ X / 40)
     assert not estimators.GLMNetCV(alphas=[3, 0.1, 0.01]).fit(X, noise).coef_.any()
     assert estimators.GLMNetCV(alphas=[0, 1]).fit(X, X[:, 0]).alpha_ == 0
+
+
+@pytest.mark.parametrize("name", ["LassoCV", "ElasticNetCV", "GLMNetCV"])
+def test_ordinary_features_enter_beside_a_tiny_penalty_factor(name, rng):
+    X = rng.normal(size=(300, 10))
+    y = X[:, 0] - X[:, 1] + rng.normal(size=300)
+    model = getattr(estimators, name)(penalty_factor=np.r_[1e-6, np.ones(9)]).fit(X, y)
+    assert_allclose(model.coef_[:2], [1, -1], atol=0.25)

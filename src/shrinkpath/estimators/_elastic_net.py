@@ -8,9 +8,13 @@ from scipy import sparse
 from sklearn.base import RegressorMixin
 from sklearn.utils.metadata_routing import UNUSED
 
+from shrinkpath._input.features import Features
 from shrinkpath._input.options import as_number
+from shrinkpath._input.penalty import as_penalty_factor
 from shrinkpath._methods.lasso import lasso
+from shrinkpath._methods.lasso_grid import head_start
 from shrinkpath._results.fit import Fit
+from shrinkpath._results.path import Path
 from shrinkpath._types import FloatArray
 from shrinkpath.estimators._base import (
     NetModel,
@@ -97,6 +101,13 @@ class _AtBestAlpha(NetSearch, _Descent):
         self.alphas_ = np.array(per_target(grids))
         self.mse_path_ = np.squeeze(np.array([curve.by_fold for curve in curves]).swapaxes(1, 2))
         return self
+
+    def _path(self, features: Features, y: Any, eps: float | None, **options: Any) -> Path:
+        """`eps` counts from where features with an ordinary `penalty_factor` can enter."""
+        factor = as_penalty_factor(self.penalty_factor, features.schema.n_features)
+        if factor is not None and eps is not None and eps < 1:
+            eps *= head_start(factor)
+        return super()._path(features, y, eps, **options)
 
 
 @estimator
