@@ -62,13 +62,15 @@ def solve_automatic_grid(
         return solutions
 
     def down_to(lam: float) -> Solutions:
-        longer = np.geomspace(grid[0], lam, len(grid))
-        found = _resumed(solver, None).solve(longer, max_nonzero, end.saturation)
-        if isinstance(data, Rows) or found.converged.all():
-            return found
-        # Moments have no rows to finish from, so their grid stays clear of the digits they lack.
-        clear = _CLEARANCE * float(found.index[found.converged.argmin()])
-        return down_to(clear) if clear < grid[-1] else found
+        while True:
+            longer = np.geomspace(grid[0], lam, len(grid))
+            found = _resumed(solver, None).solve(longer, max_nonzero, end.saturation)
+            if isinstance(data, Rows) or found.converged.all():
+                return found
+            # Moments have no rows to finish from, so they stay clear of the digits that they lack.
+            lam = _CLEARANCE * float(found.index[found.converged.argmin()])
+            if lam >= grid[-1]:
+                return found
 
     if end.is_too_soon(solver, solutions, is_first=True):
         prober, lam = _resumed(solver, solutions), grid[-1]
