@@ -156,7 +156,8 @@ sp_point sp_certify(sp_solver *s, sp_kkt kkt) {
     if (kkt.beyond_rounding <= tol) {
         sp_gap gap = sp_bound_gap(s);
         point.converged = gap.relative <= sp_gap_tolerance(s);
-        point.presumed = gap.is_presumed;
+        point.presumed = gap.doubt == SP_PRESUMED;
+        point.doubted = gap.doubt == SP_DOUBTED;
         /* Where rounding swamps a threshold, the gap says more than the violations do. */
         if (point.converged && kkt.all > tol)
             point.kkt = SP_MAX(kkt.beyond_rounding, SP_MIN(gap.relative, tol));

@@ -11,6 +11,7 @@
 #include <float.h>
 
 #include "descent/solver.h"
+#include "design/rounding.h"
 #include "groups/groups.h"
 
 /* Beyond this u/l, the first bound is no use at the default tolerance. */
@@ -75,6 +76,7 @@ typedef struct {
     double kappa;     /* the largest u/l of those that a threshold holds */
     double quadratic; /* twice the terms of those that a ridge or the curvature holds */
     double unheld;    /* the largest u of the rest */
+    double seen;      /* their largest violation, without the noise */
     double inverse;   /* the largest inverse curvature in `quadratic` */
     double ridge;     /* the largest there */
 } terms;
@@ -93,6 +95,7 @@ static inline double add_variable(terms *t, const sp_variable *v, double violati
         t->inverse = SP_MAX(t->inverse, inverse);
     } else {
         t->unheld = SP_MAX(t->unheld, u);
+        t->seen = SP_MAX(t->seen, violation);
     }
     return 0;
 }
@@ -205,11 +208,17 @@ static double relative_gap(objective o, terms t, bool presumes) {
 }
 
 /* Whether the objective is so flat in some direction that β may be far off all the same. */
-static bool is_presumed(const sp_solver *s, objective o, terms t) {
+static sp_doubt doubt_of(const sp_solver *s, objective o, terms t) {
     /* The ridge term of the error in β is a part of the gap, and a small one if H dwarfs it. */
     double drift = t.quadratic / 2 * SP_MIN(t.ridge * t.inverse, 1);
-    if (s->l1 == 0 && o.penalty > 0 && drift > RIDGE_DRIFT * RIDGE_DRIFT * o.penalty) return true;
-    return t.unheld > 0 || t.inverse * s->mean_curvature > TRUSTED_INFLATION;
+    bool has_drift = s->l1 == 0 && o.penalty > 0 && drift > RIDGE_DRIFT * RIDGE_DRIFT * o.penalty;
+    if (has_drift || t.inverse * s->mean_curvature > TRUSTED_INFLATION) return SP_DOUBTED;
+    if (t.unheld == 0) return SP_UNDOUBTED;
+    /* A factor solves least squares to rounding, which leaves an exact copy no gradient to speak
+     * of. */
+    bool is_solved = s->is_quadratic && s->method == SP_BY_FACTOR;
+    bool is_near_copy = is_solved && t.seen > sp_gradient_floor(s->problem.response_size);
+    return is_near_copy || s->lambda > 0 ? SP_DOUBTED : SP_PRESUMED;
 }
 
 /* The relative gap, by the curvature on the whole face. */
@@ -217,7 +226,7 @@ static sp_gap gap_by_face(sp_solver *s, objective o, double *trace) {
     double goal = sp_gap_tolerance(s);
     *trace = sp_complete_factor(s) ? inverse_trace(s) : INFINITY;
     terms t = gather(s, *trace, true, goal / 3);
-    return (sp_gap){relative_gap(o, t, true), is_presumed(s, o, t)};
+    return (sp_gap){relative_gap(o, t, true), doubt_of(s, o, t)};
 }
 
 /* The same, with a new factor if descent has left none and the gradient alone does not serve. */
@@ -229,7 +238,7 @@ static sp_gap gap_by_any_face(sp_solver *s, objective o, double *trace) {
     terms t = gather(s, 0, true, sp_gap_tolerance(s) / 3);
     t.quadratic += pow((double)s->set.size * t.unheld, 2) / s->mean_curvature;
     t.unheld = 0;
-    return (sp_gap){relative_gap(o, t, false), true};
+    return (sp_gap){relative_gap(o, t, false), SP_PRESUMED};
 }
 
 /* A residual at rounding level leaves nothing to gain, however the columns are conditioned. */
@@ -247,16 +256,18 @@ sp_gap sp_bound_gap(sp_solver *s) {
     double trace = s->free_inflation * (double)s->n_free / s->mean_curvature;
     if (s->is_refitting) {
         /* The gradient alone usually serves, which saves each support a solve with the factor. */
-        double relative = relative_gap(o, gather(s, INFINITY, false, 0), true);
-        if (relative <= sp_gap_tolerance(s)) return (sp_gap){relative, true};
+        terms t = gather(s, INFINITY, false, 0);
+        sp_gap gap = {relative_gap(o, t, true), doubt_of(s, o, t)};
+        if (gap.relative <= sp_gap_tolerance(s) && gap.doubt != SP_DOUBTED) return gap;
     }
-    sp_gap by_penalty = {INFINITY, false};
+    sp_gap by_penalty = {INFINITY, SP_UNDOUBTED};
     if (s->lambda > 0) {
         terms t = gather(s, trace, false, FIRM_SHARE);
-        by_penalty = (sp_gap){relative_gap(o, t, false), is_presumed(s, o, t)};
+        by_penalty = (sp_gap){relative_gap(o, t, false), doubt_of(s, o, t)};
     }
-    if (by_penalty.relative <= sp_gap_tolerance(s) && !by_penalty.is_presumed) return by_penalty;
-    if (is_exact_fit(s)) return (sp_gap){0, false};
+    if (by_penalty.relative <= sp_gap_tolerance(s) && by_penalty.doubt == SP_UNDOUBTED)
+        return by_penalty;
+    if (is_exact_fit(s)) return (sp_gap){0, SP_UNDOUBTED};
     sp_gap by_face = gap_by_any_face(s, o, &trace);
     bool is_better = by_face.relative <= SP_MAX(by_penalty.relative, sp_gap_tolerance(s));
     return is_better ? by_face : by_penalty;

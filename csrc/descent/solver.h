@@ -137,9 +137,13 @@ typedef struct {
     double all, beyond_rounding;
 } sp_kkt;
 
+/* Whether a proof took some columns to be exactly dependent, and whether there is a sign that β is
+ * far off all the same. */
+typedef enum { SP_UNDOUBTED, SP_PRESUMED, SP_DOUBTED } sp_doubt;
+
 typedef struct {
     double relative; /* the objective's distance from its minimum, over the objective */
-    bool is_presumed;
+    sp_doubt doubt;
 } sp_gap;
 
 /* path.c */

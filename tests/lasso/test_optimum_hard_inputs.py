@@ -180,3 +180,11 @@ def test_a_subclass_of_a_family_is_refused(base, rng):
 
     with pytest.raises(TypeError, match=r"family must be one of the package's own.*Own"):
         sp.lasso_path(rng.normal(size=(20, 2)), np.arange(20), family=Own())
+
+
+@pytest.mark.parametrize("shape", [(500, 3), (12000, 300)])
+def test_columns_that_differ_in_their_twelfth_digit(shape, rng):
+    X, hidden = rng.normal(size=shape), rng.normal(size=shape[0])
+    X[:, 1], y = X[:, 0] + 1e-12 * hidden, hidden + 0.1 * rng.normal(size=shape[0])
+    fit = sp.marginal_path(X, y)[-1] if shape[1] == 3 else sp.lasso(X, y, 0)
+    assert fit.converged and mse(X, y, fit.coef, fit.intercept) < 0.012

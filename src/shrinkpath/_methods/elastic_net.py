@@ -119,9 +119,9 @@ class ElasticNetSolver:
         points, l1_factor = found[0], self.penalty.l1_factor
         is_l1 = self.settings.l1_ratio == 1 and self.penalty.blocks is None
         solutions = self._solutions(grid, found, is_l1, reasons[stop])
-        doubted = points["presumed"].copy()
-        if solutions.index[-1] == 0 and not self._has_cheap_qr():
-            doubted &= solutions.index > 0
+        doubted = points["doubted"]
+        if solutions.index[-1] == 0 and self._has_cheap_qr():
+            doubted = doubted | points["presumed"]
 
         def free(i: int) -> IndexArray:
             return np.flatnonzero(l1_factor == 0 if grid[i] else l1_factor < np.inf)
@@ -143,7 +143,7 @@ class ElasticNetSolver:
         if self.response.y is not None:
             first, count = dict[bytes, int](), len(index)
             spokesmen = np.array([first.setdefault(support(i).tobytes(), i) for i in range(count)])
-        doubted = np.zeros(len(index), dtype=bool)
+        doubted = found[0]["doubted"]
         return self._settle(solutions, found[0], doubted, spokesmen, support, support)
 
     def _has_cheap_qr(self) -> bool:

@@ -50,7 +50,7 @@ cdef extern from "descent/path.h" nogil:
 # The fields of sp_point.
 cdef object POINT = np.dtype(
     [("kkt", "f8"), ("deviance_ratio", "f8"), ("end", "i8")]
-    + [(name, "?") for name in ("converged", "presumed", "separated", "independent")],
+    + [(name, "?") for name in ("converged", "presumed", "doubted", "separated", "independent")],
     align=True,
 )
 
