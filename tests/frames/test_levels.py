@@ -297,6 +297,36 @@ def test_leaving_out_a_whole_unpenalized_level_does_not_depend_on_the_reference(
     assert_allclose(sp.loo(path, groups=data[0]["site"]).score, expected)
 
 
+@pytest.mark.filterwarnings("ignore::shrinkpath.GridWarning")
+@pytest.mark.parametrize("size", [1, 3, 20], ids="groups of {}".format)
+@pytest.mark.parametrize(
+    ("options", "n_noise", "n_targets"),
+    [
+        ({}, 0, 1),
+        ({}, 70, 2),
+        ({"fit_intercept": False}, 0, 20),
+        ({"penalty_factor": {"age": 0, "site=a": np.inf, "site=lone": 3}}, 0, 1),
+        ({"penalty_factor": {"site=b": 0}}, 0, 1),
+    ],
+    ids=["plain", "wide", "no_intercept", "reference", "free_level"],
+)
+def test_loo_gives_a_level_that_it_leaves_out_the_mean_effect(
+    options, n_noise, n_targets, size, rng
+):
+    X, eta = patients(rng, 60)
+    X.loc[:2, "site"], X.loc[[1, 30], "arm"], X.loc[45, "site"] = "few", ["u", "v"], "lone"
+    X = X.join(pd.DataFrame(rng.normal(size=(60, n_noise))).add_prefix("noise"))
+    y, w = eta[:, None] + rng.normal(size=(60, n_targets)), rng.uniform(0.5, 2, 60)
+    options = options | {"lambdas": [30, 1, 0.01], "standardize": False}
+    groups = np.arange(60) // size
+    path = sp.ridge_path(X, y, sample_weight=w, **options)
+    found = sp.loo(path, groups=groups if size > 1 else None, keep_predictions=True).predictions
+    for group in np.unique(groups[[0, 1, 10, 30, 45]]):
+        out = groups == group
+        refit = sp.ridge_path(X, y, sample_weight=w * ~out, **options)
+        assert_allclose(found[out], refit.predict(X[out]), atol=1e-7)
+
+
 def test_the_noise_variance_needs_only_as_many_rows_as_the_rank(rng):
     X = pd.DataFrame({"a": list("abc") * 3, "b": sorted("abc" * 3)})[:7]
     path = sp.lasso_path(X, y := rng.normal(size=7))

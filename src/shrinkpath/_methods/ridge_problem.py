@@ -22,6 +22,7 @@ from shrinkpath._methods.spectral.factorization import (
 )
 from shrinkpath._methods.spectral.hat import make_hat
 from shrinkpath._methods.spectral.holdout import HoldOut
+from shrinkpath._methods.spectral.lone_levels import LoneLevels
 from shrinkpath._methods.spectral.of_moments import (
     mild_spectrum,
     products_of_moments,
@@ -140,19 +141,19 @@ class RidgeProblem(Smoother):
         # The closed form knows nothing of a row without weight, so its group needs a real fit.
         refitted = np.intersect1d(labels[idle], labels[weighted]) if idle.size else idle
         hold_out = HoldOut(make_hat(self.whole), grid)
+        lone = LoneLevels(hold_out.hat, self.features.level_codes, weighted, labels[weighted])
+        refitted = np.union1d(refitted, lone.groups_to_refit())
+        is_each_row = groups is None and refitted.size == 0
         by_size = _members_by_size(labels[weighted], refitted)
-        for members in [np.arange(len(weighted))[:, None]] if groups is None else by_size:
-            for part in hold_out.groups(members):
+        for members in [np.arange(len(weighted))[:, None]] if is_each_row else by_size:
+            for part in lone.solve(hold_out, members, grid):
                 yield part._replace(rows=weighted[part.rows])
 
         fixed = replace(self.scaling, fixed_scale=self.spectrum.columns.scale)
         for label in [*refitted, *(labels[weighted[rows[0]]] for rows in hold_out.unsolved)]:
             fold = Fold(np.flatnonzero(labels == label), len(labels))
-            # An unpenalized level that is left out would pass for its column's reference.
-            features = self.fold_features(fold) if self.spectrum.columns.n_free else self.features
-            yield from self._predicted(
-                self._refit(fold.train, fixed), features, grid, fold.test[None]
-            )
+            refit = self._refit(fold.train, fixed)
+            yield from self._predicted(refit, self.fold_features(fold), grid, fold.test[None])
         if idle.size and (alone := idle[~np.isin(labels[idle], refitted)]).size:
             yield from self._predicted(self.spectrum, self.features, grid, alone[:, None])
 

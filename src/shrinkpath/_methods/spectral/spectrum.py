@@ -197,13 +197,13 @@ class Spectrum:
         return values[0] if len(values) == 1 else np.hstack(values)
 
     @cached_property
-    def _user_loadings(self) -> FloatArray:
+    def user_loadings(self) -> FloatArray:
         return self.columns.to_user_units(self.loadings())
 
     def _factored(self, gains: FloatArray, coordinates: FloatArray) -> Coefficients:
         coordinates = np.vstack([self.free.coordinates, coordinates])
         return FactoredCoefficients(
-            self._user_loadings,
+            self.user_loadings,
             np.hstack([np.ones((len(gains), self.free_rank)), gains]),
             coordinates[:, 0] if self.response.is_vector else coordinates,
         )
