@@ -214,6 +214,23 @@ def test_real_tables_with_flawed_text_are_refused(load, shared):
         sp.lasso_path(hitters.drop(columns="Salary"), hitters["Salary"])
 
 
+@pytest.mark.parametrize("n_parts", [(3, 3), (3, 2), (3, 0), (0, 3)], ids=str)
+def test_dask_labels_are_compared_across_partitions(n_parts, data):
+    def fit(*arguments):
+        lazy = (
+            dd.from_pandas(one, npartitions=count, sort=False) if count else one
+            for one, count in zip(arguments, n_parts, strict=True)
+        )
+        return sp.ridge(*lazy, 1.0).coef
+
+    X, y = data[0][["age"]].sort_values("age"), data[1]
+    with pytest.raises(ValueError, match="X and y have the same row labels"):
+        fit(X, y)
+    aligned = y.loc[X.index]
+    for other in (aligned, aligned.set_axis(y.index + 1)):
+        assert_allclose(fit(X, other), sp.ridge(X, aligned, 1.0).coef)
+
+
 def test_a_null_in_an_arrow_dictionary_is_missing():
     X = pa.table({"c": pa.array(["a", "b", None]).dictionary_encode(null_encoding="encode")})
     assert sp.ridge(X[:2], [1, 2], 1.0).feature_names == ("c=b",)

@@ -14,9 +14,10 @@ from shrinkpath._input import ledger
 from shrinkpath._input.arrays import as_array, as_vector, check_length
 from shrinkpath._input.features import Schema
 from shrinkpath._input.frames import is_frame
+from shrinkpath._input.label_digests import check_digests, digest
 from shrinkpath._input.labels import deal
 from shrinkpath._input.ledger import Ledger, check_gram_fits
-from shrinkpath._input.row_labels import check_row_labels
+from shrinkpath._input.row_labels import index_of, is_dask_frame
 from shrinkpath.families import Gaussian
 
 _FAN_IN = 4
@@ -72,7 +73,6 @@ class Chunks:
         self._X = X
         self._blocks = _blocks_of(X)
         self._named = {"y": y, "sample_weight": sample_weight, "offset": offset}
-        self._row_labels = check_row_labels(**self._named)
         # Lengths that are not known would cost a pass to learn, so equal counts of chunks are taken
         # for equal cuts until a task finds otherwise.
         self._trusts_counts = True
@@ -80,11 +80,10 @@ class Chunks:
 
     def read(self, fold: Any = None, like: Schema | None = None, name: str = "fold") -> Pass:
         """One pass. `fold` is one label, or one per row."""
-        self._row_labels.including(**{name: fold})
         is_single = not is_dask(fold) and np.ndim(fold) == 0
         folds = [fold] * len(self._blocks) if is_single else self._cut(name, fold)
         try:
-            return self._reduce(folds, like)
+            return self._reduce(folds, like, self._digests(name, fold))
         except _CutElsewhere:
             if not self._trusts_counts:
                 raise
@@ -102,9 +101,21 @@ class Chunks:
         else:
             labels = deal(rng.permutation(starts[-1]), count).astype(np.min_scalar_type(count))
             deals = [_Deal(own) for own in np.split(labels, starts[1:-1])]
-        return self._reduce([own.for_rows for own in deals], None)
+        return self._reduce([own.for_rows for own in deals], None, {})
 
-    def _reduce(self, folds: Sequence[Any], like: Schema | None) -> Pass:
+    def _digests(self, name: str, fold: Any) -> dict[str, list[Any]]:
+        """Of the row labels of each argument, if several have any. Those of Dask data are lazy."""
+        import dask
+
+        arguments = {"X": self._X, **self._named, name: fold}
+        lazy = {key: value for key, value in arguments.items() if is_dask_frame(value)}
+        held = {key: value for key, value in arguments.items() if index_of(value) is not None}
+        if len(lazy) + len(held) < 2:
+            return {}
+        digests = {key: list(map(dask.delayed(digest), _blocks_of(lazy[key]))) for key in lazy}
+        return digests | {key: [digest(held[key])] for key in held}
+
+    def _reduce(self, folds: Sequence[Any], like: Schema | None, digests: dict[str, Any]) -> Pass:
         import dask
 
         read = dask.delayed(_read_chunk)
@@ -115,7 +126,9 @@ class Chunks:
             starts = range(0, len(level), _FAN_IN)
             level = [dask.delayed(_merge)(*level[start : start + _FAN_IN]) for start in starts]
         with blas_threads(1):  # Tasks on our own threads would lift each other's limits.
-            return level[0].compute()
+            made, digests = dask.compute(level[0], digests)
+        check_digests(digests)
+        return made
 
     @cached_property
     def _lengths(self) -> tuple[int, ...]:
@@ -204,7 +217,6 @@ def _read_chunk(
         raise _CutElsewhere(f"in chunk {number}: the data has changed since its rows were counted")
     try:
         if offset is not None:
-            check_row_labels(X=X, y=y, offset=offset)
             y = as_vector("y", y, n_rows) - Gaussian().encode_offset(offset, n_rows)
         if callable(fold):
             fold = fold(n_rows, weights)

@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,19 @@ def index_of(value: Any) -> Any:
     return getattr(value, "__dict__", {}).get("_row_index")
 
 
+def is_dask_frame(value: Any) -> bool:
+    """Or a Dask series."""
+    return hasattr(type(value), "map_partitions")
+
+
+def refuse_orders(earlier: str, name: str) -> NoReturn:
+    raise ValueError(
+        f"{earlier} and {name} have the same row labels in different orders. To align them by "
+        f"label, take the rows of {name} by .loc[{earlier}.index]; to go by position, take them "
+        "by .to_numpy(), or in Dask by .to_dask_array()"
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class RowLabels:
     """Each distinct index so far, with the name of the first argument that had it."""
@@ -28,16 +41,12 @@ class RowLabels:
         """Raise if one of these has the labels of another argument in a different order."""
         known = self.indexes
         for name, value in arguments.items():
-            index = index_of(value)
+            index = value.index.compute() if known and is_dask_frame(value) else index_of(value)
             if index is None or any(index.equals(other) for _, other in known):
                 continue
             for earlier, other in known:
                 if _has_same_labels(index, other):
-                    raise ValueError(
-                        f"{earlier} and {name} have the same row labels in different orders. To "
-                        f"align them by label, take the rows of {name} by .loc[{earlier}.index]; "
-                        "to go by position, take them by .to_numpy()"
-                    )
+                    refuse_orders(earlier, name)
             known = (*known, (name, index))
         return self if known is self.indexes else RowLabels(known)
 
