@@ -327,6 +327,37 @@ def test_loo_gives_a_level_that_it_leaves_out_the_mean_effect(
         assert_allclose(found[out], refit.predict(X[out]), atol=1e-7)
 
 
+@pytest.mark.filterwarnings("ignore::shrinkpath.GridWarning")
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_later_chunks_may_bring_further_levels(library, fit_intercept, rng):
+    X, eta = patients(rng)
+    X = X.sort_values(["site", "sex", "arm"], ascending=False)
+    y, fold = rng.normal(eta[X.index]), np.arange(len(X)) % 3
+    cuts = [slice(0, 1), slice(1, 20), slice(20, 90), slice(90, None)]
+    chunks = [(LIBRARIES[library](X[rows]), y[rows], fold[rows]) for rows in cuts]
+    updated = sp.Moments()
+    for part, targets, labels in chunks:
+        updated.update(part, targets, fold=labels)
+    added = sum(sp.Moments().update(a, b, fold=labels) for a, b, labels in chunks)
+    options = {"lambdas": [1, 0.05, 1e-3], "l1_ratio": 0.9, "fit_intercept": fit_intercept}
+    expected = sp.cross_validate(sp.lasso_path(X, y, **options), folds=fold)
+    for moments in (updated, added):
+        found = sp.cross_validate(sp.lasso_path(moments, **options))
+        assert found.path.feature_names == expected.path.feature_names
+        assert_allclose(found.path.coef, expected.path.coef, atol=1e-7)
+        assert_allclose(found.score, expected.score)
+
+
+def test_a_later_chunk_cannot_respell_its_levels_as_numbers():
+    moments = sp.Moments().update(pd.DataFrame({"code": list("123")}), [1, 2, 3])
+    with pytest.raises(TypeError, match="'code' mixes text"):
+        moments.update(pd.DataFrame({"code": [1, 2, 3]}), [1, 2, 3])
+    with pytest.raises(ValueError, match="like an identifier"):
+        moments.update(pd.DataFrame({"code": [f"id{k}" for k in range(20)]}), np.arange(20))
+    assert moments.n_rows == 3
+
+
 def test_the_noise_variance_needs_only_as_many_rows_as_the_rank(rng):
     X = pd.DataFrame({"a": list("abc") * 3, "b": sorted("abc" * 3)})[:7]
     path = sp.lasso_path(X, y := rng.normal(size=7))

@@ -144,3 +144,23 @@ def test_moments_of_version_1_fit_tune_and_take_more_rows():
         assert_allclose(path.predict(frame), direct.predict(X), atol=1e-6)
         expected = sp.cross_validate(direct, folds=np.tile(ROW % 3, 2)).score
         assert_allclose(sp.cross_validate(path).score, expected, rtol=1e-6)
+
+
+def test_version_1_has_no_indicator_for_a_lone_level_and_can_gain_levels(rng):
+    X = pd.DataFrame({"lone": "k", "x": rng.normal(size=30), "town": list("bcd") * 10})
+    y, dropped = rng.normal(size=30), ["lone=k", "town=b"]
+    matrix = pd.get_dummies(X, prefix_sep="=", dtype=float).drop(columns=dropped)
+    record = record_of(sp.Moments().update(matrix, y)) | {"columns": list(X)}
+    record["categorical"] = [
+        {"position": 0, "levels": ["k"], "has_indicator": [False]},
+        {"position": 2, "levels": list("bcd"), "has_indicator": [False, True, True]},
+    ]
+    moments = load_record(record)
+    assert_allclose(sp.ridge(moments, 1.0).predict(X), sp.ridge(matrix, y, 1.0).predict(matrix))
+    with pytest.raises(ValueError, match="must come first"):
+        sp.Moments().update(X, y) + moments
+    more = X.assign(lone="a", town="a")
+    both = pd.concat([X, more], ignore_index=True)
+    matrix = pd.get_dummies(both, prefix_sep="=", dtype=float).drop(columns=dropped)
+    expected = sp.ridge(matrix, np.r_[y, y + 1], 1.0).predict(matrix)
+    assert_allclose(sp.ridge(moments.update(more, y + 1), 1.0).predict(both), expected)

@@ -1,6 +1,7 @@
 """The model matrix of a data frame: numbers as they are, and categories as indicator columns."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from shrinkpath._input.arrays import as_numeric, as_weights
-from shrinkpath._input.categories import Categories, as_level, is_categorical, read_categories
+from shrinkpath._input.categories import (
+    Categories,
+    as_level,
+    check_is_category,
+    is_categorical,
+    read_categories,
+)
 from shrinkpath._input.factors import Coding, Factor, declared_factor
 from shrinkpath._input.frames import Frame, check_unique, listing, resolve
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
@@ -64,7 +71,27 @@ def encode(frame: Frame, coding: Coding | None, sample_weight: Any = None) -> En
         weights = as_weights(sample_weight, columns.n_rows)
         found = [_weighted(own, columns.categories[own.position], weights) for own in factors]
         factors = list(coding.apply(names, found))
-    widths = column_widths(len(names), factors)
+    return _assemble_all(columns, factors, len(names))
+
+
+def encode_more(frame: Frame, factors: Sequence[Factor]) -> Encoded:
+    """A later chunk of training rows, whose categorical columns may have further levels."""
+    names = resolve(frame.names())
+    columns = _read(frame, names, {factor.position for factor in factors})
+    grown = [_grown(factor, columns.categories[factor.position]) for factor in factors]
+    return _assemble_all(columns, grown, len(names))
+
+
+def _grown(factor: Factor, column: Categories) -> Factor:
+    is_new = _label_codes(factor, column) == _NO_LEVEL
+    new = [label for label in compress(column.labels, is_new) if label == label]
+    if column.is_text:
+        check_is_category(factor.name, new, len(column.places))
+    return factor.including([as_level(label) for label in [*(column.order or ()), *new]])
+
+
+def _assemble_all(columns: _Columns, factors: Sequence[Factor], n_columns: int) -> Encoded:
+    widths = column_widths(n_columns, factors)
     starts, by_position = np.cumsum(widths) - widths, {own.position: own for own in factors}
     return _assemble(columns, by_position, starts, int(widths.sum()), "error")
 
@@ -184,8 +211,8 @@ def _reject_level(factor: Factor, label: Any, row: int) -> None:
     )
     if factor.shares is None:
         advice = (
-            "Declare every level of the column beforehand: Moments, and files of format version 1, "
-            'cannot take a new one, even by predict(..., unseen="average")'
+            "A file of format version 1 does not know the column's mean effect, so fit the model "
+            'again for predict(..., unseen="average")'
         )
     raise ValueError(
         f"X has the unseen level {label!r} {place}; the model knows {listing(factor.levels)}. "

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._input.categories import Categories, Level, as_level, check_is_category
+from shrinkpath._input.frames import listing
 from shrinkpath._input.row_labels import index_of
 from shrinkpath._types import FloatArray
 
@@ -33,6 +34,24 @@ class Factor:
 
     def label(self, level: Level) -> str:
         return f"{self.name}={level}"
+
+    def including(self, levels: Sequence[Level]) -> "Factor":
+        """For moments, with these levels too. Sorted levels stay sorted; else new ones go last."""
+        known = set(self.levels)
+        new = [level for level in dict.fromkeys(levels) if level not in known]
+        if not new:
+            return self
+        joined = [*self.levels, *new]
+        if len({isinstance(level, str) for level in joined}) > 1:
+            raise TypeError(
+                f"X column {self.name!r} mixes text with other values: it has {listing(new)}, but "
+                f"the earlier rows had {listing(self.levels)}"
+            )
+        if self.drops_first and len(self.levels) > 2:  # Format version 1 has a fixed reference.
+            return replace(self, levels=tuple(joined))
+        if list(self.levels) == sorted(self.levels):
+            joined.sort()
+        return replace(self, levels=tuple(joined), drops_first=len(joined) == 2)
 
     def weighted(self, totals: FloatArray) -> "Factor":
         """With an indicator for each level whose total weight is positive, and for no other."""

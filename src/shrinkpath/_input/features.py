@@ -20,6 +20,7 @@ from shrinkpath._input.encoding import (
     column_widths,
     encode,
     encode_like,
+    encode_more,
 )
 from shrinkpath._input.factors import Coding, Factor, feature_names
 from shrinkpath._input.frames import Frame, Names, as_frame, is_frame, repeated_names, resolve
@@ -97,6 +98,11 @@ class Schema:
         names = dict(zip(self.column_of_feature.tolist(), self.names, strict=True))
         names |= {factor.position: factor.name for factor in self.factors}
         return tuple(names[j] for j in range(len(names)))
+
+    def with_factors(self, factors: tuple[Factor, ...]) -> "Schema":
+        """The same columns, with other indicators."""
+        names = feature_names(self.column_names or (), factors)
+        return Schema(len(names), names, factors, self.library)
 
     @cached_property
     def _repeats_names(self) -> bool:
@@ -320,6 +326,14 @@ def as_features(
         return Features(values, Schema(values.shape[1]))
     frame = as_frame(X)
     return _of_frame(frame, encode(frame, coding, sample_weight))
+
+
+def further_features(X: Any, earlier: Schema) -> Features:
+    """More training rows with these columns. The result's schema has any levels that are new."""
+    if not (earlier.factors and is_frame(X)):
+        return earlier.encode(X)
+    frame = as_frame(X).select(earlier.column_names or ())
+    return _of_frame(frame, encode_more(frame, earlier.factors))
 
 
 def numeric_features(X: Any) -> Features | None:

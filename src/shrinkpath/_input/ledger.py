@@ -12,7 +12,7 @@ from shrinkpath._core.locks import cached_property
 from shrinkpath._core.memory import memory_limit
 from shrinkpath._input.arrays import as_numeric, as_vector, reject
 from shrinkpath._input.categories import Level, as_level
-from shrinkpath._input.features import Features, Schema, as_features
+from shrinkpath._input.features import Features, Schema, as_features, further_features
 from shrinkpath._input.frames import listing, names_of, repeated_names
 from shrinkpath._input.labels import as_labels, distinct_labels, members_by_code
 from shrinkpath._input.moments import (
@@ -25,7 +25,7 @@ from shrinkpath._input.moments import (
 from shrinkpath._input.observations import as_targets
 from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._input.workload import threads_for
-from shrinkpath._types import BoolArray, FloatArray, IndexArray
+from shrinkpath._types import FloatArray, IndexArray
 
 _WORKING_COPIES = 2  # beside those of the folds, for merging and for solving
 SPARSE_PRODUCT_DENSITY = 0.2  # above this, BLAS on dense blocks beats a sparse product
@@ -78,6 +78,7 @@ def merge(*ledgers: Ledger | None) -> Ledger | None:
     present = [ledger for ledger in ledgers if ledger is not None]
     if len(present) < 2:
         return present[0] if present else None
+    present = _with_common_levels(present)
     first = present[0]
     target_names = next((one.target_names for one in present if one.target_names), None)
     by_label: dict[Level | None, list[CrossMoments]] = {}
@@ -96,6 +97,54 @@ def merge(*ledgers: Ledger | None) -> Ledger | None:
     return Ledger(first.schema, first.n_targets, labels, parts, knows_residuals, target_names)
 
 
+def _with_common_levels(ledgers: list[Ledger]) -> list[Ledger]:
+    """Each with the levels of all, if they differ in nothing else."""
+    schema = ledgers[0].schema
+    for other in (ledger.schema for ledger in ledgers[1:]):
+        if other.factors != schema.factors and _has_same_columns(schema, other):
+            pairs = zip(schema.factors, other.factors, strict=True)
+            schema = schema.with_factors(tuple(a.including(b.levels) for a, b in pairs))
+    if all(ledger.schema.factors == schema.factors for ledger in ledgers):
+        return ledgers
+    check_gram_fits(schema.n_features)
+    return [
+        with_indicators(one, schema) if _has_same_columns(schema, one.schema) else one
+        for one in ledgers
+    ]
+
+
+def _has_same_columns(first: Schema, second: Schema) -> bool:
+    positions = [[factor.position for factor in own.factors] for own in (first, second)]
+    return first.column_names == second.column_names and positions[0] == positions[1]
+
+
+def with_indicators(ledger: Ledger, schema: Schema) -> Ledger:
+    """The moments of the same rows, for other indicators of the same columns."""
+    earlier = ledger.schema
+    if schema.names == earlier.names:
+        return replace(ledger, schema=schema)
+    sources = np.searchsorted(earlier.column_of_feature, schema.column_of_feature)
+    sources = np.append(sources, earlier.n_features + np.arange(ledger.n_targets or 1))
+    signs, ones = np.ones(len(sources)), np.zeros(len(sources))
+    factors = zip(earlier.factors, earlier.spans, schema.factors, schema.spans, strict=True)
+    for old, old_span, new, span in factors:
+        place = {level: j for j, level in enumerate(old.levels, old_span.start - old.drops_first)}
+        for j, level in enumerate(new.levels[new.drops_first :], span.start):
+            if level not in place:
+                sources[j], signs[j] = 0, 0
+            elif place[level] >= old_span.start:
+                sources[j] = place[level]
+            elif old.width <= 1:  # The first level has no indicator: it is 1 less any other's.
+                sources[j], signs[j], ones[j] = old_span.start, -old.width, 1
+            else:
+                raise ValueError(
+                    f"Moments of format version 1 have no indicator for {old.label(level)!r}, so "
+                    "they must come first in a sum, and share that reference level"
+                )
+    parts = tuple(select_columns(part, sources, signs, ones) for part in ledger.parts)
+    return replace(ledger, schema=schema, parts=parts)
+
+
 def _with_targets(ledger: Ledger, names: tuple[str, ...] | None) -> tuple[CrossMoments, ...]:
     """Its parts, with the targets in the order of these names."""
     own, p = ledger.target_names, ledger.schema.n_features
@@ -110,18 +159,18 @@ def _with_targets(ledger: Ledger, names: tuple[str, ...] | None) -> tuple[CrossM
 
 
 def select_columns(
-    moments: CrossMoments, sources: IndexArray, is_complement: BoolArray | bool = False
+    moments: CrossMoments, sources: IndexArray, sign: Any = 1.0, constant: Any = 0.0
 ) -> CrossMoments:
-    """The moments of the columns x[sources], or of 1 − x where `is_complement`."""
-    old, sign = moments.columns, np.where(is_complement, -1.0, 1.0)
-    ends = [is_complement + sign * end[sources] for end in (old.low, old.high)]
+    """The moments of the columns constant + sign · x[sources], for signs of 1, 0 or −1."""
+    old = moments.columns
+    ends = [constant + sign * end[sources] for end in (old.low, old.high)]
     columns = ColumnMoments(
-        shift=is_complement + sign * old.shift[sources],
+        shift=constant + sign * old.shift[sources],
         shifted_mean=sign * old.shifted_mean[sources],
         fingerprint=sign * old.fingerprint[sources],
         low=np.minimum(*ends),
         high=np.maximum(*ends),
-        variance=old.variance[sources],
+        variance=sign**2 * old.variance[sources],
     )
     covariance = moments.covariance[np.ix_(sources, sources)] * np.outer(sign, sign)
     return replace(moments, columns=columns, covariance=covariance)
@@ -138,8 +187,8 @@ def _check_alike(first: Ledger, other: Ledger) -> None:
         raise ValueError(f"y has shape {shapes[0]}, but in the earlier rows it had {shapes[1]}")
     if ours.names and theirs.names and (ours.names, ours.factors) != (theirs.names, theirs.factors):
         raise ValueError(
-            "X must have the same columns and category levels, in the same order, in both sets of "
-            f"rows, but has {listing(ours.names)} and {listing(theirs.names)}"
+            "X must have the same columns, in the same order, in both sets of rows, but has "
+            f"{listing(ours.names)} and {listing(theirs.names)}"
         )
 
 
@@ -150,7 +199,7 @@ def of_rows(
     if getattr(X, "shape", ())[:1] == (0,) == np.shape(y)[:1]:
         return None
     check_row_labels(X=X, y=y, sample_weight=sample_weight, fold=fold)
-    features = as_features(X, coding=None) if like is None else like.encode(X)
+    features = as_features(X, coding=None) if like is None else further_features(X, like)
     n_rows, names, y = features.n_rows, names_of(y), as_numeric("y", y)
     targets = as_targets(y, n_rows).y
     weights = None if sample_weight is None else as_vector("sample_weight", sample_weight, n_rows)
