@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
+from sklearn.feature_selection import SelectFromModel
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -107,3 +108,20 @@ def test_targets_and_groups_go_by_their_labels(data):
     assert model.score(X, Y[["v", "u"]]) == model.score(X, Y) > 0.5
     with pytest.raises(ValueError, match="X and groups"):
         estimators.LassoCV(cv=GroupKFold(2)).fit(X, y, groups=X["site"][::-1])
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_numeric_column_without_effect_may_have_gaps(library, data):
+    X, y, convert = data[0][["age", "dose"]], data[1], LIBRARIES[library]
+    model = estimators.Lasso(0.01, penalty_factor={"dose": np.inf}).fit(convert(X), y)
+    gaps = X.assign(dose=X["dose"].mask(y > 0))
+    assert_allclose(model.predict(convert(gaps)), model.predict(convert(X)))
+    with pytest.raises(ValueError, match=r"row \d+, column.*'age'"):
+        model.predict(convert(gaps.assign(age=X["age"].mask(y > 0))))
+
+
+def test_whole_columns_can_be_selected(data):
+    model = estimators.Lasso(0.01, penalty_factor={"site": np.inf, "dose": np.inf})
+    selector = SelectFromModel(model, importance_getter="feature_importances_")
+    kept = selector.set_output(transform="pandas").fit_transform(*data)
+    assert list(kept) == ["age", "arm", "sex"]

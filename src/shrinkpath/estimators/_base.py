@@ -30,7 +30,7 @@ from shrinkpath._input.frames import as_frame, is_a, is_frame, names_of, resolve
 from shrinkpath._input.options import as_choice, as_flag, as_number
 from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._results.fit import Fit
-from shrinkpath._types import FloatArray
+from shrinkpath._types import BoolArray, FloatArray
 
 _Model = TypeVar("_Model")
 
@@ -112,8 +112,7 @@ class LinearModel(BaseEstimator):
     def _read_new(self, X: Any, unseen: str | None) -> Features:
         """Columns go by name if the training frame was encoded, and else as in scikit-learn."""
         if (schema := getattr(self, "_schema", None)) is not None:
-            unseen = self.unseen if unseen is None else unseen
-            return schema.read(X, unseen, lambda: np.atleast_2d(self.coef_).any(axis=0))
+            return schema.read(X, self.unseen if unseen is None else unseen, self._used)
         features = _plain_features(X, SparseRows)
         if features is not None and self._has_same_columns(features.schema):
             return features
@@ -123,11 +122,27 @@ class LinearModel(BaseEstimator):
     def _linear_predictor(self, X: Any, unseen: str | None = None) -> FloatArray:
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
-        features = self._read_new(_in_memory(X), unseen)
+        X = _in_memory(X)
+        features = self._read_new(X, unseen)
         with np.errstate(invalid="ignore"):
+            product = features.multiply(self.coef_.T)
+        if is_frame(X) and not features.is_finite():  # A column without effect may have gaps.
+            schema = getattr(self, "_schema", None) or features.labelled_like(X).schema
+            features = schema.read(X, unseen or self.unseen, self._used)
             product = features.multiply(self.coef_.T)
         features.check_finite()
         return product + self.intercept_
+
+    def _used(self) -> BoolArray:
+        return np.atleast_2d(self.coef_).any(axis=0)
+
+    @property
+    def feature_importances_(self) -> FloatArray:
+        """For each column of X, the ℓ2 norm of its coefficients over all levels and outputs."""
+        squares = np.square(np.atleast_2d(self.coef_)).sum(axis=0)
+        if (schema := getattr(self, "_schema", None)) is not None:
+            squares = np.bincount(schema.column_of_feature, squares)
+        return np.sqrt(squares)
 
     def _has_same_columns(self, schema: Schema) -> bool:
         names = tuple(np.asarray(getattr(self, "feature_names_in_", ())).tolist()) or None
