@@ -231,6 +231,27 @@ def test_dask_labels_are_compared_across_partitions(n_parts, data):
         assert_allclose(fit(X, other), sp.ridge(X, aligned, 1.0).coef)
 
 
+def test_a_categorical_keeps_its_order_through_parquet(data, tmp_path):
+    X, y = data
+    X = X.assign(arm=pd.Categorical(X["arm"], ["placebo", "low", "high"]))
+    labels = pd.Categorical(np.where(y > 0, "case", "control"), ["control", "case"])
+    X.assign(y=labels).to_parquet(tmp_path / "trial.parquet")
+    read = pd.read_parquet(tmp_path / "trial.parquet", dtype_backend="pyarrow")
+    expected = sp.lasso(X, labels, 0.0, family="binomial")
+    for classes in (read.pop("y"), pa.array(labels)):
+        found = sp.lasso(read, classes, 0.0, family="binomial")
+        assert found.classes.tolist() == ["control", "case"]
+        assert_allclose(found.coef, expected.coef)
+
+
+def test_a_frame_of_one_column_goes_by_its_labels(data):
+    factors = {"sex=m": np.float32("inf"), "arm": 0.0, "age": 2.0}
+    expected = sp.lasso(*data, 0.05, penalty_factor=factors)
+    found = sp.lasso(*data, 0.05, penalty_factor=pd.DataFrame({"factor": factors}))
+    assert found.feature_names == expected.feature_names == (*FEATURES[:-1], "sex=f")
+    assert_array_equal(found.coef, expected.coef)
+
+
 def test_a_null_in_an_arrow_dictionary_is_missing():
     X = pa.table({"c": pa.array(["a", "b", None]).dictionary_encode(null_encoding="encode")})
     assert sp.ridge(X[:2], [1, 2], 1.0).feature_names == ("c=b",)

@@ -55,16 +55,14 @@ def _dictionary(column: Any) -> Any:
 
 
 def declared_order(column: Any) -> list[Any] | None:
-    """The levels of a pandas categorical, a Polars enum or an ordered Arrow dictionary."""
+    """The levels of a pandas categorical, a Polars enum or an Arrow dictionary."""
     if is_frame(column) and column.shape[1:] == (1,):
         column = column[0] if hasattr(column, "column_names") else column[column.columns[0]]
     dtype = getattr(column, "dtype", None)
     if is_a(dtype, "pandas", "CategoricalDtype") or is_a(dtype, "polars", "Enum"):
         return dtype.categories.to_list()  # type: ignore[union-attr]
     encoded = _dictionary(column)
-    if encoded is None or not encoded.type.ordered:
-        return None
-    return encoded.dictionary.drop_null().to_pylist()
+    return None if encoded is None else encoded.dictionary.drop_null().to_pylist()
 
 
 def is_categorical(column: Any) -> bool:
@@ -92,7 +90,10 @@ def read_categories(name: str, column: Any) -> Categories:
     if encoded is not None and None in labels:  # Arrow does not count a null in a dictionary.
         row = int(np.argmax(places == labels.index(None)))
         raise ValueError(f"X has a missing value at row {row}, column {name!r}")
-    return Categories(labels, places, declared_order(native), column.dtype == nw.String)
+    # An Arrow table's unordered dictionary may only list the values as they first occurred.
+    is_unordered = column.implementation.is_pyarrow() and not getattr(native.type, "ordered", False)
+    order = None if is_unordered else declared_order(native)
+    return Categories(labels, places, order, column.dtype == nw.String)
 
 
 def check_is_category(name: str, texts: list[Any], n_rows: int) -> None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from shrinkpath._input.categories import Categories, Level, as_level, check_is_category
 from shrinkpath._input.frames import listing
-from shrinkpath._input.row_labels import index_of
+from shrinkpath._input.row_labels import as_series, index_of
 from shrinkpath._types import FloatArray
 
 
@@ -106,14 +107,14 @@ class Coding:
         return tuple(coded)
 
     def _named(self) -> dict[str, Any]:
-        given = self.penalty_factor
+        given = as_series(self.penalty_factor)
         if isinstance(given, Mapping) or (index_of(given) is not None and given.ndim == 1):
             return {str(name): value for name, value in given.items()}
         return {}
 
     def _left_out(self) -> set[str]:
         named = self._named().items()
-        return {name for name, value in named if isinstance(value, float) and value == np.inf}
+        return {name for name, value in named if isinstance(value, Real) and value == np.inf}
 
     def _picks(self, factor: Factor, columns: Sequence[str], factors: Sequence[Factor]) -> bool:
         """Whether `inf` picks a reference level. In a vector over all features it drops one."""

@@ -38,4 +38,4 @@ def check_digests(arguments: Mapping[str, Sequence[Digest]]) -> None:
     whole = {name: _joined(parts) for name, parts in arguments.items()}
     for (earlier, first), (name, second) in combinations(whole.items(), 2):
         if first[:2] == second[:2] and first != second:
-            refuse_orders(earlier, name)
+            refuse_orders(earlier, name, ".to_numpy(), or in Dask by .to_dask_array()")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from shrinkpath._input.arrays import flatten_column
 from shrinkpath._input.features import Schema
 from shrinkpath._input.frames import listing, repeated_names
-from shrinkpath._input.row_labels import index_of
+from shrinkpath._input.row_labels import as_series, index_of
 from shrinkpath._types import IndexArray
 
 
@@ -27,6 +27,7 @@ def by_name(name: str, value: Any, schema: Schema) -> tuple[list[Any], IndexArra
 
     A feature's own name overrides that of its column. None means that `value` has no names.
     """
+    value = as_series(value)
     is_series = index_of(value) is not None and value.ndim == 1
     if not (is_series or isinstance(value, Mapping)):
         return None

@@ -18,16 +18,22 @@ def index_of(value: Any) -> Any:
     return getattr(value, "__dict__", {}).get("_row_index")
 
 
+def as_series(value: Any) -> Any:
+    """A pandas frame of one column as that column, with its labels. Anything else as it is."""
+    is_column = hasattr(value, "iloc") and value.shape[1:] == (1,)
+    return value.iloc[:, 0] if is_column else value
+
+
 def is_dask_frame(value: Any) -> bool:
     """Or a Dask series."""
     return hasattr(type(value), "map_partitions")
 
 
-def refuse_orders(earlier: str, name: str) -> NoReturn:
+def refuse_orders(earlier: str, name: str, unlabel: str = ".to_numpy()") -> NoReturn:
     raise ValueError(
         f"{earlier} and {name} have the same row labels in different orders. To align them by "
         f"label, take the rows of {name} by .loc[{earlier}.index]; to go by position, take them "
-        "by .to_numpy(), or in Dask by .to_dask_array()"
+        f"by {unlabel}"
     )
 
 
