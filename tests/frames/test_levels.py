@@ -358,6 +358,16 @@ def test_a_later_chunk_cannot_respell_its_levels_as_numbers():
     assert moments.n_rows == 3
 
 
+def test_df_on_the_last_piece_of_a_stagewise_path_is_the_rank():
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        X, eta = patients(rng, 30)
+        path = sp.lars_path(X, rng.normal(eta), method="stagewise")
+        fit = path.at(path.lambdas[-2] / 2)
+        active = pd.get_dummies(X, prefix_sep="=", dtype=float)[named(fit).index[fit.coef != 0]]
+        assert fit.df == np.linalg.matrix_rank(active - active.mean())
+
+
 def test_the_noise_variance_needs_only_as_many_rows_as_the_rank(rng):
     X = pd.DataFrame({"a": list("abc") * 3, "b": sorted("abc" * 3)})[:7]
     path = sp.lasso_path(X, y := rng.normal(size=7))

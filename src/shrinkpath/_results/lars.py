@@ -133,7 +133,7 @@ class LarsPath(Path):
 
     def _first_inside(self, name: str, count: float) -> float | None:
         """A λ inside the first piece that has this count, if no knot has it by then."""
-        used = self.coef_sparse != 0
+        used = self._solutions.coefficients.to_sparse() != 0
         inside = np.flatnonzero(np.diff((used[:-1] + used[1:]).indptr) == count)
         if inside.size == 0:
             return None
@@ -156,7 +156,8 @@ class LarsPath(Path):
     def _interpolate(self, below: int, lam: float) -> Solutions:
         point = super()._interpolate(below, lam)
         # Between an entry and a drop there is one more feature than at either knot.
-        ends = self._df[below - 1 : below + 1], self.n_nonzero[below - 1 : below + 1]
-        if np.array_equal(*ends):
+        # The counts are those of the stored knots, in which no level is a reference.
+        ends, counts = slice(below - 1, below + 1), self._solutions.coefficients.n_nonzero()
+        if np.array_equal(self._df[ends], counts[ends]):
             return replace(point, df=point.coefficients.n_nonzero().astype(np.float64))
         return point
