@@ -6,13 +6,10 @@ from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from shrinkpath._core import _native
 from shrinkpath._core.locks import cached_property
-from shrinkpath._core.threads import may_be_long
-from shrinkpath._input.arrays import as_numeric, with_plain_type_code
 from shrinkpath._input.encoding import (
     Encoded,
     LevelCodes,
@@ -24,11 +21,11 @@ from shrinkpath._input.encoding import (
 )
 from shrinkpath._input.factors import Coding, Factor, feature_names
 from shrinkpath._input.frames import Frame, Names, as_frame, is_frame, repeated_names, resolve
+from shrinkpath._input.matrices import as_compressed, as_matrix, with_valid_shape
 from shrinkpath._input.options import as_choice
 from shrinkpath._input.row_labels import index_of
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
-MAX_DIMENSION = 2**31 - 1
 UNSEEN = ("error", "average")
 _BLOCK_ELEMENTS = 2**18
 _WITH_INTERCEPT = Coding()
@@ -162,12 +159,12 @@ class Schema:
             kept = np.arange(len(resolve(frame.names())))
             return _of_frame(frame, encode_like(frame, (), np.ones_like(kept), kept, unseen))
         if len(kept) == 0:
-            return Features(_checked(np.zeros((len(frame), self.n_features))), self)
+            return Features(as_matrix(np.zeros((len(frame), self.n_features))), self)
         if not is_whole:
             frame = frame.select(tuple(names[j] for j in kept.tolist()))
         widths = column_widths(self.n_columns, self.factors)
         encoded = encode_like(frame, self.factors, widths, kept, unseen)
-        return Features(_checked(encoded.values), self, encoded.mean_levels)
+        return Features(as_matrix(encoded.values), self, encoded.mean_levels)
 
 
 class Features:
@@ -303,7 +300,7 @@ class SparseRows(Features):
     """A sparse X that is only multiplied, for which SciPy needs no copy in canonical form."""
 
     def __init__(self, X: Any) -> None:
-        self.values, self.is_sparse = _compressed(_checked_shape(X)), True
+        self.values, self.is_sparse = as_compressed(with_valid_shape(X)), True
         self.n_rows, self.n_features = self.shape = X.shape
         self.schema = Schema(self.n_features)
 
@@ -322,7 +319,7 @@ def as_features(
     if isinstance(X, Features):
         return X
     if not is_frame(X):
-        values = _checked(X)
+        values = as_matrix(X)
         return Features(values, Schema(values.shape[1]))
     frame = as_frame(X)
     return _of_frame(frame, encode(frame, coding, sample_weight))
@@ -345,59 +342,8 @@ def numeric_features(X: Any) -> Features | None:
 
 
 def _of_frame(frame: Frame, encoded: Encoded) -> Features:
-    values = _checked(encoded.values)
+    values = as_matrix(encoded.values)
     schema = Schema.of_frame(frame, values.shape[1], encoded.factors)
     features = Features(values, schema, encoded.mean_levels)
     features._row_index, features.level_codes = index_of(frame.native), encoded.level_codes
     return features
-
-
-def _checked(X: Any) -> Any:
-    if sparse.issparse(X):
-        return _canonical_csc(_compressed(_checked_shape(X)))
-    return _readable(_checked_shape(as_numeric("X", X)))
-
-
-def _checked_shape(values: Any) -> Any:
-    if values.ndim != 2:
-        raise ValueError(
-            f"X must be two-dimensional (rows, features), but has shape {values.shape}"
-        )
-    if 0 in values.shape:
-        raise ValueError(f"X is empty: it has shape {values.shape}")
-    if max(values.shape) > MAX_DIMENSION:
-        raise ValueError(f"X may have at most {MAX_DIMENSION} rows or columns, not {values.shape}")
-    return values
-
-
-def _readable(array: NDArray[Any]) -> NDArray[Any]:
-    if array.dtype in _native.ELEMENT_TYPES and array.flags.aligned:
-        return array
-    return array.astype(np.float64)
-
-
-def _compressed(matrix: Any) -> Any:
-    """A valid float64 CSR or CSC array, which shares what memory it can with the matrix."""
-    if matrix.dtype.kind not in "fiub":
-        raise TypeError(f"X must hold real numbers, not {matrix.dtype}")
-    kind = sparse.csr_array if matrix.format == "csr" else sparse.csc_array
-    if matrix.dtype.kind == "b" and not getattr(matrix, "has_canonical_format", True):
-        matrix = matrix.tocoo(copy=True)
-        matrix.sum_duplicates()  # True twice is still True.
-    # Sums of duplicate entries must not wrap around, so the dtype changes first.
-    compressed = kind(matrix.astype(np.float64, copy=False))
-    compressed.data = with_plain_type_code(compressed.data)
-    try:
-        compressed.check_format()
-    except ValueError as error:
-        raise ValueError(f"X is not a valid sparse matrix: {error}") from None
-    return compressed
-
-
-@may_be_long(lambda compressed: 100.0 * compressed.nnz)
-def _canonical_csc(compressed: Any) -> Any:
-    csc = compressed.tocsc()
-    if not csc.has_canonical_format:
-        csc = csc.copy()
-        csc.sum_duplicates()
-    return csc

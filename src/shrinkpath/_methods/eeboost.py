@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._input.arrays import as_vector
-from shrinkpath._input.features import MAX_DIMENSION, Schema
+from shrinkpath._input.features import Schema
+from shrinkpath._input.matrices import MAX_DIMENSION
 from shrinkpath._input.options import as_count, as_number
 from shrinkpath._results.solutions import Model, Solutions
 from shrinkpath._results.steps import EEBoostPath, StepCoefficients

@@ -1,0 +1,64 @@
+"""X in a dtype and a format that the kernels can read, copied only where it must be."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from shrinkpath._core import _native
+from shrinkpath._core.threads import may_be_long
+from shrinkpath._input.arrays import as_numeric, with_plain_type_code
+
+MAX_DIMENSION = 2**31 - 1
+
+
+def as_matrix(X: Any) -> Any:
+    if sparse.issparse(X):
+        return _canonical_csc(as_compressed(with_valid_shape(X)))
+    return _readable(with_valid_shape(as_numeric("X", X)))
+
+
+def with_valid_shape(values: Any) -> Any:
+    if values.ndim != 2:
+        raise ValueError(
+            f"X must be two-dimensional (rows, features), but has shape {values.shape}"
+        )
+    if 0 in values.shape:
+        raise ValueError(f"X is empty: it has shape {values.shape}")
+    if max(values.shape) > MAX_DIMENSION:
+        raise ValueError(f"X may have at most {MAX_DIMENSION} rows or columns, not {values.shape}")
+    return values
+
+
+def _readable(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype in _native.ELEMENT_TYPES and array.flags.aligned:
+        return array
+    return array.astype(np.float64)
+
+
+def as_compressed(matrix: Any) -> Any:
+    """A valid float64 CSR or CSC array, which shares what memory it can with the matrix."""
+    if matrix.dtype.kind not in "fiub":
+        raise TypeError(f"X must hold real numbers, not {matrix.dtype}")
+    kind = sparse.csr_array if matrix.format == "csr" else sparse.csc_array
+    if matrix.dtype.kind == "b" and not getattr(matrix, "has_canonical_format", True):
+        matrix = matrix.tocoo(copy=True)
+        matrix.sum_duplicates()  # True twice is still True.
+    # Sums of duplicate entries must not wrap around, so the dtype changes first.
+    compressed = kind(matrix.astype(np.float64, copy=False))
+    compressed.data = with_plain_type_code(compressed.data)
+    try:
+        compressed.check_format()
+    except ValueError as error:
+        raise ValueError(f"X is not a valid sparse matrix: {error}") from None
+    return compressed
+
+
+@may_be_long(lambda compressed: 100.0 * compressed.nnz)
+def _canonical_csc(compressed: Any) -> Any:
+    csc = compressed.tocsc()
+    if not csc.has_canonical_format:
+        csc = csc.copy()
+        csc.sum_duplicates()
+    return csc
