@@ -297,6 +297,77 @@ def test_leaving_out_a_whole_unpenalized_level_does_not_depend_on_the_reference(
     assert_allclose(sp.loo(path, groups=data[0]["site"]).score, expected)
 
 
+@pytest.mark.filterwarnings("ignore::shrinkpath.GridWarning")
+@pytest.mark.parametrize("size", [1, 3, 20], ids="groups of {}".format)
+@pytest.mark.parametrize(
+    ("options", "n_noise", "n_targets"),
+    [
+        ({}, 0, 1),
+        ({}, 70, 2),
+        ({"fit_intercept": False}, 0, 20),
+        ({"penalty_factor": {"age": 0, "site=a": np.inf, "site=lone": 3}}, 0, 1),
+        ({"penalty_factor": {"site=b": 0}}, 0, 1),
+    ],
+    ids=["plain", "wide", "no_intercept", "reference", "free_level"],
+)
+def test_loo_gives_a_level_that_it_leaves_out_the_mean_effect(
+    options, n_noise, n_targets, size, rng
+):
+    X, eta = patients(rng, 60)
+    X.loc[:2, "site"], X.loc[[1, 30], "arm"], X.loc[45, "site"] = "few", ["u", "v"], "lone"
+    X = X.join(pd.DataFrame(rng.normal(size=(60, n_noise))).add_prefix("noise"))
+    y, w = eta[:, None] + rng.normal(size=(60, n_targets)), rng.uniform(0.5, 2, 60)
+    options = options | {"lambdas": [30, 1, 0.01], "standardize": False}
+    groups = np.arange(60) // size
+    path = sp.ridge_path(X, y, sample_weight=w, **options)
+    found = sp.loo(path, groups=groups if size > 1 else None, keep_predictions=True).predictions
+    for group in np.unique(groups[[0, 1, 10, 30, 45]]):
+        out = groups == group
+        refit = sp.ridge_path(X, y, sample_weight=w * ~out, **options)
+        assert_allclose(found[out], refit.predict(X[out]), atol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkpath.GridWarning")
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_later_chunks_may_bring_further_levels(library, fit_intercept, rng):
+    X, eta = patients(rng)
+    X = X.sort_values(["site", "sex", "arm"], ascending=False)
+    y, fold = rng.normal(eta[X.index]), np.arange(len(X)) % 3
+    cuts = [slice(0, 1), slice(1, 20), slice(20, 90), slice(90, None)]
+    chunks = [(LIBRARIES[library](X[rows]), y[rows], fold[rows]) for rows in cuts]
+    updated = sp.Moments()
+    for part, targets, labels in chunks:
+        updated.update(part, targets, fold=labels)
+    added = sum(sp.Moments().update(a, b, fold=labels) for a, b, labels in chunks)
+    options = {"lambdas": [1, 0.05, 1e-3], "l1_ratio": 0.9, "fit_intercept": fit_intercept}
+    expected = sp.cross_validate(sp.lasso_path(X, y, **options), folds=fold)
+    for moments in (updated, added):
+        found = sp.cross_validate(sp.lasso_path(moments, **options))
+        assert found.path.feature_names == expected.path.feature_names
+        assert_allclose(found.path.coef, expected.path.coef, atol=1e-7)
+        assert_allclose(found.score, expected.score)
+
+
+def test_a_later_chunk_cannot_respell_its_levels_as_numbers():
+    moments = sp.Moments().update(pd.DataFrame({"code": list("123")}), [1, 2, 3])
+    with pytest.raises(TypeError, match="'code' mixes text"):
+        moments.update(pd.DataFrame({"code": [1, 2, 3]}), [1, 2, 3])
+    with pytest.raises(ValueError, match="like an identifier"):
+        moments.update(pd.DataFrame({"code": [f"id{k}" for k in range(20)]}), np.arange(20))
+    assert moments.n_rows == 3
+
+
+def test_df_on_the_last_piece_of_a_stagewise_path_is_the_rank():
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        X, eta = patients(rng, 30)
+        path = sp.lars_path(X, rng.normal(eta), method="stagewise")
+        fit = path.at(path.lambdas[-2] / 2)
+        active = pd.get_dummies(X, prefix_sep="=", dtype=float)[named(fit).index[fit.coef != 0]]
+        assert fit.df == np.linalg.matrix_rank(active - active.mean())
+
+
 def test_the_noise_variance_needs_only_as_many_rows_as_the_rank(rng):
     X = pd.DataFrame({"a": list("abc") * 3, "b": sorted("abc" * 3)})[:7]
     path = sp.lasso_path(X, y := rng.normal(size=7))

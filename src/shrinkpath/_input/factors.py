@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from shrinkpath._input.categories import Categories, Level, as_level, check_is_category
-from shrinkpath._input.row_labels import index_of
+from shrinkpath._input.frames import listing
+from shrinkpath._input.row_labels import as_series, index_of
 from shrinkpath._types import FloatArray
 
 
@@ -33,6 +35,24 @@ class Factor:
 
     def label(self, level: Level) -> str:
         return f"{self.name}={level}"
+
+    def including(self, levels: Sequence[Level]) -> "Factor":
+        """For moments, with these levels too. Sorted levels stay sorted; else new ones go last."""
+        known = set(self.levels)
+        new = [level for level in dict.fromkeys(levels) if level not in known]
+        if not new:
+            return self
+        joined = [*self.levels, *new]
+        if len({isinstance(level, str) for level in joined}) > 1:
+            raise TypeError(
+                f"X column {self.name!r} mixes text with other values: it has {listing(new)}, but "
+                f"the earlier rows had {listing(self.levels)}"
+            )
+        if self.drops_first and len(self.levels) > 2:  # Format version 1 has a fixed reference.
+            return replace(self, levels=tuple(joined))
+        if list(self.levels) == sorted(self.levels):
+            joined.sort()
+        return replace(self, levels=tuple(joined), drops_first=len(joined) == 2)
 
     def weighted(self, totals: FloatArray) -> "Factor":
         """With an indicator for each level whose total weight is positive, and for no other."""
@@ -87,14 +107,14 @@ class Coding:
         return tuple(coded)
 
     def _named(self) -> dict[str, Any]:
-        given = self.penalty_factor
+        given = as_series(self.penalty_factor)
         if isinstance(given, Mapping) or (index_of(given) is not None and given.ndim == 1):
             return {str(name): value for name, value in given.items()}
         return {}
 
     def _left_out(self) -> set[str]:
         named = self._named().items()
-        return {name for name, value in named if isinstance(value, float) and value == np.inf}
+        return {name for name, value in named if isinstance(value, Real) and value == np.inf}
 
     def _picks(self, factor: Factor, columns: Sequence[str], factors: Sequence[Factor]) -> bool:
         """Whether `inf` picks a reference level. In a vector over all features it drops one."""

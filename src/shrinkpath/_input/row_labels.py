@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,25 @@ def index_of(value: Any) -> Any:
     return getattr(value, "__dict__", {}).get("_row_index")
 
 
+def as_series(value: Any) -> Any:
+    """A pandas frame of one column as that column, with its labels. Anything else as it is."""
+    is_column = hasattr(value, "iloc") and value.shape[1:] == (1,)
+    return value.iloc[:, 0] if is_column else value
+
+
+def is_dask_frame(value: Any) -> bool:
+    """Or a Dask series."""
+    return hasattr(type(value), "map_partitions")
+
+
+def refuse_orders(earlier: str, name: str, unlabel: str = ".to_numpy()") -> NoReturn:
+    raise ValueError(
+        f"{earlier} and {name} have the same row labels in different orders. To align them by "
+        f"label, take the rows of {name} by .loc[{earlier}.index]; to go by position, take them "
+        f"by {unlabel}"
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class RowLabels:
     """Each distinct index so far, with the name of the first argument that had it."""
@@ -28,16 +47,12 @@ class RowLabels:
         """Raise if one of these has the labels of another argument in a different order."""
         known = self.indexes
         for name, value in arguments.items():
-            index = index_of(value)
+            index = value.index.compute() if known and is_dask_frame(value) else index_of(value)
             if index is None or any(index.equals(other) for _, other in known):
                 continue
             for earlier, other in known:
                 if _has_same_labels(index, other):
-                    raise ValueError(
-                        f"{earlier} and {name} have the same row labels in different orders. To "
-                        f"align them by label, take the rows of {name} by .loc[{earlier}.index]; "
-                        "to go by position, take them by .to_numpy()"
-                    )
+                    refuse_orders(earlier, name)
             known = (*known, (name, index))
         return self if known is self.indexes else RowLabels(known)
 
