@@ -101,10 +101,11 @@ def test_moments_certify_only_the_optimum(draw):
         path = sp.lasso_path(moments, n_lambdas=5, **options)
         fit = path.at(path.lambdas[-1] * draw.pick(0, 1e-5, 1, 1e3))
     assert path.converged[0] or "penalty_factor" in options
-    # Moments cannot resolve a residual this small, so they take the fit to be exact.
-    is_exact = fit.deviance_ratio >= 1 - 1e-13
-    excess = precise.compare(fit, X, y, sample_weight=weights, **options)[0]
-    assert not fit.converged or excess <= (1e-2 if is_exact else 3e-6)
+    if fit.converged and precise.compare(fit, X, y, sample_weight=weights, **options)[0] > 3e-6:
+        # Moments cannot resolve a residual this small, so they take the fit to be exact.
+        level = np.average(y, weights=weights) * options.get("fit_intercept", True)
+        error, total = (np.average(r**2, weights=weights) for r in (y - fit.predict(X), y - level))
+        assert error <= 1e-12 * total
 
 
 @pytest.mark.cases(30)
