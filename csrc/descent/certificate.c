@@ -154,7 +154,7 @@ sp_point sp_certify(sp_solver *s, sp_kkt kkt) {
     double tol = s->problem.tol;
     sp_point point = {.kkt = kkt.all, .separated = s->separated};
     if (kkt.beyond_rounding <= tol) {
-        sp_gap gap = sp_bound_gap(s);
+        sp_gap gap = sp_bound_gap(s, kkt.all);
         point.converged = gap.relative <= sp_gap_tolerance(s);
         point.presumed = gap.doubt == SP_PRESUMED;
         point.doubted = gap.doubt == SP_DOUBTED;

@@ -250,8 +250,20 @@ static bool is_exact_fit(const sp_solver *s) {
 /* Violations within `tol` of their thresholds leave a gap of up to twice that. */
 double sp_gap_tolerance(const sp_solver *s) { return 3 * SP_MAX(s->problem.tol, 1e-9); }
 
-/* Needs the violations of the present point. */
-sp_gap sp_bound_gap(sp_solver *s) {
+/* The usual lasso needs no pass over its variables: `kkt` bounds κ, and only an intercept is free.
+ */
+static bool is_plainly_close(const sp_solver *s, double kkt) {
+    if (!(s->l1 > 0) || s->groups || s->has_unpenalized) return false;
+    double noise = sp_rounding_noise(s), goal = sp_gap_tolerance(s) / 3;
+    double kappa = kkt + noise / (s->l1 * s->screen.least_factor);
+    double of_intercepts = (double)s->n_free * (kkt * s->sigma + noise);
+    double loss = s->value - s->problem.saturated_loss;
+    return kappa <= 1.2 * goal && of_intercepts * of_intercepts <= goal * loss * s->mean_curvature;
+}
+
+/* Needs the violations of the present point, and the largest of them as `kkt`. */
+sp_gap sp_bound_gap(sp_solver *s, double kkt) {
+    if (is_plainly_close(s, kkt)) return (sp_gap){sp_gap_tolerance(s), SP_UNDOUBTED};
     objective o = objective_of(s);
     double trace = s->free_inflation * (double)s->n_free / s->mean_curvature;
     if (s->is_refitting) {

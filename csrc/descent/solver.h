@@ -176,7 +176,7 @@ void sp_sort_candidates(sp_candidate *candidates, sp_index count);
 
 /* gap.c */
 double sp_gap_tolerance(const sp_solver *s);
-sp_gap sp_bound_gap(sp_solver *s);
+sp_gap sp_bound_gap(sp_solver *s, double kkt);
 double sp_measure_free_inflation(sp_solver *s);
 
 /* classes.c */

@@ -161,7 +161,9 @@ class ElasticNetSolver:
         support: Callable[[int], IndexArray] | None,
     ) -> Solutions:
         """Tells the points that have no optimum, and finishes the others that lack a proof."""
-        if spokesmen is None and (solutions.converged & ~doubted & ~points["separated"]).all():
+        n_troubles = np.count_nonzero(doubted) + np.count_nonzero(points["separated"])
+        n_proved = np.count_nonzero(solutions.converged)
+        if spokesmen is None and n_troubles == 0 and n_proved == len(points):
             return solutions
         separated = self._separated(solutions, points["separated"], spokesmen, free)
         (unproved,) = np.nonzero((doubted | ~solutions.converged) & ~separated)

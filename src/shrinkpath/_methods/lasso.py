@@ -120,7 +120,8 @@ def lasso_path(
     progress
         Show a progress bar.
     """
-    has_constant = as_flag("fit_intercept", fit_intercept) or not as_family(family).has_intercept
+    family = as_family(family)
+    has_constant = as_flag("fit_intercept", fit_intercept) or not family.has_intercept
     coding = Coding(has_constant, penalty_factor)
     source = as_source(X, y, sample_weight, coding, offset, family)
     data = source or Rows.read(X, y, sample_weight, offset, _family_of(family, y), coding)
@@ -213,9 +214,8 @@ def _advice(solutions: Solutions, separating: IndexArray, data: Rows | Source) -
     return ILL_CONDITIONED if isinstance(data, Rows) else MOMENTS_ADVICE
 
 
-def _family_of(family: Any, y: Any) -> Family:
+def _family_of(family: Family, y: Any) -> Family:
     """Squared error takes a y of several columns as that many targets."""
-    family = as_family(family)
     if isinstance(y, np.ndarray) and y.dtype.names and not isinstance(family, Cox):
         raise TypeError(f"y is a structured array, which is for family='cox', not {family.name!r}")
     if isinstance(family, Gaussian) and len(shape := as_array("y", y).shape) == 2 and shape[1] > 1:
