@@ -78,7 +78,7 @@ typedef struct {
     double unheld;    /* the largest u of the rest */
     double seen;      /* their largest violation, without the noise */
     double inverse;   /* the largest inverse curvature in `quadratic` */
-    double ridge;     /* the largest there */
+    double ridge;     /* the largest ridge there */
 } terms;
 
 /* Adds a variable with this signed violation, and returns its u/l if a threshold holds it. */
@@ -214,8 +214,7 @@ static sp_doubt doubt_of(const sp_solver *s, objective o, terms t) {
     bool has_drift = s->l1 == 0 && o.penalty > 0 && drift > RIDGE_DRIFT * RIDGE_DRIFT * o.penalty;
     if (has_drift || t.inverse * s->mean_curvature > TRUSTED_INFLATION) return SP_DOUBTED;
     if (t.unheld == 0) return SP_UNDOUBTED;
-    /* A factor solves least squares to rounding, which leaves an exact copy no gradient to speak
-     * of. */
+    /* A factor solves least squares to rounding, which leaves an exact copy no gradient. */
     bool is_solved = s->is_quadratic && s->method == SP_BY_FACTOR;
     bool is_near_copy = is_solved && t.seen > sp_gradient_floor(s->problem.response_size);
     return is_near_copy || s->lambda > 0 ? SP_DOUBTED : SP_PRESUMED;
@@ -250,8 +249,7 @@ static bool is_exact_fit(const sp_solver *s) {
 /* Violations within `tol` of their thresholds leave a gap of up to twice that. */
 double sp_gap_tolerance(const sp_solver *s) { return 3 * SP_MAX(s->problem.tol, 1e-9); }
 
-/* The usual lasso needs no pass over its variables: `kkt` bounds κ, and only an intercept is free.
- */
+/* The usual lasso needs no pass: `kkt` bounds κ, and only the intercepts are free. */
 static bool is_plainly_close(const sp_solver *s, double kkt) {
     if (!(s->l1 > 0) || s->groups || s->has_unpenalized) return false;
     double noise = sp_rounding_noise(s), goal = sp_gap_tolerance(s) / 3;

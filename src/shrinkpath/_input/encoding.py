@@ -181,7 +181,8 @@ def _label_codes(factor: Factor, column: Categories) -> IndexArray:
 def _weighted(factor: Factor, column: Categories, weights: FloatArray | None) -> Factor:
     scaled = None if weights is None else weights / weights.max()
     by_label = np.bincount(column.places, scaled, len(column.labels))
-    return factor.weighted(np.bincount(_label_codes(factor, column), by_label, len(factor.levels)))
+    by_level = np.bincount(_label_codes(factor, column), by_label, len(factor.levels))
+    return factor.weighted(np.asarray(by_level, np.float64))
 
 
 def _codes(factor: Factor, column: Categories, unseen: str) -> IndexArray:

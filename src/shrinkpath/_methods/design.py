@@ -111,7 +111,8 @@ class Design:
     def centring_intercept(self, coefficients: SparseCoefficients) -> FloatArray:
         """−x̄ᵀβ at each point, for one output. `centre` is not x̄ where a column is sparse."""
         terms = coefficients.values * self.moments.mean[coefficients.positions]
-        return 0.0 - np.bincount(coefficients.points(), terms, coefficients.shape[0])
+        sums = np.bincount(coefficients.points(), terms, coefficients.shape[0])
+        return 0.0 - np.asarray(sums, np.float64)
 
     def has_lost_digits(self, response_size: float, max_rank: int, knows_residuals: bool) -> bool:
         """Whether the Gram matrix lacks digits that least squares on all columns needs."""

@@ -56,7 +56,7 @@ def describe_fit(
     notes: Sequence[str],
 ) -> Summary:
     """The nonzero coefficients, and the reference levels that have a feature."""
-    is_listed = coef.reshape(len(coef), -1).any(axis=1)
+    is_listed = np.asarray(coef.reshape(len(coef), -1).any(axis=1))
     heading = f"Fit: {place}, {is_listed.sum()} of {len(coef)} nonzero, "
     if references is not None:
         is_listed |= np.isin(names or (), list(compress(references, is_listed)))

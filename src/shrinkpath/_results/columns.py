@@ -72,7 +72,7 @@ def _kept_by_default(model: Model, is_nonzero: BoolArray, lam: Any) -> BoolArray
     if references is None:
         return is_nonzero
     by_feature = is_nonzero.reshape(len(references), -1)
-    wanted = list(compress(references, by_feature.any(axis=1)))
+    wanted = list(compress(references, np.asarray(by_feature.any(axis=1))))
     return (by_feature | np.isin(model.schema.names or (), wanted)[:, None]).ravel()
 
 
@@ -80,7 +80,7 @@ def _reference_column(
     model: Model, index: FloatArray, point: IndexArray, term: IndexArray
 ) -> dict[str, Labels]:
     """The reference level of each row, which at λ = 0 is another than elsewhere."""
-    is_penalized = index.reshape(len(index), -1).any(axis=1)
+    is_penalized = np.asarray(index.reshape(len(index), -1).any(axis=1))
     at_zero = None if is_penalized.all() else reference_names(model, 0.0)
     elsewhere = reference_names(model, 1.0)
     if at_zero is None and elsewhere is None:

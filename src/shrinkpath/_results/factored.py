@@ -42,7 +42,7 @@ class FactoredCoefficients(Coefficients):
         return np.full(len(self.gains), count)
 
     def used(self) -> BoolArray:
-        return self.loadings.any(axis=1)
+        return np.asarray(self.loadings.any(axis=1))
 
     def dot(self, rows: FloatArray) -> FloatArray:
         return expand(rows @ self.loadings, self.gains, self.coordinates)

@@ -134,7 +134,7 @@ class LinearModel(BaseEstimator):
         return product + self.intercept_
 
     def _used(self) -> BoolArray:
-        return np.atleast_2d(self.coef_).any(axis=0)
+        return np.asarray(np.atleast_2d(self.coef_).any(axis=0))
 
     @property
     def feature_importances_(self) -> FloatArray:

@@ -31,7 +31,7 @@ class LeastSquares:
         rows = np.zeros((len(held), len(ridge) + 1))
         rows[np.arange(len(held)), held] = np.sqrt(ridge[held])
         stacked = np.vstack([np.c_[self.root, self.target], rows])
-        triangle = np.linalg.qr(stacked, mode="r")[: len(ridge)]
+        triangle = np.asarray(np.linalg.qr(stacked, mode="r"))[: len(ridge)]
         return LeastSquares(triangle[:, :-1], triangle[:, -1], self.rounding)
 
     def fall(self, start: FloatArray, end: FloatArray) -> float:

@@ -46,7 +46,7 @@ class LocalPenalty:
         solver = ActiveSet(model, self.l1, (self.lower, self.upper), beta)
         gradient = solver.minimize()
         goal = self._polish_stiff(loss, solver.beta)
-        decrement = model.fall(beta, goal) - self.l1 @ (abs(goal) - abs(beta))
+        decrement = model.fall(beta, goal) - float(self.l1 @ (abs(goal) - abs(beta)))
         is_fixed = self.lower == self.upper
         return Step([goal], decrement, gradient, not np.delete(goal * ~is_fixed, solver.face).any())
 
@@ -82,7 +82,7 @@ class LocalPenalty:
         solver = ActiveSet(rotated, l1, (lower, upper), start)
         slopes = solver.minimize() + ridge * solver.beta
         goal = solver.beta
-        decrement = rotated.fall(start, goal) - l1 @ (abs(goal) - abs(start))
+        decrement = rotated.fall(start, goal) - float(l1 @ (abs(goal) - abs(start)))
         goals = [basis @ goal]
         # The model of a group means nothing where its radius is 0, so there it leaves whole.
         leaving = [slots for slots in self.groups if goal[slots[0]] == 0 and start[slots[0]] > 0]
@@ -92,4 +92,6 @@ class LocalPenalty:
             solver = ActiveSet(rotated, l1, (lower, upper), goal)
             solver.minimize()
             goals.insert(0, basis @ solver.beta)
-        return Step(goals, decrement, np.linalg.solve(basis.T, slopes), False)
+        return Step(
+            goals, decrement, np.asarray(np.linalg.solve(basis.T, slopes), np.float64), False
+        )
