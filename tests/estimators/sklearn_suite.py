@@ -4,7 +4,7 @@
 
 Every test runs. Those in `REWORDED` and `UNWARNED` are excused one expectation, and must pass the
 rest. Those in `SET_ASIDE` count as skipped only if they fail in the way that their reason says.
-The lists are for scikit-learn 1.10.
+The lists are for scikit-learn 1.9 and 1.10.
 """
 
 import os
@@ -68,7 +68,8 @@ SET_ASIDE = [
         "internals: a warning that its solver does not converge",
         "DID NOT WARN",
         "test_enet_coordinate_descent_raises_convergence test_enet_coordinate_descent_sparse "
-        "test_lasso_alpha_warning test_lbfgs_solver_error test_sparse_input_convergence_warning",
+        "test_lasso_alpha_warning test_lbfgs_solver_error test_sparse_input_convergence_warning "
+        "test_sparse_enet_coordinate_descent",
     ),
     Reason(
         "internals: a precomputed Gram matrix, which we do not read",
@@ -99,6 +100,11 @@ SET_ASIDE = [
         "internals: dual_gap_ to 7 digits, where ours is a bound",
         "dual_gap_",
         "test_lasso_dual_gap",
+    ),
+    Reason(
+        "internals: folds of one row have no R², so it takes the first alpha and we the best",
+        r"ridgecv\.alpha_ == gs",
+        "test_ridgecv_sample_weight",
     ),
     Reason(
         "internals: its placeholder grid for a constant y, where every alpha fits alike",
