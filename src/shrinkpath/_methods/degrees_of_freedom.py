@@ -185,9 +185,7 @@ def as_dense(matrix: FloatArray) -> FloatArray:
 
 def column_gram(design: Design, support: IndexArray, centred: bool) -> FloatArray:
     if design.sample is None:
-        assert design.gram is not None
-        gain = design.gain[support]
-        return design.gram[np.ix_(support, support)] * gain * gain[:, None]
+        return design.scaled_gram(support)
     columns = weighted_columns(design, support)
     mean = np.sqrt(design.sample.shares) @ columns * centred
     return as_dense(columns.T @ columns) - np.outer(mean, mean)

@@ -114,14 +114,18 @@ class Design:
         sums = np.bincount(coefficients.points(), terms, coefficients.shape[0])
         return 0.0 - np.asarray(sums, np.float64)
 
+    def scaled_gram(self, support: IndexArray) -> FloatArray:
+        """The Gram matrix of the columns in `support`, each multiplied by its gain."""
+        assert self.gram is not None
+        gain = self.gain[support]
+        return self.gram[np.ix_(support, support)] * gain * gain[:, None]
+
     def has_lost_digits(self, response_size: float, max_rank: int, knows_residuals: bool) -> bool:
         """Whether the Gram matrix lacks digits that least squares on all columns needs."""
         assert self.gram is not None
         usable = np.flatnonzero(self.gain)
-        gain = self.gain[usable]
-        gram = self.gram[np.ix_(usable, usable)] * gain * gain[:, None]
-        cross = self.gram[usable, -1:] * gain[:, None] / (response_size or 1.0)
-        return has_lost_digits(gram, cross, max_rank, knows_residuals)
+        cross = self.gram[usable, -1:] * self.gain[usable, None] / (response_size or 1.0)
+        return has_lost_digits(self.scaled_gram(usable), cross, max_rank, knows_residuals)
 
     def later_twins(self, *keys: FloatArray, negated: bool) -> IndexArray:
         """The columns that equal an earlier one, or its negative, and share its keys."""

@@ -88,9 +88,8 @@ class _Estimate(NamedTuple):
     covariance: FloatArray
     gap: float
     kkt: float
-    excess: (
-        float  # `kkt`, over the violations that rounding does not explain; or a large gap over p
-    )
+    # `kkt`, over the violations that rounding does not explain; or a large gap over p.
+    excess: float
 
 
 def _by_components(correlation: FloatArray, u: FloatArray, tol: float) -> _Estimate:

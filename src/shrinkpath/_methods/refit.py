@@ -28,8 +28,7 @@ def accurate_on(problem: LassoProblem, support: IndexArray) -> LassoProblem:
     design = problem.design
     if design.gram is None or len(support) == 0:
         return problem
-    gain = design.gain[support]
-    gram = design.gram[np.ix_(support, support)] * gain * gain[:, None]
+    gram = design.scaled_gram(support)
     factor = lapack.cholesky(gram)
     if factor is not None:
         reciprocal = dpocon(factor, np.abs(gram).sum(axis=0).max())[0]
