@@ -186,7 +186,7 @@ def test_structure_in_d_is_recognized(rng):
     ]:
         y = rng.normal(size=12)
         path = sp.generalized_lasso_path(y, D, lambdas=[0.05])
-        assert type(path._problem.penalty) is kind
+        assert type(path._problem.method.penalty) is kind
         assert oracle.violation(y, D, path[0]) < 1e-12
 
 

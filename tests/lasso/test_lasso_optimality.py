@@ -97,7 +97,7 @@ def test_screening_sums_do_not_overflow_on_sign_columns(n, rng):
     X = rng.choice(np.array([-1, 1], dtype=np.int8), (n, 400 if n < 10_000 else 180))
     y = 10.0 * X[:, 0] + X[:, 1] + 0.01 * rng.normal(size=n)
     path = sp.lasso_path(X, y, lambdas=[5, 0.9, 0.5])
-    assert path._problem.design.gram is None
+    assert path._problem.data.moments is None
     assert [list(fit.support) for fit in path][::2] == [[0], [0, 1]]
     assert_optimal(X, y, path)
 

@@ -132,8 +132,8 @@ def test_one_pass_for_a_path_and_one_more_for_its_folds(as_frame):
 def test_very_many_rows_are_dealt_evenly_within_chunks(monkeypatch):
     monkeypatch.setattr(chunks, "_MOST_ROWS_DEALT_AT_ONCE", 10)
     X, y = regression()
-    source = sp.ridge_path(da.from_array(X, (7, 8)), y)._problem.source
-    first, again, other = (source.by_fold(10, seed).parts for seed in (0, 0, 1))
+    data = sp.ridge_path(da.from_array(X, (7, 8)), y)._problem.data
+    first, again, other = ([f.test for f in data.folds(10, None, s)] for s in (0, 0, 1))
     assert [part.n_rows for part in first] == [60] * 10
     assert_close(first[0].covariance, again[0].covariance)
     assert not np.allclose(first[0].covariance, other[0].covariance)

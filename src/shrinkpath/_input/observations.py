@@ -36,6 +36,11 @@ class Observations:
     def n_weighted(self) -> int:
         return len(self) if self.weights is None else int(np.count_nonzero(self.weights))
 
+    @property
+    def target(self) -> FloatArray:
+        """What squared error fits, for which an offset just moves y."""
+        return self.y if self.offset is None else self.y - self.offset
+
     def mean(self, values: FloatArray) -> FloatArray:
         """The weighted mean over rows. A row without weight does not count, even if infinite."""
         if self.weights is None:

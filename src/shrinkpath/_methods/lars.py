@@ -1,41 +1,31 @@
 """Least angle regression, the lasso by homotopy, and infinitesimal forward stagewise."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from shrinkpath._input.moments import CrossMoments, Sample
+from shrinkpath._data.data import Data
+from shrinkpath._data.reading import read_data
+from shrinkpath._data.rows import Rows
+from shrinkpath._input.factors import Coding
 from shrinkpath._input.options import NO_LIMIT, as_choice, as_count, as_flag, as_number
 from shrinkpath._input.resolution import MOMENTS_ADVICE
-from shrinkpath._input.source import Rows, Source
 from shrinkpath._input.workload import threads_for
-from shrinkpath._methods.design import make_sketch
-from shrinkpath._methods.gram_folds import squared_error
 from shrinkpath._methods.lars_by_qr import Rule, is_affordable, lars_by_qr
-from shrinkpath._methods.stepwise import (
-    TOLERANCE,
-    Knots,
-    Regression,
-    StepwiseProblem,
-    Training,
-    read_data,
-)
-from shrinkpath._methods.training import FoldData
+from shrinkpath._methods.stepwise import TOLERANCE, Knots, Regression, Stepwise, with_best_form
 from shrinkpath._results.coefficients import SparseCoefficients
-from shrinkpath._results.lars import Homotopy, LarsPath, between_knots
-from shrinkpath._results.problem import Fold, FoldFit
-from shrinkpath._results.rowless import Rowless
+from shrinkpath._results.lars import Homotopy, LarsPath
+from shrinkpath._results.problem import Problem
 from shrinkpath._results.solutions import Solutions, report_unconverged
-from shrinkpath._types import FloatArray, IndexArray, read_only
+from shrinkpath._types import IndexArray, read_only
 
 _TITLES = {"lasso": "LARS lasso", "lar": "LAR", "stagewise": "LARS stagewise"}
 _ADVICE = "X is singular to within rounding there: use a larger lambda_min."
 
 # A QR factorization of this many multiplications takes some ten seconds.
 _LONG_QR = 1e11
+_COLUMNS_PER_STEP = 8  # of the Gram matrix, which cost as much as a step on the rows
 
 
 def lars_path(
@@ -89,29 +79,21 @@ def lars_path(
     steps = NO_LIMIT if max_steps is None else as_count("max_steps", max_steps, low=0)
     lambda_min = as_number("lambda_min", lambda_min)
 
-    def wants_gram(n: int, p: int) -> bool:
-        return p <= n and p <= 150 + 8 * steps
-
-    data = read_data(X, y, sample_weight, fit_intercept)
+    data = read_data(X, y, sample_weight, Coding(as_flag("fit_intercept", fit_intercept)))
+    lars = Lars(as_flag("standardize", standardize), as_flag("fit_intercept", fit_intercept), rule)
     with threads_for(n_threads, data.shape):
-        training = Training.of(data, standardize, fit_intercept, wants_gram, True)
-        solutions, events = follow(training.regression, rule, data, lambda_min, steps)
-    advice = _ADVICE if isinstance(data, Rows) else MOMENTS_ADVICE
+        data = with_best_form(data, _COLUMNS_PER_STEP * steps)
+        solutions, events = lars.follow(data, lambda_min, steps)
+    advice = _ADVICE if data.has_rows else MOMENTS_ADVICE
     report_unconverged(solutions.index, solutions.converged, advice)
-    model = training.model(_TITLES[rule.method], by_step=False)
+    model = lars.model(data, _TITLES[rule.method], by_step=False)
     if rule.positive:
         model = replace(model, is_bounded=np.ones(data.n_features, dtype=bool))
-    kind = LarsProblem if isinstance(training.data, Rows) else RowlessLars
-    return LarsPath(model, solutions, kind(training, rule), read_only(events))
+    return LarsPath(model, solutions, Problem(lars, data), read_only(events))
 
 
 def _certified_knots(
-    regression: Regression,
-    rule: Rule,
-    data: Rows | Source,
-    train: IndexArray | None,
-    lambda_min: float,
-    max_steps: int,
+    regression: Regression, rule: Rule, data: Data, lambda_min: float, max_steps: int
 ) -> Knots:
     """From cross-products, and from the rows again where those leave a knot in doubt."""
     max_rank = regression.n_rows - regression.fit_intercept
@@ -125,86 +107,47 @@ def _certified_knots(
     if knots["converged"].all():
         return found
     is_long = regression.n_rows * len(design.gain) ** 2 > _LONG_QR
-    if design.gram is not None and (isinstance(data, Source) or is_long):
-        knows_residuals = isinstance(data, Rows) or data.ledger.knows_residuals
-        if not design.has_lost_digits(regression.response.size, max_rank, knows_residuals):
-            knots["converged"] = knots["is_stationary"]
-    if isinstance(data, Source) or knots["converged"].all() or not is_affordable(regression):
+    rests_on_gram = design.gram is not None and (not data.has_rows or is_long)
+    size = regression.response.size
+    if rests_on_gram and not design.has_lost_digits(size, max_rank, data.knows_residuals):
+        knots["converged"] = knots["is_stationary"]
+    if not isinstance(data, Rows) or knots["converged"].all() or not is_affordable(regression):
         return found
-    sample = Sample.of(data.features.n_rows, data.observations.weights, train)
-    return lars_by_qr(regression, data, sample, rule, lambda_min, max_steps)
+    return lars_by_qr(regression, data, data.sample, rule, lambda_min, max_steps)
 
 
-def follow(
-    regression: Regression,
-    rule: Rule,
-    data: Rows | Source,
-    lambda_min: float = 0.0,
-    max_steps: int = NO_LIMIT,
-    train: IndexArray | None = None,
-) -> tuple[Solutions, IndexArray]:
-    """The knots, and the events as rows of (knot, feature, sign).
+@dataclass(frozen=True, eq=False)
+class Lars(Stepwise, Homotopy):
+    rule: Rule
 
-    `regression` is of the rows `train` of `data`, or of all of them.
-    """
-    design = regression.design
-    knots, features, values, events = _certified_knots(
-        regression, rule, data, train, lambda_min, max_steps
-    )
-    # Stagewise keeps coefficients outside its independent active set.
-    is_independent = rule.method != "stagewise"
-    starts = np.zeros(len(knots) + 1, dtype=np.int64)
-    starts[1:] = knots["end"]
-    coefficients, intercept = design.to_user_units(
-        SparseCoefficients(starts, features, values, design.gain.shape),
-        knots["intercept"] + regression.response.shift,
-    )
-    lambdas = knots["lambda"].copy()
-    df = (starts[1:] - starts[:-1]).astype(np.float64) if is_independent else None
-    solutions = Solutions(
-        index=lambdas,
-        coefficients=coefficients,
-        intercept=intercept,
-        deviance_ratio=knots["deviance_ratio"].copy(),
-        kkt=knots["kkt"].copy(),
-        converged=knots["converged"] != 0,
-        df=df,
-        stop_reason=f"max_steps={max_steps} was reached" if lambdas[-1] > lambda_min else None,
-    )
-    return solutions, events
+    def knots(self, data: Data, lambda_min: float) -> Solutions:
+        return self.follow(data, lambda_min, NO_LIMIT)[0]
 
-
-class LarsProblem(StepwiseProblem, Homotopy):
-    def __init__(self, training: Training, rule: Rule) -> None:
-        super().__init__(training)
-        self.rule, self.data = rule, training.data
-
-    def knots(self, lambda_min: float) -> Solutions:
-        regression = self.regression
-        if regression.design.gram is None:
-            design = replace(regression.design, sketch=make_sketch(self.features))
-            regression = replace(regression, design=design)
-        return follow(regression, self.rule, self.data, lambda_min)[0]
-
-    def solve(self, grid: FloatArray, start: Solutions | None = None) -> Solutions:
-        return between_knots(self.knots(grid[-1]), grid)
-
-    def solve_folds(
-        self, folds: Sequence[Fold], grid: FloatArray, n_threads: int
-    ) -> Sequence[Callable[[], FoldFit]]:
-        def fit(fold: Fold, job: Callable[[], FoldData]) -> FoldFit:
-            data = job()
-            regression = self.fold_regression(fold, data)
-            knots, _ = follow(regression, self.rule, self.data, grid[-1], train=fold.train)
-            solutions = between_knots(knots, grid)
-            error = squared_error(solutions, data.held_out, len(fold.test))
-            return self.fold_fit(fold, solutions, error)
-
-        jobs = self.fold_data(folds, n_threads)
-        return [partial(fit, fold, job) for fold, job in zip(folds, jobs, strict=True)]
-
-
-class RowlessLars(Rowless, LarsProblem):
-    def refit(self, train: CrossMoments, grid: FloatArray) -> Solutions:
-        knots, _ = follow(self.regression_of(train), self.rule, self.data, grid[-1])
-        return between_knots(knots, grid)
+    def follow(self, data: Data, lambda_min: float, max_steps: int) -> tuple[Solutions, IndexArray]:
+        """The knots, and the events as rows of (knot, feature, sign)."""
+        regression = self.regression(data, with_sketch=True)
+        design = regression.design
+        knots, features, values, events = _certified_knots(
+            regression, self.rule, data, lambda_min, max_steps
+        )
+        # Stagewise keeps coefficients outside its independent active set.
+        is_independent = self.rule.method != "stagewise"
+        starts = np.zeros(len(knots) + 1, dtype=np.int64)
+        starts[1:] = knots["end"]
+        coefficients, intercept = design.to_user_units(
+            SparseCoefficients(starts, features, values, design.gain.shape),
+            knots["intercept"] + regression.response.shift,
+        )
+        lambdas = knots["lambda"].copy()
+        df = (starts[1:] - starts[:-1]).astype(np.float64) if is_independent else None
+        solutions = Solutions(
+            index=lambdas,
+            coefficients=coefficients,
+            intercept=intercept,
+            deviance_ratio=knots["deviance_ratio"].copy(),
+            kkt=knots["kkt"].copy(),
+            converged=knots["converged"] != 0,
+            df=df,
+            stop_reason=f"max_steps={max_steps} was reached" if lambdas[-1] > lambda_min else None,
+        )
+        return solutions, events

@@ -12,8 +12,8 @@ from scipy import linalg
 
 from shrinkpath._core._native import KNOT
 from shrinkpath._core.threads import check_cancelled
+from shrinkpath._data.rows import Rows
 from shrinkpath._input.moments import Sample
-from shrinkpath._input.source import Rows
 from shrinkpath._methods.spectral.design import ALL, Columns, Scaling, make_design
 from shrinkpath._methods.spectral.factorization import centre_targets
 from shrinkpath._methods.spectral.linalg import column_rounding, streamed_qr

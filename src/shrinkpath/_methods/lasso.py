@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._input.arrays import as_array
+from shrinkpath._data.data import Data
+from shrinkpath._data.reading import read_data, response_and_lambda
 from shrinkpath._input.factors import Coding
 from shrinkpath._input.features import Schema
 from shrinkpath._input.groups import as_feature_groups
@@ -19,18 +20,17 @@ from shrinkpath._input.penalty import (
     relative_grid,
 )
 from shrinkpath._input.resolution import MOMENTS_ADVICE
-from shrinkpath._input.source import Rows, Source
 from shrinkpath._input.workload import threads_for
-from shrinkpath._methods.elastic_net import ElasticNetSolver, Outgrown
+from shrinkpath._methods.elastic_net import ElasticNetSolver
 from shrinkpath._methods.lasso_grid import solve_automatic_grid
-from shrinkpath._methods.lasso_plan import choose_plan, gram_plan
-from shrinkpath._methods.lasso_problem import LassoProblem, RowlessLasso
+from shrinkpath._methods.lasso_method import Lasso
+from shrinkpath._methods.lasso_plan import choose_plan
 from shrinkpath._methods.scaled_penalty import Settings
 from shrinkpath._output.progress import progress_bar
 from shrinkpath._results.cox import CoxPath
 from shrinkpath._results.fit import Fit
-from shrinkpath._results.moments import as_source, response_and_lambda
 from shrinkpath._results.path import Path
+from shrinkpath._results.problem import Problem
 from shrinkpath._results.solutions import (
     ILL_CONDITIONED,
     Model,
@@ -123,18 +123,14 @@ def lasso_path(
     family = as_family(family)
     has_constant = as_flag("fit_intercept", fit_intercept) or not family.has_intercept
     coding = Coding(has_constant, penalty_factor)
-    source = as_source(X, y, sample_weight, coding, offset, family)
-    data = source or Rows.read(X, y, sample_weight, offset, _family_of(family, y), coding)
-    settings = Settings(
-        l1_ratio=as_number("l1_ratio", l1_ratio, 0.0, 1.0),
-        standardize=as_flag("standardize", standardize),
-        fit_intercept=has_constant,
-        tol=as_number("tol", tol, 0.0, 1.0, strict=True),
-        bounds=(limits := as_bounds(bounds, data.schema)),
-        penalty_factor=as_penalty_factor(
-            penalty_factor, data.schema, has_constant, bounded_features(limits)
-        ),
-    )
+    data = read_data(X, y, sample_weight, coding, offset, family)
+    # These come before anything that makes Dask read the data.
+    l1_ratio = as_number("l1_ratio", l1_ratio, 0.0, 1.0)
+    standardize = as_flag("standardize", standardize)
+    tol = as_number("tol", tol, 0.0, 1.0, strict=True)
+    limits = as_bounds(bounds, data.schema)
+    factor = as_penalty_factor(penalty_factor, data.schema, has_constant, bounded_features(limits))
+    settings = Settings(l1_ratio, standardize, has_constant, factor, limits, tol)
     p = data.n_features
     settings = _with_groups(settings, feature_groups, data)
     grid = relative_grid(n_lambdas, lambda_min_ratio, 0.01 if data.n_rows < p else 1e-4)
@@ -153,29 +149,14 @@ def lasso_path(
         threads_for(n_threads, data.shape),
         progress_bar(as_flag("progress", progress), len(grid), "λ") as tick,
     ):
-        problem: LassoProblem
-        largest_set = None
-        if isinstance(data, Rows):
-            design, response, largest_set = choose_plan(
-                *data, settings, grid, lambdas is None, max_nonzero
-            )
-            problem = LassoProblem(*data, settings, design, response)
-        else:
-            problem = RowlessLasso(data, settings)
-            design, response = problem.design, problem.response
+        data, design, response = choose_plan(data, settings, grid, lambdas is None, max_nonzero)
         to_solve = settings if grid[0] > 0 else _with_references(settings, data.schema)
         solver = ElasticNetSolver(design, response, to_solve, tick)
-        try:
-            if lambdas is None:
-                may_stretch = lambda_min_ratio is None
-                solutions = solve_automatic_grid(solver, grid, max_nonzero, data, may_stretch)
-            else:
-                solutions = solver.solve(grid, largest_set=largest_set)
-        except Outgrown:
-            assert isinstance(data, Rows) and design.sample is not None
-            design, response, _ = gram_plan(*data, settings, design.sample)
-            problem = LassoProblem(*data, settings, design, response)
-            solutions = ElasticNetSolver(design, response, to_solve, tick).solve(grid)
+        if lambdas is None:
+            may_stretch = lambda_min_ratio is None
+            solutions = solve_automatic_grid(solver, grid, max_nonzero, data, may_stretch)
+        else:
+            solutions = solver.solve(grid)
     advice = _advice(solutions, solver.separating, data)
     report_unconverged(solutions.index, solutions.converged, advice)
     model = Model(
@@ -190,7 +171,7 @@ def lasso_path(
         is_bounded=bounded_features(settings.bounds),
     )
     kind = CoxPath if isinstance(data.family, Cox) else Path
-    return kind(model, solutions, problem)
+    return kind(model, solutions, Problem(Lasso(settings), data))
 
 
 def lasso(X: Any, y: Any = None, lam: float | None = None, **options: Any) -> Fit:
@@ -202,7 +183,7 @@ def lasso(X: Any, y: Any = None, lam: float | None = None, **options: Any) -> Fi
     return lasso_path(X, y, lambdas=[lam], **options)[0]
 
 
-def _advice(solutions: Solutions, separating: IndexArray, data: Rows | Source) -> str:
+def _advice(solutions: Solutions, separating: IndexArray, data: Data) -> str:
     """What to do about the points that have not converged, if there are any."""
     if solutions.separated and separating.size:
         names = data.schema.names
@@ -211,19 +192,10 @@ def _advice(solutions: Solutions, separating: IndexArray, data: Rows | Source) -
         return separation_advice(f" ({', '.join(listed)}{more})")
     if solutions.separated:
         return separation_advice()
-    return ILL_CONDITIONED if isinstance(data, Rows) else MOMENTS_ADVICE
+    return ILL_CONDITIONED if data.has_rows else MOMENTS_ADVICE
 
 
-def _family_of(family: Family, y: Any) -> Family:
-    """Squared error takes a y of several columns as that many targets."""
-    if isinstance(y, np.ndarray) and y.dtype.names and not isinstance(family, Cox):
-        raise TypeError(f"y is a structured array, which is for family='cox', not {family.name!r}")
-    if isinstance(family, Gaussian) and len(shape := as_array("y", y).shape) == 2 and shape[1] > 1:
-        return Gaussian.of_targets(y, shape[1])
-    return family
-
-
-def _with_groups(settings: Settings, feature_groups: Any, data: Rows | Source) -> Settings:
+def _with_groups(settings: Settings, feature_groups: Any, data: Data) -> Settings:
     schema = data.schema
     groups = as_feature_groups(feature_groups, schema, settings.penalty_factor)
     singletons = np.arange(schema.n_features)

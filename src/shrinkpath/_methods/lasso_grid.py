@@ -5,7 +5,7 @@ from math import exp, log, prod, sqrt
 import numpy as np
 
 from shrinkpath._core import lapack
-from shrinkpath._input.source import Rows, Source
+from shrinkpath._data.data import Data
 from shrinkpath._methods.degrees_of_freedom import column_gram
 from shrinkpath._methods.elastic_net import ElasticNetSolver, Remainder, Saturation
 from shrinkpath._methods.groups import group_weights
@@ -57,7 +57,7 @@ def solve_automatic_grid(
     solver: ElasticNetSolver,
     relative: FloatArray,
     max_nonzero: int | None,
-    data: Rows | Source,
+    data: Data,
     may_stretch: bool,
 ) -> Solutions:
     """The path on `relative` times the first λ or, if that ends too soon, on a longer grid."""
@@ -71,7 +71,7 @@ def solve_automatic_grid(
         while True:
             longer = np.geomspace(grid[0], lam, len(grid))
             found = _resumed(solver, None).solve(longer, max_nonzero, end.saturation)
-            if isinstance(data, Rows) or found.converged.all():
+            if data.has_rows or found.converged.all():
                 return found
             # Moments have no rows to finish from, so they stay clear of the digits that they lack.
             lam = _CLEARANCE * float(found.index[found.converged.argmin()])
@@ -143,20 +143,19 @@ def _count_features(solutions: Solutions, i: int) -> int:
 class _GridEnd:
     """When a path has gone far enough, and when it has not."""
 
-    def __init__(self, solver: ElasticNetSolver, data: Rows | Source) -> None:
+    def __init__(self, solver: ElasticNetSolver, data: Data) -> None:
         family, sample = solver.response.family, solver.design.sample
         self.n_rows = data.n_rows if sample is None else len(sample)
         self.effective_rows = self.n_rows if sample is None else 1 / (sample.shares @ sample.shares)
-        self.has_rows = isinstance(data, Rows)
+        self.has_rows = data.has_rows
         self.least_ratio = -np.inf  # of the deviance that the last point must explain
         self.exact = _EXACT if self.has_rows else _EXACT_OF_MOMENTS
         self.is_wide = self.n_rows < data.n_features
-        self.knows_residuals = isinstance(data, Rows) or data.ledger.knows_residuals
+        self.knows_residuals = data.knows_residuals
         self.falling = min(_FALLING, exp(-_FALLING_EVIDENCE / self.n_rows))
         self.has_hard_labels, self.saturation = False, Saturation()
         if family is not None:
-            assert isinstance(data, Rows)
-            self.has_hard_labels = family.has_hard_labels(data.observations.y)
+            self.has_hard_labels = family.has_hard_labels(data.observed().y)
             n_nonzero = 0 if self.has_hard_labels else self.n_rows // 2
             self.saturation = Saturation(_SATURATED, n_nonzero)
 

@@ -4,68 +4,76 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkpath._input.features import Features
-from shrinkpath._input.moments import Sample, cross_moments
-from shrinkpath._input.observations import Observations
+from shrinkpath._core.routes import Choice
+from shrinkpath._data.data import Data
+from shrinkpath._data.rows import Rows
 from shrinkpath._methods.design import Design
-from shrinkpath._methods.response import Response, gaussian_target
+from shrinkpath._methods.response import Response, prepare
 from shrinkpath._methods.scaled_penalty import Settings
-from shrinkpath._methods.training import allows_gram, from_moments_of_rows, from_rows
 from shrinkpath._types import FloatArray
 from shrinkpath.families import Gaussian
 
+LASSO_DATA = Choice("lasso data", "rows", "gram")
+
+# A path makes about this many passes over a sparse X: a fixed number, and some for each λ.
+_PASSES, _PASSES_PER_LAMBDA = 30, 3
+# Up to this many columns, and some more for each λ, the Gram matrix costs less than any path.
+_NARROW, _NARROW_PER_LAMBDA = 150, 2
 # A path that ends below this share of its first λ uses most columns of tall data.
 _DEEP = 2e-3
+# Least squares is refined from real residuals, which a Gram matrix cannot give, up to this work.
+_CHEAP_LEAST_SQUARES = 1e9
+# Correlated features all look promising, however few will enter. So from this many columns on, one
+# λ that is not deep goes by the rows. On 500 and 1,500 columns that took 0.04 to 1.9 times as long.
+_WIDE_FOR_ONE_LAMBDA = 314
 
 
 class Plan(NamedTuple):
+    data: Data
     design: Design
     response: Response
-    largest_set: int | None = None  # past this many variables, start again with `gram_plan`
-
-
-def gram_plan(features: Features, rows: Observations, settings: Settings, sample: Sample) -> Plan:
-    cross = cross_moments(features, gaussian_target(rows), sample)
-    return Plan(*from_moments_of_rows(cross, features, rows, None, settings.fit_intercept))
 
 
 def choose_plan(
-    features: Features,
-    rows: Observations,
-    settings: Settings,
-    grid: FloatArray,
-    is_relative: bool,
-    max_nonzero: int | None,
+    data: Data, settings: Settings, grid: FloatArray, is_relative: bool, max_nonzero: int | None
 ) -> Plan:
     """The Gram matrix if this grid will use much of it, else the rows."""
-    sample = Sample.of(features.n_rows, rows.weights)
-    n, p = len(sample), features.n_features
-    can_use_gram = (
-        isinstance(rows.family, Gaussian)
-        and rows.y.ndim == 1
-        and allows_gram(features, 30 + 3 * len(grid))
-    )
-    # Least squares is refined from real residuals, which the Gram matrix cannot give.
-    if not can_use_gram or p > n or (grid[-1] == 0 and n * p * p < 1e9):
-        return Plan(*from_rows(features, rows, sample, settings.fit_intercept))
 
-    is_cheap = p <= 150 + 2 * len(grid)
+    def plan(given: Data) -> Plan:
+        return Plan(given, *prepare(given, settings.fit_intercept, with_sketch=True))
+
+    if not isinstance(data, Rows):
+        return plan(data)
+    route = "rows"
+    if isinstance(data.family, Gaussian) and data.observations.y.ndim == 1:
+        route = LASSO_DATA.forced() or _route_by_shape(data, grid, max_nonzero)
+    by_rows = None if route == "gram" else plan(data)
+    if by_rows is not None and route == "undecided":
+        is_dense = _has_large_support(by_rows.design, settings, grid, is_relative, max_nonzero)
+        route = "gram" if is_dense else "rows"
+    LASSO_DATA.record(route)
+    return by_rows if by_rows is not None and route == "rows" else plan(data.with_moments())
+
+
+def _route_by_shape(data: Rows, grid: FloatArray, max_nonzero: int | None) -> str:
+    n, p = data.n_rows, data.n_features
+    if p > n or not data.allows_gram(_PASSES + _PASSES_PER_LAMBDA * len(grid)):
+        return "rows"
+    if grid[-1] == 0 and n * p * p < _CHEAP_LEAST_SQUARES:
+        return "rows"
+    is_narrow = p <= _NARROW + _NARROW_PER_LAMBDA * len(grid)
     goes_deep = grid[-1] <= _DEEP * grid[0] and (max_nonzero is None or 3 * max_nonzero > p)
-    if is_cheap or goes_deep:
-        return gram_plan(features, rows, settings, sample)
-    design, response = from_rows(features, rows, sample, settings.fit_intercept)
+    return "gram" if is_narrow or goes_deep else "undecided"
+
+
+def _has_large_support(
+    design: Design, settings: Settings, grid: FloatArray, is_relative: bool, max_nonzero: int | None
+) -> bool:
+    """Whether half of the features have a marginal correlation above the last λ."""
     assert design.products is not None
     marginal = np.abs(design.products) / design.penalty_scale(settings.standardize)
+    p = len(marginal)
     threshold = grid[-1] * (marginal.max() if is_relative else settings.l1_ratio)
-    if 2 * min(int((marginal > threshold).sum()), max_nonzero or p) < p:
-        return Plan(design, response)
-    # Correlated features all look promising, however few will enter, so one λ is worth a try.
-    largest_set = _break_even_size(p)
-    if len(grid) == 1 and threshold > _DEEP * marginal.max() and largest_set >= 32:
-        return Plan(design, response, largest_set)
-    return gram_plan(features, rows, settings, sample)
-
-
-def _break_even_size(p: int) -> int:
-    """The k at which the rows, at about 750k + k²/2 operations each, cost half the Gram's p²/2."""
-    return int(np.hypot(750, p / np.sqrt(2)) - 750)
+    if len(grid) == 1 and threshold > _DEEP * marginal.max() and p >= _WIDE_FOR_ONE_LAMBDA:
+        return False
+    return 2 * min(int((marginal > threshold).sum()), max_nonzero or p) >= p

@@ -1,25 +1,26 @@
 """Least squares on the features that are most correlated with y."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from shrinkpath._data.data import Data, Shared
+from shrinkpath._data.reading import read_rows
+from shrinkpath._data.rows import Rows
 from shrinkpath._input.factors import Coding
+from shrinkpath._input.features import Schema
 from shrinkpath._input.options import as_count, as_flag
-from shrinkpath._input.source import Rows
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.design import Design
-from shrinkpath._methods.gram_folds import squared_error
+from shrinkpath._methods.lasso_method import Lasso
 from shrinkpath._methods.lasso_plan import choose_plan
-from shrinkpath._methods.lasso_problem import LassoProblem
+from shrinkpath._methods.noise import RegressionMethod
 from shrinkpath._methods.refit import accurate_on, refit
-from shrinkpath._methods.response import Response
+from shrinkpath._methods.response import prepare
 from shrinkpath._methods.scaled_penalty import Settings
-from shrinkpath._methods.training import FoldData
-from shrinkpath._results.problem import Fold, FoldFit, Problem
+from shrinkpath._results.problem import Problem
 from shrinkpath._results.solutions import Model, Solutions, report_unconverged
 from shrinkpath._results.steps import MarginalPath
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
@@ -27,6 +28,7 @@ from shrinkpath.families import Gaussian
 
 _DEFAULT_MOST_FEATURES = 1000
 _MOST_FEATURES = 5000
+_LIKE_GRID = np.array([1.0, 1e-4])  # A lasso path that would use the data as this one does
 
 
 def marginal_path(
@@ -62,31 +64,31 @@ def marginal_path(
         most = as_count("max_nonzero", max_nonzero, 0, _MOST_FEATURES)
     settings = Settings(1.0, True, as_flag("fit_intercept", fit_intercept), None, None, 1e-6)
     coding = Coding(settings.fit_intercept)
-    features, rows = data = Rows.read(X, y, sample_weight, None, Gaussian(), coding)
+    data = read_rows(X, y, sample_weight, coding, None, Gaussian())
     with threads_for(None, data.shape):
-        design, response, _ = choose_plan(
-            features, rows, settings, np.array([1.0, 1e-4]), True, most
-        )
+        planned, design, _ = choose_plan(data, settings, _LIKE_GRID, True, most)
+        assert isinstance(planned, Rows)
         order = _ranking(design, settings.fit_intercept)
         possible = min(len(order), data.n_rows - settings.fit_intercept)
         order = order[: min(possible, most)]
-        least_squares = LassoProblem(features, rows, settings, design, response)
-        problem = MarginalProblem(accurate_on(least_squares, order[_adds(order, least_squares)]))
-        solutions = problem.fit(np.arange(len(order) + 1.0), order)
+        adds = _adds(order, data.schema, settings.fit_intercept)
+        data = accurate_on(planned, settings.fit_intercept, order[adds])
+        method = Marginal(Lasso(settings))
+        solutions = method.fit_in_order(data, np.arange(len(order) + 1.0), order)
     if possible > most:
         solutions = replace(solutions, stop_reason=f"it has max_nonzero={most} features")
     advice = "Those features are nearly dependent: use a smaller max_nonzero."
     report_unconverged(solutions.index, solutions.converged, advice)
     model = Model(
         method="marginal screening",
-        schema=features.schema,
-        family=rows.family,
+        schema=data.schema,
+        family=data.family,
         has_intercept=settings.fit_intercept,
         scale=design.sd,
         column_sd=design.sd,
         by_step=True,
     )
-    return MarginalPath(model, solutions, problem, order)
+    return MarginalPath(model, solutions, Problem(method, data), order)
 
 
 def _ranking(design: Design, centred: bool) -> IndexArray:
@@ -100,59 +102,33 @@ def _ranking(design: Design, centred: bool) -> IndexArray:
     return usable[np.argsort(-strength, kind="stable")]
 
 
-def _adds(order: IndexArray, problem: LassoProblem) -> BoolArray:
+def _adds(order: IndexArray, schema: Schema, fit_intercept: bool) -> BoolArray:
     """False for each column's last level, which the others and a constant explain exactly."""
-    schema = problem.features.schema
     place = np.full(schema.n_features, -1)
     place[order] = np.arange(len(order))
     last = sorted(place[span].max() for span in schema.complete_spans(place >= 0))
     adds = np.ones(len(order), dtype=bool)
-    adds[last[not problem.settings.fit_intercept :]] = False
+    adds[last[not fit_intercept :]] = False
     return adds
 
 
-class MarginalProblem(Problem):
-    def __init__(self, least_squares: LassoProblem) -> None:
-        self.least_squares = least_squares
-        self.features, self.observations = least_squares.features, least_squares.observations
+@dataclass(frozen=True, eq=False)
+class Marginal(RegressionMethod):
+    least_squares: Lasso
 
-    @property
-    def gram(self) -> FloatArray | None:
-        return self.least_squares.gram
-
-    def verify(self) -> None:
-        self.least_squares.verify()
-
-    def fit(
-        self, grid: FloatArray, order: IndexArray, data: tuple[Design, Response] | None = None
-    ) -> Solutions:
-        whole = self.least_squares
-        adds = _adds(order, whole)
+    def fit_in_order(self, data: Data, grid: FloatArray, order: IndexArray) -> Solutions:
+        settings = self.least_squares.settings
+        adds = _adds(order, data.schema, settings.fit_intercept)
         supports = [order[: int(k)][adds[: int(k)]] for k in grid]
         starts = np.cumsum([0, *map(len, supports)])
-        design, response = data or (whole.design, whole.response)
-        listed = starts, np.concatenate(supports)
-        return refit(design, response, self.observations, whole.settings, grid, listed)
+        return refit(data, settings, grid, (starts, np.concatenate(supports)))
 
-    def solve(self, grid: FloatArray, start: Solutions | None = None) -> Solutions:
-        whole = self.least_squares
-        return self.fit(grid, _ranking(whole.design, whole.settings.fit_intercept))
+    def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:
+        centred = self.least_squares.settings.fit_intercept
+        return self.fit_in_order(data, grid, _ranking(prepare(data, centred)[0], centred))
 
-    def solve_folds(
-        self, folds: Sequence[Fold], grid: FloatArray, n_threads: int
-    ) -> Sequence[Callable[[], FoldFit]]:
-        whole = self.least_squares
-        centred = whole.settings.fit_intercept
+    def shared_by_folds(self, data: Data, folds: Sequence[Any]) -> Shared:
+        return "nothing" if data.moments is None else "moments"
 
-        def fit(fold: Fold, job: Callable[[], FoldData]) -> FoldFit:
-            design, response, held_out = job()
-            solutions = self.fit(grid, _ranking(design, centred), (design, response))
-            error = squared_error(solutions, held_out, len(fold.test))
-            return self.fold_fit(fold, solutions, error)
-
-        jobs = whole.fold_data(folds, n_threads)
-        return [partial(fit, fold, job) for fold, job in zip(folds, jobs, strict=True)]
-
-    def degrees_of_freedom(self, solutions: Solutions) -> FloatArray:
-        points = map(solutions.point, range(len(solutions)))
-        return np.array([self.least_squares.unpenalized_df(point) for point in points])
+    def df(self, data: Data, solutions: Solutions) -> FloatArray:
+        return self.least_squares.unpenalized_df(data, solutions)

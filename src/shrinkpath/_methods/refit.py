@@ -8,12 +8,12 @@ from scipy import sparse
 from scipy.linalg.lapack import dpocon
 
 from shrinkpath._core import lapack
-from shrinkpath._input.observations import Observations
+from shrinkpath._data.data import Data
+from shrinkpath._data.rows import Rows
+from shrinkpath._input.features import Schema
 from shrinkpath._input.penalty import bounded_features
-from shrinkpath._methods.design import Design
 from shrinkpath._methods.elastic_net import ElasticNetSolver
-from shrinkpath._methods.lasso_problem import LassoProblem
-from shrinkpath._methods.response import Response, response_of_rows
+from shrinkpath._methods.response import prepare, response_of_rows
 from shrinkpath._methods.scaled_penalty import Settings
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._results.solutions import Solutions
@@ -23,27 +23,23 @@ from shrinkpath._types import FloatArray, IndexArray
 _LEAST_RECIPROCAL_CONDITION = 1e-7
 
 
-def accurate_on(problem: LassoProblem, support: IndexArray) -> LassoProblem:
-    """The problem, with its rows in place of a Gram matrix that is too ill-conditioned there."""
-    design = problem.design
-    if design.gram is None or len(support) == 0:
-        return problem
-    gram = design.scaled_gram(support)
+def accurate_on(data: Rows, fit_intercept: bool, support: IndexArray) -> Rows:
+    """The data, without a Gram matrix that is too ill-conditioned on these features."""
+    if data.moments is None or len(support) == 0:
+        return data
+    gram = prepare(data, fit_intercept)[0].scaled_gram(support)
     factor = lapack.cholesky(gram)
     if factor is not None:
         reciprocal = dpocon(factor, np.abs(gram).sum(axis=0).max())[0]
         if reciprocal > _LEAST_RECIPROCAL_CONDITION:
-            return problem
-    assert problem.response.by_rows is not None
-    design, response = problem.response.by_rows()
-    return replace(problem, design=design, response=response)
+            return data
+    return data.without_moments()
 
 
 def without_references(
-    supports: tuple[IndexArray, IndexArray], problem: LassoProblem
+    supports: tuple[IndexArray, IndexArray], schema: Schema, settings: Settings
 ) -> tuple[IndexArray, IndexArray]:
     """The supports, less the first level of each column that has all its levels in one."""
-    schema, settings = problem.features.schema, problem.settings
     if not schema.factors:
         return supports
     starts, features = supports
@@ -61,12 +57,7 @@ def without_references(
 
 
 def refit(
-    design: Design,
-    response: Response,
-    rows: Observations,
-    settings: Settings,
-    index: FloatArray,
-    supports: tuple[IndexArray, IndexArray],
+    data: Data, settings: Settings, index: FloatArray, supports: tuple[IndexArray, IndexArray]
 ) -> Solutions:
     """For `supports` = (starts, features), point l is fitted on features[starts[l]:starts[l + 1]].
 
@@ -74,10 +65,11 @@ def refit(
     """
     # A ridge's settings leave no copy of a column out. Its λ is never used.
     settings = replace(settings, l1_ratio=0.0, penalty_factor=None, groups=None)
-    design = replace(design, sketch=None)
+    design, response = prepare(data, settings.fit_intercept)
     if response.family is not None or not response.output_shape:
         return ElasticNetSolver(design, response, settings).refit(index, *supports)
     assert design.sample is not None
+    rows = data.observed()
     fits = []
     for k in range(rows.y.shape[1]):
         offset = None if rows.offset is None else rows.offset[:, k]

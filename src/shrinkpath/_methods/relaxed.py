@@ -1,26 +1,23 @@
 """The relaxed lasso: a blend of each solution with the unpenalized fit on its support."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, overload
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from shrinkpath._data.data import Data
+from shrinkpath._data.rows import Rows
 from shrinkpath._input.arrays import as_array
 from shrinkpath._input.options import as_number
-from shrinkpath._methods.design import Design
-from shrinkpath._methods.elastic_net import ElasticNetSolver
-from shrinkpath._methods.gram_folds import squared_error
-from shrinkpath._methods.lasso_problem import LassoProblem
+from shrinkpath._methods.lasso_method import Lasso
+from shrinkpath._methods.noise import RegressionMethod
 from shrinkpath._methods.refit import accurate_on, refit, without_references
-from shrinkpath._methods.response import Response
-from shrinkpath._methods.training import FoldData
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._results.cox import CoxPath
 from shrinkpath._results.path import Path
-from shrinkpath._results.problem import Fold, FoldFit, Problem
+from shrinkpath._results.problem import Problem
 from shrinkpath._results.relaxed import RelaxedCoxPath, RelaxedPath
 from shrinkpath._results.solutions import Solutions, report_unconverged
 from shrinkpath._types import FloatArray
@@ -52,16 +49,18 @@ def relax(path: Path, gamma: Any = 0.0) -> RelaxedPath | list[RelaxedPath]:
     if not gammas:
         raise ValueError("gamma must not be empty")
     problem = path._verified_problem()
-    if type(problem) is not LassoProblem:
+    if not (isinstance(problem.method, Lasso) and isinstance(problem.data, Rows)):
         raise ValueError("path must be one that lasso_path fitted to X and y")
     if path not in _REFITS:
-        _REFITS[path] = _Refits(problem, path._solutions)
-    shared, kind = _REFITS[path], RelaxedCoxPath if isinstance(path, CoxPath) else RelaxedPath
+        _REFITS[path] = _Refits(problem.method, problem.data, path._solutions)
+    refits = _REFITS[path]
+    kind = RelaxedCoxPath if isinstance(path, CoxPath) else RelaxedPath
 
     def relaxed(value: float) -> RelaxedPath:
-        own = RelaxedProblem(shared, value)
+        method = Relaxed(refits, value)
         model = replace(path._model, method=f"relaxed {path._model.method} (gamma {value:g})")
-        return kind(model, own.complete(shared.whole), own, gamma=value)
+        solutions = method.blend(refits.data, refits.whole)
+        return kind(model, solutions, Problem(method, refits.data), gamma=value)
 
     paths = [relaxed(value) for value in gammas]
     worst = paths[int(np.argmin(gammas))]._solutions
@@ -102,93 +101,73 @@ class _Pair(NamedTuple):
         )
 
 
-_FoldJob = Callable[[], tuple[_Pair, Any]]
-
-
 class _Refits:
     """What all relaxations of one path share."""
 
-    def __init__(self, problem: LassoProblem, solutions: Solutions) -> None:
+    def __init__(self, lasso: Lasso, data: Rows, solutions: Solutions) -> None:
+        self.lasso = lasso
         used = np.unique(solutions.coefficients.supports()[1])
-        _, used = without_references((np.array([0, len(used)]), used), problem)
-        self.lasso = accurate_on(problem, used)
-        self.whole = self.pair(solutions, self.lasso.design, self.lasso.response)
+        _, used = without_references((np.array([0, len(used)]), used), data.schema, lasso.settings)
+        self.data = accurate_on(data, lasso.settings.fit_intercept, used)
+        self.whole = self.pair(self.data, solutions)
         unexplained = 1 - solutions.deviance_ratio[0]
-        deviance = problem.training_deviance(solutions.point(0))[0]
+        deviance = data.deviance(solutions.point(0)).mean()
         self.null_deviance = deviance / unexplained if unexplained > 0 else 0.0
-        self._fold_results: WeakKeyDictionary[Fold, tuple[_Pair, Any]] = WeakKeyDictionary()
 
-    def pair(self, solutions: Solutions, design: Design, response: Response) -> _Pair:
-        rows, settings = self.lasso.observations, self.lasso.settings
-        supports = without_references(solutions.coefficients.supports(), self.lasso)
-        return _Pair(solutions, refit(design, response, rows, settings, solutions.index, supports))
+    def pair(self, data: Data, solutions: Solutions) -> _Pair:
+        settings = self.lasso.settings
+        supports = without_references(solutions.coefficients.supports(), data.schema, settings)
+        return _Pair(solutions, refit(data, settings, solutions.index, supports))
 
     def penalized_at(self, lam: float) -> Solutions:
         known = self.whole.penalized
         above = max(int(np.searchsorted(-known.index, -lam, side="right")) - 1, 0)
         start = known.point(above)
-        return start if start.index[0] == lam else self.lasso.solve(np.array([lam]), start)
-
-    def fold_jobs(self, folds: Sequence[Fold], grid: FloatArray, n_threads: int) -> list[_FoldJob]:
-        """Each fold's result is kept for the other γ, for as long as the fold exists."""
-        lasso, results = self.lasso, self._fold_results
-
-        def fit(fold: Fold, job: Callable[[], FoldData]) -> tuple[_Pair, Any]:
-            design, response, held_out = job()
-            solutions = ElasticNetSolver(design, response, lasso.settings).solve(grid)
-            return results.setdefault(fold, (self.pair(solutions, design, response), held_out))
-
-        if all(fold in results for fold in folds):
-            return [partial(results.__getitem__, fold) for fold in folds]
-        jobs = lasso.fold_data(folds, n_threads)
-        return [partial(fit, fold, job) for fold, job in zip(folds, jobs, strict=True)]
+        return (
+            start if start.index[0] == lam else self.lasso.solve(self.data, np.array([lam]), start)
+        )
 
 
 _REFITS: WeakKeyDictionary[Path, _Refits] = WeakKeyDictionary()
 
 
-class RelaxedProblem(Problem):
-    def __init__(self, shared: _Refits, gamma: float) -> None:
-        self.shared, self.lasso, self.gamma = shared, shared.lasso, gamma
-        self.features, self.observations = self.lasso.features, self.lasso.observations
+@dataclass(frozen=True, eq=False)
+class Relaxed(RegressionMethod):
+    refits: _Refits
+    gamma: float
 
     @property
-    def gram(self) -> FloatArray | None:
-        return self.lasso.gram
+    def df_omits_search(self) -> bool:
+        return self.gamma < 1
 
-    def verify(self) -> None:
-        self.lasso.verify()
-
-    def complete(self, pair: _Pair) -> Solutions:
-        blend, null = pair.blend(self.gamma), self.shared.null_deviance
-        if self.gamma == 1 or null == 0:
+    def blend(self, data: Data, pair: _Pair) -> Solutions:
+        blend = pair.blend(self.gamma)
+        if self.gamma == 1 or self.refits.null_deviance == 0:
             return blend
-        return replace(blend, deviance_ratio=1 - self.training_deviance(blend) / null)
+        deviance = data.deviance(blend).reshape(len(blend), -1).mean(axis=1)
+        return replace(blend, deviance_ratio=1 - deviance / self.refits.null_deviance)
 
-    def solve(self, grid: FloatArray, start: Solutions | None = None) -> Solutions:
-        lasso, shared = self.lasso, self.shared
-        solutions = shared.penalized_at(grid[0]) if len(grid) == 1 else lasso.solve(grid)
-        return self.complete(shared.pair(solutions, lasso.design, lasso.response))
+    def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:
+        refits = self.refits
+        solutions = (
+            refits.penalized_at(grid[0]) if len(grid) == 1 else refits.lasso.solve(data, grid)
+        )
+        return self.blend(data, refits.pair(data, solutions))
 
-    def solve_folds(
-        self, folds: Sequence[Fold], grid: FloatArray, n_threads: int
-    ) -> Sequence[Callable[[], FoldFit]]:
-        def fit(fold: Fold, job: _FoldJob) -> FoldFit:
-            pair, held_out = job()
-            blend = pair.blend(self.gamma)
-            error = squared_error(blend, held_out, len(fold.test))
-            return self.fold_fit(fold, blend, error)
+    def solve_fold(self, data: Data, train: Data, grid: FloatArray) -> Solutions:
+        """The fold selects and refits once for all γ."""
+        refits = self.refits
+        if refits not in train.derived:
+            train.derived[refits] = refits.pair(train, refits.lasso.solve(train, grid))
+        return train.derived[refits].blend(self.gamma)
 
-        jobs = self.shared.fold_jobs(folds, grid, n_threads)
-        return [partial(fit, fold, job) for fold, job in zip(folds, jobs, strict=True)]
-
-    def degrees_of_freedom(self, solutions: Solutions) -> FloatArray:
+    def df(self, data: Data, solutions: Solutions) -> FloatArray:
+        lasso = self.refits.lasso
         df = np.zeros(len(solutions))
-        for i, lam in enumerate(solutions.index):
-            if self.gamma > 0:
-                point = self.shared.penalized_at(lam)
-                own = self.lasso.degrees_of_freedom(point) if point.df is None else point.df
-                df[i] += self.gamma * own[0]
-            if self.gamma < 1:
-                df[i] += (1 - self.gamma) * self.lasso.unpenalized_df(solutions.point(i))
+        if self.gamma > 0:
+            points = map(self.refits.penalized_at, solutions.index)
+            own = [lasso.df(data, point) if point.df is None else point.df for point in points]
+            df += self.gamma * np.concatenate(own)
+        if self.gamma < 1:
+            df += (1 - self.gamma) * lasso.unpenalized_df(data, solutions)
         return df

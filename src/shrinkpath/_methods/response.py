@@ -1,12 +1,15 @@
 """The response as the path solver takes it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from shrinkpath._core import _native
-from shrinkpath._input.moments import CrossMoments, Sample
+from shrinkpath._data.data import Data
+from shrinkpath._data.rows import Rows
+from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations
 from shrinkpath._methods.design import Design
 from shrinkpath._results.coefficients import SparseCoefficients
@@ -49,15 +52,45 @@ class Response:
         return intercept - intercept.mean(axis=1, keepdims=True) if self.output_shape else intercept
 
 
-def gaussian_target(rows: Observations) -> FloatArray:
-    """With squared error an offset just moves y."""
-    return rows.y if rows.offset is None else rows.y - rows.offset
+def prepare(data: Data, fit_intercept: bool, with_sketch: bool = False) -> tuple[Design, Response]:
+    """What a path solver takes. The data keeps it, but for the sketch, which is an eighth of X."""
+    key = prepare, fit_intercept
+    if key in data.derived:
+        design, response = data.derived[key]
+    else:
+        design, response = _design_and_response(data, fit_intercept, with_sketch)
+        data.derived[key] = replace(design, sketch=None), response
+    if with_sketch and design.gram is None and design.sketch is None:
+        assert isinstance(data, Rows)
+        design = replace(design, sketch=data.any_sketch())
+    return design, response
+
+
+def _design_and_response(
+    data: Data, fit_intercept: bool, with_sketch: bool = False
+) -> tuple[Design, Response]:
+    if data.moments is None:
+        assert isinstance(data, Rows)
+        response = response_of_rows(data.observations, data.sample, fit_intercept)
+        return data.design(fit_intercept, response.null_residual, with_sketch), response
+    design = data.design(fit_intercept)
+    mean = float(data.moments.columns.mean[-1])
+    sd = float(np.sqrt(data.moments.covariance[-1, -1]))
+    response = (
+        Response(None, sd, mean) if fit_intercept else Response(None, float(np.hypot(sd, mean)))
+    )
+    if isinstance(data, Rows):
+        by_rows = partial(_design_and_response, data.without_moments(), fit_intercept)
+        return design, replace(response, by_rows=by_rows)
+    max_rank = data.n_rows - fit_intercept
+    check = partial(design.has_lost_digits, response.size, max_rank, data.knows_residuals)
+    return design, replace(response, has_lost_digits=check)
 
 
 def response_of_rows(rows: Observations, sample: Sample, fit_intercept: bool) -> Response:
     if isinstance(rows.family, Likelihood):
         return _likelihood_response(rows.family, rows, sample, fit_intercept)
-    y, shift = sample.pick(gaussian_target(rows)), 0.0
+    y, shift = sample.pick(rows.target), 0.0
     if fit_intercept:
         # Centring in two steps leaves exact zeros for a constant y.
         origin = y[np.argmax(sample.shares)]
@@ -108,13 +141,3 @@ def _likelihood_response(
         y=y if y is given or np.array_equal(y, given) else None,
         offset=0.0 if rows.offset is None else sample.pick(rows.offset),
     )
-
-
-def response_of_moments(
-    cross: CrossMoments, fit_intercept: bool, by_rows: ByRows | None = None
-) -> Response:
-    mean = float(cross.columns.shift[-1] + cross.columns.shifted_mean[-1])
-    sd = float(np.sqrt(cross.covariance[-1, -1]))
-    if fit_intercept:
-        return Response(None, sd, mean, by_rows=by_rows)
-    return Response(None, float(np.hypot(sd, mean)), by_rows=by_rows)

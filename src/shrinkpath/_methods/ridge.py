@@ -1,36 +1,34 @@
 """Ridge regression."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from shrinkpath._core.threads import may_be_long
+from shrinkpath._data.data import Data
+from shrinkpath._data.moment_data import MomentData
+from shrinkpath._data.reading import read_targets, response_and_lambda
+from shrinkpath._data.rows import Rows
 from shrinkpath._input.factors import Coding
-from shrinkpath._input.features import Features, Schema, as_features
-from shrinkpath._input.frames import names_of
-from shrinkpath._input.moments import Sample
-from shrinkpath._input.observations import Observations, as_targets
 from shrinkpath._input.options import as_flag
 from shrinkpath._input.penalty import as_grid_size, as_lambdas, as_penalty_factor
 from shrinkpath._input.resolution import MOMENTS_ADVICE
-from shrinkpath._input.source import Source
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.degrees_of_freedom import LARGEST_ORDER
-from shrinkpath._methods.ridge_problem import RidgeProblem, RowlessRidge, product_work
+from shrinkpath._methods.ridge_hat import product_work
+from shrinkpath._methods.ridge_method import Ridge
 from shrinkpath._methods.spectral.design import Columns, Scaling
 from shrinkpath._methods.spectral.direct import solve_directly
 from shrinkpath._methods.spectral.factorization import Start
 from shrinkpath._methods.spectral.iterative import solve_iteratively
-from shrinkpath._methods.spectral.spectrum import Response
+from shrinkpath._methods.spectral.of_data import spectrum_of
 from shrinkpath._results.fit import Fit
-from shrinkpath._results.moments import as_source, response_and_lambda
+from shrinkpath._results.problem import Problem
 from shrinkpath._results.ridge import RidgePath
 from shrinkpath._results.solutions import Model, Solutions, report_unconverged
 from shrinkpath.families import Gaussian
 
 _ADVICE = "X is very ill-conditioned: use a larger lambda."
-_may_be_long = may_be_long(lambda data: product_work(data.shape, 1))
 
 
 def ridge_path(
@@ -70,17 +68,15 @@ def ridge_path(
     n_threads
         The most BLAS threads to use here. The default is one, unless X is large.
     """
-    data = _read(X, y, sample_weight, fit_intercept, penalty_factor)
-    grid, count = None if lambdas is None else as_lambdas(lambdas), as_grid_size(n_lambdas)
-    scaling = _as_scaling(standardize, fit_intercept, penalty_factor, data.schema)
+    data, scaling = read_ridge(X, y, standardize, fit_intercept, sample_weight, penalty_factor)
+    grid = None if lambdas is None else as_lambdas(lambdas)
+    count = as_grid_size(n_lambdas)
+    method = Ridge(scaling)
     with threads_for(n_threads, data.shape):
-        problem = _pose(data, y, sample_weight, scaling)
-        spectrum = problem.spectrum
-        solutions = problem.solve(spectrum.automatic_grid(count) if grid is None else grid)
+        spectrum = method.spectrum(data)
+        solutions = method.solve(data, spectrum.automatic_grid(count) if grid is None else grid)
     report_unconverged(solutions.index, solutions.converged, _advice(data))
-    return RidgePath(
-        _model(data, y, spectrum.response, scaling, spectrum.columns), solutions, problem
-    )
+    return RidgePath(_model(data, scaling, spectrum.columns), solutions, Problem(method, data))
 
 
 def ridge(
@@ -100,86 +96,52 @@ def ridge(
     that is faster. Such a fit has no `df`.
     """
     y, lam = response_and_lambda(X, y, lam)
-    data = _read(X, y, sample_weight, fit_intercept, penalty_factor)
-    options = standardize, fit_intercept, sample_weight, penalty_factor
+    data, scaling = read_ridge(X, y, standardize, fit_intercept, sample_weight, penalty_factor)
     with threads_for(n_threads, data.shape):
-        return fit_ridge(data, y, lam, *options, needs_df=min(data.shape) <= LARGEST_ORDER)
+        return fit_ridge(data, scaling, lam, needs_df=min(data.shape) <= LARGEST_ORDER)
 
 
-def fit_ridge(
-    data: Features | Source,
-    y: Any,
-    lam: float,
-    standardize: Any,
-    fit_intercept: Any,
-    sample_weight: Any,
-    penalty_factor: Any,
-    needs_df: bool,
-) -> Fit:
-    scaling = _as_scaling(standardize, fit_intercept, penalty_factor, data.schema)
-    if isinstance(data, Source):
-        spectrum = RowlessRidge(data, scaling).spectrum
-        response, columns, point = (
-            spectrum.response,
-            spectrum.columns,
-            spectrum.solve(np.array([lam])),
-        )
+def read_ridge(
+    X: Any, y: Any, standardize: Any, fit_intercept: Any, sample_weight: Any, penalty_factor: Any
+) -> tuple[Data, Scaling]:
+    has_intercept = as_flag("fit_intercept", fit_intercept)
+    data = read_targets(X, y, sample_weight, Coding(has_intercept, penalty_factor))
+    factor = as_penalty_factor(penalty_factor, data.schema, has_intercept)
+    spans = data.schema.complete_spans(None if factor is None else np.isfinite(factor))
+    return data, Scaling(as_flag("standardize", standardize), has_intercept, factor, spans=spans)
+
+
+def fit_ridge(data: Data, scaling: Scaling, lam: float, needs_df: bool) -> Fit:
+    if isinstance(data, Rows):
+        columns, point = _solve_rows(data, scaling, lam, needs_df)
     else:
-        rows = as_targets(y, data.n_rows, sample_weight, data)
-        response, columns, point = _solve_rows(data, rows, scaling, lam, needs_df)
+        spectrum = spectrum_of(data, scaling)
+        columns, point = spectrum.columns, spectrum.solve(np.array([lam]))
     report_unconverged(point.index, point.converged, _advice(data))
-    return Fit(_model(data, y, response, scaling, columns), point.point(0))
+    return Fit(_model(data, scaling, columns), point.point(0))
 
 
-@_may_be_long
+@may_be_long(product_work)
 def _solve_rows(
-    features: Features, rows: Observations, scaling: Scaling, lam: float, needs_df: bool
-) -> tuple[Response, Columns, Solutions]:
+    data: Rows, scaling: Scaling, lam: float, needs_df: bool
+) -> tuple[Columns, Solutions]:
     """By the cheapest method that is accurate."""
-    given = features, rows.y, Sample.of(len(rows), rows.weights), scaling
-    if features.is_sparse and not needs_df and (found := solve_iteratively(*given, lam)):
-        return found
+    given = data.features, data.observations.y, data.sample, scaling
+    if data.features.is_sparse and not needs_df and (found := solve_iteratively(*given, lam)):
+        return found[1:]
     start = Start.of(*given)
     point = solve_directly(start, lam) or start.factorize().spectrum.solve(np.array([lam]))
-    return start.response, start.design.columns, point
+    return start.design.columns, point
 
 
-def _read(
-    X: Any, y: Any, sample_weight: Any, fit_intercept: Any, penalty_factor: Any
-) -> Features | Source:
-    coding = Coding(as_flag("fit_intercept", fit_intercept), penalty_factor)
-    return as_source(X, y, sample_weight, coding) or as_features(X, coding, sample_weight)
+def _advice(data: Data) -> str:
+    return _ADVICE if data.has_rows else MOMENTS_ADVICE
 
 
-def _advice(data: Features | Source) -> str:
-    return MOMENTS_ADVICE if isinstance(data, Source) else _ADVICE
-
-
-def _as_scaling(
-    standardize: Any, fit_intercept: Any, penalty_factor: Any, schema: Schema
-) -> Scaling:
-    has_intercept = as_flag("fit_intercept", fit_intercept)
-    factor = as_penalty_factor(penalty_factor, schema, has_intercept)
-    spans = schema.complete_spans(None if factor is None else np.isfinite(factor))
-    return Scaling(as_flag("standardize", standardize), has_intercept, factor, spans=spans)
-
-
-@_may_be_long
-def _pose(data: Features | Source, y: Any, sample_weight: Any, scaling: Scaling) -> RidgeProblem:
-    if isinstance(data, Source):
-        return RowlessRidge(data, scaling)
-    rows = as_targets(y, data.n_rows, sample_weight, data)
-    start = Start.of(data, rows.y, Sample.of(len(rows), rows.weights), scaling)
-    return RidgeProblem(data, rows, scaling, start.factorize())
-
-
-def _model(
-    data: Features | Source, y: Any, response: Response, scaling: Scaling, columns: Columns
-) -> Model:
-    family = Gaussian() if response.is_vector else Gaussian(len(response.centre))
-    if len(response.centre) > 1:
-        names = data.ledger.target_names if isinstance(data, Source) else names_of(y)
-        family = replace(family, target_names=names)
+def _model(data: Data, scaling: Scaling, columns: Columns) -> Model:
+    family = data.family
+    if isinstance(data, MomentData):
+        family = Gaussian(data.by_fold.n_targets, target_names=data.by_fold.target_names)
     return Model(
         "ridge",
         data.schema,

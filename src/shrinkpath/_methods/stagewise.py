@@ -1,29 +1,25 @@
 """Forward stagewise regression with steps of a fixed size."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from shrinkpath._core.threads import check_cancelled
-from shrinkpath._input.features import Features
-from shrinkpath._input.moments import CrossMoments
-from shrinkpath._input.options import as_count, as_number
-from shrinkpath._input.source import Rows
+from shrinkpath._data.data import Data, Shared
+from shrinkpath._data.reading import read_data
+from shrinkpath._input.factors import Coding
+from shrinkpath._input.options import as_count, as_flag, as_number
 from shrinkpath._input.workload import threads_for
-from shrinkpath._methods.stepwise import TOLERANCE, Regression, StepwiseProblem, Training, read_data
-from shrinkpath._methods.training import FoldData
-from shrinkpath._results.problem import Fold, FoldFit
-from shrinkpath._results.rowless import Rowless
+from shrinkpath._methods.stepwise import TOLERANCE, Regression, Stepwise, with_best_form
+from shrinkpath._results.problem import Problem
 from shrinkpath._results.solutions import Solutions, report_unconverged
 from shrinkpath._results.steps import StagewisePath, StepCoefficients, running_total
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import FloatArray
 from shrinkpath._warnings import GridWarning, warn
 
 _MOST_STEPS = 10**8
 _DEFAULT_MOST_STEPS = 10**7
-_BLOCK_ELEMENTS = 2**20
 
 
 def stagewise_path(
@@ -66,24 +62,20 @@ def stagewise_path(
     size = None if step is None else as_number("step", step, strict=True)
     most = _DEFAULT_MOST_STEPS if n_steps is None else as_count("n_steps", n_steps, 0, _MOST_STEPS)
 
-    def wants_gram(n: int, p: int) -> bool:
-        return p <= min(n, 150 + most)
-
-    data = read_data(X, y, sample_weight, fit_intercept)
+    data = read_data(X, y, sample_weight, Coding(as_flag("fit_intercept", fit_intercept)))
+    options = as_flag("standardize", standardize), as_flag("fit_intercept", fit_intercept)
     with threads_for(None, data.shape):
-        training = Training.of(data, standardize, fit_intercept, wants_gram, False)
-        size = size or default_step(training.regression)
-        solutions, has_settled = take_steps(training.regression, size, most)
+        data = with_best_form(data, most)
+        regression = Regression.of(data, *options)
+        size = size or default_step(regression)
+        solutions, has_settled = take_steps(regression, size, most)
     if n_steps is None and not has_settled:
         warn(f"the path was cut off after {most} steps; use a larger step or n_steps", GridWarning)
     report_unconverged(solutions.index, solutions.converged, "Use a larger step.")
-    kind = StagewiseProblem if isinstance(training.data, Rows) else RowlessStagewise
+    method = Stagewise(*options, size)
+    model = method.model(data, "forward stagewise", by_step=True)
     return StagewisePath(
-        training.model("forward stagewise", by_step=True),
-        solutions,
-        kind(training, size),
-        size,
-        _step_effect(training.regression, size),
+        model, solutions, Problem(method, data), size, _step_effect(regression, size)
     )
 
 
@@ -142,56 +134,16 @@ def take_steps(regression: Regression, size: float, most: int) -> tuple[Solution
     return solutions, has_settled
 
 
-class StagewiseProblem(StepwiseProblem):
-    def __init__(self, training: Training, size: float) -> None:
-        super().__init__(training)
-        self.size = size
+@dataclass(frozen=True, eq=False)
+class Stagewise(Stepwise):
+    size: float
 
-    def solve(self, grid: FloatArray, start: Solutions | None = None) -> Solutions:
+    def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:
         """Every step up to the last of the grid."""
-        return take_steps(self.regression, self.size, int(grid[-1]))[0]
+        return take_steps(self.regression(data), self.size, int(grid[-1]))[0]
 
-    def solve_folds(
-        self, folds: Sequence[Fold], grid: FloatArray, n_threads: int
-    ) -> Sequence[Callable[[], FoldFit]]:
-        def fit(fold: Fold, job: Callable[[], FoldData]) -> FoldFit:
-            regression = self.fold_regression(fold, job())
-            solutions, _ = take_steps(regression, self.size, int(grid[-1]))
-            # A fold whose steps settle early stays where it is.
-            points = np.minimum(grid.astype(np.int64), len(solutions) - 1)
-            features = self.fold_features(fold)
+    def shared_by_folds(self, data: Data, folds: Sequence[Any]) -> Shared:
+        return "nothing" if data.moments is None else "moments"
 
-            def predict(rows: IndexArray) -> FloatArray:
-                return solutions.linear_predictor(features, rows, None)[:, points]
-
-            error = self._squared_error(solutions, features, fold.test)
-            return FoldFit(predict, solutions.converged[points], error[points])
-
-        jobs = self.fold_data(folds, n_threads)
-        return [partial(fit, fold, job) for fold, job in zip(folds, jobs, strict=True)]
-
-    def training_deviance(self, solutions: Solutions) -> FloatArray:
-        return (1 - solutions.deviance_ratio) * self.regression.response.size**2
-
-    def _squared_error(
-        self, solutions: Solutions, features: Features, rows: IndexArray
-    ) -> FloatArray:
-        """The weighted mean at each step, without a prediction for every row and step at once."""
-        held_out = self.observations.take(rows)
-        weights = np.ones(len(rows)) if held_out.weights is None else held_out.weights
-        shares, total = weights / weights.sum(), np.zeros(len(solutions))
-        depth = max(_BLOCK_ELEMENTS // len(solutions), 8)
-        for first in range(0, len(rows), depth):
-            check_cancelled()
-            block = slice(first, first + depth)
-            error = solutions.linear_predictor(features, rows[block], None)
-            error -= held_out.y[block, None]
-            total += shares[block] @ np.square(error, out=error)
-        return total
-
-
-class RowlessStagewise(Rowless, StagewiseProblem):
-    training_deviance = StagewiseProblem.training_deviance
-
-    def refit(self, train: CrossMoments, grid: FloatArray) -> Solutions:
-        return take_steps(self.regression_of(train), self.size, int(grid[-1]))[0]
+    def deviance(self, data: Data, solutions: Solutions) -> FloatArray:
+        return (1 - solutions.deviance_ratio) * self.regression(data).response.size ** 2

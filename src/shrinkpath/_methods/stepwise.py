@@ -1,28 +1,27 @@
 """What LARS and forward stagewise share: their data, their kernel's view of it, and their df."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from shrinkpath._core import _native
-from shrinkpath._input.factors import Coding
-from shrinkpath._input.features import Features
-from shrinkpath._input.moments import CrossMoments, Sample, cross_moments
-from shrinkpath._input.options import as_flag
-from shrinkpath._input.source import Rows, Source
+from shrinkpath._core.routes import Choice
+from shrinkpath._data.data import Data
+from shrinkpath._data.rows import Rows
 from shrinkpath._methods.degrees_of_freedom import LARGEST_ORDER, active_df
 from shrinkpath._methods.design import Design
-from shrinkpath._methods.response import Response
-from shrinkpath._methods.training import FoldData, allows_gram, fold_data, from_moments, from_rows
+from shrinkpath._methods.noise import RegressionMethod
+from shrinkpath._methods.response import Response, prepare
 from shrinkpath._results.coefficients import Coefficients
-from shrinkpath._results.moments import as_source
-from shrinkpath._results.problem import Fold, Problem
 from shrinkpath._results.solutions import Model, Solutions
 from shrinkpath._results.steps import StepCoefficients
 from shrinkpath._types import FloatArray, IndexArray
-from shrinkpath.families import Gaussian
+
+STEPWISE_DATA = Choice("stepwise data", "rows", "gram")
+
+_NARROW = 150  # Up to this many columns, the Gram matrix costs less than the fewest steps.
+_PASSES = 100  # A path makes about this many passes over a sparse X, and one for each column.
 
 TOLERANCE = 1e-6  # of the certificate, as for `lasso_path`
 
@@ -38,7 +37,15 @@ class Regression:
     response: Response
     standardize: bool
     fit_intercept: bool
-    n_rows: int  # or an upper bound
+    n_rows: int
+
+    @classmethod
+    def of(
+        cls, data: Data, standardize: bool, fit_intercept: bool, with_sketch: bool = False
+    ) -> "Regression":
+        design, response = prepare(data, fit_intercept, with_sketch)
+        n_rows = data.n_rows if design.sample is None else len(design.sample)
+        return cls(design, response, standardize, fit_intercept, n_rows)
 
     @property
     def factor(self) -> FloatArray:
@@ -87,108 +94,58 @@ class Regression:
         return ranks
 
 
-def read_data(X: Any, y: Any, sample_weight: Any, fit_intercept: Any) -> Rows | Source:
-    coding = Coding(as_flag("fit_intercept", fit_intercept))
-    source = as_source(X, y, sample_weight, coding)
-    return source or Rows.read(X, y, sample_weight, None, Gaussian(), coding)
+@dataclass(frozen=True, eq=False)
+class Stepwise(RegressionMethod):
+    """A method that moves the coefficients of the columns most correlated with the residual."""
 
+    standardize: bool
+    fit_intercept: bool
 
-@dataclass(eq=False)
-class Training:
-    """The checked data of a call."""
+    def regression(self, data: Data, with_sketch: bool = False) -> Regression:
+        return Regression.of(data, self.standardize, self.fit_intercept, with_sketch)
 
-    data: Rows | Source
-    regression: Regression
-
-    @classmethod
-    def of(
-        cls,
-        given: Rows | Source,
-        standardize: Any,
-        fit_intercept: Any,
-        wants_gram: Callable[[int, int], bool],
-        sketch: bool,
-    ) -> "Training":
-        """`wants_gram(n, p)` says whether the method would repay a Gram matrix."""
-        standardize = as_flag("standardize", standardize)
-        fit_intercept = as_flag("fit_intercept", fit_intercept)
-        if isinstance(given, Source):
-            data = from_moments(given.single_target(), fit_intercept)
-            return cls(given, Regression(*data, standardize, fit_intercept, given.n_rows))
-        features, rows = given
-        sample = Sample.of(features.n_rows, rows.weights)
-        n, p = len(sample), features.n_features
-        if wants_gram(n, p) and allows_gram(features, n_passes=100 + p):
-            data = from_moments(cross_moments(features, rows.y, sample), fit_intercept)
-        else:
-            data = from_rows(features, rows, sample, fit_intercept, sketch)
-        return cls(given, Regression(*data, standardize, fit_intercept, n))
-
-    def model(self, method: str, by_step: bool) -> Model:
-        regression = self.regression
+    def model(self, data: Data, title: str, by_step: bool) -> Model:
+        design = self.regression(data).design
         return Model(
-            method=method,
-            schema=self.data.schema,
-            family=self.data.family,
-            has_intercept=regression.fit_intercept,
-            scale=regression.design.penalty_scale(regression.standardize),
-            column_sd=regression.design.sd,
+            method=title,
+            schema=data.schema,
+            family=data.family,
+            has_intercept=self.fit_intercept,
+            scale=design.penalty_scale(self.standardize),
+            column_sd=design.sd,
             by_step=by_step,
             piecewise_linear=not by_step,
         )
 
-
-class StepwiseProblem(Problem):
-    features: Features
-
-    def __init__(self, training: Training) -> None:
-        if isinstance(training.data, Rows):
-            self.features, self.observations = training.data
-        else:
-            self.source = training.data
-        self.regression = regression = training.regression
-        if regression.design.sketch is not None:  # It is an eighth of X.
-            self.regression = replace(regression, design=replace(regression.design, sketch=None))
-
-    @property
-    def gram(self) -> FloatArray | None:
-        return self.regression.design.gram
-
-    def verify(self) -> None:
-        self.features.verify()
-
-    def fold_data(self, folds: Sequence[Fold], n_threads: int) -> list[Callable[[], FoldData]]:
-        centred, use_gram = self.regression.fit_intercept, self.regression.design.gram is not None
-        return fold_data(self.features, self.observations, folds, centred, use_gram, n_threads)
-
-    def fold_regression(self, fold: Fold, data: FoldData) -> Regression:
-        n_rows = fold.n_train if data.design.sample is None else len(data.design.sample)
-        return replace(self.regression, design=data.design, response=data.response, n_rows=n_rows)
-
-    def regression_of(self, train: CrossMoments) -> Regression:
-        design, response = from_moments(train, self.regression.fit_intercept)
-        return replace(self.regression, design=design, response=response, n_rows=train.n_rows)
-
-    def degrees_of_freedom(self, solutions: Solutions) -> FloatArray:
+    def df(self, data: Data, solutions: Solutions) -> FloatArray:
         """The rank of each support. Supports only grow, but for a coefficient passing zero."""
+        regression = self.regression(data)
         coefficients = solutions.coefficients
         order, first_points = _order_of_entry(coefficients)
         n_entered = np.searchsorted(first_points, np.arange(len(solutions)), side="right")
-        ranks, counts = self.regression.growing_ranks(order), coefficients.n_nonzero()
+        ranks, counts = regression.growing_ranks(order), coefficients.n_nonzero()
         df = np.minimum(ranks[n_entered], counts)
         # With dependent columns, leaving one out may or may not lower the rank.
         if ranks[-1] < len(order):
             known: dict[bytes, float] = {}
-            is_saturated = (
-                ranks[n_entered] >= self.regression.n_rows - self.regression.fit_intercept
-            )
+            is_saturated = ranks[n_entered] >= regression.n_rows - regression.fit_intercept
             in_doubt = (counts < n_entered) & (ranks[n_entered] < n_entered) & ~is_saturated
             for i in np.flatnonzero(in_doubt).tolist():
                 support = np.flatnonzero(coefficients.row(i))
                 if (key := support.tobytes()) not in known:
-                    known[key] = self.regression.rank(support)
+                    known[key] = regression.rank(support)
                 df[i] = known[key]
         return df
+
+
+def with_best_form(data: Data, columns_repaid: int) -> Data:
+    """The data with its Gram matrix, if the steps will repay that for so many more columns."""
+    if not isinstance(data, Rows):
+        return data
+    p = data.n_features
+    is_repaid = p <= min(data.n_rows, _NARROW + columns_repaid) and data.allows_gram(_PASSES + p)
+    route = STEPWISE_DATA.pick("gram" if is_repaid else "rows")
+    return data.with_moments() if route == "gram" else data
 
 
 def _order_of_entry(coefficients: Coefficients) -> tuple[IndexArray, IndexArray]:

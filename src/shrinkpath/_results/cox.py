@@ -8,9 +8,9 @@ import numpy as np
 
 from shrinkpath._core import _native
 from shrinkpath._core.locks import cached_property
+from shrinkpath._data.rows import Rows
 from shrinkpath._input.arrays import reject
 from shrinkpath._input.dates import as_durations
-from shrinkpath._input.moments import Sample
 from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._output.survival_plots import survival_curves
 from shrinkpath._results.fit import Fit
@@ -37,16 +37,16 @@ class Baseline:
 
     @classmethod
     def of(cls, problem: Problem, solutions: Solutions) -> "Baseline":
-        rows, family = problem.observations, problem.observations.family
-        assert isinstance(family, Cox) and problem.features is not None
-        sample = Sample.of(len(rows), rows.weights)
+        data, family = problem.data, problem.data.family
+        assert isinstance(family, Cox) and isinstance(data, Rows)
+        rows, sample = data.observations, data.sample
         y = sample.pick(rows.y)
         loss = _native.Loss(family.native(y, sample.shares))
         order, opens = sort_by_time(y)
         has_event = np.add.reduceat(y[order, 1], np.flatnonzero(opens)) > 0
         steps = y[order[opens > 0][has_event]]
         log_hazard = np.empty((len(solutions), len(steps)))
-        etas = solutions.linear_predictor(problem.features, sample.rows, rows.offset).T
+        etas = solutions.linear_predictor(data.features, sample.rows, rows.offset).T
         for jumps, eta in zip(log_hazard, etas, strict=True):
             loss.evaluate(np.ascontiguousarray(eta))
             jumps[:] = loss.log_hazards()[has_event]

@@ -9,10 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath._core.locks import cached_property
+from shrinkpath._data.data import Data
 from shrinkpath._output import plots
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._results.path import Path
-from shrinkpath._results.problem import Problem
+from shrinkpath._results.problem import Method
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
 
@@ -28,12 +29,15 @@ class Event(NamedTuple):
     kind: str
 
 
-class Homotopy(Problem):
-    """A problem whose solution is piecewise linear in λ."""
+class Homotopy(Method):
+    """A method whose solution is piecewise linear in λ."""
 
     @abstractmethod
-    def knots(self, lambda_min: float) -> Solutions:
+    def knots(self, data: Data, lambda_min: float) -> Solutions:
         """Every knot down to this λ."""
+
+    def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:
+        return between_knots(self.knots(data, grid[-1]), grid)
 
 
 def between_knots(knots: Solutions, grid: FloatArray) -> Solutions:
@@ -122,8 +126,9 @@ class LarsPath(Path):
         # knots, and the first piece that ends above the target crosses it just once.
         if name != "lam" and self.index[-1] > 0 and not self._reaches(name, target):
             problem = self._verified_problem()
-            assert isinstance(problem, Homotopy)
-            return replace(self, _solutions=problem.knots(0.0))._find(name, target)
+            assert isinstance(problem.method, Homotopy)
+            knots = problem.method.knots(problem.data, 0.0)
+            return replace(self, _solutions=knots)._find(name, target)
         if name in ("n_nonzero", "df") and (lam := self._first_inside(name, target)) is not None:
             return self._solver()(lam)
         return super()._find(name, target)

@@ -8,16 +8,13 @@ import numpy as np
 from shrinkpath._core.locks import fork_safe_lock
 from shrinkpath._input import ledger
 from shrinkpath._input.chunks import Chunks, is_dask
-from shrinkpath._input.factors import Coding
 from shrinkpath._input.gram import of_gram
 from shrinkpath._input.ledger import Ledger
 from shrinkpath._input.options import as_count, as_flag, as_number
-from shrinkpath._input.source import DaskSource, HeldSource, Source, check_gaussian
 from shrinkpath._output import text
 from shrinkpath._output.summary import Summary
 from shrinkpath._results.result import Result
 from shrinkpath._types import FloatArray
-from shrinkpath.families import as_family
 
 _merging = fork_safe_lock()
 
@@ -136,30 +133,3 @@ class Moments(Result):
         heading = f"Moments of {self.n_rows} rows and {p} features{folds}"
         spread = {"mean": columns.mean[:p], "sd": np.sqrt(columns.variance[:p])}
         return text.describe_features(heading, self.feature_names, spread)
-
-
-def as_source(
-    X: Any, y: Any, sample_weight: Any, coding: Coding, offset: Any = None, family: Any = "gaussian"
-) -> Source | None:
-    """The data of a call, if it is to be fitted from moments."""
-    if not (isinstance(X, Moments) or is_dask(X)):
-        return None
-    check_gaussian(as_family(family))
-    if not isinstance(X, Moments):
-        return DaskSource(X, y, sample_weight, offset, coding)
-    advice = {
-        "y": (y, "they hold y already, and options go by keyword"),
-        "sample_weight": (sample_weight, "pass it to update"),
-        "offset": (offset, "subtract it from y before update"),
-    }
-    for name, (value, instead) in advice.items():
-        if value is not None:
-            raise TypeError(f"{name} cannot be given with Moments: {instead}")
-    return HeldSource(X._filled(), coding)
-
-
-def response_and_lambda(X: Any, y: Any, lam: Any) -> tuple[Any, float]:
-    """Moments take the place of two arguments, so that λ may come second."""
-    if isinstance(X, Moments) and lam is None:
-        y, lam = None, y
-    return y, as_number("lam", lam)

@@ -220,7 +220,7 @@ class Path(Result):
                 "this needs the training data, which a saved or pickled path does not hold; "
                 "fit the path again, or use one of its own points"
             )
-        self._problem.verify()
+        self._problem.data.verify()
         return self._problem
 
     @cached_property
@@ -232,7 +232,7 @@ class Path(Result):
     def _with_df(self, solutions: Solutions) -> Solutions:
         if solutions.df is not None:
             return solutions
-        return replace(solutions, df=self._verified_problem().degrees_of_freedom(solutions))
+        return replace(solutions, df=self._verified_problem().df(solutions))
 
     def _measure(self, name: str, solutions: Solutions) -> FloatArray:
         if name == "n_nonzero":

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from shrinkpath._input.options import as_number
+from shrinkpath._results.hat import Smoother
 from shrinkpath._results.path import Path
-from shrinkpath._results.problem import Smoother
 from shrinkpath._results.references import free_spans
-from shrinkpath._results.rowless import Rowless
 from shrinkpath._types import FloatArray
 
 
@@ -52,7 +51,8 @@ class RidgePath(Path):
 
     def _smoother(self, needs_residuals: bool = False) -> Smoother:
         problem = self._verified_problem()
-        if needs_residuals and isinstance(problem, Rowless):
-            problem.source.check_residuals_known()
-        assert isinstance(problem, Smoother)
-        return problem
+        if needs_residuals:
+            problem.data.check_residuals_known()
+        hat = problem.hat
+        assert hat is not None
+        return hat

@@ -46,6 +46,16 @@ class Model:
         return self.has_intercept or not self.family.has_intercept
 
     @property
+    def is_usable(self) -> BoolArray | None:
+        """The features that no infinite penalty leaves out, or None for all."""
+        return None if self.penalty_factor is None else self.penalty_factor < np.inf
+
+    @property
+    def n_usable(self) -> int:
+        """How many of those there are, less the levels that only repeat the constant."""
+        return self.schema.n_independent(self.has_constant, self.is_usable)
+
+    @property
     def index_name(self) -> str:
         return "step" if self.by_step else "lambda"
 

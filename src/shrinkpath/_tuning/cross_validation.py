@@ -1,32 +1,30 @@
 """K-fold cross-validation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkpath._input.observations import Observations
+from shrinkpath._data.data import Split
+from shrinkpath._data.folds import DEFAULT_FOLDS
 from shrinkpath._input.options import as_flag
-from shrinkpath._input.scores import Score, as_score, one_target
-from shrinkpath._input.source import DEFAULT_FOLDS
 from shrinkpath._output.progress import progress_bar
 from shrinkpath._results.path import Path
-from shrinkpath._results.problem import Fold, FoldFit, Problem
-from shrinkpath._results.rowless import Rowless
+from shrinkpath._results.problem import Problem
 from shrinkpath._results.solutions import report_unconverged
 from shrinkpath._results.tuning import Tuning
-from shrinkpath._tuning.fold_errors import summarize
-from shrinkpath._tuning.fold_scores import Judge, make_judge
+from shrinkpath._tuning.fold_scores import FoldScorer, make_fold_scorer
 from shrinkpath._tuning.fold_threads import FoldThreads
-from shrinkpath._tuning.folds import make_folds
-from shrinkpath._tuning.moment_folds import MomentFolds, check_options
 from shrinkpath._tuning.selection import Curve, as_paths, choose, tunes_per_target
 from shrinkpath._types import BoolArray, FloatArray
 
 
 class _Outcome(NamedTuple):
-    score: Any  # what the judge makes of the fold
+    """Of one path in one fold."""
+
+    assessment: FloatArray
     converged: BoolArray
     separated: bool
     predictions: FloatArray | None
@@ -84,100 +82,69 @@ def cross_validate(
     keep_predictions = as_flag("keep_predictions", keep_predictions)
     progress = as_flag("progress", progress)
     problems = [path._verified_problem() for path in paths]
-    threads = FoldThreads(n_threads, problems[0].shape)
-    if any(isinstance(problem, Rowless) for problem in problems):
-        scorer = check_options(score, groups, keep_predictions)
-        plan = MomentFolds(problems, folds, seed)
-        return _validate_moments(paths, plan, scorer, per_target, threads, progress)
-    _check_comparable(problems)
-    rows = problems[0].observations
-    scorer = as_score(score, one_target(rows, 0) if per_target else rows)
-    made = make_folds(problems[0], folds, groups, seed)
-    judge = make_judge(scorer, per_target, rows, made)
+    # Moments come first, since they can tell any other data that it does not match them.
+    data, *others = sorted((problem.data for problem in problems), key=lambda own: own.has_rows)
+    threads = FoldThreads(n_threads, data.shape)
+    for other in others:
+        data.check_comparable(other)
+    if keep_predictions:
+        data.observed("keep_predictions")
+    scorer = make_fold_scorer(data, score, per_target, folds, groups, seed)
+    n_folds = len(scorer.folds)
 
-    curves, converged, separated = [], [], False
-    with threads.limit_blas(), progress_bar(progress, len(paths) * len(made), "fold") as tick:
-        for path, problem in zip(paths, problems, strict=True):
-            assess = partial(_assess_fold, problem.observations, judge, keep_predictions, tick)
-            jobs = problem.solve_folds(made, path.index, threads.at_first)
-            outcomes = threads.run([partial(assess, k, made[k], job) for k, job in enumerate(jobs)])
-            scores, certified, diverged, predictions = zip(*outcomes, strict=True)
-            gathered = _gather(len(rows), made, predictions) if keep_predictions else None
-            curves.append(Curve(path, *judge.combine(scores), gathered))
-            separated |= any(diverged)
-            converged.append(np.all(certified, axis=0))
-    _report(paths, converged, separated)
-    return choose(curves, f"{len(made)}-fold {judge.name}", scorer.maximize)
-
-
-def _validate_moments(
-    paths: list[Path],
-    plan: MomentFolds,
-    scorer: Score,
-    per_target: bool,
-    threads: FoldThreads,
-    progress: bool,
-) -> Tuning:
-    count, curves, converged = len(plan.weights), [], []
-    with threads.limit_blas(), progress_bar(progress, len(paths) * count, "fold") as tick:
-        for path in paths:
-            jobs = [partial(plan.assess, path, k, tick) for k in range(count)]
-            scores, certified = map(np.array, zip(*threads.run(jobs), strict=True))
-            scores = scorer.of_squared_error(scores)
-            if scores.ndim == 3 and not per_target:
-                scores = scores.mean(axis=2)
-            curves.append(Curve(path, *summarize(scores, plan.weights), scores))
-            converged.append(certified.all(axis=0))
-    _report(paths, converged, separated=False)
-    return choose(curves, f"{count}-fold {scorer.name}", scorer.maximize)
-
-
-def _report(paths: list[Path], converged: list[Any], separated: bool) -> None:
+    by_path: list[Sequence[_Outcome]] = []
+    with threads.limit_blas(), progress_bar(progress, len(paths) * n_folds, "fold") as tick:
+        # Paths on the very same data, such as the relaxations of one, share the work of a fold.
+        for _, group in groupby(zip(paths, problems, strict=True), lambda pair: pair[1].data):
+            pairs = list(group)
+            splits = pairs[0][1].split(scorer.folds, threads.at_first)
+            assess = partial(_assess_fold, pairs, scorer, keep_predictions, tick)
+            by_fold = threads.run([partial(assess, k, split) for k, split in enumerate(splits)])
+            by_path += zip(*by_fold, strict=True)
     report_unconverged(
         np.concatenate([path.index for path in paths]),
-        np.concatenate(converged),
+        np.concatenate([np.all([own.converged for own in row], axis=0) for row in by_path]),
         "This was in the folds, so the score is approximate there: use a larger λ or tol.",
-        separated,
+        any(own.separated for row in by_path for own in row),
     )
-
-
-def _check_comparable(problems: list[Problem]) -> None:
-    first = problems[0].observations
-    for problem in problems[1:]:
-        other = problem.observations
-        if not (
-            other.family.name == first.family.name
-            and np.array_equal(other.y, first.y)
-            and np.array_equal(other.weights, first.weights)  # type: ignore[arg-type]
-        ):
-            raise ValueError("path_or_paths: all paths must have the same y, weights and family")
+    curves = [_curve(*pair, scorer) for pair in zip(paths, by_path, strict=True)]
+    return choose(curves, f"{n_folds}-fold {scorer.name}", scorer.score.maximize)
 
 
 def _assess_fold(
-    rows: Observations,
-    judge: Judge,
+    pairs: list[tuple[Path, Problem]],
+    scorer: FoldScorer,
     keep_predictions: bool,
     tick: Callable[[], object] | None,
     number: int,
-    fold: Fold,
-    job: Callable[[], FoldFit],
-) -> _Outcome:
+    make_split: Callable[[], Split],
+) -> list[_Outcome]:
+    def assess(split: Split, path: Path, problem: Problem) -> _Outcome:
+        fit = problem.fit_fold(split, path.index)
+        assessment = scorer.assess(number, fit)
+        predictions = None
+        if keep_predictions:
+            predictions = problem.data.family.mean(fit.predict(scorer.folds[number].test))
+        if tick is not None:
+            tick()
+        return _Outcome(assessment, fit.converged, fit.solutions.separated, predictions)
+
     try:
-        fit = job()
-        score = judge.assess(number, fit)
-        predictions = rows.family.mean(fit.predict(fold.test)) if keep_predictions else None
+        split = make_split()
+        return [assess(split, *pair) for pair in pairs]
     except ValueError as error:
         raise ValueError(f"in fold {number}: {error}") from error
-    if tick is not None:
-        tick()
-    return _Outcome(score, fit.converged, fit.separated, predictions)
 
 
-def _gather(n_rows: int, folds: list[Fold], predictions: Any) -> FloatArray:
-    """One prediction per row: the mean over the folds that hold it out."""
-    total = np.zeros((n_rows, *predictions[0].shape[1:]))
-    counts = np.zeros(n_rows)
-    for fold, predicted in zip(folds, predictions, strict=True):
-        total[fold.test] += predicted
+def _curve(path: Path, outcomes: Sequence[_Outcome], scorer: FoldScorer) -> Curve:
+    """Each row's prediction is the mean over the folds that hold it out."""
+    scores = scorer.combine([outcome.assessment for outcome in outcomes])
+    first = outcomes[0].predictions
+    if first is None:
+        return Curve(path, *scores)
+    counts = np.zeros(scorer.folds[0].n_rows)
+    total = np.zeros((len(counts), *first.shape[1:]))
+    for fold, outcome in zip(scorer.folds, outcomes, strict=True):
+        total[fold.test] += outcome.predictions
         counts[fold.test] += 1
-    return (total.T / np.where(counts > 0, counts, np.nan)).T
+    return Curve(path, *scores, (total.T / np.where(counts > 0, counts, np.nan)).T)

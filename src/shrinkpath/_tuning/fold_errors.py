@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from shrinkpath._data.folds import Fold
 from shrinkpath._input.observations import Observations
-from shrinkpath._results.problem import Fold
 from shrinkpath._types import FloatArray, IndexArray
 
 _JACKKNIFE_GROUPS = 20

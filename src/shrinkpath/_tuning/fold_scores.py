@@ -1,77 +1,120 @@
 """How the folds' fits are scored: each on its own test rows, or all of those together."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from shrinkpath._data.data import Data
+from shrinkpath._data.folds import Fold
 from shrinkpath._input.observations import Observations
-from shrinkpath._input.scores import Score, one_target
-from shrinkpath._results.problem import Fold, FoldFit
+from shrinkpath._input.scores import Score, as_score, built_in_score, one_target
+from shrinkpath._input.user_scores import name_of
+from shrinkpath._results.problem import FoldFit
 from shrinkpath._tuning.fold_errors import count_repeats, foreseeable_rows, jackknife, summarize
 from shrinkpath._types import FloatArray, IndexArray
 
 _Combined = tuple[FloatArray, FloatArray | None, FloatArray | None]  # score, se, fold scores
 
 
-class Judge:
-    """Scores each fold apart. `assess` is thread-safe, and `combine` takes what it returns."""
+@dataclass(eq=False)
+class FoldScorer(ABC):
+    score: Score
+    per_target: bool
+    folds: Sequence[Any]
 
-    def __init__(
-        self, scorer: Score, per_target: bool, rows: Observations, folds: Sequence[Fold]
-    ) -> None:
-        self.scorer, self.per_target, self.rows, self.folds = scorer, per_target, rows, folds
-        self.name = scorer.name
+    @property
+    def name(self) -> str:
+        return self.score.name
+
+    @abstractmethod
+    def assess(self, k: int, fit: FoldFit) -> FloatArray:
+        """What `combine` needs of fold k. It is thread-safe."""
+
+    @abstractmethod
+    def combine(self, assessed: Sequence[FloatArray]) -> _Combined: ...
+
+    def _of_squared_error(self, fit: FoldFit) -> FloatArray:
+        score = self.score.of_squared_error(fit.squared_error())
+        return score if self.per_target or score.ndim == 1 else score.mean(axis=1)
+
+
+class _MomentScorer(FoldScorer):
+    """Squared error, which is all that the moments of a fold tell."""
+
+    def assess(self, k: int, fit: FoldFit) -> FloatArray:
+        return self._of_squared_error(fit)
+
+    def combine(self, assessed: Sequence[FloatArray]) -> _Combined:
+        scores = np.array(assessed)
+        weights = np.array([fold.test.total_weight for fold in self.folds])
+        return *summarize(scores, weights), scores
+
+
+@dataclass(eq=False)
+class _RowScorer(FoldScorer):
+    """Scores each fold on its own test rows."""
+
+    folds: Sequence[Fold]
+    rows: Observations
+
+    def __post_init__(self) -> None:
         self._foreseeable = [
             kept if len(kept) in (0, len(fold.test)) or self.can_score(kept) else fold.test
-            for fold, kept in zip(folds, foreseeable_rows(rows, folds), strict=True)
+            for fold, kept in zip(self.folds, foreseeable_rows(self.rows, self.folds), strict=True)
         ]
 
     def can_score(self, chosen: IndexArray) -> bool:
-        if self.scorer.is_defined is None:
+        if self.score.is_defined is None:
             return True
         rows = self.rows.take(chosen)
-        return self.scorer.is_defined(one_target(rows, 0) if self.per_target else rows)
+        return self.score.is_defined(one_target(rows, 0) if self.per_target else rows)
 
     def assess(self, k: int, fit: FoldFit) -> FloatArray:
         """The score of fold k, stacked on that of its foreseeable rows."""
         fold, kept = self.folds[k], self._foreseeable[k]
-        score = self._score(fold, fit, fold.test)
+        of_all = self._score(fold, fit, fold.test)
         if len(kept) == len(fold.test) or not self._weight(kept):
-            return np.array([score, score])
-        steady = self._score(fold, fit, kept)
-        return np.array([steady if self.scorer.is_likelihood else score, steady])
+            return np.array([of_all, of_all])
+        of_kept = self._score(fold, fit, kept)
+        return np.array([of_kept if self.score.is_likelihood else of_all, of_kept])
 
     def combine(self, assessed: Sequence[FloatArray]) -> _Combined:
-        scores, steady = map(np.array, zip(*assessed, strict=True))
-        weights = np.array([self._weight(kept) for kept in self._foreseeable])
-        mean, se = summarize(steady, weights, count_repeats(self._foreseeable))
-        has_strays = sum(map(len, self._foreseeable)) < sum(len(fold.test) for fold in self.folds)
-        if has_strays and not self.scorer.is_likelihood:
-            mean = summarize(scores, np.array([self._weight(fold.test) for fold in self.folds]))[0]
-        return mean, se, scores
+        of_all, of_kept = map(np.array, zip(*assessed, strict=True))
+        tests, kept = [fold.test for fold in self.folds], self._foreseeable
+        mean, se = summarize(of_kept, np.array(list(map(self._weight, kept))), count_repeats(kept))
+        if sum(map(len, kept)) < sum(map(len, tests)) and not self.score.is_likelihood:
+            mean = summarize(of_all, np.array(list(map(self._weight, tests))))[0]
+        return mean, se, of_all
 
     def _weight(self, chosen: IndexArray) -> float:
         weights = self.rows.weights
         return float(len(chosen) if weights is None else weights[chosen].sum())
 
     def _score(self, fold: Fold, fit: FoldFit, test: IndexArray) -> FloatArray:
-        scorer, rows = self.scorer, self.rows
-        if scorer.is_squared_error and fit.squared_error is not None:
-            score = scorer.of_squared_error(fit.squared_error)
-            return score if self.per_target or score.ndim == 1 else score.mean(axis=1)
-        if scorer.is_joint:
-            both = np.concatenate([fold.train, test])
-            eta, train = fit.predict(both), rows.take(fold.train)
-            with_test = scorer.evaluate(rows.take(both), eta)
-            without = scorer.evaluate(train, eta[: len(train)])
-            odds = train.total_weight / self._weight(test)
-            return with_test + odds * (with_test - without)
-        n_points = len(fit.converged)
-        return scorer.evaluate_in_blocks(rows, fit.predict, n_points, test, self.per_target)
+        score, rows = self.score, self.rows
+        if score.is_squared_error:
+            return self._of_squared_error(fit)
+        if not score.is_joint:
+            return score.evaluate_in_blocks(rows, fit.predict, fit.n_points, test, self.per_target)
+        # Verweij and van Houwelingen: what the test rows add to the training rows' loss.
+        both = np.concatenate([fold.train, test])
+        eta = fit.predict(both)
+        train = rows.take(fold.train)
+        with_test = score.evaluate(rows.take(both), eta)
+        without = score.evaluate(train, eta[: len(train)])
+        odds = train.total_weight / self._weight(test)
+        return with_test + odds * (with_test - without)
 
 
-class PooledJudge(Judge):
+class _PooledScorer(_RowScorer):
     """Scores all held-out rows together, for a score that some fold lacks."""
+
+    @property
+    def name(self) -> str:
+        return f"pooled {self.score.name}"
 
     def assess(self, k: int, fit: FoldFit) -> FloatArray:
         """Held-out η. Where the loss ignores its level, each fold's training mean is taken as 0."""
@@ -84,7 +127,7 @@ class PooledJudge(Judge):
     def combine(self, assessed: Sequence[FloatArray]) -> _Combined:
         held_out = np.concatenate([fold.test for fold in self.folds])
         eta = np.concatenate(assessed)
-        evaluate = self.scorer.evaluate_per_target if self.per_target else self.scorer.evaluate
+        evaluate = self.score.evaluate_per_target if self.per_target else self.score.evaluate
 
         def score_of(places: IndexArray) -> FloatArray | None:
             chosen = held_out[places]
@@ -93,12 +136,20 @@ class PooledJudge(Judge):
         return evaluate(self.rows.take(held_out), eta), jackknife(self.folds, score_of), None
 
 
-def make_judge(scorer: Score, per_target: bool, rows: Observations, folds: Sequence[Fold]) -> Judge:
-    judge = Judge(scorer, per_target, rows, folds)
-    if all(judge.can_score(fold.test) for fold in folds):
-        return judge
-    held_out = rows.take(np.concatenate([fold.test for fold in folds]))
-    scorer.check_defined(one_target(held_out, 0) if per_target else held_out)
-    pooled = PooledJudge(scorer, per_target, rows, folds)
-    pooled.name = f"pooled {scorer.name}"
-    return pooled
+def make_fold_scorer(
+    data: Data, score: Any, per_target: bool, folds: Any, groups: Any, seed: Any
+) -> FoldScorer:
+    """Check the score, and make the folds."""
+    if not data.has_rows:
+        known = built_in_score(score, data.family)
+        if known is not None and known.is_squared_error:
+            return _MomentScorer(known, per_target, data.folds(folds, groups, seed))
+    rows = data.observed(f"the score {name_of(score) if callable(score) else score!r}")
+    checked = as_score(score, one_target(rows, 0) if per_target else rows)
+    made = data.folds(folds, groups, seed)
+    scorer = _RowScorer(checked, per_target, made, rows)
+    if all(scorer.can_score(fold.test) for fold in made):
+        return scorer
+    held_out = rows.take(np.concatenate([fold.test for fold in made]))
+    checked.check_defined(one_target(held_out, 0) if per_target else held_out)
+    return _PooledScorer(checked, per_target, made, rows)

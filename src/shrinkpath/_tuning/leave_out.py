@@ -6,14 +6,13 @@ import numpy as np
 
 from shrinkpath._core._native import add_mixture_moments
 from shrinkpath._core.threads import interruptible
+from shrinkpath._data.folds import label_codes
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_flag
 from shrinkpath._input.workload import threads_for
+from shrinkpath._results.hat import HeldOut, MixedErrors
 from shrinkpath._results.path import Path
-from shrinkpath._results.problem import HeldOut, MixedErrors, Smoother
-from shrinkpath._results.rowless import Rowless, refuse_rows
 from shrinkpath._results.tuning import Tuning
-from shrinkpath._tuning.folds import label_codes
 from shrinkpath._tuning.selection import Curve, as_path, choose, tunes_per_target
 from shrinkpath._types import FloatArray, IndexArray
 
@@ -41,9 +40,8 @@ def loo(
     """
     path = as_path(path)
     problem = path._verified_problem()
-    if isinstance(problem, Rowless):
-        refuse_rows("loo")
-    if not isinstance(problem, Smoother):
+    problem.data.observed("loo")
+    if problem.hat is None:
         raise TypeError(
             f"path must be a ridge path, since the {path._model.method} has no closed form; "
             "use cross_validate with one fold per row"
@@ -54,9 +52,10 @@ def loo(
 
 def held_out_curve(path: Path, groups: Any, per_target: Any, keep_predictions: Any) -> Curve:
     """The scores of `loo`, for a ridge path whose rows are known to be unchanged."""
-    problem = path._problem
-    assert isinstance(problem, Smoother)
-    rows = problem.observations
+    assert path._problem is not None
+    data, hat = path._problem.data, path._problem.hat
+    assert hat is not None
+    rows = data.observed()
     per_target = tunes_per_target(per_target, path)
     keep_predictions = as_flag("keep_predictions", keep_predictions)
     rows.row_labels.including(groups=groups)
@@ -67,11 +66,11 @@ def held_out_curve(path: Path, groups: Any, per_target: Any, keep_predictions: A
         tally.predictions = np.empty((len(rows), len(path), *rows.y.shape[1:]))
 
     def count() -> None:
-        for part in problem.held_out(codes, path.index, keep_predictions):
+        for part in hat.held_out(codes, path.index, keep_predictions):
             tally.add(part)
 
-    with threads_for(None, problem.shape):
-        interruptible(count, float(len(rows)) * min(problem.shape) ** 2)
+    with threads_for(None, data.shape):
+        interruptible(count, float(len(rows)) * min(data.shape) ** 2)
     variance = np.maximum(tally.mean_square - tally.mean**2, 0) / (tally.n_groups - 1)
     score, se = tally.unit * tally.mean, tally.unit * np.sqrt(variance)
     return Curve(path, score, se, tally.fold_scores, tally.predictions)

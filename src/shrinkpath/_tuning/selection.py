@@ -8,8 +8,8 @@ import numpy as np
 
 from shrinkpath._input.options import as_flag
 from shrinkpath._results.fit import Fit
+from shrinkpath._results.hat import Smoother
 from shrinkpath._results.path import Path
-from shrinkpath._results.problem import Smoother
 from shrinkpath._results.tuning import Tuning
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 from shrinkpath._warnings import GridWarning, warn
@@ -49,7 +49,7 @@ def tunes_per_target(per_target: Any, *paths: Path) -> bool:
     """Whether scores are to be kept apart by target, which a single target never needs."""
     if not as_flag("per_target", per_target) or paths[0].intercept.ndim == 1:
         return False
-    if len(paths) > 1 or not isinstance(paths[0]._problem, Smoother | None):
+    if len(paths) > 1 or (paths[0]._problem is not None and _hat(paths[0]) is None):
         raise ValueError("per_target needs a single ridge path, whose targets are fitted apart")
     return True
 
@@ -103,8 +103,13 @@ def _first_within(loss: FloatArray, limit: FloatArray) -> IndexArray:
 def fit_at(path: Path, i: IndexArray) -> Fit:
     if i.ndim == 0:
         return path[int(i)]
-    assert isinstance(path._problem, Smoother)
-    return path._make_fit(path._problem.solve_per_target(path.index[i]))
+    hat = _hat(path)
+    assert hat is not None
+    return path._make_fit(hat.solve_per_target(path.index[i]))
+
+
+def _hat(path: Path) -> Smoother | None:
+    return None if path._problem is None else path._problem.hat
 
 
 def is_open_end(path: Path, i: IndexArray) -> BoolArray:
@@ -112,7 +117,7 @@ def is_open_end(path: Path, i: IndexArray) -> BoolArray:
     first, last = i == 0, i == len(path) - 1
     if len(path) == 1:
         return first & False
-    if isinstance(path._problem, Smoother):
+    if _hat(path) is not None:
         first &= path.deviance_ratio[0] > 0  # No finite λ makes its coefficients zero.
     elif first.any():
         first &= path._measure("l1_norm", path._solutions.point(0))[0] > 0

@@ -85,7 +85,7 @@ class AtBestAlpha(GLMModel, NetSearch):
     def _solve(self, features: Features, y: Any, request: Request, **options: Any) -> Fit:
         splits = self._split(features, y, request.for_splitter)
         paths = self._paths(features, y, **options)
-        score = self._score_of(paths[0]._verified_problem().observations, request.weighs_score)
+        score = self._score_of(paths[0]._verified_problem().data.observed(), request.weighs_score)
         curves = []
         for path, l1_ratio in zip(paths, np.ravel(self.l1_ratio), strict=True):
             curve = self._losses(path, splits, score)

@@ -8,14 +8,13 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from shrinkpath import information_criterion, lars_path, lasso_path
 from shrinkpath._core.threads import run_jobs
+from shrinkpath._data.folds import Fold, make_folds
 from shrinkpath._input.absent_levels import held_out_features
 from shrinkpath._input.features import Features
 from shrinkpath._input.observations import Observations, as_observations
 from shrinkpath._input.options import as_choice, as_count, as_number
 from shrinkpath._results.lars import LarsPath, between_knots
 from shrinkpath._results.path import Path
-from shrinkpath._results.problem import Fold
-from shrinkpath._tuning.folds import weighted_folds
 from shrinkpath._types import FloatArray
 from shrinkpath.estimators._base import (
     LinearModel,
@@ -148,7 +147,7 @@ class LassoLarsCV(CrossValidated, _LassoLars):
         weights = read_weights(sample_weight, len(y))
         rows = as_observations(Gaussian(), y, len(y), weights)
         splits = self._split(features, y, self._route(weights, params)[0])
-        folds = weighted_folds(splits, rows)
+        folds = make_folds(rows, splits, None, None)
         shares = (np.bincount(fold.train, minlength=len(y)) for fold in folds)
         jobs = [
             partial(self._follow, features, y, s if weights is None else s * weights)

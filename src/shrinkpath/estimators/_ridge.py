@@ -14,7 +14,7 @@ from shrinkpath._input.options import as_flag
 from shrinkpath._input.penalty import as_lambdas
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.lasso import lasso
-from shrinkpath._methods.ridge import fit_ridge, ridge_path
+from shrinkpath._methods.ridge import fit_ridge, read_ridge, ridge_path
 from shrinkpath._methods.spectral.factorization import MAX_ORDER
 from shrinkpath._results.path import Path
 from shrinkpath._tuning.cross_validation import cross_validate
@@ -72,7 +72,8 @@ class Ridge(Regressor, NetModel):
         del options["bounds"], options["tol"]
         if (alphas == alphas[0]).all():
             with threads_for(None, features.shape):
-                self._keep(fit_ridge(features, y, alphas[0], needs_df=False, **options), y)
+                data, scaling = read_ridge(features, y, **options)
+                self._keep(fit_ridge(data, scaling, alphas[0], needs_df=False), y)
         else:
             negated, positions = np.unique(-alphas, return_inverse=True)
             self._keep(fit_at(ridge_path(features, y, lambdas=-negated, **options), positions), y)

@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import Any, cast
 
 from shrinkpath._core._native import MAX_TREND_ORDER
+from shrinkpath._data.signal import Signal
 from shrinkpath._input.graphs import as_graph
 from shrinkpath._input.options import as_count, as_number
 from shrinkpath._input.signal_axis import as_positions
 from shrinkpath._input.signals import as_penalty_matrix
+from shrinkpath._methods.generalized.fitter import Fitter, Input, read_input
 from shrinkpath._methods.generalized.penalties import GraphPenalty, TrendPenalty, recognize
-from shrinkpath._methods.generalized.problem import Data, GeneralizedProblem, as_data
 from shrinkpath._results.generalized import FusedFit, GeneralizedFit, GeneralizedPath, TrendFit
 
 
@@ -59,8 +60,8 @@ def generalized_lasso_path(
     progress
         Show a progress bar.
     """
-    problem = _generalized(as_data(y, X, sample_weight, fit_intercept), D, tol)
-    return problem.path(lambdas, n_lambdas, lambda_min_ratio, exact, n_threads, progress)
+    fitter = _generalized(read_input(y, X, sample_weight, fit_intercept), D, tol)
+    return fitter.path(lambdas, n_lambdas, lambda_min_ratio, exact, n_threads, progress)
 
 
 def generalized_lasso(
@@ -75,7 +76,7 @@ def generalized_lasso(
     n_threads: int | None = None,
 ) -> GeneralizedFit:
     """`generalized_lasso_path` at one λ."""
-    return _generalized(as_data(y, X, sample_weight, fit_intercept), D, tol).fit(lam, n_threads)
+    return _generalized(read_input(y, X, sample_weight, fit_intercept), D, tol).fit(lam, n_threads)
 
 
 def fused_lasso_path(
@@ -112,8 +113,8 @@ def fused_lasso_path(
 
     The other parameters are those of `generalized_lasso_path`.
     """
-    problem = _fused(as_data(y, X, sample_weight, fit_intercept), graph, sparsity, tol)
-    return problem.path(lambdas, n_lambdas, lambda_min_ratio, exact, n_threads, progress)
+    fitter = _fused(read_input(y, X, sample_weight, fit_intercept), graph, sparsity, tol)
+    return fitter.path(lambdas, n_lambdas, lambda_min_ratio, exact, n_threads, progress)
 
 
 def fused_lasso(
@@ -129,8 +130,8 @@ def fused_lasso(
     n_threads: int | None = None,
 ) -> FusedFit:
     """`fused_lasso_path` at one λ."""
-    problem = _fused(as_data(y, X, sample_weight, fit_intercept), graph, sparsity, tol)
-    return cast(FusedFit, problem.fit(lam, n_threads))
+    fitter = _fused(read_input(y, X, sample_weight, fit_intercept), graph, sparsity, tol)
+    return cast(FusedFit, fitter.fit(lam, n_threads))
 
 
 def trend_filter_path(
@@ -163,8 +164,8 @@ def trend_filter_path(
 
     The other parameters are those of `generalized_lasso_path`.
     """
-    problem = _trend(y, sample_weight, order, x, tol)
-    return problem.path(lambdas, n_lambdas, lambda_min_ratio, exact, n_threads, progress)
+    fitter = _trend(y, sample_weight, order, x, tol)
+    return fitter.path(lambdas, n_lambdas, lambda_min_ratio, exact, n_threads, progress)
 
 
 def trend_filter(
@@ -178,27 +179,30 @@ def trend_filter(
     n_threads: int | None = None,
 ) -> TrendFit:
     """`trend_filter_path` at one λ."""
-    problem = _trend(y, sample_weight, order, x, tol)
-    return cast(TrendFit, problem.fit(lam, n_threads))
+    fitter = _trend(y, sample_weight, order, x, tol)
+    return cast(TrendFit, fitter.fit(lam, n_threads))
 
 
-def _generalized(data: Data, D: Any, tol: Any) -> GeneralizedProblem:
-    matrix = as_penalty_matrix(D, data.size, data.unit)
-    penalty = recognize(matrix, data.shape, data.features is None)
-    return GeneralizedProblem("generalized lasso", data, penalty, tol)
+def _generalized(given: Input, D: Any, tol: Any) -> Fitter:
+    matrix = as_penalty_matrix(D, given.data.n_features, given.unit)
+    penalty = recognize(matrix, given.shape, given.is_signal)
+    return Fitter("generalized lasso", given, penalty, tol)
 
 
-def _fused(data: Data, graph: Any, sparsity: Any, tol: Any) -> GeneralizedProblem:
-    penalty = GraphPenalty(as_graph(graph, data.shape, data.unit), as_number("sparsity", sparsity))
-    return GeneralizedProblem("fused lasso", data, penalty, tol)
+def _fused(given: Input, graph: Any, sparsity: Any, tol: Any) -> Fitter:
+    penalty = GraphPenalty(
+        as_graph(graph, given.shape, given.unit), as_number("sparsity", sparsity)
+    )
+    return Fitter("fused lasso", given, penalty, tol)
 
 
-def _trend(y: Any, sample_weight: Any, order: Any, x: Any, tol: Any) -> GeneralizedProblem:
-    data = as_data(y, None, sample_weight)
-    if data.shape[0] != data.size:
-        raise ValueError(f"y must be one-dimensional, but has shape {data.shape}")
+def _trend(y: Any, sample_weight: Any, order: Any, x: Any, tol: Any) -> Fitter:
+    given = read_input(y, None, sample_weight)
+    rows = given.data.observations
+    if given.shape[0] != len(rows):
+        raise ValueError(f"y must be one-dimensional, but has shape {given.shape}")
     order = as_count("order", order, 0, MAX_TREND_ORDER)
-    rows = replace(data.rows, row_labels=data.rows.row_labels.including(x=x))
-    positions, dates = as_positions(x, y, data.index, data.size)
-    data = replace(data, rows=rows, dates=dates)
-    return GeneralizedProblem("trend filter", data, TrendPenalty(order, positions), tol)
+    rows = replace(rows, row_labels=rows.row_labels.including(x=x))
+    positions, dates = as_positions(x, y, given.index, len(rows))
+    given = replace(given, data=Signal(rows, positions), dates=dates)
+    return Fitter("trend filter", given, TrendPenalty(order, positions), tol)

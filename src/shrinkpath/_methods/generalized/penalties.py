@@ -34,10 +34,6 @@ class Penalty(ABC):
         """A solver for a fold with these weights, and what its solutions say of the test points."""
         return self.signal_solver(y, w, tol), lambda point: point.coef[test]
 
-    def ordered(self, points: IndexArray) -> IndexArray:
-        """These points in the order in which they are dealt to folds."""
-        return points
-
     @abstractmethod
     def decades(self) -> dict[str, float]:
         """How far the arguments that make D put its scale from 1."""
@@ -111,9 +107,6 @@ class TrendPenalty(Penalty):
             return evaluate_spline(x, point.coef[first], degree, knots, self.x[test])
 
         return trend_solver(self.order, self.x[trained], y[trained], w[trained]), predict
-
-    def ordered(self, points: IndexArray) -> IndexArray:
-        return points[np.argsort(self.x[points], kind="stable")]
 
     def decades(self) -> dict[str, float]:
         half_span = self.x.max() / 2 - self.x.min() / 2

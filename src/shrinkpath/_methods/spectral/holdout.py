@@ -13,7 +13,7 @@ from shrinkpath._core.locks import cached_property
 from shrinkpath._methods.spectral.design import ALL, slices
 from shrinkpath._methods.spectral.hat import Hat, TallHat
 from shrinkpath._results.factored import expand
-from shrinkpath._results.problem import HeldOut, MixedErrors
+from shrinkpath._results.hat import HeldOut, MixedErrors
 from shrinkpath._types import EPS, BoolArray, FloatArray, IndexArray
 
 _HIGH_LEVERAGE = 1e-3  # of 1 − h

@@ -14,7 +14,7 @@ from shrinkpath._core.locks import cached_property
 from shrinkpath._input.encoding import LevelCodes
 from shrinkpath._methods.spectral.hat import Hat
 from shrinkpath._methods.spectral.holdout import HoldOut
-from shrinkpath._results.problem import HeldOut, MixedErrors
+from shrinkpath._results.hat import HeldOut, MixedErrors
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 

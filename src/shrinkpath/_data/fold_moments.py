@@ -1,17 +1,25 @@
-"""Cross-validation from moments: all the folds together cost one more pass over X."""
+"""The moments of each fold's training rows, merged from those of the other folds.
+
+Nothing is subtracted, since that would turn a constant column into noise.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from math import isqrt
+from typing import NamedTuple
 
 import numpy as np
 
 from shrinkpath._core.threads import run_jobs
+from shrinkpath._data.folds import Fold
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import CrossMoments, Sample, cross_moments
-from shrinkpath._results.problem import Fold, residual_variance
-from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
+
+_ROWS_PER_MERGE = 20  # Merging one set of moments costs about as much as reading so many rows.
+_FEW_FOLDS = 20  # Up to so many are merged one by one.
+_LEAST_BUNDLES = 10  # With fewer, a fold would read much of X again anyway.
+_MOST_ELEMENTS = 2**27  # of all the bundles' moments together: 1 GiB
 
 # The moments of a fold's training rows, and of its held-out rows if they came for free.
 FoldMoments = tuple[CrossMoments, CrossMoments | None]
@@ -24,7 +32,7 @@ def fold_moments(
     folds: Sequence[Fold],
     n_threads: int,
 ) -> list[Callable[[], FoldMoments]]:
-    """One job per fold. Training moments are merged from the other folds' where that is cheaper.
+    """One job per fold. All together cost one more pass over X, if the folds partition its rows.
 
     Many folds are gathered in bundles, so that a fold reads only the other rows of its own.
     """
@@ -42,14 +50,15 @@ def fold_moments(
     def by_merging(k: int) -> FoldMoments:
         own = k % n_bundles
         others = parts[:own] + parts[own + 1 :]
-        if mates := [mate for mate in bundles[own] if mate != k]:
+        mates = [mate for mate in bundles[own] if mate != k]
+        if mates:
             return CrossMoments.merge([*others, held_out_by(mates)]), None
         return CrossMoments.merge(others), parts[own]
 
-    # Merging one set of moments costs about as much as reading 20 rows.
-    worthwhile = min(n_rows // 20, max(isqrt(n_rows // 20), 20))
-    n_bundles = min(count, worthwhile, 2**27 // features.n_features**2)
-    if n_bundles < min(count, 10) or not _is_partition(folds, n_rows):
+    affordable = n_rows // _ROWS_PER_MERGE
+    worthwhile = min(affordable, max(isqrt(affordable), _FEW_FOLDS))
+    n_bundles = min(count, worthwhile, _MOST_ELEMENTS // features.n_features**2)
+    if n_bundles < min(count, _LEAST_BUNDLES) or not _is_partition(folds, n_rows):
         return [partial(directly, k) for k in range(count)]
     bundles = [range(first, count, n_bundles) for first in range(n_bundles)]
     parts = run_jobs([partial(held_out_by, bundle) for bundle in bundles], n_threads)
@@ -63,17 +72,21 @@ def _is_partition(folds: Sequence[Fold], n_rows: int) -> bool:
     return bool((np.bincount(held_out, minlength=n_rows) == 1).all())
 
 
-def squared_error(
-    solutions: Solutions, held_out: CrossMoments | None, n_rows: int
-) -> FloatArray | None:
-    """The mean of (y − b₀ − xᵀβ)² on `n_rows` rows, from their moments.
+class MomentFold(NamedTuple):
+    """A fold that is known only by its moments."""
 
-    None where predicting the rows is cheaper, or where the quadratic form would lose digits.
-    """
-    if held_out is None or n_rows < len(held_out.covariance):
-        return None
-    if (variance := residual_variance(solutions, held_out.covariance)) is None:
-        return None
-    mean = held_out.columns.mean
-    fitted = solutions.coefficients.dot(mean[None, :-1])[0] + solutions.intercept
-    return variance + (mean[-1] - fitted) ** 2
+    train: Callable[[], CrossMoments]
+    test: CrossMoments
+
+
+def moment_folds(parts: Sequence[CrossMoments], n_folds: int) -> list[MomentFold]:
+    """Each of the first parts against all others. Merged runs of √K parts make that K√K merges."""
+    length = isqrt(len(parts)) if len(parts) > _FEW_FOLDS else 1
+    runs = [CrossMoments.merge(parts[k : k + length]) for k in range(0, len(parts), length)]
+
+    def without(k: int) -> CrossMoments:
+        own = k // length
+        beside = [*parts[own * length : k], *parts[k + 1 : (own + 1) * length]]
+        return CrossMoments.merge([*runs[:own], *beside, *runs[own + 1 :]])
+
+    return [MomentFold(partial(without, k), parts[k]) for k in range(n_folds)]

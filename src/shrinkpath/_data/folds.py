@@ -1,11 +1,13 @@
 """Every form of `folds`, turned into (train, test) row numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from shrinkpath._data.group_folds import deal_by_size, deal_by_strata
 from shrinkpath._input.arrays import as_array
 from shrinkpath._input.labels import (
     as_labels,
@@ -16,19 +18,45 @@ from shrinkpath._input.labels import (
 )
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_count
-from shrinkpath._results.problem import Fold, Problem
-from shrinkpath._tuning.group_folds import deal_by_size, deal_by_strata
 from shrinkpath._types import IndexArray
 
+DEFAULT_FOLDS = 10
 
-def make_folds(problem: Problem, folds: Any, groups: Any, seed: Any) -> list[Fold]:
-    """The folds whose held-out rows have some weight."""
-    rows = problem.observations
+# From a count of folds to a label for each row, where −1 always trains.
+_Pattern = Callable[[int], IndexArray]
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Row numbers. Both sides have positive weight."""
+
+    test: IndexArray
+    n_rows: int
+    listed_train: IndexArray | None = None  # None is all the other rows
+
+    @property
+    def train(self) -> IndexArray:
+        """Made on demand, because those of n folds together would take n² numbers."""
+        if self.listed_train is None:
+            return np.delete(np.arange(self.n_rows), self.test)
+        return self.listed_train
+
+    @property
+    def n_train(self) -> int:
+        listed = self.listed_train
+        return self.n_rows - len(self.test) if listed is None else len(listed)
+
+
+def make_folds(
+    rows: Observations, folds: Any, groups: Any, seed: Any, pattern: _Pattern | None = None
+) -> list[Fold]:
+    """The folds whose held-out rows have some weight. A `pattern` takes the place of a shuffle."""
     n_rows = len(rows)
     rows.row_labels.including(folds=folds, groups=groups)
     codes = None if groups is None else label_codes("groups", groups, n_rows)
     if isinstance(folds, Integral):
-        made = _from_labels(_deal(problem, as_count("folds", folds, low=2), codes, seed))
+        count = as_count("folds", folds, low=2)
+        made = _from_labels(_deal(rows, count, codes, seed, pattern))
     elif isinstance(folds, str | float) or not (hasattr(folds, "split") or np.iterable(folds)):
         raise TypeError(
             "folds must be a count, one label per row, a splitter or (train, test) pairs, "
@@ -55,16 +83,16 @@ def label_codes(name: str, labels: Any, n_rows: int) -> IndexArray:
     return distinct_labels(name, as_labels(name, labels, n_rows))[1]
 
 
-def _deal(problem: Problem, count: int, groups: IndexArray | None, seed: Any) -> IndexArray:
+def _deal(
+    rows: Observations, count: int, groups: IndexArray | None, seed: Any, pattern: _Pattern | None
+) -> IndexArray:
     """A fold label per row: shuffled and dealt in turn, stratum by stratum, or whole groups."""
-    rows = problem.observations
     if groups is not None:
         return _deal_groups(rows, groups, count, seed)
     weighted = np.arange(len(rows)) if rows.weights is None else np.flatnonzero(rows.weights)
     rng = fold_generator(count, len(weighted), seed)
-    own = problem.fold_labels(count)
-    if own is not None:
-        return own
+    if pattern is not None:
+        return pattern(count)
     order = rng.permutation(len(weighted))
     strata = rows.family.fold_strata(rows.y)
     if strata is not None:
@@ -77,7 +105,8 @@ def _deal(problem: Problem, count: int, groups: IndexArray | None, seed: Any) ->
 
 
 def _deal_groups(rows: Observations, groups: IndexArray, count: int, seed: Any) -> IndexArray:
-    sizes, strata = np.bincount(groups), rows.family.fold_strata(rows.y)
+    sizes = np.bincount(groups)
+    strata = rows.family.fold_strata(rows.y)
     rng = fold_generator(count, len(sizes), seed, "distinct groups")
     if strata is None:
         return deal_by_size(sizes, count, rng)[groups]
@@ -91,11 +120,6 @@ def _deal_groups(rows: Observations, groups: IndexArray, count: int, seed: Any) 
 def _from_labels(labels: IndexArray) -> list[Fold]:
     """Rows with the label −1 are never held out."""
     return [Fold(test, len(labels)) for test in members_by_code(labels + 1)[1:]]
-
-
-def weighted_folds(pairs: Iterable[Any], rows: Observations) -> list[Fold]:
-    """`make_folds` for (train, test) pairs, which need no problem."""
-    return _with_weight(_from_pairs(pairs, len(rows)), rows)
 
 
 def _from_pairs(pairs: Iterable[Any], n_rows: int) -> list[Fold]:

@@ -1,0 +1,1 @@
+"""Training data, of rows or of moments: how it is read, split into folds and scored."""

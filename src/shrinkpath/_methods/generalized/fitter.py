@@ -1,0 +1,161 @@
+"""From the checked arguments of a generalized lasso to its fit or its path."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._core.threads import interruptible
+from shrinkpath._data.rows import Rows
+from shrinkpath._data.signal import Signal
+from shrinkpath._input.dates import Dates
+from shrinkpath._input.factors import Coding
+from shrinkpath._input.features import as_features
+from shrinkpath._input.observations import as_observations
+from shrinkpath._input.options import as_flag, as_number
+from shrinkpath._input.penalty import as_grid_size, as_lambdas, relative_grid
+from shrinkpath._input.signal_axis import SignalIndex, signal_index
+from shrinkpath._input.signals import as_signal, check_units, decades
+from shrinkpath._input.workload import threads_for
+from shrinkpath._methods.generalized.design import Design
+from shrinkpath._methods.generalized.method import Generalized, check_size, follow
+from shrinkpath._methods.generalized.penalties import GraphPenalty, Penalty, TrendPenalty
+from shrinkpath._methods.generalized.solver import Solver, Tick, Track
+from shrinkpath._output.progress import progress_bar
+from shrinkpath._results.generalized import (
+    GeneralizedFit,
+    GeneralizedModel,
+    GeneralizedPath,
+    make_fit,
+    with_signal,
+)
+from shrinkpath._results.problem import Problem
+from shrinkpath._results.solutions import report_unconverged
+from shrinkpath._types import FloatArray
+from shrinkpath.families import Gaussian
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """A signal, or a response with its X, and how the user laid it out."""
+
+    data: Signal | Rows
+    shape: tuple[int, ...]  # of the coefficients
+    has_intercept: bool = False
+    index: SignalIndex | None = None
+    dates: Dates | None = None  # that the x of a trend filter stands for
+
+    @property
+    def is_signal(self) -> bool:
+        return isinstance(self.data, Signal)
+
+    @property
+    def unit(self) -> str:
+        """What one coefficient belongs to."""
+        return "value of y" if self.is_signal else "column of X"
+
+    @property
+    def signal(self) -> FloatArray | None:
+        """The values to draw."""
+        rows = self.data.observations
+        if not self.is_signal:
+            return None
+        return rows.y if rows.weights is None else np.where(rows.weights > 0, rows.y, np.nan)
+
+    def decades(self) -> dict[str, float]:
+        """How far each argument's scale is from 1. X enters through XᵀX."""
+        rows = self.data.observations
+        return {
+            "y": decades(rows.y),
+            "sample_weight": 0.0 if rows.weights is None else decades(rows.weights),
+            "X": 2 * decades(self.data.features.values) if isinstance(self.data, Rows) else 0.0,
+        }
+
+
+def read_input(y: Any, X: Any, sample_weight: Any, fit_intercept: Any = True) -> Input:
+    fit_intercept = as_flag("fit_intercept", fit_intercept)
+    if X is None:
+        rows, shape = as_signal(y, sample_weight)
+        return Input(Signal(rows), shape, index=signal_index(y))
+    features = as_features(X, Coding(fit_intercept), sample_weight)
+    rows = as_observations(Gaussian(), y, features.n_rows, sample_weight, X=X)
+    features.verify()
+    return Input(Rows(features, rows), (features.n_features,), fit_intercept)
+
+
+class Fitter:
+    def __init__(self, title: str, given: Input, penalty: Penalty, tol: Any) -> None:
+        self.title = title
+        self.given = given
+        self.method = Generalized(penalty, given.has_intercept, as_number("tol", tol, strict=True))
+        check_units(given.decades() | penalty.decades())
+
+    def fit(self, lam: Any, n_threads: Any) -> GeneralizedFit:
+        grid = np.array([as_number("lam", lam)])
+        with threads_for(n_threads, self.given.data.shape):
+            solutions = self.method.solve(self.given.data, grid)
+        report_unconverged(grid, solutions.converged)
+        return make_fit(self._model(False), solutions, self.given.signal)
+
+    def path(
+        self,
+        lambdas: Any,
+        n_lambdas: Any,
+        min_ratio: Any,
+        exact: Any,
+        n_threads: Any,
+        progress: Any,
+    ) -> GeneralizedPath:
+        exact, progress = as_flag("exact", exact), as_flag("progress", progress)
+        count = as_grid_size(n_lambdas)
+        if min_ratio is not None:
+            min_ratio = as_number("lambda_min_ratio", min_ratio, 0.0, 1.0, strict=True)
+        if exact and lambdas is not None:
+            raise ValueError("lambdas cannot be given with exact=True, which finds its own")
+        grid = None if lambdas is None else as_lambdas(lambdas)
+        total = 0 if exact else count if grid is None else len(grid)
+
+        method, data = self.method, self.given.data
+
+        def find(tick: Tick) -> tuple[Track, Design | None]:
+            solver, design = method.solver(data)
+            if exact:
+                return solver.exact_path(min_ratio or 0.0, tick), design
+            chosen = self._automatic_grid(solver, count, min_ratio) if grid is None else grid
+            return follow(solver, chosen, data.n_features, tick), design
+
+        with threads_for(n_threads, data.shape), progress_bar(progress, total, "lambda") as tick:
+            track, design = interruptible(partial(find, tick), method.longest_call(data))
+        solutions = method.solutions(data, track, design)
+        report_unconverged(solutions.index, solutions.converged)
+        path = GeneralizedPath(self._model(exact), solutions, Problem(method, data), track.piece_df)
+        return with_signal(path, self.given.signal)
+
+    def _model(self, exact: bool) -> GeneralizedModel:
+        given, penalty = self.given, self.method.penalty
+        return GeneralizedModel(
+            self.title,
+            given.data.schema,
+            Gaussian(),
+            given.has_intercept,
+            np.broadcast_to(1.0, given.data.n_features),
+            piecewise_linear=exact,
+            shape=given.shape,
+            is_signal=given.is_signal,
+            graph=penalty.graph if isinstance(penalty, GraphPenalty) else None,
+            order=penalty.order if isinstance(penalty, TrendPenalty) else None,
+            x=penalty.x if isinstance(penalty, TrendPenalty) else None,
+            dates=given.dates,
+            signal_index=given.index,
+        )
+
+    def _automatic_grid(self, solver: Solver, count: int, min_ratio: float | None) -> FloatArray:
+        n, p = self.given.data.shape
+        check_size(count, p)
+        # If no λ changes the fit, any grid will do.
+        top = solver.lambda_max() * (1 + 1e-12) or 1.0
+        ratio = 1e-4 if n >= p else 1e-3
+        if min_ratio is None and (bottom := solver.lambda_min()) is not None:
+            ratio = min(bottom / top, 1e-2)
+        return top * relative_grid(count, min_ratio, ratio)
