@@ -1,4 +1,5 @@
-/* Backwards in time, with the weight of the survivors by rank in a Fenwick tree. */
+/* C = Σ wᵢwⱼ([ηᵢ > ηⱼ] + [ηᵢ = ηⱼ]/2) / Σ wᵢwⱼ, over events i and the rows j that outlive them.
+ * It goes backwards in time, with the weight of the survivors by rank in a Fenwick tree. */
 #include "loss/concordance.h"
 
 #include <math.h>
@@ -11,7 +12,8 @@ static double weight_below(const double *tree, sp_index rank) {
 
 double sp_concordance(sp_context *ctx, sp_index n, const sp_index *opens, const double *event,
                       const double *weights, const sp_index *rank) {
-    double *tree = SP_NEW(ctx, double, n + 1), concordant = 0, comparable = 0, surviving = 0;
+    double *tree = SP_NEW(ctx, double, n + 1);
+    double concordant = 0, comparable = 0, surviving = 0;
     if (!tree) return NAN;
     for (sp_index first = n - 1, time_end = n, stratum_end = n; first >= 0; first--) {
         double w = event[first] * weights[first];
@@ -29,7 +31,8 @@ double sp_concordance(sp_context *ctx, sp_index n, const sp_index *opens, const 
             for (sp_index i = time_end; i < stratum_end; i++) {
                 for (sp_index at = rank[i] + 1; at <= n; at += at & -at) tree[at] = 0;
             }
-            surviving = 0, stratum_end = first;
+            surviving = 0;
+            stratum_end = first;
         }
         if (opens[first]) time_end = first;
     }

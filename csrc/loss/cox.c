@@ -1,6 +1,6 @@
 /* The negative log partial likelihood. A time with m events of total weight W adds
  * (W/m)·Σₗ log(S − (l/m)·D) − Σ wᵢηᵢ, where S sums w·exp(η) over the rows at risk and D over the
- * events. Breslow's rule is m = 1.
+ * events. That is Efron's rule, which a nonzero parameter asks for. Breslow's is m = 1.
  *
  * Each time measures its sums against the largest η still at risk, so nothing overflows or
  * vanishes; `decay` converts a sum from the next time's unit to this one's. */
@@ -34,13 +34,14 @@ static void measure_risk(sp_context *ctx, const sp_loss *loss, cox *c, const dou
         for (sp_index s = c->start[t]; s < c->start[t + 1]; s++) unit = SP_MAX(unit, eta[order[s]]);
         for (sp_index s = c->start[t]; s < c->start[t + 1]; s++) c->risk[s] = eta[order[s]] - unit;
         c->unit[t] = unit;
-        c->terms[t].decay = last ? 0 : unit == c->unit[t + 1] ? 1 : exp(c->unit[t + 1] - unit);
+        c->terms[t].decay = 0;
+        if (!last) c->terms[t].decay = unit == c->unit[t + 1] ? 1 : exp(c->unit[t + 1] - unit);
     }
     ctx->simd->exp(loss->data.n_rows, c->risk, c->risk);
     for (sp_index s = 0; s < loss->data.n_rows; s++) c->risk[s] *= loss->data.weights[order[s]];
 }
 
-static double evaluate(sp_context *ctx, sp_loss *loss, sp_index first, sp_index count,
+double sp_cox_evaluate(sp_context *ctx, sp_loss *loss, sp_index first, sp_index count,
                        const double *eta, double *residual) {
     (void)first, (void)count;
     cox *c = loss->state;
@@ -55,16 +56,22 @@ static double evaluate(sp_context *ctx, sp_loss *loss, sp_index first, sp_index 
         at_risk *= terms.decay;
         for (sp_index s = c->start[t]; s < c->start[t + 1]; s++) {
             sp_index i = order[s];
-            at_risk += c->risk[s], dying += event[i] * c->risk[s];
+            at_risk += c->risk[s];
+            dying += event[i] * c->risk[s];
             value -= event[i] * w[i] * (eta[i] - c->unit[t]);
         }
         for (sp_index l = 0; l < c->n_events[t]; l++) {
-            double share = c->event_weight[t], f = l ? (double)l / (double)c->n_events[t] : 0;
-            double sum = at_risk - f * dying, inverse = 1 / sum, square = share * inverse * inverse;
+            double share = c->event_weight[t];
+            double f = l ? (double)l / (double)c->n_events[t] : 0;
+            double sum = at_risk - f * dying;
+            double inverse = 1 / sum;
+            double square = share * inverse * inverse;
             value += share * log(sum);
-            terms.hazard += share * inverse, terms.tied += share * inverse * f;
-            terms.moment[0] += square, terms.moment[1] += square * f,
-                terms.moment[2] += square * f * f;
+            terms.hazard += share * inverse;
+            terms.tied += share * inverse * f;
+            terms.moment[0] += square;
+            terms.moment[1] += square * f;
+            terms.moment[2] += square * f * f;
         }
         c->terms[t] = terms;
         if (c->n_events[t] > 1 && sp_poll(ctx, 16.0 * (double)c->n_events[t])) return value;
@@ -103,7 +110,8 @@ static void add_product(sp_loss *loss, double a, sp_index output, const double *
         at_risk *= terms->decay;
         for (sp_index s = c->start[t]; s < c->start[t + 1]; s++) {
             double term = risk[s] * v[order[s]];
-            at_risk += term, dying += event[order[s]] * term;
+            at_risk += term;
+            dying += event[order[s]] * term;
         }
         c->sums[2 * t] = terms->moment[0] * at_risk - terms->moment[1] * dying;
         c->sums[2 * t + 1] = terms->moment[1] * at_risk - terms->moment[2] * dying;
@@ -129,25 +137,32 @@ sp_index sp_cox_log_hazards(const sp_loss *loss, double *out) {
 void sp_cox_init(sp_context *ctx, sp_loss *loss) {
     const sp_response *data = &loss->data;
     sp_index n = data->n_rows;
-    cox *c = loss->state = SP_NEW(ctx, cox, 1);
+    cox *c = SP_NEW(ctx, cox, 1);
     if (!c) return;
-    c->start = SP_NEW(ctx, sp_index, n + 1), c->n_events = SP_NEW(ctx, sp_index, n);
-    c->event_weight = SP_NEW(ctx, double, n), c->unit = SP_NEW(ctx, double, n);
+    c->start = SP_NEW(ctx, sp_index, n + 1);
+    c->n_events = SP_NEW(ctx, sp_index, n);
+    c->event_weight = SP_NEW(ctx, double, n);
+    c->unit = SP_NEW(ctx, double, n);
     c->sums = SP_NEW(ctx, double, 2 * n);
-    c->risk = SP_NEW(ctx, double, n), c->frozen_risk = SP_NEW(ctx, double, n);
-    c->terms = SP_NEW(ctx, time_terms, n), c->frozen_terms = SP_NEW(ctx, time_terms, n);
+    c->risk = SP_NEW(ctx, double, n);
+    c->frozen_risk = SP_NEW(ctx, double, n);
+    c->terms = SP_NEW(ctx, time_terms, n);
+    c->frozen_terms = SP_NEW(ctx, time_terms, n);
     if (ctx->status) return;
 
+    bool is_efron = data->parameters[0] != 0;
     for (sp_index s = 0; s < n; s++) {
         if (data->opens[s]) c->start[c->n_times++] = s;
         sp_index i = data->order[s], t = c->n_times - 1;
         if (data->y[i] == 0) continue;
-        c->n_events[t] = data->is_efron ? c->n_events[t] + 1 : 1;
+        c->n_events[t] = is_efron ? c->n_events[t] + 1 : 1;
         c->event_weight[t] += data->weights[i];
     }
     c->start[c->n_times] = n;
     for (sp_index t = 0; t < c->n_times; t++)
         c->event_weight[t] /= (double)SP_MAX(c->n_events[t], 1);
+    loss->state = c;
     loss->by_rows = false;
-    loss->evaluate = evaluate, loss->freeze = freeze, loss->add_product = add_product;
+    loss->freeze = freeze;
+    loss->add_product = add_product;
 }

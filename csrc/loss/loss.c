@@ -1,21 +1,35 @@
-/* The families whose loss is a sum over rows of a function of one number. */
+/* The losses of the form Σᵢ wᵢ·ℓ(yᵢ, ηᵢ), each under its ℓ, and the table of all losses. */
 #include "loss/loss.h"
 
 #include <string.h>
 
+/* (y − η)²/2 */
 static double gaussian(sp_context *ctx, sp_loss *loss, sp_index first, sp_index count,
                        const double *eta, double *residual) {
-    const double *y = loss->data.y, *w = loss->data.weights;
-    double *error = loss->state, sum = 0;
-    for (sp_index k = 0, n = loss->data.n_rows; k < loss->data.n_outputs; k++) {
-        for (sp_index i = first; i < first + count; i++)
-            residual[i] = w[i] * (error[i] = y[i] - eta[i]);
-        sum += ctx->simd->dot(count, residual + first, error + first);
-        y += n, eta += n, residual += n;
+    const double *w = loss->data.weights;
+    double *error = loss->scratch, sum = 0;
+    for (sp_index k = 0; k < loss->data.n_outputs; k++) {
+        sp_index start = k * loss->data.n_rows;
+        const double *y = loss->data.y + start, *fitted = eta + start;
+        double *r = residual + start;
+        for (sp_index i = first; i < first + count; i++) {
+            double difference = y[i] - fitted[i];
+            error[i] = difference;
+            r[i] = w[i] * difference;
+        }
+        sum += ctx->simd->dot(count, r + first, error + first);
     }
     return sum / 2;
 }
 
+static void gaussian_init(sp_context *ctx, sp_loss *loss) {
+    (void)ctx;
+    sp_index n = loss->data.n_rows;
+    for (sp_index k = 0; k < loss->data.n_outputs; k++)
+        memcpy(loss->latest + k * n, loss->data.weights, (size_t)n * sizeof *loss->latest);
+}
+
+/* log(1 + exp(η)) − y·η */
 static double binomial(sp_context *ctx, sp_loss *loss, sp_index first, sp_index count,
                        const double *eta, double *residual) {
     return ctx->simd->logistic(count, eta + first, loss->data.y + first, loss->data.weights + first,
@@ -26,7 +40,7 @@ static double binomial(sp_context *ctx, sp_loss *loss, sp_index first, sp_index 
 static double poisson(sp_context *ctx, sp_loss *loss, sp_index first, sp_index count,
                       const double *eta, double *residual) {
     const double *y = loss->data.y, *w = loss->data.weights;
-    double *mean = loss->latest, *terms = loss->state;
+    double *mean = loss->latest, *terms = loss->scratch;
     ctx->simd->exp(count, eta + first, mean + first);
     for (sp_index i = first; i < first + count; i++) {
         terms[i] = mean[i] - y[i] * eta[i];
@@ -40,7 +54,7 @@ static double poisson(sp_context *ctx, sp_loss *loss, sp_index first, sp_index c
 static double gamma_log_link(sp_context *ctx, sp_loss *loss, sp_index first, sp_index count,
                              const double *eta, double *residual) {
     const double *y = loss->data.y, *w = loss->data.weights;
-    double *ratio = loss->latest, *terms = loss->state;
+    double *ratio = loss->latest, *terms = loss->scratch;
     for (sp_index i = first; i < first + count; i++) ratio[i] = -eta[i];
     ctx->simd->exp(count, ratio + first, ratio + first);
     for (sp_index i = first; i < first + count; i++) {
@@ -51,29 +65,37 @@ static double gamma_log_link(sp_context *ctx, sp_loss *loss, sp_index first, sp_
     return ctx->simd->dot(count, w + first, terms + first);
 }
 
+static const sp_family FAMILIES[] = {
+    {.name = "gaussian", .evaluate = gaussian, .init = gaussian_init, .is_quadratic = true},
+    {.name = "binomial", .evaluate = binomial},
+    {.name = "poisson", .evaluate = poisson},
+    {.name = "gamma", .evaluate = gamma_log_link},
+    {.name = "multinomial",
+     .evaluate = sp_multinomial_evaluate,
+     .init = sp_multinomial_init,
+     .is_shift_invariant = true},
+    {.name = "cox", .evaluate = sp_cox_evaluate, .init = sp_cox_init},
+};
+
+const sp_family *sp_family_named(const char *name) {
+    for (size_t f = 0; f < sizeof FAMILIES / sizeof *FAMILIES; f++) {
+        if (strcmp(FAMILIES[f].name, name) == 0) return &FAMILIES[f];
+    }
+    return NULL;
+}
+
 static void keep_latest(sp_loss *loss) {
     memcpy(loss->diagonal, loss->latest,
            (size_t)(loss->data.n_rows * loss->data.n_outputs) * sizeof *loss->diagonal);
 }
 
 sp_loss sp_loss_new(sp_context *ctx, sp_response data) {
-    sp_loss loss = {.data = data, .by_rows = true, .freeze = keep_latest};
-    loss.diagonal = SP_NEW(ctx, double, data.n_rows *data.n_outputs);
-    loss.latest = SP_NEW(ctx, double, data.n_rows *data.n_outputs);
-    if (ctx->status) return loss;
-    switch (data.family) {
-    case SP_GAUSSIAN:
-        loss.evaluate = gaussian;
-        for (sp_index k = 0; k < data.n_outputs; k++)
-            memcpy(loss.latest + k * data.n_rows, data.weights,
-                   (size_t)data.n_rows * sizeof *loss.latest);
-        break;
-    case SP_BINOMIAL: loss.evaluate = binomial; break;
-    case SP_POISSON: loss.evaluate = poisson; break;
-    case SP_GAMMA: loss.evaluate = gamma_log_link; break;
-    case SP_MULTINOMIAL: sp_multinomial_init(ctx, &loss); return loss;
-    case SP_COX: sp_cox_init(ctx, &loss); return loss;
-    }
-    loss.state = SP_NEW(ctx, double, data.n_rows);
+    sp_index size = data.n_rows * data.n_outputs;
+    sp_loss loss = {
+        .data = data, .evaluate = data.family->evaluate, .by_rows = true, .freeze = keep_latest};
+    loss.diagonal = SP_NEW(ctx, double, size);
+    loss.latest = SP_NEW(ctx, double, size);
+    loss.scratch = SP_NEW(ctx, double, data.n_rows);
+    if (!ctx->status && data.family->init) data.family->init(ctx, &loss);
     return loss;
 }

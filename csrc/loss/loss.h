@@ -1,4 +1,4 @@
-/* A loss as a function of the linear predictor η. It never sees X.
+/* A convex loss ℓ(η) of the linear predictor η, with its gradient and Hessian. It never sees X.
  *
  * Arrays over rows and outputs hold one output after another. */
 #ifndef SP_LOSS_LOSS_H
@@ -6,44 +6,67 @@
 
 #include "simd/simd.h"
 
-typedef enum { SP_GAUSSIAN, SP_BINOMIAL, SP_POISSON, SP_GAMMA, SP_MULTINOMIAL, SP_COX } sp_family;
+typedef struct sp_loss sp_loss;
+
+/* Returns the loss on rows [first, first + count), up to a constant, and sets residual = −∂ℓ/∂η
+ * there. It leaves in `latest` what `freeze` needs, which by default is ∂²ℓ/∂η². */
+typedef double sp_loss_evaluate(sp_context *ctx, sp_loss *loss, sp_index first, sp_index count,
+                                const double *eta, double *residual);
+
+/* A row of the table in loss.c. A solver asks for its traits, and never for its name. */
+typedef struct {
+    const char *name;
+    sp_loss_evaluate *evaluate;
+
+    /* Makes `state`, and replaces the defaults of sp_loss. May be NULL. */
+    void (*init)(sp_context *ctx, sp_loss *loss);
+
+    /* Squared error: the Hessian is diag(weights) at every η, and the same for each output. */
+    bool is_quadratic;
+
+    /* Adding one number to all the outputs of a row changes nothing. The Hessian is singular along
+     * that shift, and the last intercept is held at 0. */
+    bool is_shift_invariant;
+} sp_family;
+
+/* NULL if there is none of that name. */
+const sp_family *sp_family_named(const char *name);
+#define SP_GAUSSIAN sp_family_named("gaussian")
 
 typedef struct {
-    sp_family family;
+    const sp_family *family;
+    const double *parameters; /* the family's own, such as Cox's rule for ties */
     sp_index n_rows, n_outputs;
-    const double *y;       /* for Cox, the event indicator */
+    const double *y;       /* for survival times, the event indicator */
     const double *weights; /* positive, with sum one */
     const double *offset;  /* or NULL */
-    /* Cox only. `order` sorts the rows by stratum and time. Along it, `opens` is 1 at a new time
-     * and 2 at a new stratum. */
+    /* For survival times. `order` sorts the rows by stratum and time. Along it, `opens` is 1 at a
+     * new time and 2 at a new stratum. */
     const sp_index *order, *opens;
-    bool is_efron; /* or else tied events follow Breslow's rule */
 } sp_response;
 
-typedef struct sp_loss {
+struct sp_loss {
     sp_response data;
-    bool by_rows; /* whether `evaluate` takes a part of the rows */
-
-    /* The loss on rows [first, first + count), up to a constant, and residual = −∂loss/∂η there. */
-    double (*evaluate)(sp_context *ctx, struct sp_loss *loss, sp_index first, sp_index count,
-                       const double *eta, double *residual);
+    sp_loss_evaluate *evaluate;
+    bool by_rows; /* whether `evaluate` takes a part of the rows; true by default */
 
     /* The Hessian H is that of the evaluation before the last `freeze`. `diagonal` is its own, or
-     * for Cox one that bounds it. */
-    void (*freeze)(struct sp_loss *loss);
+     * one that bounds it. The default copies `latest` there. */
+    void (*freeze)(sp_loss *loss);
     double *diagonal;
 
-    /* out += a·H·v, where v is zero outside one output. NULL if H is diagonal. */
-    void (*add_product)(struct sp_loss *loss, double a, sp_index output, const double *v,
-                        double *out);
+    /* out += a·H·v, where v is zero outside one output. NULL unless H couples rows or outputs. */
+    void (*add_product)(sp_loss *loss, double a, sp_index output, const double *v, double *out);
 
-    double *latest; /* what `evaluate` leaves for `freeze` */
+    double *latest;  /* one number for each row and output */
+    double *scratch; /* one for each row */
     void *state;
-} sp_loss;
+};
 
 sp_loss sp_loss_new(sp_context *ctx, sp_response data);
 
-/* For sp_loss_new: each completes a loss that has its data, `diagonal` and `latest`. */
+/* The losses that have a file of their own. */
+sp_loss_evaluate sp_multinomial_evaluate, sp_cox_evaluate;
 void sp_multinomial_init(sp_context *ctx, sp_loss *loss);
 void sp_cox_init(sp_context *ctx, sp_loss *loss);
 

@@ -5,17 +5,21 @@
 
 typedef struct {
     double *probability; /* frozen */
-    double *largest, *total, *terms;
+    double *largest, *total;
     const sp_simd *simd;
 } multinomial;
 
-static double evaluate(sp_context *ctx, sp_loss *loss, sp_index first, sp_index count,
-                       const double *eta, double *residual) {
+double sp_multinomial_evaluate(sp_context *ctx, sp_loss *loss, sp_index first, sp_index count,
+                               const double *eta, double *residual) {
     multinomial *m = loss->state;
     sp_index n = loss->data.n_rows, n_classes = loss->data.n_outputs, end = first + count;
     const double *w = loss->data.weights;
-    double *largest = m->largest, *total = m->total, *terms = m->terms;
-    for (sp_index i = first; i < end; i++) largest[i] = eta[i], total[i] = terms[i] = 0;
+    double *largest = m->largest, *total = m->total, *terms = loss->scratch;
+    for (sp_index i = first; i < end; i++) {
+        largest[i] = eta[i];
+        total[i] = 0;
+        terms[i] = 0;
+    }
     for (sp_index k = 1; k < n_classes; k++) {
         for (sp_index i = first; i < end; i++) largest[i] = SP_MAX(largest[i], eta[k * n + i]);
     }
@@ -27,12 +31,19 @@ static double evaluate(sp_context *ctx, sp_loss *loss, sp_index first, sp_index 
         ctx->simd->exp(count, p + first, p + first);
         for (sp_index i = first; i < end; i++) total[i] += p[i];
     }
-    ctx->simd->log(count, total + first, largest + first);
-    for (sp_index i = first; i < end; i++) terms[i] += largest[i], total[i] = 1 / total[i];
+    double *log_total = largest;
+    ctx->simd->log(count, total + first, log_total + first);
+    for (sp_index i = first; i < end; i++) {
+        terms[i] += log_total[i];
+        total[i] = 1 / total[i];
+    }
     for (sp_index k = 0; k < n_classes; k++) {
         const double *y = loss->data.y + k * n;
         double *p = loss->latest + k * n, *r = residual + k * n;
-        for (sp_index i = first; i < end; i++) r[i] = w[i] * (y[i] - (p[i] *= total[i]));
+        for (sp_index i = first; i < end; i++) {
+            p[i] *= total[i];
+            r[i] = w[i] * (y[i] - p[i]);
+        }
     }
     return ctx->simd->dot(count, w + first, terms + first);
 }
@@ -64,7 +75,7 @@ static void add_product(sp_loss *loss, double a, sp_index output, const double *
     multinomial *m = loss->state;
     sp_index n = loss->data.n_rows;
     const double *own = m->probability + output * n, *w = loss->data.weights;
-    double *coupling = m->terms;
+    double *coupling = loss->scratch;
     for (sp_index i = 0; i < n; i++) coupling[i] = -w[i] * own[i] * v[i];
     for (sp_index k = 0; k < loss->data.n_outputs; k++) {
         const double *left = (k == output ? loss->diagonal : m->probability) + k * n;
@@ -75,10 +86,13 @@ static void add_product(sp_loss *loss, double a, sp_index output, const double *
 
 void sp_multinomial_init(sp_context *ctx, sp_loss *loss) {
     sp_index n = loss->data.n_rows;
-    multinomial *m = loss->state = SP_NEW(ctx, multinomial, 1);
+    multinomial *m = SP_NEW(ctx, multinomial, 1);
     if (!m) return;
     m->probability = SP_NEW(ctx, double, n * loss->data.n_outputs);
-    m->largest = SP_NEW(ctx, double, n), m->total = SP_NEW(ctx, double, n);
-    m->terms = SP_NEW(ctx, double, n), m->simd = ctx->simd;
-    loss->evaluate = evaluate, loss->freeze = freeze, loss->add_product = add_product;
+    m->largest = SP_NEW(ctx, double, n);
+    m->total = SP_NEW(ctx, double, n);
+    m->simd = ctx->simd;
+    loss->state = m;
+    loss->freeze = freeze;
+    loss->add_product = add_product;
 }

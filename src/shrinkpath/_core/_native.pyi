@@ -91,9 +91,9 @@ class Response:
         y: FloatArray,
         weights: FloatArray,
         offset: FloatArray | None = None,
+        parameters: FloatArray | None = None,
         order: IndexArray | None = None,
         opens: IndexArray | None = None,
-        is_efron: bool = False,
     ) -> None: ...
 
 class Loss:

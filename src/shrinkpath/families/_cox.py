@@ -97,8 +97,8 @@ class Cox(Likelihood):
     def native(
         self, y: FloatArray, w: FloatArray, offset: FloatArray | None = None
     ) -> _native.Response:
-        is_efron = self.ties == "efron"
-        return _native.Response("cox", y[:, 1].copy(), w, offset, *sort_by_time(y), is_efron)
+        is_efron = np.array([self.ties == "efron"], float)
+        return _native.Response("cox", y[:, 1].copy(), w, offset, is_efron, *sort_by_time(y))
 
     def null_intercept(self, y: FloatArray, w: FloatArray, offset: FloatArray) -> FloatArray:
         return np.zeros(1)

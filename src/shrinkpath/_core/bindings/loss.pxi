@@ -1,22 +1,17 @@
 # The losses, as functions of the linear predictor.
 
 cdef extern from "loss/loss.h" nogil:
-    ctypedef enum sp_family:
-        SP_GAUSSIAN
-        SP_BINOMIAL
-        SP_POISSON
-        SP_GAMMA
-        SP_MULTINOMIAL
-        SP_COX
+    ctypedef struct sp_family:
+        pass
     ctypedef struct sp_response:
-        sp_family family
+        const sp_family *family
+        const double *parameters
         sp_index n_rows, n_outputs
         const double *y
         const double *weights
         const double *offset
         const sp_index *order
         const sp_index *opens
-        bint is_efron
     ctypedef struct sp_loss:
         sp_response data
         double (*evaluate)(sp_context *, sp_loss *, sp_index first, sp_index count,
@@ -26,6 +21,7 @@ cdef extern from "loss/loss.h" nogil:
         void (*add_product)(sp_loss *, double a, sp_index output, const double *v,
                             double *out) noexcept nogil
 
+    const sp_family *sp_family_named(const char *name)
     sp_loss sp_loss_new(sp_context *, sp_response)
     sp_index sp_cox_log_hazards(const sp_loss *, double *out)
 
@@ -34,26 +30,19 @@ cdef extern from "loss/concordance.h" nogil:
                           const double *weights, const sp_index *rank)
 
 
-cdef dict FAMILIES = {
-    "gaussian": SP_GAUSSIAN,
-    "binomial": SP_BINOMIAL,
-    "poisson": SP_POISSON,
-    "gamma": SP_GAMMA,
-    "multinomial": SP_MULTINOMIAL,
-    "cox": SP_COX,
-}
-
-
 cdef class Response:
     cdef sp_response response
     cdef object keep_alive
 
-    def __cinit__(self, str family, y, weights, offset=None, order=None, opens=None,
-                  bint is_efron=False):
-        self.keep_alive = (y, weights, offset, order, opens)
+    def __cinit__(self, str family, y, weights, offset=None, parameters=None, order=None,
+                  opens=None):
+        cdef const sp_family *found = sp_family_named(family.encode())
+        if found == NULL:
+            raise ValueError(f"no loss named {family!r} is compiled")
+        self.keep_alive = (y, weights, offset, parameters, order, opens)
         self.response = sp_response(
-            FAMILIES[family], len(weights), len(y) // len(weights), floats(y), floats(weights),
-            floats(offset), indices(order), indices(opens), is_efron,
+            found, floats(parameters), len(weights), len(y) // len(weights), floats(y),
+            floats(weights), floats(offset), indices(order), indices(opens),
         )
 
 
@@ -66,8 +55,10 @@ cdef class Loss:
     cdef readonly bint is_diagonal
 
     def __cinit__(self, Response response not None):
-        self.call, self.response = Call(), response
-        self.n_rows, self.n_outputs = response.response.n_rows, response.response.n_outputs
+        self.call = Call()
+        self.response = response
+        self.n_rows = response.response.n_rows
+        self.n_outputs = response.response.n_outputs
         self.loss = sp_loss_new(&self.call.ctx, response.response)
         self.call.check()
         self.is_diagonal = self.loss.add_product == NULL
@@ -93,7 +84,7 @@ cdef class Loss:
         return product
 
     def log_hazards(self):
-        assert self.loss.data.family == SP_COX
+        assert self.loss.data.family == sp_family_named("cox")
         out = np.empty(self.n_rows)
         return out[: sp_cox_log_hazards(&self.loss, floats(out))]
 
