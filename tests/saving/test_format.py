@@ -16,9 +16,9 @@ from specimens import FRAME, KEPT, ROW, Y, specimens
 import shrinkpath as sp
 from shrinkpath._format import archive, version1
 from shrinkpath._format.coefficients import STORAGES
-from shrinkpath._format.families import FAMILIES
 from shrinkpath._format.results import KINDS
 from shrinkpath._results.result import Result
+from shrinkpath.families import _BY_NAME as FAMILIES
 
 MANUAL = Path(__file__).parents[2] / "docs" / "saving.md"
 
@@ -57,7 +57,7 @@ def concrete(base):
 
 def test_every_result_and_family_can_be_saved():
     assert concrete(Result) == {each for kind in KINDS.values() for each in kind.classes}
-    assert concrete(sp.families.Family) == {kind for kind, _ in FAMILIES.values()}
+    assert concrete(sp.families.Family) == set(FAMILIES.values())
 
 
 @pytest.mark.parametrize(
@@ -112,14 +112,15 @@ def test_a_missing_entry_is_damage():
 def test_a_family_can_gain_a_parameter_within_the_version(monkeypatch):
     @dataclass(frozen=True, eq=False)
     class Scaled(sp.families.Poisson):
-        _unit: float = 1.0
+        parameters = ("unit",)
+        unit: float = 1.0
 
         def mean(self, eta):
-            return self._unit * np.exp(eta)
+            return self.unit * np.exp(eta)
 
     path = specimens()["poisson"]
     record = record_of(path)
-    monkeypatch.setitem(FAMILIES, "poisson", (Scaled, {"unit": "_unit"}))
+    monkeypatch.setitem(FAMILIES, "poisson", Scaled)
     assert_allclose(load_record(record).predict(FRAME), path.predict(FRAME))
     record["family"]["unit"] = 3.0
     assert_allclose(load_record(record).predict(FRAME), 3 * path.predict(FRAME))

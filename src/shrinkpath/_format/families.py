@@ -2,33 +2,29 @@
 
 import numpy as np
 
-from shrinkpath import families
 from shrinkpath._format.record import Entries, Record
 from shrinkpath._types import read_only
-
-# For each name, the class and, for each word of its record, the class's own word for that. A
-# parameter that is added later must default to what files without it meant.
-FAMILIES: dict[str, tuple[type[families.Family], dict[str, str]]] = {
-    "gaussian": (families.Gaussian, {"n_targets": "n_targets", "targets": "target_names"}),
-    "binomial": (families.Binomial, {"classes": "classes"}),
-    "multinomial": (families.Multinomial, {"classes": "classes"}),
-    "poisson": (families.Poisson, {}),
-    "gamma": (families.Gamma, {}),
-    "cox": (families.Cox, {"ties": "ties", "strata": "stratum_labels"}),
-}
+from shrinkpath.families import _BY_NAME, Family
 
 
-def write_family(family: families.Family) -> Entries:
-    for name, (kind, parameters) in FAMILIES.items():
-        if type(family) is kind:
-            return {"name": name} | {word: getattr(family, own) for word, own in parameters.items()}
-    raise TypeError(f"a result that holds a {type(family).__name__} cannot be saved; pickle it")
+def write_family(family: Family) -> Entries:
+    kind = type(family)
+    if _BY_NAME.get(family.name) is not kind:
+        raise TypeError(f"a result that holds a {kind.__name__} cannot be saved; pickle it")
+    fields = {word: getattr(family, field) for word, field in _saved_fields(kind).items()}
+    return {"name": family.name} | fields
 
 
-def read_family(record: Record) -> families.Family:
-    kind, parameters = record.choose("name", FAMILIES)
+def read_family(record: Record) -> Family:
+    kind = record.choose("name", _BY_NAME)
     arguments = {}
-    for word, own in parameters.items():
-        if (value := record.get(word)) is not None:
-            arguments[own] = read_only(value) if isinstance(value, np.ndarray) else value
+    for word, field in _saved_fields(kind).items():
+        value = record.get(word)
+        if value is not None:
+            arguments[field] = read_only(value) if isinstance(value, np.ndarray) else value
     return kind(**arguments)
+
+
+def _saved_fields(kind: type[Family]) -> dict[str, str]:
+    """The field for each word of the record."""
+    return {name: name for name in kind.parameters} | kind.remembered

@@ -1,6 +1,6 @@
 """Scores of predictions on held-out rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.user_scores import examine, name_of, scorer_named
 from shrinkpath._types import FloatArray, IndexArray
-from shrinkpath.families import Binomial, Cox, Family, Gaussian, Multinomial
+from shrinkpath.families import Family, Gaussian
 from shrinkpath.families._cox import sort_by_time
 
 _Scorer = Callable[[Observations, FloatArray], FloatArray]
@@ -58,11 +58,11 @@ class Score:
         evaluate = self.evaluate_per_target if per_target else self.evaluate
         if self.row_losses is None:
             return evaluate(rows.take(chosen), predict(chosen))
-        blocks = rows.blocks(n_points, chosen)
-        scores, weights = zip(
-            *((evaluate(part, predict(numbers)), part.total_weight) for numbers, part in blocks),
-            strict=True,
-        )
+        scores = []
+        weights = []
+        for numbers, part in rows.blocks(n_points, chosen):
+            scores.append(evaluate(part, predict(numbers)))
+            weights.append(part.total_weight)
         return np.tensordot(np.divide(weights, sum(weights)), scores, 1)
 
     def evaluate_per_target(self, rows: Observations, eta: FloatArray) -> FloatArray:
@@ -87,7 +87,7 @@ def _error(power: int, rows: Observations, eta: FloatArray) -> FloatArray:
     errors = np.abs(rows.family.mean(eta) - rows.y[:, None]) ** power
     if errors.ndim == 2:
         return errors
-    return errors.sum(axis=2) if isinstance(rows.family, Multinomial) else errors.mean(axis=2)
+    return errors.sum(axis=2) if rows.family.has_classes else errors.mean(axis=2)
 
 
 def _misclassified(rows: Observations, eta: FloatArray) -> FloatArray:
@@ -101,7 +101,8 @@ def _concordance(y: FloatArray, weights: FloatArray, eta: FloatArray) -> FloatAr
     η. A tie in η counts half, and a pair weighs the product of its weights."""
     # At one time, the censored rows outlive the events.
     order, opens = sort_by_time(y, -y[:, 1])
-    event, weights = y[order, 1], weights[order] / weights.max()
+    event = y[order, 1]
+    weights = weights[order] / weights.max()
     ranks = (np.unique(column[order], return_inverse=True)[1].astype(np.int64) for column in eta.T)
     return np.array([_native.concordance(opens, event, weights, rank) for rank in ranks])
 
@@ -121,12 +122,12 @@ def _auc(rows: Observations, eta: FloatArray) -> FloatArray:
     return _concordance(np.column_stack([0.0 * row, success]), outcomes[success, row], eta[row])
 
 
-def _partial_deviance(family: Cox, rows: Observations, eta: FloatArray) -> FloatArray:
+def _partial_deviance(rows: Observations, eta: FloatArray) -> FloatArray:
     sample = Sample.of(len(rows), rows.weights)
-    data = sample.pick(rows.y), sample.shares
-    loss = _native.Loss(family.native(*data))
+    y = sample.pick(rows.y)
+    loss = _native.Loss(rows.family.native(y, sample.shares))
     values = np.array([loss.evaluate(column)[0] for column in sample.pick(eta).T.copy()])
-    return 2 * (values - family.saturated_loss(*data))
+    return 2 * (values - rows.family.saturated_loss(y, sample.shares))
 
 
 def _log_loss(rows: Observations, eta: FloatArray) -> FloatArray:
@@ -139,25 +140,6 @@ def _gain(name: str, losses: _Scorer, top: float = 0.0, **traits: Any) -> Score:
     return _mean_of(name, lambda rows, eta: top - losses(rows, eta), maximize=True, **traits)
 
 
-def _own_scores(family: Family) -> dict[str, Score]:
-    if isinstance(family, Cox):
-        return {
-            "deviance": Score("deviance", partial(_partial_deviance, family), is_joint=True),
-            "cindex": _concordance_score("cindex", _cindex, "an event that another row outlives"),
-        }
-    gaussian = isinstance(family, Gaussian)
-    scores = {
-        "deviance": _mean_of("deviance", _deviance, is_squared_error=gaussian, is_likelihood=True),
-        "mse": _mean_of("mse", partial(_error, 2), is_squared_error=gaussian),
-        "mae": _mean_of("mae", partial(_error, 1)),
-    }
-    if isinstance(family, Binomial | Multinomial):
-        scores["error"] = _mean_of("error", _misclassified)
-    if isinstance(family, Binomial):
-        scores["auc"] = _concordance_score("auc", _auc, "both classes")
-    return scores
-
-
 def _concordance_score(name: str, evaluate: _Scorer, needs: str) -> Score:
     def has_pairs(rows: Observations) -> bool:
         return not np.isnan(evaluate(rows, np.zeros((len(rows), 1))))
@@ -165,33 +147,55 @@ def _concordance_score(name: str, evaluate: _Scorer, needs: str) -> Score:
     return Score(name, evaluate, maximize=True, is_defined=has_pairs, needs=needs)
 
 
-def _equivalents(family: Family) -> list[Score]:
+def _own_score(name: str, family: Family) -> Score:
+    """The score for each name that a family may list in its `scores`."""
+    match name:
+        case "deviance" if family.is_survival:
+            return Score(name, _partial_deviance, is_joint=True)
+        case "deviance":
+            return _mean_of(
+                name, _deviance, is_squared_error=family.is_quadratic, is_likelihood=True
+            )
+        case "mse":
+            return _mean_of(name, partial(_error, 2), is_squared_error=family.is_quadratic)
+        case "mae":
+            return _mean_of(name, partial(_error, 1))
+        case "error":
+            return _mean_of(name, _misclassified)
+        case "auc":
+            return _concordance_score(name, _auc, "both classes")
+        case "cindex":
+            return _concordance_score(name, _cindex, "an event that another row outlives")
+    raise KeyError(name)
+
+
+def _equivalents(family: Family) -> Iterator[Score]:
     """scikit-learn's scorers that follow from our scores, which do a whole path at once."""
-    if isinstance(family, Cox):
-        return []
-    if not isinstance(family, Binomial | Multinomial):
-        gaussian = isinstance(family, Gaussian)
-        deviance = _gain(f"neg_mean_{family.name}_deviance", _deviance, is_likelihood=True)
-        return [
-            _gain("neg_mean_squared_error", partial(_error, 2), is_squared_error=gaussian),
-            _gain("neg_mean_absolute_error", partial(_error, 1)),
-            *([] if gaussian else [deviance]),
-        ]
-    log_loss = _gain("neg_log_loss", _log_loss, is_likelihood=True)
-    scores = [_gain("accuracy", _misclassified, top=1.0), log_loss]
-    if isinstance(family, Binomial):
-        scores.append(_concordance_score("roc_auc", _auc, "both classes"))
-    if isinstance(family, Binomial) or len(family.class_labels()) > 2:
-        scores.append(_gain("neg_brier_score", partial(_error, 2)))
-    return scores
+    labels = family.class_labels()
+    if labels is not None:
+        yield _gain("accuracy", _misclassified, top=1.0)
+        yield _gain("neg_log_loss", _log_loss, is_likelihood=True)
+        # For two classes scikit-learn counts the error of one, where a softmax would count both.
+        if len(labels) > 2 or not family.is_shift_invariant:
+            yield _gain("neg_brier_score", partial(_error, 2))
+    elif not family.is_survival:
+        is_quadratic = family.is_quadratic
+        yield _gain("neg_mean_squared_error", partial(_error, 2), is_squared_error=is_quadratic)
+        yield _gain("neg_mean_absolute_error", partial(_error, 1))
+    if family.tweedie_power:
+        yield _gain(f"neg_mean_{family.name}_deviance", _deviance, is_likelihood=True)
+    if "auc" in family.scores:
+        yield _concordance_score("roc_auc", _auc, "both classes")
 
 
 def built_in_score(score: Any, family: Family) -> Score | None:
     """The score of that name, if we compute it ourselves. None names the deviance."""
-    if not isinstance(score, str | None):
+    name = "deviance" if score is None else score
+    if not isinstance(name, str):
         return None
-    own = _own_scores(family).get("deviance" if score is None else score)
-    return own or next((one for one in _equivalents(family) if one.name == score), None)
+    if name in family.scores:
+        return _own_score(name, family)
+    return next((one for one in _equivalents(family) if one.name == name), None)
 
 
 def as_score(score: Any, rows: Observations, needs_direction: bool = True) -> Score:
@@ -203,18 +207,18 @@ def as_score(score: Any, rows: Observations, needs_direction: bool = True) -> Sc
     if isinstance(score, Score):
         return score
     family = rows.family
-    if (built_in := built_in_score(score, family)) is not None:
+    built_in = built_in_score(score, family)
+    if built_in is not None:
         return built_in
     is_name = isinstance(score, str)
-    function = scorer_named(score) if is_name and not isinstance(family, Cox) else score
+    function = scorer_named(score) if is_name and not family.is_survival else score
     if not callable(function):
-        names = ", ".join(map(repr, _own_scores(family)))
-        others = (
-            "" if isinstance(family, Cox) else " or a name in scikit-learn, if that is installed"
-        )
+        names = ", ".join(map(repr, family.scores))
+        others = "" if family.is_survival else " or a name in scikit-learn, if that is installed"
         raise ValueError(
             f"score, for the {family.name} family, must be one of {names}, a function, "
             f"a scorer{others}; got {score!r}"
         )
-    user, maximize = examine(score if is_name else name_of(score), function, rows, needs_direction)
+    name = score if is_name else name_of(score)
+    user, maximize = examine(name, function, rows, needs_direction)
     return Score(user.name, user, maximize=maximize, is_defined=user.is_defined)

@@ -73,7 +73,8 @@ def merge_near_ties(time: FloatArray) -> FloatArray:
     mean or an absolute tolerance, neither the unit nor one huge time can then tie the others.
     """
     distinct = np.unique(time)
-    later, gaps = distinct[1:], np.diff(distinct)
+    later = distinct[1:]
+    gaps = np.diff(distinct)
     slack = _TIE_TOLERANCE * np.maximum(later, distinct[(len(distinct) - 1) // 2])
     is_rounded_zero = (later <= slack) & (distinct[0] == 0)
     is_close = gaps <= np.minimum(slack, _WIDEST_TIE * later)

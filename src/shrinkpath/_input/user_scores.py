@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from shrinkpath._input.observations import Observations
 from shrinkpath._types import FloatArray
-from shrinkpath.families import Binomial, Cox, Family, Gaussian, Multinomial
+from shrinkpath.families import Family
+from shrinkpath.families._base import NEAR_LIMIT
 
-_DOUBT = 1e-9  # a perfect probability or mean stays this far from 0, where logarithms fail
 _TIE = 1e-6  # of the largest change that a poor prediction makes to the score
 _REFUSALS = (ValueError, TypeError, IndexError, AttributeError)  # of input in the wrong form
 
@@ -105,7 +104,8 @@ class UserScore:
         """The callable gets copies, which it may overwrite."""
         keywords = {} if rows.weights is None else {"sample_weight": rows.weights.copy()}
         if self.classes is None:
-            y, model = rows.y.copy(), _Regressor(rows.family, eta.copy())
+            y = rows.y.copy()
+            model = _Regressor(rows.family, eta.copy())
         else:
             y = self.classes[_likeliest(rows.y, 0.5)]
             model = _Classifier(rows.family, eta.copy(), self.classes)
@@ -116,7 +116,7 @@ class UserScore:
 
     def is_defined(self, rows: Observations) -> bool:
         """Whether these rows have a score at all, which R² lacks on one and AUC on one class."""
-        perfect = _perfect(rows)
+        perfect = rows.family.link(rows.y)
         etas = chain([perfect], _poor(rows.family, perfect))
         return any(not np.isnan(self.attempt(rows, eta)[0]) for eta in etas)
 
@@ -134,19 +134,22 @@ def examine(
 ) -> tuple[UserScore, bool]:
     """The first form in which the callable tells perfect predictions from poor ones, and whether
     it gives the perfect ones the larger score. A scorer always does."""
-    perfect, errors, accepted = _perfect(rows), [], []
+    perfect = rows.family.link(rows.y)
+    errors = []
+    accepted = []
     for form in _forms(name, function, rows):
         best, error = form.attempt(rows, perfect)
         if error is not None:
             errors.append(error)
-        elif form.is_scorer:
+            continue
+        if form.is_scorer:
             return form, True
-        elif not needs_direction and rows.family.class_labels() is None:
+        if not needs_direction and not rows.family.has_classes:
             return form, False
-        elif direction := _direction(form, rows, perfect, best):
+        direction = _direction(form, rows, perfect, best)
+        if direction:
             return form, direction > 0
-        else:
-            accepted.append(form)
+        accepted.append(form)
     if not accepted:
         raise _refusal(name, function, rows, errors) from errors[-1]
     if needs_direction:
@@ -160,7 +163,8 @@ def examine(
 
 def _forms(name: str, function: Callable[..., Any], rows: Observations) -> Iterator[UserScore]:
     """Probabilities come before classes, and the user's labels before 0, 1, ..."""
-    scorer, labels = is_scorer(function), rows.family.class_labels()
+    scorer = is_scorer(function)
+    labels = rows.family.class_labels()
     if labels is None or not np.isin(rows.y, (0, 1)).all():  # Proportions have no labels.
         yield UserScore(name, function, scorer)
         return
@@ -178,28 +182,16 @@ def _direction(form: UserScore, rows: Observations, perfect: FloatArray, best: f
     return int((gains > rounding).any()) - int((gains < -rounding).any())
 
 
-def _perfect(rows: Observations) -> FloatArray:
-    """The η that predicts y. For survival times, the earlier a row ends the larger its risk."""
-    family, y = rows.family, rows.y
-    if isinstance(family, Gaussian):
-        return y
-    if isinstance(family, Cox):
-        rank = np.unique(y[:, 0], return_inverse=True)[1] - y[:, 1] / 2
-        return -rank / (rank.max() + 1)
-    if isinstance(family, Binomial):
-        return special.logit(np.clip(y, _DOUBT, 1 - _DOUBT))
-    return np.log(np.where(y > 0, y, _DOUBT * (y.max() or 1)))
-
-
 def _poor(family: Family, perfect: FloatArray) -> Iterator[FloatArray]:
     """A low and a high constant, and the perfect η in another order, for correlations."""
-    sure = -np.log(_DOUBT)
-    if isinstance(family, Multinomial):
+    sure = -np.log(NEAR_LIMIT)
+    if family.is_shift_invariant:
         constants = sure * np.eye(perfect.shape[1])[[0, -1]]
-    elif isinstance(family, Binomial):
+    elif family.has_classes:
         constants = np.array([-sure, sure])
     else:
-        low, high = perfect.min(axis=0), perfect.max(axis=0)
+        low = perfect.min(axis=0)
+        high = perfect.max(axis=0)
         constants = np.array([low - (low == high), high + (low == high)])
     yield from (np.broadcast_to(constant, perfect.shape) for constant in constants)
     yield np.random.default_rng(0).permutation(perfect)

@@ -11,7 +11,7 @@ from shrinkpath._input.observations import Observations
 from shrinkpath._methods.design import Design
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._types import FloatArray
-from shrinkpath.families._base import Likelihood
+from shrinkpath.families import Family
 
 # Beyond this, exp(η) leaves the range in which the kernels compute it.
 _LARGEST_OFFSET = 300.0
@@ -28,7 +28,7 @@ class Response:
     null_residual: FloatArray | None = None  # weighted, at the intercept-only fit, if known
     saturated_loss: float = 0.0
     output_shape: tuple[int, ...] = ()
-    family: Likelihood | None = None  # None for squared error
+    family: Family | None = None  # None for squared error
     y: FloatArray | None = None  # a likelihood's rows, unless a class is absent from them
     offset: FloatArray | float = 0.0  # theirs, as given
     # If a Gram matrix stands in for rows that are at hand: makes their design and response.
@@ -55,7 +55,7 @@ def gaussian_target(rows: Observations) -> FloatArray:
 
 
 def response_of_rows(rows: Observations, sample: Sample, fit_intercept: bool) -> Response:
-    if isinstance(rows.family, Likelihood):
+    if not rows.family.is_quadratic:
         return _likelihood_response(rows.family, rows, sample, fit_intercept)
     y, shift = sample.pick(gaussian_target(rows)), 0.0
     if fit_intercept:
@@ -75,7 +75,7 @@ def response_of_rows(rows: Observations, sample: Sample, fit_intercept: bool) ->
 
 
 def _likelihood_response(
-    family: Likelihood, rows: Observations, sample: Sample, centred: bool
+    family: Family, rows: Observations, sample: Sample, centred: bool
 ) -> Response:
     given, w = sample.pick(rows.y), sample.shares
     fit_intercept = centred and family.has_intercept

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -37,8 +37,9 @@ class Baseline:
 
     @classmethod
     def of(cls, problem: Problem, solutions: Solutions) -> "Baseline":
-        rows, family = problem.observations, problem.observations.family
-        assert isinstance(family, Cox) and problem.features is not None
+        rows = problem.observations
+        family = cast(Cox, rows.family)
+        assert problem.features is not None
         sample = Sample.of(len(rows), rows.weights)
         y = sample.pick(rows.y)
         loss = _native.Loss(family.native(y, sample.shares))
@@ -172,8 +173,8 @@ class CoxFit(Fit):
     ) -> tuple[FloatArray, IndexArray]:
         """Each row's η, and the number of its stratum."""
         check_row_labels(X=X, strata=strata, offset=offset)
-        family, eta = self._model.family, self.predict(X, kind="link", offset=offset, unseen=unseen)
-        assert isinstance(family, Cox)
+        eta = self.predict(X, kind="link", offset=offset, unseen=unseen)
+        family = cast(Cox, self._model.family)
         return eta, family.encode_strata("strata", strata, len(eta))
 
 

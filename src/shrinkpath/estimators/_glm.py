@@ -10,7 +10,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from shrinkpath._input.labels import as_labels
-from shrinkpath._input.observations import as_observations
+from shrinkpath._input.moments import Sample
+from shrinkpath._input.observations import Observations, as_observations
 from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._input.scores import as_score
 from shrinkpath._input.survival import as_censored
@@ -18,9 +19,7 @@ from shrinkpath._types import FloatArray
 from shrinkpath.estimators._base import estimator, read_weights, targets_of
 from shrinkpath.estimators._glm_alpha import AtBestAlpha, AtOneAlpha, GLMModel, Request
 from shrinkpath.estimators._scoring import Classifier
-from shrinkpath.families import as_family
-
-_TWEEDIE_POWERS = {"gaussian": 0, "poisson": 1, "gamma": 2}
+from shrinkpath.families import _BY_NAME, as_family
 
 
 @estimator
@@ -100,7 +99,8 @@ class _Regressor(RegressorMixin, GLMModel):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         name = getattr(self.family, "name", self.family)
-        tags.target_tags.positive_only = isinstance(name, str) and name in ("poisson", "gamma")
+        kind = _BY_NAME.get(name) if isinstance(name, str) else None  # Only `fit` may refuse it.
+        tags.target_tags.positive_only = kind is not None and kind.is_nonnegative
         return tags
 
     def _has_constant(self) -> bool:
@@ -108,11 +108,12 @@ class _Regressor(RegressorMixin, GLMModel):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, offset: Any, *request: Request) -> Self:
         family = as_family(self.family)
-        if family.name not in (*_TWEEDIE_POWERS, "cox"):
+        if family.has_classes:
             raise ValueError(f"family={family.name!r} is for classes: use LogisticNet")
-        strata = getattr(family, "strata", None)
-        check_row_labels(X=X, y=y, sample_weight=sample_weight, offset=offset, strata=strata)
-        if family.name == "cox":  # scikit-learn cannot check a structured y.
+        check_row_labels(
+            X=X, y=y, sample_weight=sample_weight, offset=offset, **family.row_arguments()
+        )
+        if family.is_survival:  # scikit-learn cannot check a structured y.
             y = as_censored(y)
             features, _ = self._read(X, y["time"], sample_weight)
         else:
@@ -137,12 +138,24 @@ class _Regressor(RegressorMixin, GLMModel):
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of the deviance about y's mean that is explained, or Cox's C-index."""
         check_row_labels(X=X, y=y, sample_weight=sample_weight, offset=offset)
-        eta, family = self._link(X, offset), self._model.family
-        if family.name == "cox":
-            rows = as_observations(family, y, len(eta), sample_weight)
+        eta = self._link(X, offset)
+        family = self._model.family
+        power = family.tweedie_power
+        if power is not None:
+            return d2_tweedie_score(y, family.mean(eta), sample_weight=sample_weight, power=power)
+        rows = as_observations(family, y, len(eta), sample_weight)
+        if family.is_survival:
             return float(as_score("cindex", rows).evaluate(rows, eta[:, None])[0])
-        power = _TWEEDIE_POWERS[family.name]
-        return d2_tweedie_score(y, family.mean(eta), sample_weight=sample_weight, power=power)
+        return _explained_deviance(rows, eta)
+
+
+def _explained_deviance(rows: Observations, eta: FloatArray) -> float:
+    """1 − D(η)/D(b₀), where b₀ is the best constant for these rows."""
+    sample = Sample.of(len(rows), rows.weights)
+    constant = rows.family.null_intercept(sample.pick(rows.y), sample.shares, np.zeros(len(sample)))
+    both = np.column_stack([eta, constant.repeat(len(eta))])
+    deviance, null_deviance = rows.mean(rows.family.deviance(rows.y, both))
+    return float(1 - deviance / null_deviance)
 
 
 @estimator

@@ -3,15 +3,17 @@
 from typing import Any
 
 from shrinkpath._input.options import as_choice
-from shrinkpath.families._base import Family, Gaussian
+from shrinkpath.families._base import Family
 from shrinkpath.families._classes import Binomial, Multinomial
 from shrinkpath.families._cox import Cox
+from shrinkpath.families._gaussian import Gaussian
 from shrinkpath.families._log_link import Gamma, Poisson
 
 __all__ = ["Binomial", "Cox", "Family", "Gamma", "Gaussian", "Multinomial", "Poisson"]
 
-
-_BY_NAME = {kind.name: kind for kind in (Gaussian, Binomial, Multinomial, Poisson, Gamma, Cox)}
+_BY_NAME: dict[str, type[Family]] = {
+    kind.name: kind for kind in (Gaussian, Binomial, Multinomial, Poisson, Gamma, Cox)
+}
 
 
 def as_family(family: Any) -> Family:
@@ -19,7 +21,8 @@ def as_family(family: Any) -> Family:
     if not isinstance(family, Family):
         return _BY_NAME[as_choice("family", family, list(_BY_NAME))]()
     # The losses are compiled, so a subclass's own link or deviance would have no say in the fit.
-    kind, own = type(family), _BY_NAME.get(getattr(family, "name", ""))
+    kind = type(family)
+    own = _BY_NAME.get(getattr(family, "name", ""))
     if own is None or kind.mean is not own.mean or kind.deviance is not own.deviance:
         raise TypeError(
             f"family must be one of the package's own ({', '.join(_BY_NAME)}), but is a "

@@ -1,15 +1,15 @@
-"""What every family provides."""
+"""What every family declares and provides. Its loss is the one of the same name in csrc/loss."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath._core import _native
-from shrinkpath._input.arrays import as_floats, as_vector, check_finite, check_length, repeat_scalar
+from shrinkpath._input.arrays import as_vector, repeat_scalar
 from shrinkpath._input.frames import in_order, names_of
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
@@ -17,13 +17,85 @@ from shrinkpath._types import BoolArray, FloatArray, IndexArray
 # an intercept of −∞ there, and this is as close to it as the certificate can tell.
 ABSENT = 1e-14
 
+# Where `link` would be infinite, it takes a probability or mean this far from its limit.
+NEAR_LIMIT = 1e-9
+
 
 @dataclass(frozen=True, eq=False)
 class Family(ABC):
-    """A response family. In its methods η has shape (n, L), or (n, L, K) for K outputs."""
+    """A response family. In its methods η has shape (n, L), or (n, L, K) for K outputs.
+
+    The weights w are positive with sum 1. Other code asks for a family's traits, which are listed
+    here, and never for its class or name.
+
+    Attributes
+    ----------
+    name
+        What `family=`, a saved file and the table of compiled losses know it by.
+    parameters
+        The fields that define the loss. They are saved, and the kernels get them in this order.
+    remembered
+        The fields that `bind` sets, each under its word in a saved file.
+    scores
+        The names of the scores that suit it.
+    has_intercept
+        False if the loss ignores a constant that is added to η in every row.
+    is_quadratic
+        Squared error: cross-products can stand in for the rows, and residuals give the variance.
+    is_shift_invariant
+        There is one output per class, and adding a constant to all of a row's changes nothing.
+    has_dispersion
+        The deviance must be divided by a variance to be a log-likelihood.
+    has_classes
+        y is a class, or each class's proportion.
+    is_survival
+        y is censored times. The loss is no sum over rows, and a fit has a baseline hazard.
+    is_nonnegative
+        y is a count or an amount.
+    tweedie_power
+        The p in Var(y) ∝ meanᵖ, if scikit-learn's Tweedie deviance is the family's own.
+    """
 
     name: ClassVar[str]
+    # One that is added later must default to what the files without it meant.
+    parameters: ClassVar[tuple[str, ...]] = ()
+    remembered: ClassVar[dict[str, str]] = {}
+    scores: ClassVar[tuple[str, ...]] = ("deviance", "mse", "mae")
     has_intercept: ClassVar[bool] = True
+    is_quadratic: ClassVar[bool] = False
+    is_shift_invariant: ClassVar[bool] = False
+    has_dispersion: ClassVar[bool] = False
+    has_classes: ClassVar[bool] = False
+    is_survival: ClassVar[bool] = False
+    is_nonnegative: ClassVar[bool] = False
+    tweedie_power: ClassVar[float | None] = None
+
+    @property
+    def is_multi_task(self) -> bool:
+        """Whether y has a column for each target, and the targets share their features."""
+        return False
+
+    @property
+    def can_separate(self) -> bool:
+        """Whether the deviance can vanish with far fewer parameters than there are rows."""
+        return self.has_classes or self.is_survival
+
+    @property
+    def has_row_residuals(self) -> bool:
+        """Whether each row has one residual per target, as GCV assumes."""
+        return not (self.is_shift_invariant or self.is_survival)
+
+    def suited_to(self, y: Any) -> "Family":
+        """The family for a y of this form. Squared error takes several columns as targets."""
+        if isinstance(y, np.ndarray) and y.dtype.names and not self.is_survival:
+            raise TypeError(
+                f"y is a structured array, which is for family='cox', not {self.name!r}"
+            )
+        return self
+
+    def row_arguments(self) -> dict[str, Any]:
+        """Its own arguments that have one value per training row, by name."""
+        return {}
 
     def bind(self, y: Any, n_rows: int) -> tuple["Family", FloatArray]:
         """This family with what it must remember of the training response, and that encoded."""
@@ -55,6 +127,10 @@ class Family(ABC):
     def class_labels(self) -> NDArray[Any] | None:
         return None
 
+    def output_labels(self, count: int) -> NDArray[Any]:
+        """Those of the classes or targets, if there are several linear predictors."""
+        return np.arange(count)
+
     def remarks(self) -> list[str]:
         """What a reader needs to make sense of the coefficients."""
         return []
@@ -67,34 +143,36 @@ class Family(ABC):
     def mean(self, eta: FloatArray) -> FloatArray:
         """The inverse link."""
 
+    def link(self, y: FloatArray) -> FloatArray:
+        """The η that predicts y best, or a finite one close to it. By default y itself."""
+        return y
+
     def deviance(self, y: FloatArray, eta: FloatArray) -> FloatArray:
         """The unit deviance of each row at each of L points, shape (n, L)."""
         raise ValueError(f"the {self.name} family's deviance is not a sum over rows")
-
-
-@dataclass(frozen=True, eq=False)
-class Likelihood(Family):
-    """A family that Newton's method fits. In its methods the weights w are positive with sum 1."""
 
     def native(
         self, y: FloatArray, w: FloatArray, offset: FloatArray | None = None
     ) -> _native.Response:
         """The rows as the kernels take them: one output after another."""
-        return _native.Response(
-            self.name, y.T.ravel(), w, None if offset is None else offset.T.ravel()
-        )
+        parameters = np.array([getattr(self, name) for name in self.parameters], np.float64)
+        offset = None if offset is None else offset.T.ravel()
+        return _native.Response(self.name, y.T.ravel(), w, offset, parameters)
 
     def attainable(self, y: FloatArray) -> FloatArray:
         """y, with `ABSENT` where an intercept would otherwise have no finite optimum."""
         return y
 
-    @abstractmethod
     def null_intercept(self, y: FloatArray, w: FloatArray, offset: FloatArray) -> FloatArray:
-        """One per output: the intercept-only fit, or a start for it if there is no closed form."""
+        """The intercept-only fit, one per output. With a nonzero offset, a start for it will do.
 
-    @abstractmethod
+        The default is the link of y's mean, which is right for any exponential family.
+        """
+        return self.link(np.atleast_1d(w @ y))
+
     def saturated_loss(self, y: FloatArray, w: FloatArray) -> float:
         """The infimum of the kernels' loss, which is where the deviance is zero."""
+        return 0.0
 
     def margins(self, y: FloatArray) -> tuple[IndexArray, IndexArray]:
         """Pairs of places in η.ravel(), where −1 stands for a fixed ground. The loss never rises
@@ -119,48 +197,6 @@ def offset_by_output(offset: Any, shape: tuple[int, int], names: Sequence[str] |
 
 def against_ground(above: BoolArray, below: BoolArray) -> tuple[IndexArray, IndexArray]:
     """The margins of rows whose η may not fall, and of those whose η may not rise."""
-    up, down = np.flatnonzero(above), np.flatnonzero(below)
+    up = np.flatnonzero(above)
+    down = np.flatnonzero(below)
     return np.r_[up, np.full(len(down), -1)], np.r_[np.full(len(up), -1), down]
-
-
-@dataclass(frozen=True)
-class Gaussian(Family):
-    """Squared error: the unit deviance is (y − η)², averaged over targets if there are several."""
-
-    name: ClassVar[str] = "gaussian"
-    n_targets: int | None = None
-    target_names: tuple[str, ...] | None = field(default=None, kw_only=True, repr=False)
-
-    @classmethod
-    def of_targets(cls, y: Any, count: int) -> "Gaussian":
-        """For a y of `count` columns. If there are several, a frame's are known by name."""
-        return cls(count, target_names=names_of(y) if count > 1 else None)
-
-    def encode(self, y: Any, n_rows: int) -> FloatArray:
-        if self.n_targets is None:
-            return super().encode(y, n_rows)
-        return self._by_target("y", in_order("y", y, self.target_names), n_rows)
-
-    def encode_offset(self, offset: Any, n_rows: int) -> FloatArray:
-        if self.n_targets is None:
-            return super().encode_offset(offset, n_rows)
-        offset = offset_by_output(offset, (n_rows, self.n_targets), self.target_names)
-        return self._by_target("offset", offset, n_rows)
-
-    def _by_target(self, name: str, value: Any, n_rows: int) -> FloatArray:
-        targets = as_floats(name, value)
-        check_length(name, targets, n_rows)
-        if targets.shape[1:] != (self.n_targets,):
-            raise ValueError(
-                f"{name} must have {self.n_targets} columns, but has shape {targets.shape}"
-            )
-        check_finite(name, targets)
-        return targets
-
-    def mean(self, eta: FloatArray) -> FloatArray:
-        return eta
-
-    def deviance(self, y: FloatArray, eta: FloatArray) -> FloatArray:
-        squares = eta - y[:, None]
-        squares *= squares
-        return squares if squares.ndim == 2 else squares.mean(axis=2)

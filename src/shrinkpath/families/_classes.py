@@ -11,18 +11,25 @@ from shrinkpath._input.arrays import as_array, as_floats, as_numeric, check_fini
 from shrinkpath._input.frames import as_frame, in_order, is_frame, names_of
 from shrinkpath._input.labels import as_labels, codes_among, distinct_labels, in_declared_order
 from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
-from shrinkpath.families._base import ABSENT, Family, Likelihood, against_ground, offset_by_output
+from shrinkpath.families._base import ABSENT, NEAR_LIMIT, Family, against_ground, offset_by_output
+from shrinkpath.families._log_link import finite_log
 
 MAX_CLASSES = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class _Categorical(Likelihood):
+class _Categorical(Family):
+    remembered: ClassVar[dict[str, str]] = {"classes": "classes"}
+    has_classes: ClassVar[bool] = True
+
     classes: NDArray[Any] | None = field(default=None, kw_only=True)  # set by fitting
 
     def class_labels(self) -> NDArray[Any]:
         assert self.classes is not None
         return self.classes
+
+    def output_labels(self, count: int) -> NDArray[Any]:
+        return self.class_labels()
 
     def has_hard_labels(self, y: FloatArray) -> bool:
         return bool(((y == 0) | (y == 1)).all())
@@ -56,6 +63,7 @@ class Binomial(_Categorical):
     """
 
     name: ClassVar[str] = "binomial"
+    scores: ClassVar[tuple[str, ...]] = ("deviance", "mse", "mae", "error", "auc")
 
     def bind(self, y: Any, n_rows: int) -> tuple[Family, FloatArray]:
         labels = _class_labels(y, n_rows)
@@ -68,8 +76,9 @@ class Binomial(_Categorical):
             rule = "must be two classes or proportions (for more classes use family='multinomial')"
             reject("y", labels, ~np.isin(codes, usual), rule)
         ordered = in_declared_order(classes, y)
-        is_reversed = ordered[0] != classes[0]
-        return Binomial(classes=ordered), (1 - codes if is_reversed else codes).astype(np.float64)
+        if ordered[0] != classes[0]:
+            codes = 1 - codes
+        return Binomial(classes=ordered), codes.astype(np.float64)
 
     def encode(self, y: Any, n_rows: int) -> FloatArray:
         labels = as_labels("y", y, n_rows)
@@ -80,7 +89,8 @@ class Binomial(_Categorical):
         return codes_among("y", labels, self.class_labels()).astype(np.float64)
 
     def check_informative(self, y: FloatArray) -> None:
-        self._check_two_present(np.array([y.min() < 1, y.max() > 0])[: len(self.class_labels())])
+        present = np.array([y.min() < 1, y.max() > 0])
+        self._check_two_present(present[: len(self.class_labels())])
 
     def fold_strata(self, y: FloatArray) -> IndexArray:
         return (y > 0.5).astype(np.int64)
@@ -101,6 +111,9 @@ class Binomial(_Categorical):
 
     def mean(self, eta: FloatArray) -> FloatArray:
         return special.expit(eta)
+
+    def link(self, y: FloatArray) -> FloatArray:
+        return special.logit(np.clip(y, NEAR_LIMIT, 1 - NEAR_LIMIT))
 
     def deviance(self, y: FloatArray, eta: FloatArray) -> FloatArray:
         cross_entropy = np.log1p(np.exp(-np.abs(eta))) + ((eta > 0) - y[:, None]) * eta
@@ -131,9 +144,12 @@ class Multinomial(_Categorical):
     """
 
     name: ClassVar[str] = "multinomial"
+    scores: ClassVar[tuple[str, ...]] = ("deviance", "mse", "mae", "error")
+    is_shift_invariant: ClassVar[bool] = True
 
     def bind(self, y: Any, n_rows: int) -> tuple[Family, FloatArray]:
-        given, y = y, as_array("y", y)
+        given = y
+        y = as_array("y", given)
         if _is_table(y):
             classes = read_only(_column_classes(given, y.shape[1]))
         else:
@@ -166,7 +182,8 @@ class Multinomial(_Categorical):
         return self._per_class("offset", offset, n_rows)
 
     def _per_class(self, name: str, value: Any, n_rows: int) -> FloatArray:
-        table, shape = as_floats(name, value), (n_rows, len(self.class_labels()))
+        table = as_floats(name, value)
+        shape = (n_rows, len(self.class_labels()))
         if table.shape != shape:
             raise ValueError(
                 f"{name} must have one value per row and class {shape}, but has shape {table.shape}"
@@ -193,6 +210,9 @@ class Multinomial(_Categorical):
     def mean(self, eta: FloatArray) -> FloatArray:
         return special.softmax(eta, axis=-1)
 
+    def link(self, y: FloatArray) -> FloatArray:
+        return finite_log(y)
+
     def deviance(self, y: FloatArray, eta: FloatArray) -> FloatArray:
         log_likelihood = np.einsum("ilk,ik->il", special.log_softmax(eta, axis=-1), y)
         return -2 * (log_likelihood + special.entr(y).sum(axis=1)[:, None])
@@ -208,7 +228,9 @@ class Multinomial(_Categorical):
         return float(w @ special.entr(y).sum(axis=1))
 
     def margins(self, y: FloatArray) -> tuple[IndexArray, IndexArray]:
-        count, seen = y.shape[1], np.flatnonzero(y)[:, None]
+        """Each class that a row shows, against its other classes."""
+        count = y.shape[1]
+        seen = np.flatnonzero(y)[:, None]
         others = seen - seen % count + (seen + np.arange(1, count)) % count
         return seen.repeat(count - 1), others.ravel()
 

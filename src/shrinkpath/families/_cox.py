@@ -14,7 +14,7 @@ from shrinkpath._input.labels import as_labels, codes_among, distinct_labels
 from shrinkpath._input.options import as_choice
 from shrinkpath._input.survival import as_censored, merge_near_ties
 from shrinkpath._types import FloatArray, IndexArray
-from shrinkpath.families._base import Family, Likelihood
+from shrinkpath.families._base import Family
 from shrinkpath.families._log_link import exponential
 
 
@@ -29,7 +29,7 @@ def sort_by_time(y: FloatArray, *within_time: FloatArray) -> tuple[IndexArray, I
 
 
 @dataclass(frozen=True, eq=False)
-class Cox(Likelihood):
+class Cox(Family):
     """Right-censored survival times, with hazard h₀(t)·exp(η).
 
     y comes from `censored`, or has the two columns time and event. Weights are case weights, as
@@ -45,13 +45,21 @@ class Cox(Likelihood):
     """
 
     name: ClassVar[str] = "cox"
+    parameters: ClassVar[tuple[str, ...]] = ("ties",)
+    remembered: ClassVar[dict[str, str]] = {"strata": "stratum_labels"}
+    scores: ClassVar[tuple[str, ...]] = ("deviance", "cindex")
     has_intercept: ClassVar[bool] = False
+    is_survival: ClassVar[bool] = True
+
     ties: str = "efron"
     strata: Any = field(default=None, repr=False)
     stratum_labels: NDArray[Any] | None = field(default=None, kw_only=True)  # set by fitting
 
     def __post_init__(self) -> None:
         as_choice("ties", self.ties, ("efron", "breslow"))
+
+    def row_arguments(self) -> dict[str, Any]:
+        return {"strata": self.strata}
 
     def bind(self, y: Any, n_rows: int) -> tuple[Family, FloatArray]:
         outcome, strata = _split(y, n_rows)
@@ -67,9 +75,8 @@ class Cox(Likelihood):
         outcome, strata = _split(y, n_rows)
         if strata is None and self.stratum_labels is None:
             return outcome
-        return np.column_stack(
-            [outcome, self.encode_strata("sp.censored's strata", strata, n_rows)]
-        )
+        codes = self.encode_strata("sp.censored's strata", strata, n_rows)
+        return np.column_stack([outcome, codes])
 
     def encode_strata(self, name: str, strata: Any, n_rows: int) -> IndexArray:
         if self.stratum_labels is None:
@@ -94,6 +101,11 @@ class Cox(Likelihood):
         """The relative risk."""
         return exponential(eta)
 
+    def link(self, y: FloatArray) -> FloatArray:
+        """The earlier a row ends, the larger its risk."""
+        rank = np.unique(y[:, 0], return_inverse=True)[1] - y[:, 1] / 2
+        return -rank / (rank.max() + 1)
+
     def native(
         self, y: FloatArray, w: FloatArray, offset: FloatArray | None = None
     ) -> _native.Response:
@@ -116,11 +128,13 @@ class Cox(Likelihood):
     def margins(self, y: FloatArray) -> tuple[IndexArray, IndexArray]:
         """Each row against the last event before it, and tied events both ways."""
         order, opens = sort_by_time(y, -y[:, 1])
-        is_event, places = y[order, 1] > 0, np.arange(len(y))
+        is_event = y[order, 1] > 0
+        places = np.arange(len(y))
         last_event = np.maximum.accumulate(np.where(is_event, places, -1))[:-1]
         stratum_start = np.maximum.accumulate(np.where(opens == 2, places, 0))[1:]
         at_risk = last_event >= stratum_start
-        events, rows = order[last_event[at_risk]], order[1:][at_risk]
+        events = order[last_event[at_risk]]
+        rows = order[1:][at_risk]
         tied = (y[rows, 1] > 0) & (y[rows, 0] == y[events, 0])
         return np.r_[events, rows[tied]], np.r_[rows, events[tied]]
 

@@ -8,7 +8,7 @@ from scipy import special
 
 from shrinkpath._input.arrays import reject
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
-from shrinkpath.families._base import ABSENT, Likelihood, against_ground
+from shrinkpath.families._base import ABSENT, NEAR_LIMIT, Family, against_ground
 
 
 def exponential(eta: FloatArray) -> FloatArray:
@@ -17,11 +17,28 @@ def exponential(eta: FloatArray) -> FloatArray:
         return np.exp(eta)
 
 
+def finite_log(y: FloatArray) -> FloatArray:
+    """log y, with a small share of the largest y in place of 0."""
+    return np.log(np.where(y > 0, y, NEAR_LIMIT * (y.max() or 1)))
+
+
 @dataclass(frozen=True, eq=False)
-class Poisson(Likelihood):
+class _LogLink(Family):
+    is_nonnegative: ClassVar[bool] = True
+
+    def mean(self, eta: FloatArray) -> FloatArray:
+        return exponential(eta)
+
+    def link(self, y: FloatArray) -> FloatArray:
+        return finite_log(y)
+
+
+@dataclass(frozen=True, eq=False)
+class Poisson(_LogLink):
     """Counts or rates y ≥ 0, with mean exp(η). An exposure enters as `offset=log(exposure)`."""
 
     name: ClassVar[str] = "poisson"
+    tweedie_power: ClassVar[float | None] = 1
 
     def encode(self, y: Any, n_rows: int) -> FloatArray:
         counts = super().encode(y, n_rows)
@@ -37,9 +54,6 @@ class Poisson(Likelihood):
 
     def count_events(self, y: FloatArray, weights: FloatArray) -> float:
         return float(weights @ (y > 0))
-
-    def mean(self, eta: FloatArray) -> FloatArray:
-        return exponential(eta)
 
     def deviance(self, y: FloatArray, eta: FloatArray) -> FloatArray:
         y = y[:, None]
@@ -61,18 +75,17 @@ class Poisson(Likelihood):
 
 
 @dataclass(frozen=True, eq=False)
-class Gamma(Likelihood):
+class Gamma(_LogLink):
     """Amounts y > 0 with mean exp(η), and a standard deviation in proportion to that mean."""
 
     name: ClassVar[str] = "gamma"
+    has_dispersion: ClassVar[bool] = True
+    tweedie_power: ClassVar[float | None] = 2
 
     def encode(self, y: Any, n_rows: int) -> FloatArray:
         amounts = super().encode(y, n_rows)
         reject("y", amounts, amounts <= 0, "must be positive for the gamma family")
         return amounts
-
-    def mean(self, eta: FloatArray) -> FloatArray:
-        return exponential(eta)
 
     def deviance(self, y: FloatArray, eta: FloatArray) -> FloatArray:
         excess = np.log(y)[:, None] - eta
