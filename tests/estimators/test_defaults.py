@@ -7,9 +7,9 @@ from scipy import sparse, special
 from sklearn.datasets import load_breast_cancer
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.feature_selection import SelectFromModel
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import d2_tweedie_score, roc_auc_score
 
-from shrinkpath import GridWarning, estimators
+from shrinkpath import GridWarning, estimators, families
 
 CELLS, BENIGN = load_breast_cancer(return_X_y=True)
 NETS = ["LogisticNet", "LogisticNetCV", "GLMNet", "GLMNetCV"]
@@ -89,3 +89,16 @@ def test_ordinary_features_enter_beside_a_tiny_penalty_factor(name, rng):
     y = X[:, 0] - X[:, 1] + rng.normal(size=300)
     model = getattr(estimators, name)(penalty_factor=np.r_[1e-6, np.ones(9)]).fit(X, y)
     assert_allclose(model.coef_[:2], [1, -1], atol=0.25)
+
+
+@pytest.mark.parametrize("family", [families.Gaussian, families.Poisson, families.Gamma])
+def test_a_family_that_scikit_learn_lacks_is_scored_by_its_own_deviance(family, rng, monkeypatch):
+    X = rng.normal(size=(60, 3))
+    y = rng.gamma(4, np.exp(X[:, 0]))
+    weights = rng.integers(0, 3, 60)
+    model = estimators.GLMNet(family=family()).fit(X, y)
+    expected = d2_tweedie_score(
+        y, model.predict(X), sample_weight=weights, power=family.tweedie_power
+    )
+    monkeypatch.setattr(family, "tweedie_power", None)
+    assert model.score(X, y, weights) == pytest.approx(expected, rel=1e-12)

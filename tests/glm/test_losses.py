@@ -63,3 +63,18 @@ def test_huge_predictors_do_not_overflow(case):
     *_, loss, eta = case
     value, found = loss.evaluate(1e4 * eta)
     assert np.isfinite(value) and np.isfinite(found).all()
+
+
+@pytest.mark.parametrize("name", [name for name in FAMILIES if as_family(name).has_intercept])
+def test_the_null_intercept_is_stationary(name, rng):
+    """The first λ is taken from the residual there."""
+    family, y = as_family(name).bind(problem(rng, name, N)[1], N)
+    w = rng.dirichlet(np.ones(N))
+    intercept = family.null_intercept(y, w, np.zeros_like(y))
+    found = _native.Loss(family.native(y, w)).evaluate(intercept.repeat(N))[1]
+    assert_allclose(found.reshape(-1, N).sum(axis=1), 0, atol=1e-14)
+
+
+def test_a_family_without_a_compiled_loss_is_refused():
+    with pytest.raises(ValueError, match="no loss named 'other' is compiled"):
+        _native.Response("other", np.ones(2), np.full(2, 0.5))

@@ -37,11 +37,13 @@ def _write_factor(factor: Factor) -> Entries:
 
 
 def _read_factor(record: Record, columns: tuple[str, ...]) -> Factor:
-    position, levels = record["position"], record["levels"]
+    position = record["position"]
+    levels = record["levels"]
     drops_first = not all(record["has_indicator"])
     if record["has_indicator"] != _indicators(len(levels), drops_first):
         raise UnknownWord(f"another choice of indicators for {columns[position]!r}")
-    shares, unused = record.get("shares"), record.get("empty_levels", ())
+    shares = record.get("shares")
+    unused = record.get("empty_levels", ())
     return Factor(columns[position], position, levels, drops_first, shares, unused)
 
 

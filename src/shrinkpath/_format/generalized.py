@@ -26,7 +26,8 @@ def write_generalized_path(path: GeneralizedPath) -> Entries:
 
 
 def read_generalized_path(record: Record) -> GeneralizedPath:
-    model, solutions = _read_model(record), read_solutions(record)
+    model = _read_model(record)
+    solutions = read_solutions(record)
     return GeneralizedPath(model, solutions, None, _piece_df=record.get("df_above"))
 
 
@@ -72,9 +73,8 @@ def _write_index(index: SignalIndex) -> Entries:
 
 def _read_index(record: Record) -> SignalIndex:
     dates = record.get("dates")
-    return SignalIndex(
-        record.get("title"), record["labels"] if dates is None else _read_dates(dates)
-    )
+    labels = record["labels"] if dates is None else _read_dates(dates)
+    return SignalIndex(record.get("title"), labels)
 
 
 def _write_graph(graph: Graph) -> Entries:

@@ -1,6 +1,6 @@
-"""A record as it is read. An entry that no reader asks for could change what the others mean."""
+"""Records: entries under the public words of docs/saving.md, whatever the classes call them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 Entries = dict[str, Any]
@@ -13,7 +13,10 @@ class UnknownWord(Exception):
 
 
 class Record:
-    """Entries by word. Those that are dictionaries, also within lists, are records in turn."""
+    """Entries by word. Those that are dictionaries, also within lists, are records in turn.
+
+    It keeps track of what is read: an entry that no reader asks for could change what others mean.
+    """
 
     def __init__(self, entries: Entries) -> None:
         self._entries = entries
@@ -21,7 +24,8 @@ class Record:
         self._parts: list[Record] = []
 
     def __getitem__(self, word: str) -> Any:
-        if (value := self.get(word)) is None:
+        value = self.get(word)
+        if value is None:
             raise ValueError(f"it lacks the entry {word!r}")
         return value
 
@@ -49,3 +53,21 @@ class Record:
             self._parts.append(Record(value))
             return self._parts[-1]
         return value
+
+
+class Fields:
+    """The fields of a class that are saved as they are, each given as word="field"."""
+
+    def __init__(self, optional: Collection[str] = (), **field_of: str) -> None:
+        self._optional = optional
+        self._field_of = field_of
+
+    def write(self, instance: Any) -> Entries:
+        return {word: getattr(instance, field) for word, field in self._field_of.items()}
+
+    def read(self, record: Record) -> dict[str, Any]:
+        """The arguments for the class's constructor."""
+        return {
+            field: record.get(word) if word in self._optional else record[word]
+            for word, field in self._field_of.items()
+        }

@@ -1,6 +1,7 @@
 """Saving and loading any result, by its kind."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from shrinkpath._format import (
@@ -12,7 +13,7 @@ from shrinkpath._format import (
     regressions,
     version1,
 )
-from shrinkpath._format.record import Entries, Record
+from shrinkpath._format.record import Entries, Fields, Record
 from shrinkpath._results.cox import CoxFit, CoxPath
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.generalized import FusedFit, GeneralizedFit, GeneralizedPath, TrendFit
@@ -96,28 +97,28 @@ class Kind(NamedTuple):
     read: Callable[[Record], Result]
 
 
+def _path_kind(kind: type[Path], **own: str) -> Kind:
+    """A path of a regression, with its own fields as word="field"."""
+    fields = Fields((), **own)
+    write = partial(regressions.write_path, fields)
+    read = partial(regressions.read_path, kind, fields)
+    return Kind([kind], write, read)
+
+
 KINDS = {
     "fit": Kind([Fit], models.write_fit, regressions.read_fit),
-    "path": Kind([Path], models.write_path, regressions.read_path),
-    "ridge path": Kind([RidgePath], models.write_path, regressions.read_ridge_path),
-    "lars path": Kind([LarsPath], regressions.write_lars_path, regressions.read_lars_path),
-    "marginal path": Kind(
-        [MarginalPath], regressions.write_marginal_path, regressions.read_marginal_path
-    ),
-    "stagewise path": Kind(
-        [StagewisePath], regressions.write_stagewise_path, regressions.read_stagewise_path
-    ),
-    "eeboost path": Kind(
-        [EEBoostPath], regressions.write_eeboost_path, regressions.read_eeboost_path
-    ),
-    "relaxed path": Kind(
-        [RelaxedPath], regressions.write_relaxed_path, regressions.read_relaxed_path
-    ),
     "cox fit": Kind([CoxFit], regressions.write_cox_fit, regressions.read_cox_fit),
-    "cox path": Kind([CoxPath], regressions.write_cox_path, regressions.read_cox_path),
-    "relaxed cox path": Kind(
-        [RelaxedCoxPath], regressions.write_relaxed_cox_path, regressions.read_relaxed_cox_path
+    "path": _path_kind(Path),
+    "ridge path": _path_kind(RidgePath),
+    "lars path": _path_kind(LarsPath, events="_events"),
+    "marginal path": _path_kind(MarginalPath, order="order"),
+    "stagewise path": _path_kind(StagewisePath, step="step", step_effect="_step_effect"),
+    "eeboost path": _path_kind(
+        EEBoostPath, step="step", step_effect="_step_effect", imbalance="imbalance"
     ),
+    "relaxed path": _path_kind(RelaxedPath, gamma="gamma"),
+    "cox path": _path_kind(CoxPath),
+    "relaxed cox path": _path_kind(RelaxedCoxPath, gamma="gamma"),
     "generalized fit": Kind(
         [GeneralizedFit, FusedFit, TrendFit],
         generalized.write_generalized_fit,
@@ -129,7 +130,7 @@ KINDS = {
     "graphical fit": Kind(
         [GraphicalFit], estimates.write_graphical_fit, estimates.read_graphical_fit
     ),
-    "shrinkage": Kind([Shrinkage], estimates.write_shrinkage, estimates.read_shrinkage),
+    "shrinkage": Kind([Shrinkage], estimates.SHRINKAGE.write, estimates.read_shrinkage),
     "moments": Kind([Moments], moments.write_moments, moments.read_moments),
     "tuning": Kind([Tuning], _write_tuning, _read_tuning),
 }

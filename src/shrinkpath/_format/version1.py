@@ -94,7 +94,8 @@ def _columns(node: Node) -> Node:
     factors = [_entries(factor) for factor in record.pop("factors")]
     if "_names" not in record:
         return record
-    features, columns = iter(record.pop("_names")), list[str]()
+    features = iter(record.pop("_names"))
+    columns: list[str] = []
     for factor in factors:
         columns += islice(features, factor["position"] - len(columns))
         columns.append(factor.pop("name"))

@@ -1,8 +1,10 @@
-"""Whether a likelihood has no optimum along its unpenalized features.
+"""Whether a likelihood has no optimum along its unpenalized features (complete or quasi-complete
+separation). The kernel guesses that from the way its steps shrink. This settles it.
 
-The kernel guesses that from the way its steps shrink. This settles it. A direction separates if it
-narrows none of the family's margins and widens some. It cannot change a margin that still pulls on
-a stationary fit, so a linear program is needed only for those whose pull has faded.
+With M the family's margins, each a difference of two entries of η, a direction d separates if
+M·Z·d ≥ 0 and M·Z·d ≠ 0. At a stationary fit, each margin m has a multiplier of about w·exp(−m) > 0,
+and these sum the rows of M·Z to zero. So d cannot change a margin whose multiplier is clearly
+positive, and a linear program is needed only for those whose multiplier has vanished.
 """
 
 from collections.abc import Callable
@@ -19,11 +21,12 @@ from shrinkpath._methods.response import Response
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
-_HIDDEN = 1e6  # Ill-conditioning can hide a pull this many times the gradient.
+_CLEARLY_POSITIVE = 1e6  # Ill-conditioning can hide a multiplier this many times the gradient.
 _RANK_TOLERANCE = 1e-9
 _BLOCK_ELEMENTS = 2**23
-# Beyond these the guess stands: multiplications for a rank, and entries of a linear program.
-_MOST_WORK, _MOST_ENTRIES = 1e10, 2e5
+# Beyond these the kernel's guess stands.
+_MOST_WORK = 1e10  # multiplications for a rank
+_MOST_ENTRIES = 2e5  # of a linear program
 
 
 def settle_separation(
@@ -48,7 +51,8 @@ def settle_separation(
     verdicts: list[IndexArray | None] = []
     for i in points.tolist():
         check_cancelled()
-        point, features = solutions.point(i), free(i)
+        point = solutions.point(i)
+        features = free(i)
         eta = point.linear_predictor(design.features, design.sample.rows, None)[:, 0]
         own = np.r_[eta.ravel(), 0.0]
         is_direction = not np.delete(point.coefficients.row(0), features, axis=0).any()
@@ -57,12 +61,12 @@ def settle_separation(
             verdicts.append(_largest_first(np.arange(len(sizes)), sizes * design.sd))
             continue
         fitted = np.r_[(eta + response.offset).ravel(), ground]
-        pull = log_weight - (fitted[higher] - fitted[lower])
-        faded = ~(pull > np.log(_HIDDEN * max(point.kkt[0], 1e-15)))
+        log_multiplier = log_weight - (fitted[higher] - fitted[lower])
+        vanished = ~(log_multiplier > np.log(_CLEARLY_POSITIVE * max(point.kkt[0], 1e-15)))
         found = None
-        if faded.any():
+        if vanished.any():
             margins = _margin_matrix(higher, lower, eta.size)
-            found = _separating(design, response, features, margins, faded, bool(guesses[i]))
+            found = _separating(design, response, features, margins, vanished, bool(guesses[i]))
         verdicts.append(found)
     return verdicts
 
@@ -78,14 +82,16 @@ def _separating(
     response: Response,
     features: IndexArray,
     margins: Any,
-    faded: BoolArray,
+    vanished: BoolArray,
     guess: bool,
 ) -> IndexArray | None:
     assert design.sample is not None
     n_outputs = margins.shape[1] // len(design.sample)
-    if (alone := _separating_alone(design, features, margins, n_outputs)).size:
+    alone = _separating_alone(design, features, margins, n_outputs)
+    if alone.size:
         return alone
-    size, unknown = (len(features) + 1) * n_outputs, features[:0] if guess else None
+    size = (len(features) + 1) * n_outputs
+    unknown = features[:0] if guess else None
     if max(margins.shape) * size * max(size, 100) > _MOST_WORK:
         return unknown
     n_intercepts = int(response.intercept is not None)
@@ -94,7 +100,7 @@ def _separating(
         return None
     left, values, right = np.linalg.svd(columns, full_matrices=False)
     kept = values > _RANK_TOLERANCE * values[0]
-    direction = _widening(margins @ np.kron(left[:, kept], np.eye(n_outputs)), faded)
+    direction = _widening(margins @ np.kron(left[:, kept], np.eye(n_outputs)), vanished)
     if direction is None:
         return unknown
     if not direction.any():
@@ -117,7 +123,8 @@ def _separating_alone(
         columns = plain_columns(uncentred, features[block])
         for k in range(n_outputs):
             changes = margins[:, k::n_outputs] @ columns
-            widens, narrows = (changes > 0).sum(axis=0) > 0, (changes < 0).sum(axis=0) > 0
+            widens = (changes > 0).sum(axis=0) > 0
+            narrows = (changes < 0).sum(axis=0) > 0
             separates[block] |= widens != narrows
     return features[separates]
 
@@ -127,16 +134,16 @@ def _largest_first(features: IndexArray, sizes: FloatArray) -> IndexArray:
     return features[order[sizes[order] > 1e-6 * sizes.max(initial=0.0)]]
 
 
-def _widening(changes: FloatArray, faded: BoolArray) -> FloatArray | None:
-    """Some d with changes·d ≥ 0, not all 0, and 0 in the rows that have not faded.
+def _widening(changes: FloatArray, vanished: BoolArray) -> FloatArray | None:
+    """Some d with changes·d ≥ 0, not all 0, and 0 in the rows whose multiplier has not vanished.
 
     Zeros if there is none, and None if that cannot be told.
     """
     size = changes.shape[1]
-    firm = np.vstack([changes[~faded], np.zeros((size, size))])
-    _, values, right = np.linalg.svd(np.linalg.qr(firm, mode="r"))
+    fixed = np.vstack([changes[~vanished], np.zeros((size, size))])
+    _, values, right = np.linalg.svd(np.linalg.qr(fixed, mode="r"))
     basis = right[values <= _RANK_TOLERANCE].T
-    rows = changes[faded] @ basis
+    rows = changes[vanished] @ basis
     rows = rows[np.abs(rows).max(axis=1, initial=0) > _RANK_TOLERANCE]
     if rows.size == 0:
         return np.zeros(size)
@@ -146,4 +153,6 @@ def _widening(changes: FloatArray, faded: BoolArray) -> FloatArray | None:
 
     # The factor tightens the program's own tolerance, which is absolute.
     program = linprog(-rows.sum(axis=0), -1e3 * rows, np.zeros(len(rows)), bounds=(-1, 1))
-    return basis @ program.x * (-program.fun > 1e-6) if program.success else None
+    if not program.success:
+        return None
+    return basis @ program.x if -program.fun > 1e-6 else np.zeros(size)

@@ -1,6 +1,7 @@
 """Plots. Each draws on the given axes, or on new ones, and returns them."""
 
 from collections.abc import Mapping, Sequence
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,8 @@ def _set_path_axis(ax: Any, name: str, positions: FloatArray) -> None:
             ax.set_xscale("log")
         elif positive.size:
             # Zero gets a stretch of its own beyond the last power of ten, so their labels fit.
-            low, high = np.floor(np.log10(positive.min())), np.log10(positive.max())
+            low = np.floor(np.log10(positive.min()))
+            high = np.log10(positive.max())
             ax.set_xscale("symlog", linthresh=10**low, linscale=(high - low + 1) / 10)
         ax.xaxis.set_inverted(True)
 
@@ -95,7 +97,8 @@ def coefficient_curves(
     used = np.flatnonzero(np.bincount(coef.indices))
     curves = coef[:, used].toarray().T * scale[used // n_outputs, None]
     order = np.argsort(-np.abs(curves).max(axis=1), kind="stable")
-    named, others = order[:_NAMED_CURVES], order[_NAMED_CURVES :: len(order) // _GREY_CURVES + 1]
+    named = order[:_NAMED_CURVES]
+    others = order[_NAMED_CURVES :: len(order) // _GREY_CURVES + 1]
 
     _set_path_axis(ax, x_name, x)
     ax.axhline(0, color="black", linewidth=0.6)
@@ -175,13 +178,17 @@ def _frame_best(ax: Any, x: FloatArray, score: FloatArray, se: FloatArray, best:
     reach = 3 * max(distances[0], se[best]) or np.quantile(distances, 0.25)
     if se[best] > 0:
         reach = min(reach, max(_STANDARD_ERRORS_SHOWN * se[best], np.quantile(distances, 0.25)))
-    lows, highs = (score - se)[finite], (score + se)[finite]
+    lows = (score - se)[finite]
+    highs = (score + se)[finite]
     if not 0 < 2 * reach < highs.max() - lows.min():
         return
     near = distances <= reach
-    low, high = max(lows[near].min(), score[best] - reach), score[best] + reach
-    low = score[best] - reach if score[finite].min() < low else low
-    high = high if score[finite].max() > high else min(highs[near].max(), high)
+    low = max(lows[near].min(), score[best] - reach)
+    if score[finite].min() < low:
+        low = score[best] - reach
+    high = score[best] + reach
+    if score[finite].max() <= high:
+        high = min(highs[near].max(), high)
     margin = (high - low) / 20 or reach
     ax.set_ylim(low - margin, high + margin)
     style = {"markersize": 4, "color": "C3", "transform": ax.get_xaxis_transform()}
@@ -197,7 +204,7 @@ def target_curves(
 ) -> Any:
     """Each target's score, with a dot at its best point. A loss is over that at the largest λ."""
     ax = get_axes(ax)
-    shown = np.arange(0, len(best), -(-len(best) // _TARGET_CURVES))
+    shown = np.arange(0, len(best), ceil(len(best) / _TARGET_CURVES))
     is_loss = (score >= 0).all() and (score[best, np.arange(len(best))] <= score[0]).all()
     relative = score / np.where(is_loss & (score[0] > 0), score[0], 1.0)
     _set_path_axis(ax, "lambda", lambdas)

@@ -62,10 +62,12 @@ def describe_fit(
         is_listed |= np.isin(names or (), list(compress(references, is_listed)))
     listed = np.flatnonzero(is_listed)
     shown = listed[:_SHOWN_ROWS].tolist()
-    labels, values = [feature_label(names, j) for j in shown], coef[shown]
+    labels = [feature_label(names, j) for j in shown]
+    values = coef[shown]
     against = [] if references is None else [references[j] for j in shown]
     if intercept is not None:
-        labels, against = [INTERCEPT, *labels], ["", *against]
+        labels = [INTERCEPT, *labels]
+        against = ["", *against]
         values = np.array([intercept, *values])
     columns = {"feature": labels} | by_output("coef", values, outputs)
     if any(against):

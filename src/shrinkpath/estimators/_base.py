@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any, ClassVar, TypeVar, dataclass_transform
+from typing import Any, ClassVar, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from scipy import sparse
@@ -34,7 +34,12 @@ from shrinkpath._types import BoolArray, FloatArray
 
 _Model = TypeVar("_Model")
 
-_LOOSEST_TOL, _TIGHTEST_TOL = 1e-6, 1e-15
+# scikit-learn's `tol` may tighten the certificate, but not loosen it.
+_LOOSEST_TOL = 1e-6
+_TIGHTEST_TOL = 1e-15
+
+# For `validate_data`. Our kernels find non-finite values in X for free.
+_X_CHECKS = {"accept_sparse": True, "ensure_all_finite": False}
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
@@ -51,6 +56,7 @@ class LinearModel(BaseEstimator):
     """Reads the data, and keeps a fit as `coef_`, `intercept_`, `kkt_` and `result_`."""
 
     _takes_several_targets: ClassVar[bool] = False
+    _schema = cast(Schema | None, None)  # of a training frame that was encoded; no field
 
     fit_intercept: bool = True
     unseen: str = "error"
@@ -67,7 +73,7 @@ class LinearModel(BaseEstimator):
     def _read(
         self, X: Any, y: Any, sample_weight: Any = None, **checks: Any
     ) -> tuple[Features, Any]:
-        """The training data. Our kernels find non-finite values in X for free."""
+        """The training data. `checks` are what `validate_data` should ask of y."""
         checks = {"multi_output": self._takes_several_targets, "y_numeric": True} | checks
         X = _in_memory(X)
         check_row_labels(X=X, y=y, sample_weight=sample_weight)
@@ -76,21 +82,20 @@ class LinearModel(BaseEstimator):
         self._target_names = targets if len(targets) > 1 else None
         if isinstance(y, list) or is_a(y, "polars", "Series"):
             y = as_array("y", y)
-        features, self._schema = _plain_features(X), None
+        self._schema = None
+        features = _plain_features(X)
         if features is None and _needs_encoding(X):
             coding = Coding(self._has_constant(), getattr(self, "penalty_factor", None))
             features = as_features(X, coding, repeat_scalar(sample_weight, (len(as_frame(X)),)))
             self._schema = features.schema
         if features is None:
-            options = {"accept_sparse": True, "ensure_all_finite": False}
             with _advising_frames(X):
-                values, y = validate_data(self, X, y, **options, **checks)
+                values, y = validate_data(self, X, y, **_X_CHECKS, **checks)
             return as_features(values).labelled_like(X), y
         if _is_plain_response(y, features.n_rows, checks["multi_output"]):
             y = np.asarray(y)
         else:
-            options = {"accept_sparse": True, "ensure_all_finite": False}
-            _, y = validate_data(self, features.values, y, **options, **checks)
+            _, y = validate_data(self, features.values, y, **_X_CHECKS, **checks)
         self.n_features_in_ = features.schema.n_columns
         if features.schema.names is not None:
             self.feature_names_in_ = np.array(features.schema.column_names, dtype=object)
@@ -111,12 +116,12 @@ class LinearModel(BaseEstimator):
 
     def _read_new(self, X: Any, unseen: str | None) -> Features:
         """Columns go by name if the training frame was encoded, and else as in scikit-learn."""
-        if (schema := getattr(self, "_schema", None)) is not None:
-            return schema.read(X, self.unseen if unseen is None else unseen, self._used)
+        if self._schema is not None:
+            return self._schema.read(X, self.unseen if unseen is None else unseen, self._used)
         features = _plain_features(X, SparseRows)
         if features is not None and self._has_same_columns(features.schema):
             return features
-        X = validate_data(self, X, reset=False, accept_sparse=True, ensure_all_finite=False)
+        X = validate_data(self, X, reset=False, **_X_CHECKS)
         return as_features(X)
 
     def _linear_predictor(self, X: Any, unseen: str | None = None) -> FloatArray:
@@ -127,7 +132,7 @@ class LinearModel(BaseEstimator):
         with np.errstate(invalid="ignore"):
             product = features.multiply(self.coef_.T)
         if is_frame(X) and not features.is_finite():  # A column without effect may have gaps.
-            schema = getattr(self, "_schema", None) or features.labelled_like(X).schema
+            schema = self._schema or features.labelled_like(X).schema
             features = schema.read(X, unseen or self.unseen, self._used)
             product = features.multiply(self.coef_.T)
         features.check_finite()
@@ -140,8 +145,8 @@ class LinearModel(BaseEstimator):
     def feature_importances_(self) -> FloatArray:
         """For each column of X, the ℓ2 norm of its coefficients over all levels and outputs."""
         squares = np.square(np.atleast_2d(self.coef_)).sum(axis=0)
-        if (schema := getattr(self, "_schema", None)) is not None:
-            squares = np.bincount(schema.column_of_feature, squares)
+        if self._schema is not None:
+            squares = np.bincount(self._schema.column_of_feature, squares)
         return np.sqrt(squares)
 
     def _has_same_columns(self, schema: Schema) -> bool:

@@ -63,11 +63,11 @@ class _AtOneAlpha(_Descent):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit each target by itself. The input is always checked."""
         features, y = self._read(X, y, sample_weight)
-        alpha, weights = as_number("alpha", self.alpha), read_weights(sample_weight, len(y))
+        alpha = as_number("alpha", self.alpha)
+        weights = read_weights(sample_weight, len(y))
         options = self._options(weights) | {"l1_ratio": self.l1_ratio}
-        self._keep_fits(
-            [lasso(features, one, alpha, **options) for one in targets_of(y)], y, weights
-        )
+        fits = [lasso(features, one, alpha, **options) for one in targets_of(y)]
+        self._keep_fits(fits, y, weights)
         return self
 
 
@@ -96,9 +96,11 @@ class _AtBestAlpha(NetSearch, _Descent):
         splits = self._split(features, y, self._route(weights, params)[0])
         paths = self._paths(features, y, **self._options(weights))
         curves = [self._losses(path, splits) for path in paths]
-        self._keep_fits([self._choose(curves)[1]], y, weights)
-        grids = [path.index for path in paths[: None if isinstance(self.alphas, Integral) else 1]]
-        self.alphas_ = np.array(per_target(grids))
+        _, fit = self._choose(curves)
+        self._keep_fits([fit], y, weights)
+        grids = [path.index for path in paths]
+        is_shared = not isinstance(self.alphas, Integral)
+        self.alphas_ = np.array(grids[0] if is_shared else per_target(grids))
         self.mse_path_ = np.squeeze(np.array([curve.by_fold for curve in curves]).swapaxes(1, 2))
         return self
 

@@ -42,7 +42,8 @@ class _Classifier(Classifier, GLMModel):
             )
             weights = self.class_weight_[codes] * (1 if weights is None else weights)
         family = "multinomial" if len(self.classes_) > 2 else "binomial"
-        self._keep(self._solve(features, y, *request, family=family, **self._options(weights)), y)
+        fit = self._solve(features, y, *request, family=family, **self._options(weights))
+        self._keep(fit, y)
         self.coef_ = np.atleast_2d(self.coef_)
         self.intercept_ = np.full(len(self.coef_), self.intercept_)
         return self

@@ -19,16 +19,13 @@ from shrinkpath._results.fit import Fit
 from shrinkpath._tuning.selection import is_open_end
 from shrinkpath._types import FloatArray
 from shrinkpath.estimators._base import NetModel, estimator, positional
-from shrinkpath.estimators._grid_end import needs_smaller, report_end
+from shrinkpath.estimators._grid_end import report_end, wider_eps
 from shrinkpath.estimators._selection import Losses, Metadata, NetSearch, first_best
 
 # The default alpha is capped at a share of the one that leaves no feature, which is small for a
 # rare class or a y in small units.
-_DEFAULT_ALPHA, _MOST_OF_LARGEST = 0.01, 0.1
-
-# A grid is extended to a hundredth of its last alpha, until that is this share of its first.
-# Further down, the certificate's tolerance times alpha is lost in the gradient's rounding.
-_EXTENSION, _LEAST_EPS = 0.01, 1e-9
+_DEFAULT_ALPHA = 0.01
+_MOST_OF_LARGEST = 0.1
 
 
 @estimator
@@ -44,7 +41,9 @@ class GLMModel(NetModel):
         ratios = np.ravel(self.l1_ratio)
         if len(ratios) > 1:
             ratios = np.ravel(getattr(self, "l1_ratio_", ratios))
-        return "l1" if (ratios == 1).all() else "l2" if (ratios == 0).all() else "elasticnet"
+        if (ratios == 1).all():
+            return "l1"
+        return "l2" if (ratios == 0).all() else "elasticnet"
 
 
 @estimator
@@ -89,9 +88,11 @@ class AtBestAlpha(GLMModel, NetSearch):
         curves = []
         for path, l1_ratio in zip(paths, np.ravel(self.l1_ratio), strict=True):
             curve = self._losses(path, splits, score)
-            while (eps := self._wider_eps(curve)) is not None:
+            eps = self._wider_eps(curve)
+            while eps is not None:
                 wider = self._path(features, y, eps, l1_ratio=l1_ratio, **options)
                 curve = self._losses(wider, splits, score)
+                eps = self._wider_eps(curve)
             curves.append(curve)
         best, fit = self._choose(curves)
         least = first_best(best.mean, best.se)
@@ -99,7 +100,8 @@ class AtBestAlpha(GLMModel, NetSearch):
         if self._has_fixed_grid() and (least > 0 or is_open_end(best.path, np.asarray(least))):
             report_end(best.path.index, best.mean, least)
         self.alphas_ = best.path.index.copy()
-        self.score_path_, self.se_path_ = -best.mean, best.se.copy()
+        self.score_path_ = -best.mean
+        self.se_path_ = best.se.copy()
         return fit
 
     def _has_fixed_grid(self) -> bool:
@@ -107,14 +109,10 @@ class AtBestAlpha(GLMModel, NetSearch):
 
     def _wider_eps(self, curve: Losses) -> float | None:
         """The next `eps` to try, if the grid is ours to choose and a smaller alpha would gain."""
-        if self._has_fixed_grid():
-            return None
-        alphas = curve.path.index
         # A path with fewer points than asked ended where the fit saturates.
-        if len(alphas) < int(self.alphas) or not needs_smaller(alphas, curve.mean):
+        if self._has_fixed_grid() or len(curve.path) < int(self.alphas):
             return None
-        eps = _EXTENSION * float(alphas[-1] / alphas[0])
-        return eps if eps >= _LEAST_EPS else None
+        return wider_eps(curve.path.index, curve.mean)
 
     def _score_of(self, rows: Observations, weighs_score: bool) -> Score:
         """scikit-learn's scorers get the weights routed to them, and never class weights."""
@@ -122,9 +120,9 @@ class AtBestAlpha(GLMModel, NetSearch):
         is_theirs = self._routed_scorer() is not None or self.scoring in get_scorer_names()
         if rows.weights is None or not is_theirs or (weighs_score and not has_class_weights):
             return as_score(self.scoring, rows)
-        reweigh = (
-            partial(_without_class_weights, self.class_weight_) if weighs_score else _unweighted
-        )
+        reweigh: Callable[[Observations], Observations] = _unweighted
+        if weighs_score:
+            reweigh = partial(_without_class_weights, self.class_weight_)
         return _reweighed(as_score(self.scoring, reweigh(rows)), reweigh)
 
 

@@ -15,6 +15,12 @@ _FLAT_DECADE = 2e-3
 # data, one at 1.75 times the last alpha has 5 features, and hides a lower one with more.
 _NEAR = 3.0
 
+# A grid is extended to this share of its last alpha.
+_EXTENSION = 0.01
+
+# Below this share of the first alpha, tol·alpha is lost in the gradient's rounding.
+_LEAST_EPS = 1e-9
+
 
 def report_end(alphas: FloatArray, loss: FloatArray, best: int) -> None:
     """Warn if `best` ends the grid and the last step still gained."""
@@ -32,12 +38,16 @@ def report_end(alphas: FloatArray, loss: FloatArray, best: int) -> None:
     )
 
 
-def needs_smaller(alphas: FloatArray, loss: FloatArray) -> bool:
-    """Whether the loss fell over the grid's last tenfold step, to a minimum at or near its end."""
+def wider_eps(alphas: FloatArray, loss: FloatArray) -> float | None:
+    """The last alpha of a longer grid, over the first. None unless the held-out loss fell over
+    this grid's last tenfold step, to a minimum at or near its end."""
     best = int(np.nanargmin(loss))
     earlier = max(int((alphas >= 10 * alphas[-1]).sum()) - 1, 0)
     is_near = earlier < best and alphas[best] <= _NEAR * alphas[-1]
-    return bool(is_near and _gains(alphas, loss, earlier, best))
+    if not (is_near and _gains(alphas, loss, earlier, best)):
+        return None
+    eps = _EXTENSION * float(alphas[-1] / alphas[0])
+    return eps if eps >= _LEAST_EPS else None
 
 
 def _gains(alphas: FloatArray, loss: FloatArray, start: int, stop: int) -> bool:

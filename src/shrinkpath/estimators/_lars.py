@@ -59,7 +59,8 @@ class _Lars(Regressor, LinearModel):
             self.coef_path_ = per_target([path._shown.coefficients.to_dense().T for path in paths])
         else:
             self.alphas_ = per_target([path.index[-1:].copy() for path in paths])
-            self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+            self.coef_ = np.atleast_2d(self.coef_)
+            self.intercept_ = np.atleast_1d(self.intercept_)
 
 
 def _active(path: Path) -> list[int]:
@@ -149,17 +150,16 @@ class LassoLarsCV(CrossValidated, _LassoLars):
         rows = as_observations(Gaussian(), y, len(y), weights)
         splits = self._split(features, y, self._route(weights, params)[0])
         folds = weighted_folds(splits, rows)
-        shares = (np.bincount(fold.train, minlength=len(y)) for fold in folds)
-        jobs = [
-            partial(self._follow, features, y, s if weights is None else s * weights)
-            for s in shares
-        ]
+        jobs = []
+        for fold in folds:
+            counts = np.bincount(fold.train, minlength=len(y))
+            fold_weights = counts if weights is None else counts * weights
+            jobs.append(partial(self._follow, features, y, fold_weights))
         paths = run_jobs(jobs, thread_count(self.n_jobs) or 1)
 
         knots = np.unique(np.concatenate([path.index for path in paths]))
-        self.cv_alphas_ = knots[
-            :: max(len(knots) // as_count("max_n_alphas", self.max_n_alphas), 1)
-        ]
+        stride = max(len(knots) // as_count("max_n_alphas", self.max_n_alphas), 1)
+        self.cv_alphas_ = knots[::stride]
         errors = [
             _squared_error(path, self.cv_alphas_, features, rows, fold)
             for path, fold in zip(paths, folds, strict=True)
@@ -198,28 +198,28 @@ class LassoLarsIC(_LassoLars):
     def fit(self, X: Any, y: Any, copy_X: bool | None = None) -> Self:
         """X is never changed, whatever `copy_X` is."""
         features, y = self._read(X, y)
-        charge = {"aic": 2, "bic": np.log(len(y))}[
-            as_choice("criterion", self.criterion, ("aic", "bic"))
-        ]
+        criterion = as_choice("criterion", self.criterion, ("aic", "bic"))
+        per_parameter = 2 if criterion == "aic" else np.log(len(y))
         path = self._follow(features, y, None)
-        self.noise_variance_ = variance = self._variance(features, y, path)
+        variance = self._variance(features, y, path)
+        self.noise_variance_ = variance
         tuning = tune(information_criterion, path, kind=self.criterion, variance=variance)
         best = path[int(tuning.score.argmin())]  # as in scikit-learn, even near interpolation
         self._keep(best, y)
-        self.alpha_, self.alphas_ = best.lam, path.index.copy()
+        self.alpha_ = best.lam
+        self.alphas_ = path.index.copy()
         self.n_iter_ = max(len(path) - 1, 1)
         # scikit-learn keeps the likelihood's constant, and does not count the intercept.
-        constant = len(y) * np.log(2 * np.pi * variance) - charge * self.fit_intercept
+        constant = len(y) * np.log(2 * np.pi * variance) - per_parameter * self.fit_intercept
         self.criterion_ = tuning.score + constant
         return self
 
     def _variance(self, features: Features, y: Any, path: Path) -> float:
         if self.noise_variance is not None:
             return as_number("noise_variance", self.noise_variance, strict=True)
-        spare = (
-            features.n_rows - features.schema.n_independent(self.fit_intercept) - self.fit_intercept
-        )
-        if spare < 1:
+        n_parameters = features.schema.n_independent(self.fit_intercept) + self.fit_intercept
+        residual_df = features.n_rows - n_parameters
+        if residual_df < 1:
             raise ValueError(
                 f"noise_variance is required, because with n_samples = {features.n_rows} least "
                 f"squares on {features.n_features} features leaves no residual"
@@ -227,4 +227,4 @@ class LassoLarsIC(_LassoLars):
         if path.index[-1] > 0:
             path = self._follow(features, y, None, max_steps=None)
         rounding = np.finfo(float).eps ** 2 * np.mean(np.square(y, dtype=float)) or 1.0
-        return max(path[-1].score(features, y) * len(y) / spare, rounding)
+        return max(path[-1].score(features, y) * len(y) / residual_df, rounding)

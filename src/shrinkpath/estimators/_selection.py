@@ -44,7 +44,8 @@ class CrossValidated:
         to_score = MethodMapping().add(caller="fit", callee="score")
         router = MetadataRouter(owner=self).add_self_request(self)
         router.add(splitter=check_cv(self.cv), method_mapping=to_split)
-        if (scorer := self._routed_scorer()) is not None:
+        scorer = self._routed_scorer()
+        if scorer is not None:
             router.add(scorer=scorer, method_mapping=to_score)
         return router
 
@@ -145,8 +146,8 @@ class NetSearch(CrossValidated, NetModel):
         bests = [first_best(curve.mean, curve.se) for curve in curves]
         pairs = zip(curves, bests, strict=True)
         winner = first_best(*np.transpose([(curve.mean[i], curve.se[i]) for curve, i in pairs]))
-        (path, loss, se, _), best = curves[winner], bests[winner]
-        fit = path[self._pick(path.index, loss, se, best)]
+        path, loss, se, _ = curves[winner]
+        fit = path[self._pick(path.index, loss, se, bests[winner])]
         self.alpha_ = fit.lam
         if "l1_ratio" in vars(self):
             self.l1_ratio_ = np.ravel(self.l1_ratio)[winner]

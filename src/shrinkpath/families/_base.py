@@ -175,8 +175,8 @@ class Family(ABC):
         return 0.0
 
     def margins(self, y: FloatArray) -> tuple[IndexArray, IndexArray]:
-        """Pairs of places in η.ravel(), where −1 stands for a fixed ground. The loss never rises
-        along a direction just if that is at least as high at each first place as at the second."""
+        """Pairs of places in η.ravel(), where −1 stands for a constant 0, for the test of
+        separation. The loss never rises along d just if d[first] ≥ d[second] in every pair."""
         return np.empty(0, np.int64), np.empty(0, np.int64)
 
     def has_hard_labels(self, y: FloatArray) -> bool:
@@ -195,7 +195,7 @@ def offset_by_output(offset: Any, shape: tuple[int, int], names: Sequence[str] |
     return repeat_scalar(offset, shape)
 
 
-def against_ground(above: BoolArray, below: BoolArray) -> tuple[IndexArray, IndexArray]:
+def margins_to_zero(above: BoolArray, below: BoolArray) -> tuple[IndexArray, IndexArray]:
     """The margins of rows whose η may not fall, and of those whose η may not rise."""
     up = np.flatnonzero(above)
     down = np.flatnonzero(below)

@@ -11,7 +11,7 @@ from shrinkpath._input.arrays import as_array, as_floats, as_numeric, check_fini
 from shrinkpath._input.frames import as_frame, in_order, is_frame, names_of
 from shrinkpath._input.labels import as_labels, codes_among, distinct_labels, in_declared_order
 from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
-from shrinkpath.families._base import ABSENT, NEAR_LIMIT, Family, against_ground, offset_by_output
+from shrinkpath.families._base import ABSENT, NEAR_LIMIT, Family, margins_to_zero, offset_by_output
 from shrinkpath.families._log_link import finite_log
 
 MAX_CLASSES = 1000
@@ -129,7 +129,7 @@ class Binomial(_Categorical):
         return float(w @ _entropy(y))
 
     def margins(self, y: FloatArray) -> tuple[IndexArray, IndexArray]:
-        return against_ground(y > 0, y < 1)
+        return margins_to_zero(y > 0, y < 1)
 
 
 def _entropy(y: FloatArray) -> FloatArray:

@@ -8,7 +8,7 @@ from scipy import special
 
 from shrinkpath._input.arrays import reject
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
-from shrinkpath.families._base import ABSENT, NEAR_LIMIT, Family, against_ground
+from shrinkpath.families._base import ABSENT, NEAR_LIMIT, Family, margins_to_zero
 
 
 def exponential(eta: FloatArray) -> FloatArray:
@@ -71,7 +71,7 @@ class Poisson(_LogLink):
         return float(w @ (y + special.entr(y)))
 
     def margins(self, y: FloatArray) -> tuple[IndexArray, IndexArray]:
-        return against_ground(y > 0, y >= 0)
+        return margins_to_zero(y > 0, y >= 0)
 
 
 @dataclass(frozen=True, eq=False)
