@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.feature_selection import SelectFromModel
 from sklearn.metrics import d2_tweedie_score, roc_auc_score
 
-from shrinkpath import GridWarning, estimators, families
+from shrinkpath import GridWarning, estimators, families, lasso_path
 
 CELLS, BENIGN = load_breast_cancer(return_X_y=True)
 NETS = ["LogisticNet", "LogisticNetCV", "GLMNet", "GLMNetCV"]
@@ -102,3 +102,13 @@ def test_a_family_that_scikit_learn_lacks_is_scored_by_its_own_deviance(family, 
     )
     monkeypatch.setattr(family, "tweedie_power", None)
     assert model.score(X, y, weights) == pytest.approx(expected, rel=1e-12)
+
+
+def test_an_automatic_grid_is_lengthened_while_the_folds_still_gain():
+    X, y = load_iris(return_X_y=True)
+    first_grid = lasso_path(X, y, family="multinomial", l1_ratio=0).index
+    with pytest.warns(GridWarning, match="smaller alphas"):
+        fixed = estimators.LogisticNetCV(l1_ratio=0, alphas=first_grid).fit(X, y)
+    model = estimators.LogisticNetCV(l1_ratio=0).fit(X, y)
+    assert model.alpha_ < first_grid[-1]
+    assert -model.score_path_.max() < -0.8 * fixed.score_path_.max()
