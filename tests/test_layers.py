@@ -12,7 +12,7 @@ LAYERS = [
     {"_types", "_warnings"},
     {"_core"},
     {"_input", "families"},
-    {"_output"},
+    {"_output", "_scores"},
     {"_results", "_format"},
     {"_methods"},
     {"_tuning"},

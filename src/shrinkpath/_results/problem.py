@@ -12,8 +12,8 @@ from shrinkpath._core.threads import check_cancelled
 from shrinkpath._input.absent_levels import held_out_features, holds_whole_level
 from shrinkpath._input.features import Features
 from shrinkpath._input.observations import Observations
-from shrinkpath._input.scores import as_score
 from shrinkpath._results.solutions import Solutions
+from shrinkpath._scores.score import as_score
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_flag
-from shrinkpath._input.scores import Score, as_score, one_target
 from shrinkpath._input.source import DEFAULT_FOLDS
 from shrinkpath._output.progress import progress_bar
 from shrinkpath._results.path import Path
@@ -16,6 +15,7 @@ from shrinkpath._results.problem import Fold, FoldFit, Problem
 from shrinkpath._results.rowless import Rowless
 from shrinkpath._results.solutions import report_unconverged
 from shrinkpath._results.tuning import Tuning
+from shrinkpath._scores.score import Score, as_score, one_target
 from shrinkpath._tuning.fold_errors import summarize
 from shrinkpath._tuning.fold_scores import Judge, make_judge
 from shrinkpath._tuning.fold_threads import FoldThreads

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from shrinkpath._input.observations import Observations
-from shrinkpath._input.scores import Score, one_target
 from shrinkpath._results.problem import Fold, FoldFit
+from shrinkpath._scores.score import Score, one_target
 from shrinkpath._tuning.fold_errors import count_repeats, foreseeable_rows, jackknife, summarize
 from shrinkpath._types import FloatArray, IndexArray
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from shrinkpath._input.absent_levels import held_out_moments
 from shrinkpath._input.moments import CrossMoments
-from shrinkpath._input.scores import Score, built_in_score
 from shrinkpath._input.source import Source, same_rows
-from shrinkpath._input.user_scores import name_of
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem
 from shrinkpath._results.rowless import Rowless, mean_squared_error, refuse_rows
+from shrinkpath._scores.score import Score, built_in_score
+from shrinkpath._scores.user_scores import name_of
 from shrinkpath._types import BoolArray, FloatArray
 from shrinkpath.families import Gaussian
 

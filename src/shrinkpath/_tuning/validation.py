@@ -9,9 +9,9 @@ import numpy as np
 from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations, as_observations
 from shrinkpath._input.row_labels import check_row_labels
-from shrinkpath._input.scores import Score, as_score
 from shrinkpath._results.path import Path
 from shrinkpath._results.tuning import Tuning
+from shrinkpath._scores.score import Score, as_score
 from shrinkpath._tuning.selection import Curve, as_paths, choose
 from shrinkpath._types import FloatArray, IndexArray
 

@@ -13,8 +13,8 @@ from shrinkpath._input.labels import as_labels
 from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations, as_observations
 from shrinkpath._input.row_labels import check_row_labels
-from shrinkpath._input.scores import as_score
 from shrinkpath._input.survival import as_censored
+from shrinkpath._scores.score import as_score
 from shrinkpath._types import FloatArray
 from shrinkpath.estimators._base import estimator, read_weights, targets_of
 from shrinkpath.estimators._glm_alpha import AtBestAlpha, AtOneAlpha, GLMModel, Request

@@ -12,10 +12,10 @@ from sklearn.metrics import get_scorer_names
 from shrinkpath._input.features import Features
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_number
-from shrinkpath._input.scores import Score, as_score
-from shrinkpath._input.user_scores import is_scorer
 from shrinkpath._methods.lasso import lasso, lasso_path
 from shrinkpath._results.fit import Fit
+from shrinkpath._scores.score import Score, as_score
+from shrinkpath._scores.user_scores import is_scorer
 from shrinkpath._tuning.selection import is_open_end
 from shrinkpath._types import FloatArray
 from shrinkpath.estimators._base import NetModel, estimator, positional

@@ -11,7 +11,7 @@ from scipy import special
 from shrinkpath._core import _native
 from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations
-from shrinkpath._input.user_scores import examine, name_of, scorer_named
+from shrinkpath._scores.user_scores import examine, name_of, scorer_named
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath.families import Family, Gaussian
 from shrinkpath.families._cox import sort_by_time

@@ -1,0 +1,1 @@
+"""Scores of held-out predictions: our own, scikit-learn's, and the user's."""
