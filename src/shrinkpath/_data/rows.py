@@ -17,9 +17,9 @@ from shrinkpath._input.absent_levels import held_out_features, holds_whole_level
 from shrinkpath._input.features import Features, Schema
 from shrinkpath._input.moments import CrossMoments, Sample, cross_moments
 from shrinkpath._input.observations import Observations
-from shrinkpath._input.scores import as_score
 from shrinkpath._methods.design import Design, make_sketch
 from shrinkpath._results.solutions import Solutions
+from shrinkpath._scores.score import as_score
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath.families import Gaussian
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -172,8 +172,8 @@ class CoxFit(Fit):
     ) -> tuple[FloatArray, IndexArray]:
         """Each row's η, and the number of its stratum."""
         check_row_labels(X=X, strata=strata, offset=offset)
-        family, eta = self._model.family, self.predict(X, kind="link", offset=offset, unseen=unseen)
-        assert isinstance(family, Cox)
+        eta = self.predict(X, kind="link", offset=offset, unseen=unseen)
+        family = cast(Cox, self._model.family)
         return eta, family.encode_strata("strata", strata, len(eta))
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from shrinkpath._data.data import Data
 from shrinkpath._data.folds import Fold
 from shrinkpath._input.observations import Observations
-from shrinkpath._input.scores import Score, as_score, built_in_score, one_target
-from shrinkpath._input.user_scores import name_of
 from shrinkpath._results.problem import FoldFit
+from shrinkpath._scores.score import Score, as_score, built_in_score, one_target
+from shrinkpath._scores.user_scores import name_of
 from shrinkpath._tuning.fold_errors import count_repeats, foreseeable_rows, jackknife, summarize
 from shrinkpath._types import FloatArray, IndexArray
 
