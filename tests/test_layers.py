@@ -24,6 +24,7 @@ KERNEL_LAYERS = [
     {"base"},
     {"simd"},
     {"linalg", "loss"},
+    {"matrix"},
     {"design", "fused"},
     {"descent", "groups", "lars", "trend"},
     {"graphical"},

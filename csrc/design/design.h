@@ -2,7 +2,6 @@
 #ifndef SP_DESIGN_DESIGN_H
 #define SP_DESIGN_DESIGN_H
 
-#include "design/matrix.h"
 #include "design/sketch.h"
 
 typedef struct {
@@ -18,6 +17,20 @@ typedef struct {
     /* or only the weighted mean products of [X − centre, y]: symmetric, of order n_features + 1. */
     const double *gram;
 } sp_design;
+
+static inline sp_view sp_design_view(const sp_design *design, void **workspace) {
+    return (sp_view){design->matrix, design->rows, design->centre, design->gain, workspace};
+}
+
+/* A sparse column is not centred, and cannot be read a block of rows at a time. */
+static inline bool sp_design_has_sparse_columns(const sp_design *design) {
+    return design->matrix && design->matrix->has_sparse_columns;
+}
+
+/* For a design with rows. */
+static inline sp_matrix_costs sp_design_costs(const sp_design *design) {
+    return design->matrix->ops->costs(design->matrix, design->rows.count);
+}
 
 static inline const double *sp_gram_row(const sp_design *design, sp_index j) {
     return design->gram + j * (design->n_features + 1);

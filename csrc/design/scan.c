@@ -42,8 +42,9 @@ static void copy(double *to, const double *from, sp_index count) {
 
 static void exact_products(sp_context *ctx, sp_scan *scan, sp_selection features, const double *r,
                            double *out) {
-    sp_design_products(ctx, scan->design, &(scan->lender ? scan->lender : scan)->memory, features,
-                       r, out);
+    sp_scan *owner = scan->lender ? scan->lender : scan;
+    sp_view z = sp_design_view(scan->design, &owner->workspace);
+    z.matrix->ops->products(ctx, z, features, &r, 1, out);
     scan->a = scan->b = 0;
 }
 
@@ -196,7 +197,7 @@ static sp_estimates extrapolate(const sp_scan *scan, const double *r) {
 /* Scattered columns cost this much more each than those of a pass. */
 static double scatter_cost(const sp_design *design) {
     if (design->sketch) return design->sketch->by_row ? INFINITY : 1.5;
-    return design->matrix->starts ? 4 : INFINITY;
+    return sp_design_costs(design).listed;
 }
 
 static void estimate_listed(sp_context *ctx, sp_scan *scan, const double *r, const sp_index *list,

@@ -6,7 +6,7 @@
 #ifndef SP_DESIGN_SCAN_H
 #define SP_DESIGN_SCAN_H
 
-#include "design/products.h"
+#include "design/design.h"
 
 /* A pass over all features: `products` is Zᵀ·vector, but for the sketch's error on `sketched`. */
 typedef struct {
@@ -25,8 +25,8 @@ typedef struct sp_scan {
     double screens, spent;       /* since the last pass: calls of sp_scan_screen, and their cost */
     double *scratch;
     int16_t *rounded;
-    sp_product_memory memory;
-    struct sp_scan *lender; /* another scan of this design whose `memory` is used, or NULL */
+    void *workspace;        /* as in sp_view */
+    struct sp_scan *lender; /* another scan of this design whose `workspace` is used, or NULL */
 } sp_scan;
 
 /* `weights` are those under which the design's columns have mean square 1. */
@@ -38,6 +38,11 @@ static inline double sp_scan_radius(const sp_scan *scan, sp_index j) {
 
 /* A float64 pass over X. `known` may hold Σ rᵢ(xᵢⱼ − centreⱼ) already, which saves the pass. */
 void sp_scan_exact(sp_context *ctx, sp_scan *scan, const double *r, const double *known);
+
+/* What that pass costs, in multiply-adds. */
+static inline double sp_scan_exact_cost(const sp_design *design) {
+    return sp_design_costs(design).pass;
+}
 
 /* From the sketch if there is one. Only the part of r that is not a multiple of the last exact
  * pass's r goes through the sketch, so the radius is small while r changes little. */

@@ -1,10 +1,16 @@
 #include "design/sketch.h"
 
+/* Below this many entries a copy stays in cache, where it is multiplied faster than X's bytes. */
+enum { LEAST_OWN_SKETCH = 1 << 23 };
+
+static bool read_in_place(const sp_matrix *x, sp_sketch *sketch) {
+    if (x->n_rows * x->n_columns < LEAST_OWN_SKETCH || !x->ops->as_bytes) return false;
+    return x->ops->as_bytes(x, &sketch->bytes, &sketch->by_row);
+}
+
 bool sp_is_own_sketch(const sp_matrix *x) {
-    /* A copy that stays in cache is multiplied faster, and its size does not matter. */
-    if (x->n_rows * x->n_columns < 1 << 23) return false;
-    return (x->element == SP_INT8 || x->element == SP_UINT8) &&
-           (x->row_stride == 1 || x->column_stride == 1);
+    sp_sketch unused;
+    return read_in_place(x, &unused);
 }
 
 static sp_index round_up(sp_index count, sp_index unit) { return (count + unit - 1) / unit * unit; }
@@ -14,11 +20,8 @@ sp_sketch sp_sketch_new(sp_context *ctx, const sp_matrix *x) {
     sp_sketch sketch = {.low = SP_NEW(ctx, double, p),
                         .step = SP_NEW(ctx, double, p),
                         .squared_error = SP_NEW(ctx, double, p)};
-    if (sp_is_own_sketch(x)) {
-        uint8_t flip = x->element == SP_UINT8 ? 128 : 0;
-        sketch.by_row = x->column_stride == 1, sketch.low_level = -flip;
-        sketch.bytes =
-            (sp_bytes){x->values, n, p, sketch.by_row ? x->row_stride : x->column_stride, flip};
+    if (read_in_place(x, &sketch)) {
+        sketch.low_level = -sketch.bytes.flip;
         for (sp_index j = 0; j < p && !ctx->status; j++) sketch.step[j] = 1;
         return sketch;
     }
@@ -31,9 +34,10 @@ sp_sketch sp_sketch_new(sp_context *ctx, const sp_matrix *x) {
     return sketch;
 }
 
-void sp_sketch_fill(sp_context *ctx, sp_sketch *sketch, sp_tile tile, sp_index row, sp_index column,
-                    const double *low, const double *high) {
-    if (!sketch->levels) return;
+/* The tile starts at a multiple of SP_GROUP_DEPTH rows. */
+static void fill(sp_context *ctx, void *state, sp_tile tile, sp_index row, sp_index column,
+                 const double *low, const double *high) {
+    sp_sketch *sketch = state;
     /* An even number of steps spans the range, so 0/1 and 0/1/2 columns are stored exactly. */
     double gain[SP_MAX_TILE_WIDTH];
     for (sp_index j = 0; j < tile.width; j++) {
@@ -47,6 +51,10 @@ void sp_sketch_fill(sp_context *ctx, sp_sketch *sketch, sp_tile tile, sp_index r
         ctx->simd->tile_quantize(group, low, gain, sketch->levels + column * stride + row + i,
                                  stride, sketch->squared_error + column);
     }
+}
+
+sp_tile_visitor sp_sketch_filler(sp_sketch *sketch) {
+    return (sp_tile_visitor){sketch->levels ? fill : NULL, sketch};
 }
 
 void sp_sketch_multiply(sp_context *ctx, const sp_sketch *sketch, sp_selection columns,

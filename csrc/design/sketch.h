@@ -4,7 +4,7 @@
 #ifndef SP_DESIGN_SKETCH_H
 #define SP_DESIGN_SKETCH_H
 
-#include "design/matrix.h"
+#include "matrix/matrix.h"
 
 typedef struct {
     sp_bytes bytes;  /* a copy has a few more rows than X, which must be multiplied by zero */
@@ -17,9 +17,8 @@ typedef struct {
 bool sp_is_own_sketch(const sp_matrix *x);
 sp_sketch sp_sketch_new(sp_context *ctx, const sp_matrix *x);
 
-/* Stores a tile that starts at a multiple of SP_GROUP_DEPTH rows, given its columns' ranges. */
-void sp_sketch_fill(sp_context *ctx, sp_sketch *sketch, sp_tile tile, sp_index row, sp_index column,
-                    const double *low, const double *high);
+/* Fills the sketch during a survey of all rows, in order. */
+sp_tile_visitor sp_sketch_filler(sp_sketch *sketch);
 
 /* out[c] = Σᵢ levelᵢⱼ·vᵢ exactly, for the c-th of `columns`; not a list if the sketch is by row. */
 void sp_sketch_multiply(sp_context *ctx, const sp_sketch *sketch, sp_selection columns,

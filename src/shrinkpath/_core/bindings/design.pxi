@@ -23,6 +23,6 @@ cdef class Design:
         if matrix is None:
             self.design.gram = floats(gram.reshape(-1))
         else:
-            self.design.matrix = &matrix.matrix
+            self.design.matrix = matrix.matrix
             self.design.rows = select(rows, matrix.matrix.n_rows)
             self.design.sketch = NULL if sketch is None else &sketch.sketch

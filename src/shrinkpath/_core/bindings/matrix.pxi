@@ -1,8 +1,36 @@
 # The user's X, and the passes that summarize it.
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from libc.string cimport memset
 
-cdef extern from "design/survey.h" nogil:
+cdef extern from "matrix/matrix.h" nogil:
+    ctypedef struct sp_selection:
+        const sp_index *list
+        sp_index first, count
+    ctypedef struct sp_summary:
+        double *shift
+        double *mean
+        double *fingerprint
+        double *low
+        double *high
+    ctypedef struct sp_tile_visitor:
+        pass
+    ctypedef struct sp_survey:
+        sp_summary summary
+        double *variance
+        double *products
+        sp_tile_visitor visitor
+    ctypedef struct sp_matrix_ops:
+        void (*fingerprint)(sp_context *, const void *, sp_selection, double *) noexcept nogil
+        void (*survey)(sp_context *, const void *, sp_selection, const double *weights,
+                       const double *r, sp_survey) noexcept nogil
+    ctypedef struct sp_matrix:
+        const sp_matrix_ops *ops
+        sp_index n_rows, n_columns
+    void sp_covariance(sp_context *, const sp_matrix *x, const sp_matrix *y, sp_selection,
+                       const double *weights, sp_summary, double *covariance)
+
+cdef extern from "matrix/dense.h" nogil:
     ctypedef enum sp_element:
         SP_FLOAT64
         SP_FLOAT32
@@ -15,44 +43,31 @@ cdef extern from "design/survey.h" nogil:
         SP_UINT32
         SP_UINT16
         SP_UINT8
-    ctypedef struct sp_matrix:
-        sp_index n_rows, n_columns
-        const void *values
-        sp_element element
-        sp_index row_stride, column_stride
-        const int64_t *starts
-        const int32_t *entry_rows
-    ctypedef struct sp_selection:
-        const sp_index *list
-        sp_index first, count
-    ctypedef struct sp_summary:
-        double *shift
-        double *mean
-        double *fingerprint
-        double *low
-        double *high
+    ctypedef struct sp_dense:
+        sp_matrix base
     ctypedef struct sp_block_scaling:
         const double *row_gain
         const double *shift
         const double *remainder
         const double *column_gain
+    sp_dense sp_dense_new(sp_index, sp_index, const void *, sp_element, sp_index, sp_index)
+    void sp_dense_pack(const sp_dense *, sp_selection, sp_selection, double *, sp_index)
+    bint sp_dense_pack_scaled(const sp_dense *, sp_selection, sp_selection, sp_block_scaling,
+                              double *)
+    void sp_dense_add_product(sp_context *, const sp_dense *, const double *, double *)
+
+cdef extern from "matrix/sparse.h" nogil:
+    ctypedef struct sp_sparse:
+        sp_matrix base
+    sp_sparse sp_sparse_new(sp_index, sp_index, const double *, const int64_t *, const int32_t *)
+    void sp_sparse_add_square(sp_context *, const sp_sparse *, double *)
+
+cdef extern from "design/sketch.h" nogil:
     ctypedef struct sp_sketch:
         pass
-
     bint sp_is_own_sketch(const sp_matrix *)
     sp_sketch sp_sketch_new(sp_context *, const sp_matrix *)
-    void sp_matrix_pack(const sp_matrix *, sp_selection, sp_selection, double *, sp_index)
-    bint sp_matrix_pack_scaled(const sp_matrix *, sp_selection, sp_selection, sp_block_scaling,
-                               double *)
-    void sp_matrix_add_product(sp_context *, const sp_matrix *, const double *, double *)
-    void sp_fingerprint(sp_context *, const sp_matrix *, sp_selection, double *)
-    void sp_survey(sp_context *, const sp_matrix *, sp_selection, const double *weights,
-                   const double *r, sp_summary, double *variance, double *products, sp_sketch *)
-    void sp_covariance(sp_context *, const sp_matrix *x, const sp_matrix *y, sp_selection,
-                       const double *weights, sp_summary, double *covariance)
-
-cdef extern from "design/sparse_square.h" nogil:
-    void sp_add_sparse_square(sp_context *, const sp_matrix *, double *)
+    sp_tile_visitor sp_sketch_filler(sp_sketch *)
 
 
 ELEMENT_TYPES = {
@@ -88,33 +103,38 @@ cdef class Sketch:
 
 
 cdef class Matrix:
-    cdef sp_matrix matrix
+    cdef const sp_matrix *matrix  # points to one of the kinds
+    cdef sp_dense dense
+    cdef sp_sparse sparse
     cdef Py_buffer view
     cdef const int64_t[::1] starts
-    cdef const int32_t[::1] entry_rows
+    cdef const int32_t[::1] rows
 
     def __cinit__(self, values):
-        self.matrix.n_rows, self.matrix.n_columns = values.shape
+        n_rows, n_columns = values.shape
         if isinstance(values, np.ndarray):
-            self.matrix.element = ELEMENT_TYPES[values.dtype]
-            self.matrix.row_stride = values.strides[0] // values.itemsize
-            self.matrix.column_stride = values.strides[1] // values.itemsize
+            PyObject_GetBuffer(values, &self.view, PyBUF_STRIDES)
+            self.dense = sp_dense_new(
+                n_rows, n_columns, self.view.buf, ELEMENT_TYPES[values.dtype],
+                values.strides[0] // values.itemsize, values.strides[1] // values.itemsize,
+            )
+            self.matrix = &self.dense.base
         else:
+            PyObject_GetBuffer(np.ascontiguousarray(values.data), &self.view, PyBUF_STRIDES)
             # Our own indices: later edits to the caller's cannot send a kernel out of bounds.
             self.starts = values.indptr.astype(np.int64)
-            self.entry_rows = values.indices.astype(np.int32)
-            self.matrix.starts = &self.starts[0]
-            self.matrix.entry_rows = &self.entry_rows[0]
-            values = np.ascontiguousarray(values.data)
-        PyObject_GetBuffer(values, &self.view, PyBUF_STRIDES)
-        self.matrix.values = self.view.buf
+            self.rows = values.indices.astype(np.int32)
+            self.sparse = sp_sparse_new(
+                n_rows, n_columns, <const double *>self.view.buf, &self.starts[0], &self.rows[0]
+            )
+            self.matrix = &self.sparse.base
 
     def __dealloc__(self):
         PyBuffer_Release(&self.view)
 
     @property
     def is_own_sketch(self):
-        return sp_is_own_sketch(&self.matrix)
+        return sp_is_own_sketch(self.matrix)
 
     def fingerprint(self, rows):
         cdef sp_selection chosen = select(rows, self.matrix.n_rows)
@@ -122,7 +142,7 @@ cdef class Matrix:
         cdef double *out = floats(result)
         cdef Call call = Call()
         with nogil:
-            sp_fingerprint(&call.ctx, &self.matrix, chosen, out)
+            self.matrix.ops.fingerprint(&call.ctx, self.matrix, chosen, out)
         call.check()
         return result
 
@@ -131,7 +151,7 @@ cdef class Matrix:
         cdef double *out = floats(result)
         cdef Call call = Call()
         with nogil:
-            sp_matrix_add_product(&call.ctx, &self.matrix, &vector[0], out)
+            sp_dense_add_product(&call.ctx, &self.dense, &vector[0], out)
         call.check()
         return result
 
@@ -140,7 +160,7 @@ cdef class Matrix:
         cdef double *out = floats(half.ravel())
         cdef Call call = Call()
         with nogil:
-            sp_add_sparse_square(&call.ctx, &self.matrix, out)
+            sp_sparse_add_square(&call.ctx, &self.sparse, out)
         call.check()
         return half
 
@@ -150,7 +170,7 @@ cdef class Matrix:
         block = np.empty((down.count, across.count))
         cdef double *out = floats(block.ravel())
         with nogil:
-            sp_matrix_pack(&self.matrix, down, across, out, across.count)
+            sp_dense_pack(&self.dense, down, across, out, across.count)
         return block
 
     def pack_scaled(self, rows, columns, row_gain, shift, remainder, column_gain):
@@ -163,27 +183,29 @@ cdef class Matrix:
         cdef double *out = floats(block.ravel())
         cdef bint by_rows
         with nogil:
-            by_rows = sp_matrix_pack_scaled(&self.matrix, down, across, scaling, out)
+            by_rows = sp_dense_pack_scaled(&self.dense, down, across, scaling, out)
         return block if by_rows else block.reshape(across.count, down.count).T
 
     def survey(self, rows, const double[::1] weights, const double[::1] r, bint with_sketch):
         cdef sp_selection chosen = select(rows, self.matrix.n_rows)
         result = np.empty((7, self.matrix.n_columns))
         cdef double[:, ::1] table = result
-        cdef sp_summary summary = summary_in(table)
+        cdef sp_survey out
+        memset(&out, 0, sizeof(out))
+        out.summary = summary_in(table)
+        out.variance = &table[5, 0]
+        out.products = &table[6, 0]
         cdef Sketch sketch = None
-        cdef sp_sketch *target = NULL
         if with_sketch:
             sketch = Sketch()
             sketch.owner = Call()
-            sketch.sketch = sp_sketch_new(&sketch.owner.ctx, &self.matrix)
+            sketch.sketch = sp_sketch_new(&sketch.owner.ctx, self.matrix)
             sketch.source = self
             sketch.owner.check()
-            target = &sketch.sketch
+            out.visitor = sp_sketch_filler(&sketch.sketch)
         cdef Call call = Call()
         with nogil:
-            sp_survey(&call.ctx, &self.matrix, chosen, &weights[0], &r[0], summary,
-                      &table[5, 0], &table[6, 0], target)
+            self.matrix.ops.survey(&call.ctx, self.matrix, chosen, &weights[0], &r[0], out)
         call.check()
         return result[:5], result[5], result[6], sketch
 
@@ -195,6 +217,6 @@ cdef class Matrix:
         cdef double *out = floats(covariance.ravel())
         cdef Call call = Call()
         with nogil:
-            sp_covariance(&call.ctx, &self.matrix, &y.matrix, chosen, &weights[0], summary, out)
+            sp_covariance(&call.ctx, self.matrix, y.matrix, chosen, &weights[0], summary, out)
         call.check()
         return table, covariance

@@ -1,4 +1,5 @@
-#include "design/matrix.h"
+/* Copies blocks of a dense X to float64, in the order that suits its strides. */
+#include "matrix/dense.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -40,11 +41,11 @@ static inline double widen_number(double value) { return value; }
     case SP_UINT8: DO(uint8_t); break;   \
     }
 
-static bool is_row_major(const sp_matrix *x) {
-    return llabs(x->column_stride) <= llabs(x->row_stride) || x->n_rows == 1;
+static bool is_row_major(const sp_dense *x) {
+    return llabs(x->column_stride) <= llabs(x->row_stride) || x->base.n_rows == 1;
 }
 
-static void pack_row(const sp_matrix *x, sp_index row, sp_selection columns, double *out) {
+static void pack_row(const sp_dense *x, sp_index row, sp_selection columns, double *out) {
 #define COPY(type)                                                                \
     {                                                                             \
         const type *from = (const type *)x->values + row * x->row_stride;         \
@@ -65,7 +66,7 @@ static void pack_row(const sp_matrix *x, sp_index row, sp_selection columns, dou
 /* One cache line of each output row, from as many columns read side by side. */
 enum { LINE = 8 };
 
-static void pack_line_of_columns(const sp_matrix *x, sp_selection rows, sp_selection columns,
+static void pack_line_of_columns(const sp_dense *x, sp_selection rows, sp_selection columns,
                                  double *out, sp_index stride) {
 #define COPY(type)                                                                          \
     {                                                                                       \
@@ -82,8 +83,8 @@ static void pack_line_of_columns(const sp_matrix *x, sp_selection rows, sp_selec
 #undef COPY
 }
 
-void sp_matrix_pack(const sp_matrix *x, sp_selection rows, sp_selection columns, double *out,
-                    sp_index stride) {
+void sp_dense_pack(const sp_dense *x, sp_selection rows, sp_selection columns, double *out,
+                   sp_index stride) {
     sp_index done = 0;
     for (; !is_row_major(x) && done + LINE <= columns.count; done += LINE) {
         pack_line_of_columns(x, rows, sp_part(columns, done, LINE), out + done, stride);
@@ -94,15 +95,15 @@ void sp_matrix_pack(const sp_matrix *x, sp_selection rows, sp_selection columns,
     }
 }
 
-static sp_matrix transposed(const sp_matrix *x) {
-    sp_matrix turned = *x;
-    turned.n_rows = x->n_columns, turned.n_columns = x->n_rows;
+static sp_dense transposed(const sp_dense *x) {
+    sp_dense turned = *x;
+    turned.base.n_rows = x->base.n_columns, turned.base.n_columns = x->base.n_rows;
     turned.row_stride = x->column_stride, turned.column_stride = x->row_stride;
     return turned;
 }
 
-static void gather_column(const sp_matrix *x, sp_selection rows, sp_index column, double *out) {
-    sp_matrix turned = transposed(x);
+static void gather_column(const sp_dense *x, sp_selection rows, sp_index column, double *out) {
+    sp_dense turned = transposed(x);
     pack_row(&turned, column, rows, out);
 }
 
@@ -114,8 +115,8 @@ static sp_selection simplified(sp_selection s) {
     return s.count > 0 ? sp_range(sp_selected(s, 0), s.count) : s;
 }
 
-bool sp_matrix_pack_scaled(const sp_matrix *x, sp_selection rows, sp_selection columns,
-                           sp_block_scaling s, double *out) {
+bool sp_dense_pack_scaled(const sp_dense *x, sp_selection rows, sp_selection columns,
+                          sp_block_scaling s, double *out) {
     rows = simplified(rows), columns = simplified(columns);
     if (!is_row_major(x)) {
         for (sp_index j = 0; j < columns.count; j++, out += rows.count) {
@@ -137,22 +138,22 @@ bool sp_matrix_pack_scaled(const sp_matrix *x, sp_selection rows, sp_selection c
     return true;
 }
 
-void sp_matrix_gather(const sp_matrix *x, sp_selection rows, sp_selection columns,
-                      double *const *out) {
+void sp_dense_gather(const sp_dense *x, sp_selection rows, sp_selection columns,
+                     const sp_column *out) {
     /* A few rows at a time, so that columns share the pages and lines that those rows bring in. */
     sp_index depth = is_row_major(x) ? 64 : rows.count;
     for (sp_index i = 0; i < rows.count; i += depth) {
         for (sp_index j = 0; j < columns.count; j++) {
-            gather_column(x, sp_part(rows, i, depth), sp_selected(columns, j), out[j] + i);
+            gather_column(x, sp_part(rows, i, depth), sp_selected(columns, j), out[j].values + i);
         }
     }
 }
 
-static bool tiles_in_place(const sp_matrix *x) {
+static bool tiles_in_place(const sp_dense *x) {
     return x->element == SP_FLOAT64 && x->column_stride == 1;
 }
 
-sp_tiler sp_tiler_new(sp_context *ctx, const sp_matrix *x, sp_index depth, sp_index width) {
+sp_tiler sp_tiler_new(sp_context *ctx, const sp_dense *x, sp_index depth, sp_index width) {
     /* An odd number of cache lines per row keeps a column from falling in one cache set. */
     sp_index stride = width < LINE ? width : ((width + LINE - 1) / LINE | 1) * LINE;
     sp_tiler tiler = {x, ctx->simd, SP_NEW(ctx, const double *, depth), NULL, stride};
@@ -161,7 +162,7 @@ sp_tiler sp_tiler_new(sp_context *ctx, const sp_matrix *x, sp_index depth, sp_in
 }
 
 sp_tile sp_tiler_read(sp_tiler *tiler, sp_selection rows, sp_selection columns) {
-    const sp_matrix *x = tiler->matrix;
+    const sp_dense *x = tiler->matrix;
     sp_index done = 0;
     bool has_runs = x->element == SP_FLOAT64 && x->row_stride == 1 && !rows.list;
     for (; tiler->buffer && has_runs && done + SP_ROTATED_ROWS <= columns.count;
@@ -172,8 +173,8 @@ sp_tile sp_tiler_read(sp_tiler *tiler, sp_selection rows, sp_selection columns) 
         tiler->simd->interleave(from, rows.first, rows.count, tiler->buffer + done, tiler->stride);
     }
     if (tiler->buffer)
-        sp_matrix_pack(x, rows, sp_part(columns, done, columns.count), tiler->buffer + done,
-                       tiler->stride);
+        sp_dense_pack(x, rows, sp_part(columns, done, columns.count), tiler->buffer + done,
+                      tiler->stride);
     for (sp_index i = 0; i < rows.count; i++) {
         tiler->rows[i] = tiler->buffer ? tiler->buffer + i * tiler->stride
                                        : (const double *)x->values +
@@ -187,21 +188,21 @@ void sp_tiler_free(sp_context *ctx, sp_tiler *tiler) {
     sp_free(ctx, tiler->buffer);
 }
 
-void sp_matrix_add_product(sp_context *ctx, const sp_matrix *x, const double *vector, double *out) {
+void sp_dense_add_product(sp_context *ctx, const sp_dense *x, const double *vector, double *out) {
     /* Tiles follow the memory, so those of a column-major X are tiles of its transpose. */
     enum { DEPTH = 4, WIDTH = 512 };
-    bool by_rows = is_row_major(x) && (x->n_columns > 1 || x->n_rows == 1);
-    sp_matrix lines = by_rows ? *x : transposed(x);
+    bool by_rows = is_row_major(x) && (x->base.n_columns > 1 || x->base.n_rows == 1);
+    sp_dense lines = by_rows ? *x : transposed(x);
     sp_index width = tiles_in_place(&lines) ? 1 << 14 : WIDTH;
-    width = SP_MIN(width, lines.n_columns);
+    width = SP_MIN(width, lines.base.n_columns);
     sp_index depth = SP_MAX(DEPTH, DEPTH * WIDTH / width / DEPTH * DEPTH);
     sp_tiler tiler = sp_tiler_new(ctx, &lines, depth, width);
     double *dots = SP_NEW(ctx, double, depth);
-    for (sp_index i = 0; i < lines.n_rows && !ctx->status; i += depth) {
-        sp_selection rows = sp_part(sp_range(0, lines.n_rows), i, depth);
-        for (sp_index j = 0; j < lines.n_columns; j += width) {
+    for (sp_index i = 0; i < lines.base.n_rows && !ctx->status; i += depth) {
+        sp_selection rows = sp_part(sp_range(0, lines.base.n_rows), i, depth);
+        for (sp_index j = 0; j < lines.base.n_columns; j += width) {
             sp_tile tile =
-                sp_tiler_read(&tiler, rows, sp_part(sp_range(0, lines.n_columns), j, width));
+                sp_tiler_read(&tiler, rows, sp_part(sp_range(0, lines.base.n_columns), j, width));
             if (by_rows) {
                 ctx->simd->dots(tile.width, tile.rows, tile.depth, vector + j, dots);
                 for (sp_index k = 0; k < tile.depth; k++) out[i + k] += dots[k];
@@ -209,18 +210,15 @@ void sp_matrix_add_product(sp_context *ctx, const sp_matrix *x, const double *ve
                 ctx->simd->combine(tile.width, tile.rows, tile.depth, vector + i, out + j);
             }
         }
-        sp_poll(ctx, (double)(depth * lines.n_columns));
+        sp_poll(ctx, (double)(depth * lines.base.n_columns));
     }
 }
 
-void sp_scatter(sp_selection rows, const double *v, double *all) {
-    for (sp_index i = 0; i < rows.count; i++) all[sp_selected(rows, i)] = v[i];
-}
-
-sp_index sp_tile_width(const sp_matrix *x, sp_index depth) {
+sp_index sp_tile_width(const sp_dense *x, sp_index depth) {
     /* Rows want long runs for the prefetcher; columns are long runs already. */
     enum { CACHED_ELEMENTS = 1 << 15 };
     sp_index least = is_row_major(x) ? SP_MAX_TILE_WIDTH / 2 : 2 * LINE;
     sp_index fitting = CACHED_ELEMENTS / depth / LINE * LINE;
-    return SP_MIN(SP_MAX(fitting, least), SP_MAX_TILE_WIDTH);
+    sp_index width = SP_MIN(SP_MAX(fitting, least), SP_MAX_TILE_WIDTH);
+    return SP_MIN(width, x->base.n_columns);
 }

@@ -1,8 +1,8 @@
 /* ZᵀWZ for sparse columns, at one product for each pair of entries that share a row. */
 #include <string.h>
 
-#include "design/columns.h"
 #include "linalg/triangle.h"
+#include "matrix/column.h"
 
 typedef struct {
     double value;

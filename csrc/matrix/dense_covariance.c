@@ -1,9 +1,10 @@
 /* Each panel of rows is centred on its own mean before it is multiplied, and merged by Chan's
  * update: the merge term is one more row of the panel. Nothing is formed by subtraction. */
+#include <math.h>
 #include <string.h>
 
-#include "design/summary.h"
 #include "linalg/blas.h"
+#include "matrix/dense.h"
 
 typedef struct {
     sp_tiler tiler;
@@ -11,27 +12,18 @@ typedef struct {
     sp_index first; /* its place among the columns of [X Y] */
 } source;
 
-static void mirror_lower_triangle(double *a, sp_index width) {
-    enum { BLOCK = 16 };
-    for (sp_index first = 0; first < width; first += BLOCK) {
-        for (sp_index i = first; i < width; i++) {
-            for (sp_index j = first; j < SP_MIN(first + BLOCK, i); j++)
-                a[j * width + i] = a[i * width + j];
-        }
-    }
-}
-
 /* Writes √wᵢ(xᵢ − panel mean) for each row, and then the merge row. The columns to the right are
  * spoilt. */
 static void centre_panel(sp_context *ctx, source *from, sp_selection rows, const double *weights,
                          const double *roots, const double *probes, double weight_before,
                          double weight, double *panel, sp_index stride) {
-    sp_index width = from->tiler.matrix->n_columns;
+    sp_index width = from->tiler.matrix->base.n_columns;
     sp_summary s = from->summary;
     sp_tile tile = sp_tiler_read(&from->tiler, rows, sp_range(0, width));
     double *out = panel + from->first, *mean = out + rows.count * stride;
     memset(mean, 0, (size_t)width * sizeof *mean);
-    ctx->simd->tile_sums(tile, weights, probes, sp_summary_sums(s, mean));
+    ctx->simd->tile_sums(tile, weights, probes,
+                         (sp_column_sums){s.shift, mean, s.fingerprint, s.low, s.high});
     for (sp_index j = 0; j < width; j++) mean[j] /= weight;
     ctx->simd->tile_centre(tile, roots, s.shift, mean, out, stride);
     double share = weight / (weight_before + weight), merge = sqrt(weight_before * share);
@@ -42,9 +34,8 @@ static void centre_panel(sp_context *ctx, source *from, sp_selection rows, const
     }
 }
 
-static void dense_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y,
-                             sp_selection rows, const double *weights, sp_summary summary,
-                             double *covariance) {
+void sp_dense_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y, sp_selection rows,
+                         const double *weights, sp_summary summary, double *covariance) {
     enum { MOST_ROWS = 255, NARROW = 320 };
     sp_index width = x->n_columns + y->n_columns,
              stride = ((width + 10) / 8 | 1) * 8; /* an odd number of cache lines */
@@ -57,13 +48,13 @@ static void dense_covariance(sp_context *ctx, const sp_matrix *x, const sp_matri
                                                        : MOST_ROWS);
     double *panel = SP_NEW(ctx, double, (depth + 1) * stride), probes[MOST_ROWS], roots[MOST_ROWS];
     source sources[2] = {
-        {sp_tiler_new(ctx, x, depth, x->n_columns), summary, 0},
-        {sp_tiler_new(ctx, y, depth, y->n_columns), sp_summary_from(summary, x->n_columns),
-         x->n_columns},
+        {sp_tiler_new(ctx, sp_as_dense(x), depth, x->n_columns), summary, 0},
+        {sp_tiler_new(ctx, sp_as_dense(y), depth, y->n_columns),
+         sp_summary_from(summary, x->n_columns), x->n_columns},
     };
     if (ctx->status) return;
-    sp_summary_start(x, rows, weights, sources[0].summary);
-    sp_summary_start(y, rows, weights, sources[1].summary);
+    sp_dense_start_summary(sp_as_dense(x), rows, weights, sources[0].summary);
+    sp_dense_start_summary(sp_as_dense(y), rows, weights, sources[1].summary);
 
     double weight_before = 0;
     for (sp_index first = 0; first < rows.count && !ctx->status; first += depth) {
@@ -87,11 +78,4 @@ static void dense_covariance(sp_context *ctx, const sp_matrix *x, const sp_matri
         }
         weight_before += weight;
     }
-}
-
-void sp_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y, sp_selection rows,
-                   const double *weights, sp_summary summary, double *covariance) {
-    (x->starts ? sp_sparse_covariance : dense_covariance)(ctx, x, y, rows, weights, summary,
-                                                          covariance);
-    mirror_lower_triangle(covariance, x->n_columns + y->n_columns);
 }

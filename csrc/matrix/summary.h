@@ -1,0 +1,36 @@
+/* What the first pass over X learns about each of its columns. */
+#ifndef SP_MATRIX_SUMMARY_H
+#define SP_MATRIX_SUMMARY_H
+
+#include "matrix/selection.h"
+
+/* One value per column. The mean is shift + mean: two parts keep the digits of a column that lies
+ * far from zero. The fingerprint is Xᵀu for a fixed pseudo-random u; it is not finite if X is not,
+ * and it tells when X has changed and which columns are identical. */
+typedef struct {
+    double *shift, *mean, *fingerprint, *low, *high;
+} sp_summary;
+
+/* The summary of the columns from j on. */
+static inline sp_summary sp_summary_from(sp_summary s, sp_index j) {
+    return (sp_summary){s.shift + j, s.mean + j, s.fingerprint + j, s.low + j, s.high + j};
+}
+
+/* The fingerprint's u for one row: in [1, 2) and of either sign, from a SplitMix hash. */
+static inline double sp_row_probe(sp_index row) {
+    uint64_t h = ((uint64_t)row + 1) * 0x9E3779B97F4A7C15u;
+    h = (h ^ h >> 30) * 0xBF58476D1CE4E5B9u;
+    h = (h ^ h >> 27) * 0x94D049BB133111EBu;
+    h ^= h >> 31;
+    double size = 1 + (double)(int64_t)(h >> 12) * 0x1p-52;
+    return size * (double)(1 - 2 * (int)(h & 1));
+}
+
+static inline double *sp_new_probes(sp_context *ctx, sp_selection rows) {
+    double *probes = SP_NEW(ctx, double, rows.count);
+    for (sp_index i = 0; probes && i < rows.count; i++)
+        probes[i] = sp_row_probe(sp_selected(rows, i));
+    return probes;
+}
+
+#endif
