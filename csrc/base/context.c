@@ -51,7 +51,8 @@ void *sp_alloc(sp_context *ctx, sp_index count, size_t size) {
     if (ctx->status != SP_OK) return NULL;
     bool fits = count >= 0 && (uint64_t)count <= (SIZE_MAX / 2) / size;
     size_t bytes = fits ? (size_t)count * size : 0;
-    char *allocation = fits && audit(ctx, 1, bytes) ? calloc(1, bytes + OVERHEAD) : NULL;
+    bool is_allowed = fits && audit(ctx, 1, bytes);
+    char *allocation = is_allowed ? calloc(1, bytes + OVERHEAD) : NULL;
     if (!allocation) {
         ctx->status = SP_NO_MEMORY;
         return NULL;

@@ -35,6 +35,7 @@ typedef struct {
     /* If set, it is told of each block taken (bytes > 0), which it may refuse, and given back. */
     int (*audit)(void *auditor, int64_t bytes);
     void *auditor;
+    unsigned forced_routes, taken_routes; /* as in base/routes.h */
     sp_status status;
     double work; /* multiply-adds so far; algorithms choose by this, never by the clock */
     double work_at_last_poll;

@@ -1,5 +1,6 @@
 #include "design/columns.h"
 
+/* A column that leaves a working set often returns within a few λ. */
 enum { TRIMS_TO_SURVIVE = 4 };
 
 struct sp_cached_column {
@@ -58,7 +59,9 @@ void sp_columns_trim(sp_context *ctx, sp_column_cache *cache) {
         struct sp_cached_column *entry = &cache->entries[e];
         if (cache->clock - entry->last_used < TRIMS_TO_SURVIVE) continue;
         sp_free(ctx, entry->column.values);
-        cache->entry_of[cache->entries[--cache->size].feature] = (int32_t)e + 1;
+        /* The last entry takes its place. */
+        cache->size--;
+        cache->entry_of[cache->entries[cache->size].feature] = (int32_t)e + 1;
         cache->entry_of[entry->feature] = 0;
         *entry = cache->entries[cache->size];
     }

@@ -3,8 +3,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/routes.h"
+
 /* Covers the rounding in this arithmetic itself. */
 static const double ROUNDING = 1e-13;
+
+/* What a listed column of the sketch costs, over one in a pass. */
+static const double LISTED_SKETCH_COST = 1.5;
 
 static sp_pass pass_new(sp_context *ctx, const sp_design *design) {
     sp_index n = design->rows.count;
@@ -13,21 +18,28 @@ static sp_pass pass_new(sp_context *ctx, const sp_design *design) {
 }
 
 sp_scan sp_scan_new(sp_context *ctx, const sp_design *design, const double *weights) {
-    const sp_sketch *sketch = design->sketch;
     sp_index p = design->n_features;
     sp_scan scan = {.design = design, .weights = weights};
-    scan.gradient = SP_NEW(ctx, double, p), scan.previous = SP_NEW(ctx, double, p);
-    scan.error = SP_NEW(ctx, double, p), scan.scratch = SP_NEW(ctx, double, p);
-    if (!sketch) return scan;
+    scan.gradient = SP_NEW(ctx, double, p);
+    scan.previous = SP_NEW(ctx, double, p);
+    scan.error = SP_NEW(ctx, double, p);
+    scan.scratch = SP_NEW(ctx, double, p);
+    if (!design->matrix) return scan;
+    if (!sp_choose_shared(ctx, SP_SCAN_SKETCH, design->sketch != NULL, true)) return scan;
+    const sp_sketch *sketch = design->sketch;
+    scan.sketch = sketch;
     sp_index n = design->rows.count;
-    scan.spread = SP_NEW(ctx, double, p), scan.origin = SP_NEW(ctx, double, p);
-    scan.vector = SP_NEW(ctx, double, n), scan.sketched = SP_NEW(ctx, double, n);
+    scan.spread = SP_NEW(ctx, double, p);
+    scan.origin = SP_NEW(ctx, double, p);
+    scan.vector = SP_NEW(ctx, double, n);
+    scan.sketched = SP_NEW(ctx, double, n);
     scan.anchor = pass_new(ctx, design);
     scan.rounded = SP_NEW(ctx, int16_t, sketch->bytes.n_rows);
     if (ctx->status) return scan;
     double rounding = ROUNDING * sqrt((double)n);
     for (sp_index j = 0; j < p; j++) {
-        double spread = scan.spread[j] = sketch->step[j] * design->gain[j];
+        double spread = sketch->step[j] * design->gain[j];
+        scan.spread[j] = spread;
         scan.origin[j] =
             (sketch->low[j] - design->centre[j]) * design->gain[j] - spread * sketch->low_level;
         scan.error[j] = spread * sqrt(sketch->squared_error[j]) +
@@ -51,10 +63,13 @@ static void exact_products(sp_context *ctx, sp_scan *scan, sp_selection features
 void sp_scan_exact(sp_context *ctx, sp_scan *scan, const double *r, const double *known) {
     const sp_design *design = scan->design;
     sp_index p = design->n_features;
-    if (!known) exact_products(ctx, scan, sp_range(0, p), r, scan->gradient);
-    for (sp_index j = 0; known && j < p; j++) scan->gradient[j] = known[j] * design->gain[j];
-    scan->a = scan->b = 0;
-    if (design->sketch) {
+    if (known) {
+        for (sp_index j = 0; j < p; j++) scan->gradient[j] = known[j] * design->gain[j];
+        scan->a = scan->b = 0;
+    } else {
+        exact_products(ctx, scan, sp_range(0, p), r, scan->gradient);
+    }
+    if (scan->sketch) {
         copy(scan->anchor.products, scan->gradient, p);
         copy(scan->anchor.vector, r, design->rows.count);
     }
@@ -67,34 +82,41 @@ static void sketch_products(sp_context *ctx, sp_scan *scan, sp_selection feature
                             double *out) {
     const sp_design *design = scan->design;
     sp_index n = design->rows.count;
-    const double *r0 = scan->anchor.vector, square = ctx->simd->dot(n, r0, r0);
-    double theta = square > 0 ? ctx->simd->dot(n, r, r0) / square : 0, largest = 1e-290;
+    const double *r0 = scan->anchor.vector;
+    double square = ctx->simd->dot(n, r0, r0);
+    double theta = square > 0 ? ctx->simd->dot(n, r, r0) / square : 0;
+    double largest = 1e-290; /* so that the unit has an inverse */
     double *d = scan->sketched;
     for (sp_index i = 0; i < n; i++) {
         d[i] = r[i] - theta * r0[i];
         largest = SP_MAX(largest, fabs(d[i]));
     }
-    double unit = largest / INT16_MAX, gain = 1 / unit, missed = 0;
+    double unit = largest / INT16_MAX;
+    double gain = 1 / unit;
+    double missed = 0;
     int64_t total = 0;
     for (sp_index i = 0; i < n; i++) {
         double exact = SP_MAX(d[i] * gain, -INT16_MAX); /* which also disposes of a NaN */
         int16_t level = (int16_t)((int32_t)(exact + 32768.5) - 32768);
-        scan->rounded[sp_selected(design->rows, i)] = level, total += level;
+        scan->rounded[sp_selected(design->rows, i)] = level;
+        total += level;
         missed += (exact - level) * (exact - level) / scan->weights[i];
-        d[i] = unit * level, scan->vector[i] = theta * r0[i] + d[i];
+        d[i] = unit * level;
+        scan->vector[i] = theta * r0[i] + d[i];
     }
-    sp_sketch_multiply(ctx, design->sketch, features, scan->rounded, out);
+    sp_sketch_multiply(ctx, scan->sketch, features, scan->rounded, out);
     for (sp_index c = 0; c < features.count; c++) {
         sp_index j = sp_selected(features, c);
         out[c] = unit * (scan->spread[j] * out[c] + scan->origin[j] * (double)total) +
                  theta * scan->anchor.products[j];
     }
-    scan->a = sqrt(ctx->simd->dot(n, d, d)), scan->b = unit * sqrt(missed);
+    scan->a = sqrt(ctx->simd->dot(n, d, d));
+    scan->b = unit * sqrt(missed);
 }
 
 static void estimate(sp_context *ctx, sp_scan *scan, sp_selection features, const double *r,
                      double *out) {
-    (scan->design->sketch ? sketch_products : exact_products)(ctx, scan, features, r, out);
+    (scan->sketch ? sketch_products : exact_products)(ctx, scan, features, r, out);
 }
 
 void sp_scan_estimate(sp_context *ctx, sp_scan *scan, const double *r) {
@@ -104,13 +126,16 @@ void sp_scan_estimate(sp_context *ctx, sp_scan *scan, const double *r) {
 void sp_scan_gram(sp_context *ctx, sp_scan *scan, const sp_index *support, const double *beta,
                   sp_index count, const double *wanted) {
     const sp_design *design = scan->design;
-    sp_index p = design->n_features, n_wanted = 0;
+    sp_index p = design->n_features;
+    sp_index n_wanted = 0;
     const double *target = sp_gram_row(design, p);
     double *g = scan->gradient;
     for (sp_index j = 0; j < p; j++) n_wanted += wanted[j] < INFINITY;
-    memcpy(g, target, (size_t)p * sizeof *g);
+    copy(g, target, p);
+    /* The Gram matrix is symmetric, so read whichever rows are fewer. */
     if (n_wanted < count) {
-        double *spread_beta = memset(scan->scratch, 0, (size_t)p * sizeof *g);
+        double *spread_beta = scan->scratch;
+        memset(spread_beta, 0, (size_t)p * sizeof *spread_beta);
         for (sp_index c = 0; c < count; c++)
             spread_beta[support[c]] = beta[c] * design->gain[support[c]];
         for (sp_index j = 0; j < p; j++) {
@@ -140,13 +165,13 @@ void sp_scan_advance(sp_scan *scan) {
 }
 
 sp_index sp_scan_flag(sp_context *ctx, const sp_scan *scan, sp_flag_rule rule, sp_index *flagged) {
-    sp_estimates estimates = {{scan->gradient, scan->gradient},
-                              {1, 0},
-                              scan->gradient,
-                              scan->previous,
-                              scan->error,
-                              scan->a,
-                              scan->b};
+    sp_estimates estimates = {.part = {scan->gradient, scan->gradient},
+                              .share = {1, 0},
+                              .gradient = scan->gradient,
+                              .previous = scan->previous,
+                              .error = scan->error,
+                              .a = scan->a,
+                              .b = scan->b};
     return ctx->simd->flag(scan->design->n_features, &estimates, &rule, flagged);
 }
 
@@ -157,25 +182,35 @@ static void remember_pass(sp_context *ctx, sp_scan *scan, const double *r) {
     if (!pass.products) pass = pass_new(ctx, design);
     if (ctx->status) return;
     copy(pass.products, scan->gradient, design->n_features);
-    copy(pass.vector, design->sketch ? scan->vector : r, design->rows.count);
-    if (design->sketch) copy(pass.sketched, scan->sketched, design->rows.count);
-    scan->recent[1] = scan->recent[0], scan->recent[0] = pass;
-    scan->screens = 1, scan->spent = 1;
+    copy(pass.vector, scan->sketch ? scan->vector : r, design->rows.count);
+    if (scan->sketch) copy(pass.sketched, scan->sketched, design->rows.count);
+    scan->recent[1] = scan->recent[0];
+    scan->recent[0] = pass;
+    scan->screens = 1;
+    scan->spent = 1;
 }
 
-/* The combination of the last two passes that is nearest to r. A slight ridge keeps it tame. */
+/* Estimates from s·p + t·q, the combination of the last two passes that is nearest to r in the
+ * norm ‖·/√w‖. A slight ridge keeps s and t bounded. */
 static sp_estimates extrapolate(const sp_scan *scan, const double *r) {
-    const sp_pass *p = &scan->recent[0], *q = &scan->recent[scan->recent[1].products != NULL];
+    const sp_pass *p = &scan->recent[0];
+    const sp_pass *q = scan->recent[1].products ? &scan->recent[1] : p;
     sp_index n = scan->design->rows.count;
     double pp = 0, pq = 0, qq = 0, pr = 0, qr = 0;
     for (sp_index i = 0; i < n; i++) {
-        double inverse = 1 / scan->weights[i], u = p->vector[i] * inverse,
-               v = q->vector[i] * inverse;
-        pp += u * p->vector[i], pq += u * q->vector[i], qq += v * q->vector[i];
-        pr += u * r[i], qr += v * r[i];
+        double inverse = 1 / scan->weights[i];
+        double u = p->vector[i] * inverse;
+        double v = q->vector[i] * inverse;
+        pp += u * p->vector[i];
+        pq += u * q->vector[i];
+        qq += v * q->vector[i];
+        pr += u * r[i];
+        qr += v * r[i];
     }
-    pp *= 1 + 1e-8, qq *= 1 + 1e-8;
-    double t = (qr - pq / pp * pr) / (qq - pq / pp * pq), s = (pr - t * pq) / pp;
+    pp *= 1 + 1e-8;
+    qq *= 1 + 1e-8;
+    double t = (qr - pq / pp * pr) / (qq - pq / pp * pq);
+    double s = (pr - t * pq) / pp;
     /* A denormal weight has no inverse, and a radius of NaN would clear every feature. */
     double size = fabs(s) * sqrt(pp) + fabs(t) * sqrt(qq);
     if (!isfinite(size)) s = t = size = 0;
@@ -183,21 +218,22 @@ static sp_estimates extrapolate(const sp_scan *scan, const double *r) {
     for (sp_index i = 0; i < n; i++) {
         double d = s * p->sketched[i] + t * q->sketched[i];
         double delta = r[i] - s * p->vector[i] - t * q->vector[i];
-        sketched += d * d, missed += delta * (delta / scan->weights[i]);
+        sketched += d * d;
+        missed += delta * (delta / scan->weights[i]);
     }
-    return (sp_estimates){{p->products, q->products},
-                          {s, t},
-                          scan->gradient,
-                          scan->previous,
-                          scan->error,
-                          sqrt(sketched),
-                          sqrt(missed) * (1 + 1e-6) + ROUNDING * size};
+    return (sp_estimates){.part = {p->products, q->products},
+                          .share = {s, t},
+                          .gradient = scan->gradient,
+                          .previous = scan->previous,
+                          .error = scan->error,
+                          .a = sqrt(sketched),
+                          .b = sqrt(missed) * (1 + 1e-6) + ROUNDING * size};
 }
 
-/* Scattered columns cost this much more each than those of a pass. */
-static double scatter_cost(const sp_design *design) {
-    if (design->sketch) return design->sketch->by_row ? INFINITY : 1.5;
-    return sp_design_costs(design).listed;
+/* What a listed column costs, over one in a pass; ∞ if only a pass is possible. */
+static double listed_cost(const sp_scan *scan) {
+    if (!scan->sketch) return sp_design_costs(scan->design).listed;
+    return scan->sketch->by_row ? INFINITY : LISTED_SKETCH_COST;
 }
 
 static void estimate_listed(sp_context *ctx, sp_scan *scan, const double *r, const sp_index *list,
@@ -208,7 +244,8 @@ static void estimate_listed(sp_context *ctx, sp_scan *scan, const double *r, con
 
 void sp_scan_estimate_some(sp_context *ctx, sp_scan *scan, const double *r, const sp_index *list,
                            sp_index count) {
-    if (scatter_cost(scan->design) * (double)count < (double)scan->design->n_features) {
+    bool is_cheaper = listed_cost(scan) * (double)count < (double)scan->design->n_features;
+    if (sp_choose_shared(ctx, SP_RESCAN_LISTED, listed_cost(scan) < INFINITY, is_cheaper)) {
         estimate_listed(ctx, scan, r, list, count);
     } else {
         sp_scan_estimate(ctx, scan, r);
@@ -223,14 +260,15 @@ sp_index sp_scan_screen(sp_context *ctx, sp_scan *scan, const double *r, sp_flag
         sp_index count = ctx->simd->flag(p, &estimates, &rule, flagged);
         /* The list grows from call to call. A new pass is due once it costs more than the average
          * since the last one, that pass included. */
-        double cost = scatter_cost(scan->design) * (double)count / (double)p;
-        if (cost * scan->screens < scan->spent) {
-            scan->screens++, scan->spent += cost;
+        double cost = listed_cost(scan) * (double)count / (double)p;
+        if (sp_choose_shared(ctx, SP_RESCAN_LISTED, true, cost * scan->screens < scan->spent)) {
+            scan->screens++;
+            scan->spent += cost;
             estimate_listed(ctx, scan, r, flagged, count);
             return count;
         }
     }
     sp_scan_estimate(ctx, scan, r);
-    if (scatter_cost(scan->design) < INFINITY) remember_pass(ctx, scan, r);
+    if (listed_cost(scan) < INFINITY) remember_pass(ctx, scan, r);
     return sp_scan_flag(ctx, scan, rule, flagged);
 }

@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct sp_scan {
     const sp_design *design;
+    const sp_sketch *sketch; /* the design's, if it is used */
     const double *weights;
     double *gradient, *previous; /* the latest estimates, and those before sp_scan_advance */
     double *error, a, b;         /* the radius of feature j is a·error[j] + b */

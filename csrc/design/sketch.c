@@ -1,26 +1,29 @@
 #include "design/sketch.h"
 
+#include "base/routes.h"
+
 /* Below this many entries a copy stays in cache, where it is multiplied faster than X's bytes. */
 enum { LEAST_OWN_SKETCH = 1 << 23 };
 
-static bool read_in_place(const sp_matrix *x, sp_sketch *sketch) {
-    if (x->n_rows * x->n_columns < LEAST_OWN_SKETCH || !x->ops->as_bytes) return false;
-    return x->ops->as_bytes(x, &sketch->bytes, &sketch->by_row);
+static bool as_bytes(const sp_matrix *x, sp_sketch *sketch) {
+    return x->ops->as_bytes && x->ops->as_bytes(x, &sketch->bytes, &sketch->by_row);
 }
 
 bool sp_is_own_sketch(const sp_matrix *x) {
     sp_sketch unused;
-    return read_in_place(x, &unused);
+    return x->n_rows * x->n_columns >= LEAST_OWN_SKETCH && as_bytes(x, &unused);
 }
 
 static sp_index round_up(sp_index count, sp_index unit) { return (count + unit - 1) / unit * unit; }
 
 sp_sketch sp_sketch_new(sp_context *ctx, const sp_matrix *x) {
-    sp_index n = x->n_rows, p = x->n_columns;
+    sp_index n = x->n_rows;
+    sp_index p = x->n_columns;
     sp_sketch sketch = {.low = SP_NEW(ctx, double, p),
                         .step = SP_NEW(ctx, double, p),
                         .squared_error = SP_NEW(ctx, double, p)};
-    if (read_in_place(x, &sketch)) {
+    bool is_bytes = as_bytes(x, &sketch);
+    if (sp_choose_shared(ctx, SP_SKETCH_IN_PLACE, is_bytes, sp_is_own_sketch(x))) {
         sketch.low_level = -sketch.bytes.flip;
         for (sp_index j = 0; j < p && !ctx->status; j++) sketch.step[j] = 1;
         return sketch;
@@ -28,8 +31,9 @@ sp_sketch sp_sketch_new(sp_context *ctx, const sp_matrix *x) {
     /* A stride of a power of two would put neighbouring columns in one cache set. */
     sp_index stride = round_up(n, SP_GROUP_DEPTH);
     if (stride % 256 == 0) stride += 64;
-    sketch.levels = SP_NEW(ctx, uint8_t, p *stride + SP_BYTE_RUN);
+    sketch.levels = SP_NEW(ctx, uint8_t, (p * stride + SP_BYTE_RUN));
     sketch.bytes = (sp_bytes){sketch.levels, round_up(n, SP_BYTE_RUN), p, stride, 0};
+    sketch.by_row = false;
     sketch.low_level = -SP_TOP_LEVEL / 2;
     return sketch;
 }
@@ -42,7 +46,8 @@ static void fill(sp_context *ctx, void *state, sp_tile tile, sp_index row, sp_in
     double gain[SP_MAX_TILE_WIDTH];
     for (sp_index j = 0; j < tile.width; j++) {
         double step = (high[j] - low[j]) * (1.0 / SP_TOP_LEVEL);
-        sketch->low[column + j] = low[j], sketch->step[column + j] = step;
+        sketch->low[column + j] = low[j];
+        sketch->step[column + j] = step;
         gain[j] = step > 0 ? 1 / step : 0;
     }
     sp_index stride = sketch->bytes.stride;
@@ -59,7 +64,7 @@ sp_tile_visitor sp_sketch_filler(sp_sketch *sketch) {
 
 void sp_sketch_multiply(sp_context *ctx, const sp_sketch *sketch, sp_selection columns,
                         const int16_t *v, double *out) {
-    sp_index batch = 64 * (1 + (1 << 21) / sketch->bytes.n_rows);
+    sp_index batch = 64 * (1 + (1 << 21) / sketch->bytes.n_rows); /* columns between polls */
     for (sp_index c = 0; c < columns.count; c += batch) {
         sp_selection part = sp_part(columns, c, batch);
         sp_bytes block = sketch->bytes;

@@ -4,14 +4,17 @@
 #include <string.h>
 
 void sp_anderson_reset(sp_context *ctx, sp_anderson *anderson, sp_index size) {
-    anderson->size = size, anderson->count = 0;
+    anderson->size = size;
+    anderson->count = 0;
     SP_RESERVE(ctx, anderson->images, SP_ANDERSON_MEMORY * size);
     SP_RESERVE(ctx, anderson->steps, SP_ANDERSON_MEMORY * size);
 }
 
 void sp_anderson_record(sp_context *ctx, sp_anderson *anderson, const double *x,
                         const double *image) {
-    sp_index n = anderson->size, place = anderson->count++ % SP_ANDERSON_MEMORY;
+    sp_index n = anderson->size;
+    sp_index place = anderson->count % SP_ANDERSON_MEMORY;
+    anderson->count++;
     double *step = anderson->steps + place * n;
     memcpy(anderson->images + place * n, image, (size_t)n * sizeof *image);
     for (sp_index i = 0; i < n; i++) step[i] = image[i] - x[i];
@@ -24,10 +27,16 @@ void sp_anderson_record(sp_context *ctx, sp_anderson *anderson, const double *x,
 bool sp_anderson_extrapolate(sp_context *ctx, const sp_anderson *anderson, double *out) {
     int m = (int)SP_MIN(anderson->count, SP_ANDERSON_MEMORY);
     if (m < 2) return false;
-    /* The weights are proportional to P⁻¹1. A relative ridge keeps the elimination safe. */
-    double p[SP_ANDERSON_MEMORY][SP_ANDERSON_MEMORY], weights[SP_ANDERSON_MEMORY], total = 0;
+    /* The weights are proportional to P⁻¹1, for P the Gram matrix of the steps. A relative ridge
+     * keeps the elimination safe. */
+    double p[SP_ANDERSON_MEMORY][SP_ANDERSON_MEMORY];
+    double weights[SP_ANDERSON_MEMORY];
+    double total = 0;
     memcpy(p, anderson->products, sizeof p);
-    for (int i = 0; i < m; i++) p[i][i] *= 1 + 1e-10, weights[i] = 1;
+    for (int i = 0; i < m; i++) {
+        p[i][i] *= 1 + 1e-10;
+        weights[i] = 1;
+    }
     for (int i = 0; i < m; i++) {
         if (!(p[i][i] > 0)) return false;
         for (int below = i + 1; below < m; below++) {
@@ -38,13 +47,16 @@ bool sp_anderson_extrapolate(sp_context *ctx, const sp_anderson *anderson, doubl
     }
     for (int i = m - 1; i >= 0; i--) {
         for (int j = i + 1; j < m; j++) weights[i] -= p[i][j] * weights[j];
-        total += weights[i] /= p[i][i];
+        weights[i] /= p[i][i];
+        total += weights[i];
     }
     if (!(total > 0) || !isfinite(total)) return false;
 
     const double *images[SP_ANDERSON_MEMORY];
-    for (int i = 0; i < m; i++)
-        images[i] = anderson->images + i * anderson->size, weights[i] /= total;
+    for (int i = 0; i < m; i++) {
+        images[i] = anderson->images + i * anderson->size;
+        weights[i] /= total;
+    }
     memset(out, 0, (size_t)anderson->size * sizeof *out);
     ctx->simd->combine(anderson->size, images, m, weights, out);
     return true;

@@ -19,37 +19,37 @@ typedef struct sp_blas {
                    sp_blas_int *info);
 } sp_blas;
 
+/* Fortran takes every argument by reference. */
+#define BY_REFERENCE(count) (&(sp_blas_int){(sp_blas_int)(count)})
+
 /* Adds alpha·PᵀP to the lower triangle of the row-major `sum` (width × width), where the
  * row-major panel P is depth × width. */
 static inline void sp_add_outer_products(sp_context *ctx, double alpha, double *panel,
                                          sp_index depth, sp_index width, sp_index panel_stride,
                                          double *sum) {
-    sp_blas_int n = (sp_blas_int)width, k = (sp_blas_int)depth, lda = (sp_blas_int)panel_stride;
-    char upper = 'U', plain = 'N';
+    sp_blas_int *n = BY_REFERENCE(width);
     double one = 1;
-    ctx->blas->dsyrk(&upper, &plain, &n, &k, &alpha, panel, &lda, &one, sum, &n);
+    ctx->blas->dsyrk("U", "N", n, BY_REFERENCE(depth), &alpha, panel, BY_REFERENCE(panel_stride),
+                     &one, sum, n);
     sp_poll(ctx, 0.5 * (double)depth * (double)width * (double)width);
 }
 
 /* The same in single precision, for a square `sum` and alpha = 1. */
 static inline void sp_add_single_outer_products(sp_context *ctx, sp_singles panel, sp_singles sum) {
-    sp_blas_int n = (sp_blas_int)sum.count, k = (sp_blas_int)panel.count;
-    sp_blas_int lda = (sp_blas_int)panel.stride, ldc = (sp_blas_int)sum.stride;
-    char upper = 'U', plain = 'N';
     float one = 1;
-    ctx->blas->ssyrk(&upper, &plain, &n, &k, &one, panel.values, &lda, &one, sum.values, &ldc);
+    ctx->blas->ssyrk("U", "N", BY_REFERENCE(sum.count), BY_REFERENCE(panel.count), &one,
+                     panel.values, BY_REFERENCE(panel.stride), &one, sum.values,
+                     BY_REFERENCE(sum.stride));
     sp_poll(ctx, 0.25 * (double)panel.count * (double)sum.count * (double)sum.count);
 }
 
-/* Replaces the row-major lower triangle of A = LLᵀ with L⁻¹. False if A is not positive definite.
- */
+/* Replaces the row-major lower triangle of A = LLᵀ with L⁻¹. False unless A is definite. */
 static inline bool sp_invert_single_factor(sp_context *ctx, sp_singles a) {
-    sp_blas_int n = (sp_blas_int)a.count, lda = (sp_blas_int)a.stride, info;
-    char upper = 'U', general = 'N';
+    sp_blas_int info;
     double work = (double)(a.count * a.count * a.count) / 12;
-    ctx->blas->spotrf(&upper, &n, a.values, &lda, &info);
+    ctx->blas->spotrf("U", BY_REFERENCE(a.count), a.values, BY_REFERENCE(a.stride), &info);
     if (sp_poll(ctx, work) || info) return false;
-    ctx->blas->strtri(&upper, &general, &n, a.values, &lda, &info);
+    ctx->blas->strtri("U", "N", BY_REFERENCE(a.count), a.values, BY_REFERENCE(a.stride), &info);
     return !sp_poll(ctx, work) && !info;
 }
 
@@ -57,17 +57,22 @@ static inline bool sp_invert_single_factor(sp_context *ctx, sp_singles a) {
  * The eigenvalues increase. */
 static inline void sp_symmetric_eigen(sp_context *ctx, sp_index order, double *a, double *values) {
     if (order == 1) {
-        *values = *a, *a = 1;
+        values[0] = a[0];
+        a[0] = 1;
         return;
     }
-    sp_blas_int n = (sp_blas_int)order, room = 1 + 6 * n + 2 * n * n, index_room = 3 + 5 * n, info;
+    sp_blas_int n = (sp_blas_int)order;
+    sp_blas_int room = 1 + 6 * n + 2 * n * n;
+    sp_blas_int index_room = 3 + 5 * n;
+    sp_blas_int info;
     double *work = SP_NEW(ctx, double, room + index_room);
     if (!work) return;
-    char vectors = 'V', upper = 'U';
-    ctx->blas->dsyevd(&vectors, &upper, &n, a, &n, values, work, &room,
-                      (sp_blas_int *)(work + room), &index_room, &info);
+    ctx->blas->dsyevd("V", "U", &n, a, &n, values, work, &room, (sp_blas_int *)(work + room),
+                      &index_room, &info);
     sp_free(ctx, work);
     sp_poll(ctx, (double)(order * order * (3 * order + 300)));
 }
+
+#undef BY_REFERENCE
 
 #endif

@@ -5,7 +5,7 @@
 
 bool sp_cholesky_stage(sp_context *ctx, sp_cholesky *factor, sp_index count, double **rows) {
     sp_index size = factor->size + count;
-    factor->stride = (size / 8 | 1) * 8 + 16;
+    factor->stride = (size / 8 | 1) * 8 + 16; /* an odd number of cache lines */
     SP_RESERVE(ctx, factor->lower, sp_triangle_size(size));
     SP_RESERVE(ctx, factor->inverse_diagonal, size);
     SP_RESERVE(ctx, factor->scratch, SP_CHOLESKY_BLOCK * factor->stride);
@@ -17,12 +17,16 @@ bool sp_cholesky_stage(sp_context *ctx, sp_cholesky *factor, sp_index count, dou
 /* Finishes x[i..i + 4) of L⁻¹x, given those rows' products with x[0..i). */
 static void forward_four(sp_vectors rows, const double *inverse, sp_index i, const double *known,
                          double *x) {
-    const double *b = rows[1] + i, *c = rows[2] + i, *d = rows[3] + i;
+    const double *b = rows[1] + i;
+    const double *c = rows[2] + i;
+    const double *d = rows[3] + i;
     double x0 = (x[i] - known[0]) * inverse[i];
     double x1 = (x[i + 1] - known[1] - b[0] * x0) * inverse[i + 1];
     double x2 = (x[i + 2] - known[2] - c[0] * x0 - c[1] * x1) * inverse[i + 2];
     x[i + 3] = (x[i + 3] - known[3] - d[0] * x0 - d[1] * x1 - d[2] * x2) * inverse[i + 3];
-    x[i] = x0, x[i + 1] = x1, x[i + 2] = x2;
+    x[i] = x0;
+    x[i + 1] = x1;
+    x[i + 2] = x2;
 }
 
 /* Finishes x[from..size) of L⁻¹x, where x is zero before `first`. */
@@ -74,7 +78,9 @@ void sp_cholesky_backward(sp_context *ctx, const sp_cholesky *factor, double *x)
 
 void sp_cholesky_append(sp_context *ctx, sp_cholesky *factor, sp_index count, double least,
                         double floor, double *pivots) {
-    sp_index old = factor->size, whole = old / 4 * 4, accepted[SP_CHOLESKY_BLOCK];
+    sp_index old = factor->size;
+    sp_index whole = old / 4 * 4;
+    sp_index accepted[SP_CHOLESKY_BLOCK];
     double *staged[SP_CHOLESKY_BLOCK];
     for (sp_index r = 0; r < count; r++) staged[r] = factor->scratch + r * factor->stride;
 
@@ -91,7 +97,8 @@ void sp_cholesky_append(sp_context *ctx, sp_cholesky *factor, sp_index count, do
     }
     for (sp_index r = 0; r < count; r++) {
         sp_index size = factor->size;
-        double *row = staged[r], diagonal = row[old + r];
+        double *row = staged[r];
+        double diagonal = row[old + r];
         for (sp_index s = 0; s < size - old; s++) row[old + s] = row[old + accepted[s]];
         forward_range(ctx, factor, 0, whole, row);
         pivots[r] = diagonal > 0 ? 1 - ctx->simd->dot(size, row, row) / diagonal : 0;
@@ -105,8 +112,9 @@ void sp_cholesky_append(sp_context *ctx, sp_cholesky *factor, sp_index count, do
     sp_poll(ctx, (double)count * (double)sp_triangle_size(factor->size) / 3);
 }
 
-/* Without its deleted rows, L is a triangle plus the deleted columns, which rotations fold into the
- * triangle. They chain along each row, so a panel of rows is transposed and rotated side by side.
+/* Without its deleted rows, L is a triangle plus the deleted columns, which Givens rotations fold
+ * into the triangle. They chain along each row, so a panel of rows is transposed and rotated side
+ * by side.
  */
 enum { PANEL = SP_ROTATED_ROWS, MOST_DELETIONS = (SP_CHOLESKY_BLOCK - PANEL) / 2 };
 
@@ -126,18 +134,39 @@ static void unpack_row(const double *row, const sp_index *positions, sp_index co
 static void unpack_rows(sp_context *ctx, sp_vectors rows, const sp_index *positions, sp_index count,
                         sp_index done, double *panel) {
     for (sp_index q = 0; q < count && positions[q] < done; q++) {
-        sp_index start = positions[q] + 1,
-                 end = q + 1 < count ? SP_MIN(positions[q + 1], done) : done;
+        sp_index start = positions[q] + 1;
+        sp_index end = q + 1 < count ? SP_MIN(positions[q + 1], done) : done;
         ctx->simd->interleave(rows, start, end - start, panel + (start - q - 1) * PANEL, PANEL);
+    }
+}
+
+/* Rotates a deleted column, which lay before the new column `start`, into the panel of rows from i.
+ * `givens` has the cosines and sines that the earlier rows set, and gains those of these rows. */
+static void fold_column(sp_context *ctx, sp_cholesky *factor, sp_index start, sp_index i,
+                        sp_index depth, double *givens, double *column) {
+    double *panel = factor->scratch;
+    if (start < i) ctx->simd->rotate(i - start, givens + 2 * start, panel + start * PANEL, column);
+    for (sp_index j = SP_MAX(start, i); j < i + depth; j++) {
+        double diagonal = panel[j * PANEL + j - i];
+        double extra = column[j - i];
+        double inverse = 1 / sqrt(diagonal * diagonal + extra * extra);
+        givens[2 * j] = diagonal * inverse;
+        givens[2 * j + 1] = extra * inverse;
+        ctx->simd->rotate(1, givens + 2 * j, panel + j * PANEL, column);
+        factor->inverse_diagonal[j] = inverse;
     }
 }
 
 static void delete_some(sp_context *ctx, sp_cholesky *factor, const sp_index *positions,
                         sp_index count) {
-    sp_index size = factor->size -= count, first = positions[0], skipped = 0;
+    factor->size -= count;
+    sp_index size = factor->size;
+    sp_index first = positions[0];
+    sp_index skipped = 0; /* deleted rows above the present one */
     double *panel = factor->scratch;
     for (sp_index i = first; i < size; i += PANEL) {
-        sp_index depth = SP_MIN(PANEL, size - i), square = depth < PANEL ? first : i;
+        sp_index depth = SP_MIN(PANEL, size - i);
+        sp_index square = depth < PANEL ? first : i;
         double carry[MOST_DELETIONS * PANEL] = {0};
         memset(panel + square * PANEL, 0, (size_t)((i + depth - square) * PANEL) * sizeof *panel);
         const double *old_rows[PANEL];
@@ -154,17 +183,8 @@ static void delete_some(sp_context *ctx, sp_cholesky *factor, const sp_index *po
         for (sp_index r = 0; r < depth; r++)
             memcpy(new_rows[r], old_rows[r], (size_t)first * sizeof *panel);
         for (sp_index q = 0; q < skipped; q++) {
-            double *turns = panel + (PANEL + 2 * q) * factor->stride, *folded = carry + q * PANEL;
-            sp_index start = positions[q] - q;
-            if (start < i)
-                ctx->simd->rotate(i - start, turns + 2 * start, panel + start * PANEL, folded);
-            for (sp_index j = SP_MAX(start, i); j < i + depth; j++) {
-                double diagonal = panel[j * PANEL + j - i], extra = folded[j - i];
-                double inverse = 1 / sqrt(diagonal * diagonal + extra * extra);
-                turns[2 * j] = diagonal * inverse, turns[2 * j + 1] = extra * inverse;
-                ctx->simd->rotate(1, turns + 2 * j, panel + j * PANEL, folded);
-                factor->inverse_diagonal[j] = inverse;
-            }
+            double *givens = panel + (PANEL + 2 * q) * factor->stride;
+            fold_column(ctx, factor, positions[q] - q, i, depth, givens, carry + q * PANEL);
         }
         if (depth == PANEL)
             ctx->simd->deinterleave(panel + first * PANEL, new_rows, first, i - first);

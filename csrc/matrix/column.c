@@ -20,7 +20,8 @@ void sp_columns_dot(sp_context *ctx, const sp_column *z, sp_index count, sp_inde
     /* Last first: a product usually follows a combination, which left its last columns in cache. */
     for (sp_index c = count - 1; c >= 0;) {
         dense_batch batch;
-        double products[BATCH], work = 0;
+        double products[BATCH];
+        double work = 0;
         for (batch.count = 0; c >= 0 && batch.count < BATCH; c--) {
             if (z[c].rows) {
                 out[c] += sp_column_dot(ctx, z[c], v);
@@ -39,7 +40,8 @@ void sp_columns_combine(sp_context *ctx, const sp_column *z, sp_index count, sp_
                         sp_index n, const double *weight, double *v) {
     for (sp_index c = 0; c < count;) {
         dense_batch batch;
-        double weights[BATCH], work = 0;
+        double weights[BATCH];
+        double work = 0;
         for (batch.count = 0; c < count && batch.count < BATCH; c++) {
             if (weight[c] == 0) continue;
             if (z[c].rows) {
@@ -83,13 +85,15 @@ void sp_columns_cross(sp_context *ctx, const sp_column *z, sp_index count, sp_in
     double *by_row = NULL;
     for (sp_index c = 0; c < count;) {
         dense_batch batch;
-        double products[SP_MAX_CROSS * BATCH], work = 0;
+        double products[SP_MAX_CROSS * BATCH];
+        double work = 0;
         for (batch.count = 0; c < count && batch.count < BATCH; c++) {
             if (!z[c].rows) {
                 batch_add(&batch, z[c], 0, c);
                 continue;
             }
-            if (!by_row && !(by_row = interleave(ctx, n, v, v_count, width))) return;
+            if (!by_row) by_row = interleave(ctx, n, v, v_count, width);
+            if (!by_row) return;
             double sums[SP_MAX_CROSS] = {0};
             sparse_cross(ctx, z[c], by_row, width, sums);
             for (sp_index j = 0; j < v_count; j++) out[j * count + c] = sums[j];

@@ -4,6 +4,11 @@
 #include "linalg/triangle.h"
 #include "matrix/column.h"
 
+enum {
+    CACHED_ENTRIES = 1 << 14, /* in a block of rows */
+    PARTIAL_SUM = 256         /* entries of a column whose products are summed apart, at least */
+};
+
 typedef struct {
     double value;
     sp_index column;
@@ -29,7 +34,8 @@ static void make_room(sp_context *ctx, row_block *b, const sp_column *z, sp_inde
     }
     for (sp_index i = 0; i < b->last - b->first; i++) {
         sp_index length = b->end[i];
-        b->start[i] = b->end[i] = total, total += length;
+        b->start[i] = b->end[i] = total;
+        total += length;
     }
     SP_RESERVE(ctx, b->entries, total);
 }
@@ -39,16 +45,23 @@ static void add_column(sp_context *ctx, row_block *b, sp_column z, sp_index j,
     double *part = b->part;
     sp_index e = b->next[j];
     while (e < z.count && row_of(z, e) < b->last) {
-        sp_index stop = SP_MIN(z.count, e + 256 + j / 8), work = j;
+        sp_index stop = SP_MIN(z.count, e + PARTIAL_SUM + j / 8);
+        sp_index work = j;
         for (; e < stop && row_of(z, e) < b->last; e++) {
-            sp_index row = row_of(z, e), i = row - b->first;
+            sp_index row = row_of(z, e);
+            sp_index i = row - b->first;
             double weighted = weights[row] * z.values[e];
-            entry *first = b->entries + b->start[i], *last = b->entries + b->end[i]++;
+            entry *first = b->entries + b->start[i];
+            entry *last = b->entries + b->end[i];
+            b->end[i]++;
             *last = (entry){z.values[e], j};
             work += 4 * (last - first) + 16;
             for (; first <= last; first++) part[first->column] += weighted * first->value;
         }
-        for (sp_index i = 0; i <= j; i++) products[i] += part[i], part[i] = 0;
+        for (sp_index i = 0; i <= j; i++) {
+            products[i] += part[i];
+            part[i] = 0;
+        }
         if (sp_poll(ctx, (double)work)) return;
     }
     b->next[j] = e;
@@ -56,11 +69,11 @@ static void add_column(sp_context *ctx, row_block *b, sp_column z, sp_index j,
 
 void sp_columns_square(sp_context *ctx, const sp_column *z, sp_index count, sp_index n,
                        const double *weights, double *packed) {
-    enum { CACHED_ENTRIES = 1 << 14 };
     sp_index n_entries = 0;
     for (sp_index j = 0; j < count; j++) n_entries += z[j].count;
     /* Each block also costs a pass over the products. */
-    sp_index depth = SP_MIN(SP_MAX(CACHED_ENTRIES, count * count / 8) / (n_entries / n + 1) + 1, n);
+    sp_index block_entries = SP_MAX(CACHED_ENTRIES, count * count / 8);
+    sp_index depth = SP_MIN(block_entries / (n_entries / n + 1) + 1, n);
     row_block b = {.start = SP_NEW(ctx, sp_index, depth),
                    .end = SP_NEW(ctx, sp_index, depth),
                    .next = SP_NEW(ctx, sp_index, count),

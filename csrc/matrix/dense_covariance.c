@@ -1,10 +1,19 @@
-/* Each panel of rows is centred on its own mean before it is multiplied, and merged by Chan's
+/* The weighted covariance matrix of a dense [X Y], in one pass.
+ *
+ * Each panel of rows is centred on its own mean before it is multiplied, and merged by Chan's
  * update: the merge term is one more row of the panel. Nothing is formed by subtraction. */
 #include <math.h>
 #include <string.h>
 
+#include "base/routes.h"
 #include "linalg/blas.h"
 #include "matrix/dense.h"
+
+enum {
+    PANEL_DEPTH = 255, /* with the merge row, a power of two */
+    NARROW = 320,      /* up to this width, BLAS's copies of a panel cost more than they save */
+    VERY_WIDE = 8000   /* past this width, one call of BLAS would keep an interrupt waiting */
+};
 
 typedef struct {
     sp_tiler tiler;
@@ -20,13 +29,15 @@ static void centre_panel(sp_context *ctx, source *from, sp_selection rows, const
     sp_index width = from->tiler.matrix->base.n_columns;
     sp_summary s = from->summary;
     sp_tile tile = sp_tiler_read(&from->tiler, rows, sp_range(0, width));
-    double *out = panel + from->first, *mean = out + rows.count * stride;
+    double *out = panel + from->first;
+    double *mean = out + rows.count * stride;
     memset(mean, 0, (size_t)width * sizeof *mean);
     ctx->simd->tile_sums(tile, weights, probes,
                          (sp_column_sums){s.shift, mean, s.fingerprint, s.low, s.high});
     for (sp_index j = 0; j < width; j++) mean[j] /= weight;
     ctx->simd->tile_centre(tile, roots, s.shift, mean, out, stride);
-    double share = weight / (weight_before + weight), merge = sqrt(weight_before * share);
+    double share = weight / (weight_before + weight);
+    double merge = sqrt(weight_before * share);
     for (sp_index j = 0; j < width; j++) {
         double difference = mean[j] - s.mean[j];
         s.mean[j] += share * difference;
@@ -34,19 +45,20 @@ static void centre_panel(sp_context *ctx, source *from, sp_selection rows, const
     }
 }
 
+static sp_index panel_depth(sp_index width, bool in_registers) {
+    if (in_registers) return PANEL_DEPTH / 2; /* It stays in cache. */
+    return width > VERY_WIDE ? PANEL_DEPTH / 4 : PANEL_DEPTH;
+}
+
 void sp_dense_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y, sp_selection rows,
                          const double *weights, sp_summary summary, double *covariance) {
-    enum { MOST_ROWS = 255, NARROW = 320 };
-    sp_index width = x->n_columns + y->n_columns,
-             stride = ((width + 10) / 8 | 1) * 8; /* an odd number of cache lines */
+    sp_index width = x->n_columns + y->n_columns;
+    sp_index stride = ((width + 10) / 8 | 1) * 8; /* an odd number of cache lines */
     bool is_narrow = width <= NARROW && ctx->simd->lanes >= 4;
-
-    /* A narrow panel stays in cache. A very wide one is kept shallow, so that an interrupt never
-     * waits long for BLAS. */
-    sp_index depth = SP_MIN(rows.count, is_narrow      ? MOST_ROWS / 2
-                                        : width > 8000 ? MOST_ROWS / 4
-                                                       : MOST_ROWS);
-    double *panel = SP_NEW(ctx, double, (depth + 1) * stride), probes[MOST_ROWS], roots[MOST_ROWS];
+    bool in_registers = sp_choose_shared(ctx, SP_COVARIANCE_IN_REGISTERS, true, is_narrow);
+    sp_index depth = SP_MIN(rows.count, panel_depth(width, in_registers));
+    double *panel = SP_NEW(ctx, double, (depth + 1) * stride);
+    double probes[PANEL_DEPTH], roots[PANEL_DEPTH];
     source sources[2] = {
         {sp_tiler_new(ctx, sp_as_dense(x), depth, x->n_columns), summary, 0},
         {sp_tiler_new(ctx, sp_as_dense(y), depth, y->n_columns),
@@ -70,7 +82,7 @@ void sp_dense_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y
             centre_panel(ctx, &sources[s], part, weights + first, roots, probes, weight_before,
                          weight, panel, stride);
         }
-        if (is_narrow) {
+        if (in_registers) {
             ctx->simd->outer_products((sp_panel){panel, part.count + 1, width, stride}, covariance);
             sp_poll(ctx, 0.5 * (double)(depth * width * width));
         } else {

@@ -8,17 +8,20 @@ typedef struct {
     uint16_t bits;
 } float16;
 
-/* Without branches or subnormal arithmetic, so that a loop of these is vectorized. */
+/* Rebiases the exponent from 15 to 127. A subnormal gets a leading 1, which is then subtracted.
+ * Without branches or subnormal arithmetic, so that a loop of these is vectorized. */
 static inline double widen_float16(float16 value) {
-    int32_t size = value.bits & 0x7fff, is_subnormal = -(size < 0x400),
-            is_special = -(size >= 0x7c00);
+    int32_t size = value.bits & 0x7fff;
+    int32_t is_subnormal = -(size < 0x400);
+    int32_t is_special = -(size >= 0x7c00);
     uint32_t bits = (uint32_t)((size << 13) + (112 << 23) + (is_special & (112 << 23)) +
                                (is_subnormal & (1 << 23)));
     uint32_t sign = (uint32_t)(value.bits & 0x8000) << 16;
     uint32_t excess_bits = ((uint32_t)is_subnormal & (113u << 23)) | sign;
     float result, excess;
     bits |= sign;
-    memcpy(&result, &bits, sizeof result), memcpy(&excess, &excess_bits, sizeof excess);
+    memcpy(&result, &bits, sizeof result);
+    memcpy(&excess, &excess_bits, sizeof excess);
     return (double)(result - excess);
 }
 
@@ -97,8 +100,10 @@ void sp_dense_pack(const sp_dense *x, sp_selection rows, sp_selection columns, d
 
 static sp_dense transposed(const sp_dense *x) {
     sp_dense turned = *x;
-    turned.base.n_rows = x->base.n_columns, turned.base.n_columns = x->base.n_rows;
-    turned.row_stride = x->column_stride, turned.column_stride = x->row_stride;
+    turned.base.n_rows = x->base.n_columns;
+    turned.base.n_columns = x->base.n_rows;
+    turned.row_stride = x->column_stride;
+    turned.column_stride = x->row_stride;
     return turned;
 }
 
@@ -117,10 +122,13 @@ static sp_selection simplified(sp_selection s) {
 
 bool sp_dense_pack_scaled(const sp_dense *x, sp_selection rows, sp_selection columns,
                           sp_block_scaling s, double *out) {
-    rows = simplified(rows), columns = simplified(columns);
+    rows = simplified(rows);
+    columns = simplified(columns);
     if (!is_row_major(x)) {
         for (sp_index j = 0; j < columns.count; j++, out += rows.count) {
-            double shift = s.shift[j], remainder = s.remainder[j], gain = s.column_gain[j];
+            double shift = s.shift[j];
+            double remainder = s.remainder[j];
+            double gain = s.column_gain[j];
             gather_column(x, rows, sp_selected(columns, j), out);
             for (sp_index i = 0; i < rows.count; i++) {
                 out[i] = ((out[i] - shift) - remainder) * gain * s.row_gain[i];
@@ -141,7 +149,8 @@ bool sp_dense_pack_scaled(const sp_dense *x, sp_selection rows, sp_selection col
 void sp_dense_gather(const sp_dense *x, sp_selection rows, sp_selection columns,
                      const sp_column *out) {
     /* A few rows at a time, so that columns share the pages and lines that those rows bring in. */
-    sp_index depth = is_row_major(x) ? 64 : rows.count;
+    enum { SHARED_ROWS = 64 };
+    sp_index depth = is_row_major(x) ? SHARED_ROWS : rows.count;
     for (sp_index i = 0; i < rows.count; i += depth) {
         for (sp_index j = 0; j < columns.count; j++) {
             gather_column(x, sp_part(rows, i, depth), sp_selected(columns, j), out[j].values + i);
@@ -157,28 +166,34 @@ sp_tiler sp_tiler_new(sp_context *ctx, const sp_dense *x, sp_index depth, sp_ind
     /* An odd number of cache lines per row keeps a column from falling in one cache set. */
     sp_index stride = width < LINE ? width : ((width + LINE - 1) / LINE | 1) * LINE;
     sp_tiler tiler = {x, ctx->simd, SP_NEW(ctx, const double *, depth), NULL, stride};
-    if (!tiles_in_place(x)) tiler.buffer = SP_NEW(ctx, double, depth *stride);
+    if (!tiles_in_place(x)) tiler.buffer = SP_NEW(ctx, double, (depth * stride));
     return tiler;
+}
+
+static void fill_buffer(sp_tiler *tiler, sp_selection rows, sp_selection columns) {
+    const sp_dense *x = tiler->matrix;
+    const double *values = x->values;
+    bool has_runs = x->element == SP_FLOAT64 && x->row_stride == 1 && !rows.list;
+    sp_index done = 0;
+    for (; has_runs && done + SP_ROTATED_ROWS <= columns.count; done += SP_ROTATED_ROWS) {
+        const double *from[SP_ROTATED_ROWS];
+        for (int j = 0; j < SP_ROTATED_ROWS; j++)
+            from[j] = values + sp_selected(columns, done + j) * x->column_stride;
+        tiler->simd->interleave(from, rows.first, rows.count, tiler->buffer + done, tiler->stride);
+    }
+    sp_selection rest = sp_part(columns, done, columns.count);
+    sp_dense_pack(x, rows, rest, tiler->buffer + done, tiler->stride);
+    for (sp_index i = 0; i < rows.count; i++) tiler->rows[i] = tiler->buffer + i * tiler->stride;
 }
 
 sp_tile sp_tiler_read(sp_tiler *tiler, sp_selection rows, sp_selection columns) {
     const sp_dense *x = tiler->matrix;
-    sp_index done = 0;
-    bool has_runs = x->element == SP_FLOAT64 && x->row_stride == 1 && !rows.list;
-    for (; tiler->buffer && has_runs && done + SP_ROTATED_ROWS <= columns.count;
-         done += SP_ROTATED_ROWS) {
-        const double *from[SP_ROTATED_ROWS];
-        for (int j = 0; j < SP_ROTATED_ROWS; j++)
-            from[j] = (const double *)x->values + sp_selected(columns, done + j) * x->column_stride;
-        tiler->simd->interleave(from, rows.first, rows.count, tiler->buffer + done, tiler->stride);
-    }
-    if (tiler->buffer)
-        sp_dense_pack(x, rows, sp_part(columns, done, columns.count), tiler->buffer + done,
-                      tiler->stride);
-    for (sp_index i = 0; i < rows.count; i++) {
-        tiler->rows[i] = tiler->buffer ? tiler->buffer + i * tiler->stride
-                                       : (const double *)x->values +
-                                             sp_selected(rows, i) * x->row_stride + columns.first;
+    if (tiler->buffer) {
+        fill_buffer(tiler, rows, columns);
+    } else {
+        const double *first = (const double *)x->values + columns.first;
+        for (sp_index i = 0; i < rows.count; i++)
+            tiler->rows[i] = first + sp_selected(rows, i) * x->row_stride;
     }
     return (sp_tile){tiler->rows, rows.count, columns.count};
 }
@@ -190,10 +205,10 @@ void sp_tiler_free(sp_context *ctx, sp_tiler *tiler) {
 
 void sp_dense_add_product(sp_context *ctx, const sp_dense *x, const double *vector, double *out) {
     /* Tiles follow the memory, so those of a column-major X are tiles of its transpose. */
-    enum { DEPTH = 4, WIDTH = 512 };
+    enum { DEPTH = 4, WIDTH = 512, WIDTH_IN_PLACE = 1 << 14 };
     bool by_rows = is_row_major(x) && (x->base.n_columns > 1 || x->base.n_rows == 1);
     sp_dense lines = by_rows ? *x : transposed(x);
-    sp_index width = tiles_in_place(&lines) ? 1 << 14 : WIDTH;
+    sp_index width = tiles_in_place(&lines) ? WIDTH_IN_PLACE : WIDTH;
     width = SP_MIN(width, lines.base.n_columns);
     sp_index depth = SP_MAX(DEPTH, DEPTH * WIDTH / width / DEPTH * DEPTH);
     sp_tiler tiler = sp_tiler_new(ctx, &lines, depth, width);

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/routes.h"
+
 /* Most columns are so short that a loop over them is all mispredicted branches. By rows the loops
  * are long, which repays a transposed copy after this many passes. */
 enum { PASSES_BEFORE_TRANSPOSING = 4 };
@@ -204,9 +206,10 @@ static void products(sp_context *ctx, sp_view z, sp_selection columns, sp_vector
         double *sums = out + k * columns.count;
         scatter(z.rows, v[k], work->spread);
         work->n_passes += is_pass;
-        if (is_pass && work->n_passes == PASSES_BEFORE_TRANSPOSING)
-            transpose(ctx, x, &work->transposed);
-        bool by_rows = is_pass && work->transposed.starts;
+        bool repays = work->n_passes >= PASSES_BEFORE_TRANSPOSING;
+        bool by_rows = is_pass && sp_choose_shared(ctx, SP_SPARSE_PASS_BY_ROWS, true, repays);
+        if (by_rows && !work->transposed.starts) transpose(ctx, x, &work->transposed);
+        if (ctx->status) return;
         if (by_rows) multiply(&work->transposed, work->spread, sums);
         for (sp_index c = 0; c < columns.count; c++) {
             sp_index j = sp_selected(columns, c);

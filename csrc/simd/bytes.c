@@ -50,7 +50,9 @@ INLINE sp_index add_rows(sp_bytes x, const int16_t *v, int32_t *sums) {
     memcpy(pairs, v, sizeof pairs);
     sp_index j = 0;
     for (; j + 16 <= x.n_columns; j += 16) {
-        __m256i low = _mm256_setzero_si256(), high = low, *to = (__m256i *)(sums + j);
+        __m256i low = _mm256_setzero_si256();
+        __m256i high = low;
+        __m256i *to = (__m256i *)(sums + j);
         for (int i = 0; i < ROWS_AT_ONCE; i += 2) {
             __m256i a = load_levels(x.values + i * x.stride + j, sign);
             __m256i b = load_levels(x.values + (i + 1) * x.stride + j, sign);
@@ -113,7 +115,8 @@ static void add_block(sp_bytes x, const int16_t *v, double *out) {
     memset(sums, 0, (size_t)x.n_columns * sizeof *sums);
     for (sp_index first = 0; first < x.n_rows; first += ROWS_AT_ONCE) {
         sp_bytes rows = x;
-        rows.values += first * x.stride, rows.n_rows = SP_MIN(ROWS_AT_ONCE, x.n_rows - first);
+        rows.values += first * x.stride;
+        rows.n_rows = SP_MIN(ROWS_AT_ONCE, x.n_rows - first);
         sp_index done = rows.n_rows == ROWS_AT_ONCE ? add_rows(rows, v + first, sums) : 0;
         for (sp_index i = 0; i < rows.n_rows; i++) {
             for (sp_index j = done; j < x.n_columns; j++)

@@ -8,26 +8,18 @@ static const double ROUNDER = 0x1.8p52;
 
 /* exp(x) = 2^k·exp(t) with |t| ≤ ln(2)/2, where thirteen Taylor terms suffice. */
 INLINE vec vec_exp(vec x) {
-    static const double INVERSE_FACTORIAL[] = {1,
-                                               1,
-                                               1. / 2,
-                                               1. / 6,
-                                               1. / 24,
-                                               1. / 120,
-                                               1. / 720,
-                                               1. / 5040,
-                                               1. / 40320,
-                                               1. / 362880,
-                                               1. / 3628800,
-                                               1. / 39916800,
-                                               1. / 479001600,
-                                               1. / 6227020800};
+    /* clang-format off */
+    static const double INVERSE_FACTORIAL[] = {
+        1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320, 1. / 362880,
+        1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
+    /* clang-format on */
     x = vec_min(vec_max(x, vec_all(-SP_EXP_LIMIT)), vec_all(SP_EXP_LIMIT));
     vec biased = vec_fma(x, vec_all(1.4426950408889634), vec_all(ROUNDER + 1023));
     vec k = vec_sub(biased, vec_all(ROUNDER + 1023));
     vec t = vec_fma(k, vec_all(-LN2_LOW), vec_fma(k, vec_all(-LN2_HIGH), x));
-    vec square = vec_mul(t, t), even = vec_all(INVERSE_FACTORIAL[12]),
-        odd = vec_all(INVERSE_FACTORIAL[13]);
+    vec square = vec_mul(t, t);
+    vec even = vec_all(INVERSE_FACTORIAL[12]);
+    vec odd = vec_all(INVERSE_FACTORIAL[13]);
     for (int i = 10; i >= 2; i -= 2) {
         even = vec_fma(even, square, vec_all(INVERSE_FACTORIAL[i]));
         odd = vec_fma(odd, square, vec_all(INVERSE_FACTORIAL[i + 1]));
@@ -42,7 +34,8 @@ INLINE vec vec_log(vec x) {
     vec k = vec_sub(bits_or(exponent, vec_all(0x1p52)), vec_all(0x1p52 + 1023));
     vec m = vec_mul(x, bits_left(vec_sub(vec_all(ROUNDER + 1023), k), 52));
     vec s = vec_div(vec_sub(m, vec_all(1)), vec_add(m, vec_all(1)));
-    vec square = vec_mul(s, s), series = vec_all(2. / 21);
+    vec square = vec_mul(s, s);
+    vec series = vec_all(2. / 21);
     for (int i = 19; i >= 1; i -= 2) series = vec_fma(series, square, vec_all(2. / i));
     return vec_fma(k, vec_all(LN2_HIGH), vec_fma(k, vec_all(LN2_LOW), vec_mul(s, series)));
 }
@@ -57,13 +50,18 @@ void KERNEL(log)(sp_index n, const double *x, double *out) {
 
 double KERNEL(logistic)(sp_index n, const double *eta, const double *y, const double *w,
                         double *residual, double *curvature) {
-    const vec zero = vec_all(0), one = vec_all(1);
+    const vec zero = vec_all(0);
+    const vec one = vec_all(1);
     /* Rows of equal weight share one logarithm. Each factor is at least 1/2. */
     enum { MOST_FACTORS = 256 };
-    vec total = zero, product = one, product_weight = zero;
+    vec total = zero;
+    vec product = one;
+    vec product_weight = zero;
     FOR_LANES(i, lanes, n, {
-        vec x = vec_get(eta + i, lanes), weight = vec_get(w + i, lanes);
-        vec odds = vec_exp(vec_sub(zero, vec_abs(x))), likely = vec_div(one, vec_add(one, odds));
+        vec x = vec_get(eta + i, lanes);
+        vec weight = vec_get(w + i, lanes);
+        vec odds = vec_exp(vec_sub(zero, vec_abs(x)));
+        vec likely = vec_div(one, vec_add(one, odds));
         vec unlikely = vec_mul(odds, likely);
         /* Measured against the likelier class, so that a tiny residual keeps its digits. */
         vec sign = bits_or(bits_and(x, vec_all(-0.0)), one);
@@ -74,7 +72,8 @@ double KERNEL(logistic)(sp_index n, const double *eta, const double *y, const do
         bool differs = vec_greater(vec_abs(vec_sub(weight, product_weight)), zero);
         if (differs || i % (MOST_FACTORS * LANES) == 0) {
             total = vec_fma(product_weight, vec_log(product), total);
-            product = one, product_weight = weight;
+            product = one;
+            product_weight = weight;
         }
         product = vec_mul(product, likely);
     });

@@ -1,10 +1,11 @@
 /* Single-precision steps on the dual of the fused lasso. The compiler vectorizes these loops. */
 #include "simd/vector.h"
 
-void KERNEL(flow_levels)(sp_index n, const float *restrict target, const float *restrict ease,
-                         float floor, float *restrict outflow, float *restrict level) {
+void KERNEL(flow_levels)(sp_index n, const float *restrict target,
+                         const float *restrict inverse_weight, float floor, float *restrict outflow,
+                         float *restrict level) {
     for (sp_index i = 0; i < n; i++) {
-        float unbounded = target[i] - ease[i] * outflow[i];
+        float unbounded = target[i] - inverse_weight[i] * outflow[i];
         level[i] = SP_MAX(unbounded, floor);
         outflow[i] = 0;
     }
@@ -14,7 +15,9 @@ INLINE void project(sp_index n, float *restrict flow, float *restrict ahead,
                     const float *restrict capacity, const float *restrict step,
                     const float *restrict high, const float *restrict low, float momentum) {
     for (sp_index i = 0; i < n; i++) {
-        float moved = ahead[i] + step[i] * (high[i] - low[i]), most = capacity[i], least = -most;
+        float moved = ahead[i] + step[i] * (high[i] - low[i]);
+        float most = capacity[i];
+        float least = -most;
         moved = SP_MIN(moved, most);
         moved = SP_MAX(moved, least);
         ahead[i] = moved + momentum * (moved - flow[i]);

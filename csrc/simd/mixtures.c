@@ -14,7 +14,8 @@ static void pack_strip(const sp_mixtures *m, sp_index first, const double *scale
 }
 
 INLINE void add_square(vec error, vec weight, double *second, double *fourth) {
-    vec square = vec_mul(error, error), weighted = vec_mul(weight, square);
+    vec square = vec_mul(error, error);
+    vec weighted = vec_mul(weight, square);
     vec_store(second, vec_add(vec_load(second), weighted));
     vec_store(fourth, vec_fma(weighted, square, vec_load(fourth)));
 }
@@ -28,7 +29,8 @@ static void sum_tile(const sp_mixtures *m, sp_index first, const double *strip,
         const double *row = m->shares + i * m->n_points * m->n_terms;
 #define START(l)                                                                    \
     const double *share##l = row + SP_MIN(first + l, m->n_points - 1) * m->n_terms; \
-    vec low##l = vec_all(0), high##l = vec_all(0);
+    vec low##l = vec_all(0);                                                        \
+    vec high##l = vec_all(0);
 #define MIX(l)                                           \
     low##l = vec_fma(vec_all(share##l[t]), low, low##l); \
     high##l = vec_fma(vec_all(share##l[t]), high, high##l);
@@ -37,7 +39,8 @@ static void sum_tile(const sp_mixtures *m, sp_index first, const double *strip,
     add_square(high##l, weight, second[l] + LANES, fourth[l] + LANES);
         EACH_POINT(START)
         for (sp_index t = 0; t < m->n_terms; t++, strip += WIDTH) {
-            vec low = vec_load(strip), high = vec_load(strip + LANES);
+            vec low = vec_load(strip);
+            vec high = vec_load(strip + LANES);
             EACH_POINT(MIX)
         }
         vec weight = vec_all(weights[i]);
@@ -50,7 +53,8 @@ void KERNEL(mixture_moments)(const sp_mixtures *m, const double *weights, const 
     for (sp_index target = 0; target < m->n_targets; target += WIDTH) {
         pack_strip(m, target, scale, strip);
         for (sp_index point = 0; point < m->n_points; point += DEPTH) {
-            double tile_second[DEPTH][WIDTH] = {{0}}, tile_fourth[DEPTH][WIDTH] = {{0}};
+            double tile_second[DEPTH][WIDTH] = {{0}};
+            double tile_fourth[DEPTH][WIDTH] = {{0}};
             sum_tile(m, point, strip, weights, tile_second, tile_fourth);
             for (sp_index l = 0; l < SP_MIN(DEPTH, m->n_points - point); l++) {
                 sp_index at = (point + l) * m->n_targets + target;

@@ -7,7 +7,6 @@ enum { HEIGHT = 4, MOST_VECTORS = 3 };
 /* Adds rows [i, i + HEIGHT) of PᵀP, in `n_vectors` vectors of columns from j on. */
 INLINE void add_block(sp_panel p, sp_index i, sp_index j, const int n_vectors, double *block,
                       sp_index stride) {
-
     vec total[HEIGHT][MOST_VECTORS];
     for (int r = 0; r < HEIGHT; r++) {
         for (int v = 0; v < n_vectors; v++) total[r][v] = vec_all(0);
@@ -36,8 +35,9 @@ void KERNEL(outer_products)(sp_panel p, double *sum) {
             sp_index n_vectors = SP_MIN((i + HEIGHT - j + LANES - 1) / LANES, MOST_VECTORS);
             /* A block that would cross the edge of the sum goes through `spare`. */
             bool fits = SP_MAX(i + HEIGHT, j + n_vectors * LANES) <= p.width;
-            double spare[HEIGHT * STRIP],
-                *block = fits ? sum + i * p.width + j : memset(spare, 0, sizeof spare);
+            double spare[HEIGHT * STRIP];
+            if (!fits) memset(spare, 0, sizeof spare);
+            double *block = fits ? sum + i * p.width + j : spare;
             sp_index stride = fits ? p.width : STRIP;
             if (n_vectors == 1) add_block(p, i, j, 1, block, stride);
             if (n_vectors == 2) add_block(p, i, j, 2, block, stride);

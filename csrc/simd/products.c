@@ -16,8 +16,13 @@ double KERNEL(dot)(sp_index n, const double *x, const double *y) {
 /* Four by three sums and their operands fill the sixteen AVX registers. */
 INLINE void cross_block(sp_index first, sp_index n, sp_vectors x, sp_vectors y, const int y_count,
                         double *out, sp_index stride) {
-    const double *x0 = x[0] + first, *x1 = x[1] + first, *x2 = x[2] + first, *x3 = x[3] + first;
-    const double *y0 = y[0] + first, *y1 = y[y_count > 1] + first, *y2 = y[y_count - 1] + first;
+    const double *x0 = x[0] + first;
+    const double *x1 = x[1] + first;
+    const double *x2 = x[2] + first;
+    const double *x3 = x[3] + first;
+    const double *y0 = y[0] + first;
+    const double *y1 = y[y_count > 1] + first;
+    const double *y2 = y[y_count - 1] + first;
     vec sum[3][4];
     for (int j = 0; j < 3; j++) {
         for (int c = 0; c < 4; c++) sum[j][c] = vec_all(0);
@@ -30,7 +35,9 @@ INLINE void cross_block(sp_index first, sp_index n, sp_vectors x, sp_vectors y, 
         if (y_count > 2) sum[2][c] = vec_fma(value, d, sum[2][c]); \
     }
     FOR_LANES(i, lanes, n, {
-        vec a = vec_get(y0 + i, lanes), b = vec_get(y1 + i, lanes), d = vec_get(y2 + i, lanes);
+        vec a = vec_get(y0 + i, lanes);
+        vec b = vec_get(y1 + i, lanes);
+        vec d = vec_get(y2 + i, lanes);
         ACCUMULATE(0, x0) ACCUMULATE(1, x1) ACCUMULATE(2, x2) ACCUMULATE(3, x3)
     });
 #undef ACCUMULATE
@@ -53,7 +60,8 @@ void KERNEL(cross)(sp_index n, sp_vectors x, sp_index x_count, sp_vectors y, sp_
     for (sp_index first = 0; first < n; first += PIECE) {
         sp_index length = SP_MIN(PIECE, n - first);
         for (sp_index start = 0; start < y_count; start += Y_BLOCK) {
-            sp_index end = SP_MIN(start + Y_BLOCK, y_count), c = 0;
+            sp_index end = SP_MIN(start + Y_BLOCK, y_count);
+            sp_index c = 0;
             for (; c + 4 <= x_count; c += 4) {
                 sp_index j = start;
                 for (; j + 3 <= end; j += 3) {
@@ -76,7 +84,10 @@ INLINE void combine_block(sp_index n, sp_vectors x, const int count, const doubl
                           double *v) {
     const double *from[4];
     vec w[4];
-    for (int c = 0; c < count; c++) from[c] = x[c], w[c] = vec_all(weight[c]);
+    for (int c = 0; c < count; c++) {
+        from[c] = x[c];
+        w[c] = vec_all(weight[c]);
+    }
     FOR_LANES(i, lanes, n, {
         vec sum = vec_get(v + i, lanes);
         for (int c = 0; c < count; c++) sum = vec_fma(w[c], vec_get(from[c] + i, lanes), sum);
@@ -94,9 +105,14 @@ void KERNEL(dots_and_combine)(sp_index n, sp_vectors x, const double *u, double 
                               const double *weight, double *v) {
     const double *from[4];
     vec w[4], sum[4];
-    for (int c = 0; c < 4; c++) from[c] = x[c], w[c] = vec_all(weight[c]), sum[c] = vec_all(0);
+    for (int c = 0; c < 4; c++) {
+        from[c] = x[c];
+        w[c] = vec_all(weight[c]);
+        sum[c] = vec_all(0);
+    }
     FOR_LANES(i, lanes, n, {
-        vec factor = vec_get(u + i, lanes), total = vec_get(v + i, lanes);
+        vec factor = vec_get(u + i, lanes);
+        vec total = vec_get(v + i, lanes);
         for (int c = 0; c < 4; c++) {
             vec value = vec_get(from[c] + i, lanes);
             sum[c] = vec_fma(value, factor, sum[c]);
@@ -125,7 +141,8 @@ INLINE vec add_and_multiply(sp_index i, sp_index lanes, double a, const double *
 
 double KERNEL(add_weighted_and_dot)(sp_index n, double a, const double *w, const double *x,
                                     double *v, const double *y) {
-    vec even = vec_all(0), odd = even;
+    vec even = vec_all(0);
+    vec odd = even;
     sp_index done = 0;
     for (; done + 2 * LANES <= n; done += 2 * LANES) {
         even = add_and_multiply(done, LANES, a, w, x, v, y, even);
@@ -135,14 +152,16 @@ double KERNEL(add_weighted_and_dot)(sp_index n, double a, const double *w, const
     return vec_sum(vec_add(even, odd));
 }
 
-void KERNEL(rotate)(sp_index n, const double *turns, double *panel, double *carry) {
+void KERNEL(rotate)(sp_index n, const double *givens, double *panel, double *carry) {
     enum { COUNT = SP_ROTATED_ROWS / LANES };
     vec rest[COUNT];
     for (int u = 0; u < COUNT; u++) rest[u] = vec_load(carry + u * LANES);
     for (sp_index j = 0; j < n; j++, panel += SP_ROTATED_ROWS) {
-        vec cosine = vec_all(turns[2 * j]), sine = vec_all(turns[2 * j + 1]);
+        vec cosine = vec_all(givens[2 * j]);
+        vec sine = vec_all(givens[2 * j + 1]);
         for (int u = 0; u < COUNT; u++) {
-            vec entry = vec_load(panel + u * LANES), opposite = vec_sub(vec_all(0), entry);
+            vec entry = vec_load(panel + u * LANES);
+            vec opposite = vec_sub(vec_all(0), entry);
             vec_store(panel + u * LANES, vec_fma(sine, rest[u], vec_mul(cosine, entry)));
             rest[u] = vec_fma(cosine, rest[u], vec_mul(sine, opposite));
         }

@@ -7,11 +7,14 @@ INLINE void quantize_group(sp_vectors rows, const sp_index depth, sp_index width
     /* Adding 2^52 rounds to an integer and leaves it in the lowest bits. */
     const vec rounder = vec_all(0x1p52 + 256 - SP_TOP_LEVEL / 2);
     FOR_LANES(j, lanes, width, {
-        vec origin = vec_get(low + j, lanes), factor = vec_get(gain + j, lanes);
-        vec error = vec_get(squared_error + j, lanes), bytes = vec_all(0);
+        vec origin = vec_get(low + j, lanes);
+        vec factor = vec_get(gain + j, lanes);
+        vec error = vec_get(squared_error + j, lanes);
+        vec bytes = vec_all(0);
         for (sp_index i = depth - 1; i >= 0; i--) {
             vec exact = vec_mul(vec_sub(vec_get(rows[i] + j, lanes), origin), factor);
-            vec level = vec_add(exact, rounder), miss = vec_sub(exact, vec_sub(level, rounder));
+            vec level = vec_add(exact, rounder);
+            vec miss = vec_sub(exact, vec_sub(level, rounder));
             error = vec_fma(miss, miss, error);
             bytes = bits_or(bits_left(bytes, 8), bits_and(level, bits_all(0xFF)));
         }

@@ -27,7 +27,7 @@ typedef struct {
     double *low, *high;
 } sp_column_sums;
 
-/* The length of the vectors that `rotate` turns. */
+/* The length of the vectors that `rotate` takes. */
 enum { SP_ROTATED_ROWS = 8 };
 
 /* A sketch has so many steps between a column's ends. It is written in groups of rows, and is read
@@ -93,8 +93,8 @@ typedef struct {
     /* y[k] += Σ weights[k·stride + c]·x[c] */ \
     K(void, single_combine, (sp_index n, sp_singles x, const float *weights, sp_index stride, \
                              sp_singles y)) \
-    /* For each j, turns the pair (panel[j], carry) by the cosine and sine in turns[j] */ \
-    K(void, rotate, (sp_index n, const double *turns, double *panel, double *carry)) \
+    /* For each j, rotates the pair (panel[j], carry) by the cosine and sine in givens[j] */ \
+    K(void, rotate, (sp_index n, const double *givens, double *panel, double *carry)) \
     /* panel[j·stride + r] = rows[r][first + j] for SP_ROTATED_ROWS rows and j < n, and back */ \
     K(void, interleave, (sp_vectors rows, sp_index first, sp_index n, double *panel, \
                          sp_index stride)) \
@@ -117,9 +117,9 @@ typedef struct {
     /* out[c] = Σ levelᵢⱼ·vᵢ exactly: for contiguous columns j = list[c] (or c), or for rows */ \
     K(void, byte_dots, (sp_bytes x, const sp_index *list, const int16_t *v, double *out)) \
     K(void, byte_row_sums, (sp_bytes x, const int16_t *v, double *out)) \
-    /* level = max(floor, target − ease·outflow), and outflow = 0 */ \
-    K(void, flow_levels, (sp_index n, const float *target, const float *ease, float floor, \
-                          float *outflow, float *level)) \
+    /* level = max(floor, target − inverse_weight·outflow), and outflow = 0 */ \
+    K(void, flow_levels, (sp_index n, const float *target, const float *inverse_weight, \
+                          float floor, float *outflow, float *level)) \
     /* A projected step of flows first..first + n along high − low */ \
     K(void, flow_step, (sp_index first, sp_index n, sp_flows flows, const float *high, \
                         const float *low, float momentum)) \

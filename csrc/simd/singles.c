@@ -66,13 +66,14 @@ INLINE void cross_block(sp_index n, sp_singles x, const float *y, sp_index y_str
 INLINE sp_index next_depth(sp_index left) { return left == 4 ? 2 : SP_MIN(left, 3); }
 
 void KERNEL(single_cross)(sp_index n, sp_singles x, sp_singles y, float *out, sp_index stride) {
-    for (; x.count > 0; x.count -= 4, out += 4, x.values += x.count > 0 ? 4 * x.stride : 0) {
+    for (sp_index c = 0; c < x.count; c += 4) {
+        sp_singles part = sp_singles_part(x, c, 4);
         for (sp_index k = 0, depth; k < y.count; k += depth) {
             const float *own = y.values + k * y.stride;
             depth = next_depth(y.count - k);
-            if (depth == 3) cross_block(n, x, own, y.stride, 3, out + k * stride, stride);
-            if (depth == 2) cross_block(n, x, own, y.stride, 2, out + k * stride, stride);
-            if (depth == 1) cross_block(n, x, own, y.stride, 1, out + k * stride, stride);
+            if (depth == 3) cross_block(n, part, own, y.stride, 3, out + k * stride + c, stride);
+            if (depth == 2) cross_block(n, part, own, y.stride, 2, out + k * stride + c, stride);
+            if (depth == 1) cross_block(n, part, own, y.stride, 1, out + k * stride + c, stride);
         }
     }
 }

@@ -9,19 +9,23 @@ enum { STRIP = 8 };
 INLINE void strip_sums(sp_vectors rows, sp_vectors ahead, const sp_index depth, sp_index width,
                        const double *w, const double *u, sp_column_sums s) {
     FOR_LANES(j, lanes, width, {
-        vec shift = vec_get(s.shift + j, lanes), sum = vec_all(0);
-        vec print = vec_get(s.fingerprint + j, lanes);
-        vec low = vec_get(s.low + j, lanes), high = vec_get(s.high + j, lanes);
+        vec shift = vec_get(s.shift + j, lanes);
+        vec sum = vec_all(0);
+        vec fingerprint = vec_get(s.fingerprint + j, lanes);
+        vec low = vec_get(s.low + j, lanes);
+        vec high = vec_get(s.high + j, lanes);
         for (sp_index i = 0; i < depth; i++) {
             vec x = vec_get(rows[i] + j, lanes);
             prefetch(ahead[i] + j);
             sum = vec_fma(vec_all(w[i]), vec_sub(x, shift), sum);
-            print = vec_fma(vec_all(u[i]), x, print);
-            low = vec_min(low, x), high = vec_max(high, x);
+            fingerprint = vec_fma(vec_all(u[i]), x, fingerprint);
+            low = vec_min(low, x);
+            high = vec_max(high, x);
         }
         vec_put(s.sum + j, vec_add(sum, vec_get(s.sum + j, lanes)), lanes);
-        vec_put(s.fingerprint + j, print, lanes);
-        vec_put(s.low + j, low, lanes), vec_put(s.high + j, high, lanes);
+        vec_put(s.fingerprint + j, fingerprint, lanes);
+        vec_put(s.low + j, low, lanes);
+        vec_put(s.high + j, high, lanes);
     });
 }
 
@@ -39,7 +43,9 @@ INLINE void strip_products(sp_vectors rows, const sp_index depth, sp_index width
                            const double *centre, const double *r, double *products, const double *w,
                            double *squares) {
     FOR_LANES(j, lanes, width, {
-        vec middle = vec_get(centre + j, lanes), product = vec_all(0), square = vec_all(0);
+        vec middle = vec_get(centre + j, lanes);
+        vec product = vec_all(0);
+        vec square = vec_all(0);
         for (sp_index i = 0; i < depth; i++) {
             vec x = vec_sub(vec_get(rows[i] + j, lanes), middle);
             product = vec_fma(vec_all(r[i]), x, product);

@@ -1,4 +1,4 @@
-/* Between a few long rows and a panel that holds their entries side by side. */
+/* Transposes between a few long rows and a panel that holds their entries side by side. */
 #include "simd/vector.h"
 
 void KERNEL(interleave)(sp_vectors rows, sp_index first, sp_index n, double *panel,

@@ -143,7 +143,8 @@ INLINE void prefetch(const void *p) {
 /* out[c] += the sum of the lanes of a[c]. */
 INLINE void vec_add_four_sums(const vec a[4], double *out) {
 #if defined(SP_USE_AVX2)
-    vec low = _mm256_hadd_pd(a[0], a[1]), high = _mm256_hadd_pd(a[2], a[3]);
+    vec low = _mm256_hadd_pd(a[0], a[1]);
+    vec high = _mm256_hadd_pd(a[2], a[3]);
     vec sums = vec_add(_mm256_permute2f128_pd(low, high, 0x21), _mm256_blend_pd(low, high, 0xC));
     vec_store(out, vec_add(vec_load(out), sums));
 #else
@@ -154,13 +155,18 @@ INLINE void vec_add_four_sums(const vec a[4], double *out) {
 /* Transposes a square of LANES vectors. */
 INLINE void vec_transpose(vec *a) {
 #if defined(SP_USE_AVX2)
-    vec even = _mm256_unpacklo_pd(a[0], a[1]), odd = _mm256_unpackhi_pd(a[0], a[1]);
-    vec low = _mm256_unpacklo_pd(a[2], a[3]), high = _mm256_unpackhi_pd(a[2], a[3]);
-    a[0] = _mm256_permute2f128_pd(even, low, 0x20), a[1] = _mm256_permute2f128_pd(odd, high, 0x20);
-    a[2] = _mm256_permute2f128_pd(even, low, 0x31), a[3] = _mm256_permute2f128_pd(odd, high, 0x31);
+    vec even = _mm256_unpacklo_pd(a[0], a[1]);
+    vec odd = _mm256_unpackhi_pd(a[0], a[1]);
+    vec low = _mm256_unpacklo_pd(a[2], a[3]);
+    vec high = _mm256_unpackhi_pd(a[2], a[3]);
+    a[0] = _mm256_permute2f128_pd(even, low, 0x20);
+    a[1] = _mm256_permute2f128_pd(odd, high, 0x20);
+    a[2] = _mm256_permute2f128_pd(even, low, 0x31);
+    a[3] = _mm256_permute2f128_pd(odd, high, 0x31);
 #elif defined(SP_USE_NEON)
     vec first = vzip1q_f64(a[0], a[1]);
-    a[1] = vzip2q_f64(a[0], a[1]), a[0] = first;
+    a[1] = vzip2q_f64(a[0], a[1]);
+    a[0] = first;
 #else
     (void)a;
 #endif

@@ -13,6 +13,7 @@ from shrinkpath._types import BoolArray, FloatArray, IndexArray
 SIMD_VARIANT: str
 cancellation: ContextVar[threading.Event | None]
 auditor: ContextVar[Callable[[int], bool] | None]
+tracer: ContextVar[tuple[int, Callable[[int], None] | None]]
 LAPACK_INT: np.dtype[Any]
 KNOT: np.dtype[Any]
 
@@ -32,8 +33,8 @@ class Matrix:
     def __init__(self, values: Any) -> None: ...
     @property
     def is_own_sketch(self) -> bool: ...
-    def fingerprint(self, rows: range) -> FloatArray:
-        """Xᵀu over consecutive rows, which for a sparse X must be all."""
+    def fingerprint(self, rows: IndexArray | range) -> FloatArray:
+        """Xᵀu over some rows."""
     def times(self, vector: FloatArray) -> FloatArray:
         """A dense matrix times a vector. An entry that is not finite shows in its row's result."""
     def half_square(self) -> FloatArray:
@@ -83,6 +84,8 @@ class Design:
         sketch: Sketch | None = None,
         gram: FloatArray | None = None,
     ) -> None: ...
+    def products(self, vectors: FloatArray) -> FloatArray:
+        """Zᵀv for each row v, of a design that has a matrix."""
 
 class Response:
     def __init__(

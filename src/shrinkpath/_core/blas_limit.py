@@ -39,7 +39,8 @@ def _blas() -> Any:
 
 
 def _limits() -> list[tuple[Any, int]]:
-    return [(pool, count) for pool in _blas().lib_controllers if (count := pool.num_threads)]
+    limits = [(pool, pool.num_threads) for pool in _blas().lib_controllers]
+    return [(pool, count) for pool, count in limits if count]
 
 
 def _in_control() -> Any:
@@ -49,7 +50,8 @@ def _in_control() -> Any:
 
 def _restore(hold: object) -> None:
     with _lock:
-        for pool, found in _holds.pop(hold, (0, []))[1]:
+        _, limits = _holds.pop(hold, (0, []))
+        for pool, found in limits:
             if pool.num_threads < found:
                 pool.set_num_threads(found)
 
@@ -67,15 +69,18 @@ register_at_fork(after_in_child=_drop_holds_of_lost_threads)
 @contextmanager
 def blas_threads(n_threads: int | None) -> Iterator[None]:
     """Hold BLAS to at most `n_threads`; None leaves it as it is."""
-    limits = [] if n_threads is None else _limits()
-    if n_threads is not None and not limits:
+    if n_threads is None:
+        yield
+        return
+    limits = _limits()
+    if not limits:
         token = _unseen_hold.set(min(n_threads, _unseen_hold.get() or n_threads))
         try:
             yield
         finally:
             _unseen_hold.reset(token)
         return
-    if n_threads is None or all(count <= n_threads for _, count in limits):
+    if all(count <= n_threads for _, count in limits):
         yield
         return
     hold = object()
@@ -93,7 +98,8 @@ def blas_threads(n_threads: int | None) -> Iterator[None]:
 
 def default_thread_count() -> int:
     """As many as BLAS may use, which respects the affinity mask and `OMP_NUM_THREADS`."""
-    return min(count for _, count in limits) if (limits := _limits()) else _count_by_environment()
+    counts = [count for _, count in _limits()]
+    return min(counts) if counts else _count_by_environment()
 
 
 def _count_by_environment() -> int:

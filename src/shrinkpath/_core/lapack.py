@@ -34,7 +34,8 @@ def _run_with_workspace(name: str, work: float, *arguments: Any) -> int:
 def _own(matrix: FloatArray, overwrite: bool = False) -> tuple[FloatArray, int]:
     """An array that LAPACK may write to, and its leading dimension."""
     is_spare = overwrite and matrix.flags.writeable
-    return np.array(matrix, np.float64, order="F", copy=not is_spare or None), max(len(matrix), 1)
+    array = np.array(matrix, np.float64, order="F", copy=None if is_spare else True)
+    return array, max(len(matrix), 1)
 
 
 def cholesky(matrix: FloatArray, overwrite: bool = False) -> FloatArray | None:
@@ -52,8 +53,9 @@ def pivoted_cholesky(
     """The factor of the rows and columns whose pivots exceed `tolerance`, and which those are."""
     a, stride = _own(matrix, overwrite)
     n = len(a)
-    pivots, rank, spare = np.zeros(n, LAPACK_INT), np.zeros(1, LAPACK_INT), np.empty(2 * n)
-    _run("dpstrf", n**3, "U", n, a, stride, pivots, rank, float(tolerance), spare)
+    pivots = np.zeros(n, LAPACK_INT)
+    rank = np.zeros(1, LAPACK_INT)
+    _run("dpstrf", n**3, "U", n, a, stride, pivots, rank, float(tolerance), np.empty(2 * n))
     clear_below_diagonal(a)
     return a[: rank[0], : rank[0]], pivots[: rank[0]].astype(np.int64) - 1
 
@@ -76,7 +78,8 @@ def invert_square(factor: FloatArray, overwrite: bool = False) -> FloatArray:
 
 def solve_triangle(factor: FloatArray, right: FloatArray, transposed: bool = False) -> FloatArray:
     """U⁻¹ right, or U⁻ᵀ right, for a matrix `right`."""
-    a, (b, stride) = np.asfortranarray(factor, np.float64), _own(right)
+    a = np.asfortranarray(factor, np.float64)
+    b, stride = _own(right)
     n, count = b.shape
     assert a.shape == (n, n)
     side = "T" if transposed else "N"
@@ -92,8 +95,11 @@ def _check_regular(info: int) -> None:
 def add_square(upper: FloatArray, block: FloatArray, axis: int) -> None:
     """Adds BᵀB (axis 0) or BBᵀ (axis 1) to the upper triangle of a matrix in Fortran order."""
     if not block.flags.c_contiguous:
-        block, axis = block.T, 1 - axis
-    a, n, depth = np.asfortranarray(block.T, np.float64), len(upper), block.shape[axis]
+        block = block.T
+        axis = 1 - axis
+    a = np.asfortranarray(block.T, np.float64)
+    n = len(upper)
+    depth = block.shape[axis]
     assert upper.shape == (block.shape[1 - axis],) * 2 and upper.dtype == np.float64
     arguments = "U", "NT"[axis], n, depth, 1.0, a, max(len(a), 1), 1.0, upper, max(n, 1)
     interruptible(lambda: call_fortran("dsyrk", *arguments), n * n * depth / 8)
@@ -101,7 +107,8 @@ def add_square(upper: FloatArray, block: FloatArray, axis: int) -> None:
 
 def add_rows(triangle: FloatArray, block: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Makes R, in Fortran order, that of [R; block]. Returns the reflectors, for `dtpmqrt`."""
-    (v, stride), (m, n) = _own(block), block.shape
+    v, stride = _own(block)
+    m, n = block.shape
     assert triangle.shape == (n, n) and triangle.dtype == np.float64
     size = min(n, _REFLECTORS_PER_BLOCK)
     t = np.zeros((size, n), order="F")
@@ -111,7 +118,8 @@ def add_rows(triangle: FloatArray, block: FloatArray) -> tuple[FloatArray, Float
 
 def pivoted_qr(matrix: FloatArray) -> tuple[FloatArray, IndexArray]:
     """The diagonal of R, and the order of the columns."""
-    (a, stride), (m, n) = _own(matrix), matrix.shape
+    a, stride = _own(matrix)
+    m, n = matrix.shape
     pivots = np.zeros(n, LAPACK_INT)
     _run_with_workspace("dgeqp3", 4 * m * n * min(m, n), m, n, a, stride, pivots, np.empty(n))
     return a.diagonal().copy(), pivots.astype(np.int64) - 1
@@ -119,8 +127,11 @@ def pivoted_qr(matrix: FloatArray) -> tuple[FloatArray, IndexArray]:
 
 def svd_by_iteration(matrix: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
     """U, d and Vᵀ of a matrix that is not wide, by the QR iteration."""
-    (a, stride), (m, n) = _own(matrix), matrix.shape
-    u, d, vt = np.empty((m, n), order="F"), np.empty(n), np.empty((n, n), order="F")
+    a, stride = _own(matrix)
+    m, n = matrix.shape
+    u = np.empty((m, n), order="F")
+    d = np.empty(n)
+    vt = np.empty((n, n), order="F")
     arguments = "S", "S", m, n, a, stride, d, u, stride, vt, max(n, 1)
     if _run_with_workspace("dgesvd", 20 * m * n * n, *arguments):
         raise np.linalg.LinAlgError("the SVD did not converge")
@@ -129,8 +140,11 @@ def svd_by_iteration(matrix: FloatArray) -> tuple[FloatArray, FloatArray, FloatA
 
 def svd_by_rotations(matrix: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
     """The same by one-sided Jacobi rotations: slower, but blind to the columns' scales."""
-    (a, stride), (m, n) = _own(matrix), matrix.shape
-    d, v, work = np.empty(n), np.empty((n, n), order="F"), np.zeros(max(m + n, 6))
+    a, stride = _own(matrix)
+    m, n = matrix.shape
+    d = np.empty(n)
+    v = np.empty((n, n), order="F")
+    work = np.zeros(max(m + n, 6))
     arguments = "G", "U", "V", m, n, a, stride, d, 0, v, max(n, 1), work, len(work)
     if _run("dgesvj", 50 * m * n * n, *arguments):
         return svd_by_iteration(matrix)

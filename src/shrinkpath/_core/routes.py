@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from shrinkpath._core._native import tracer
+
 ROUTES: set[str] = set()  # every "choice/route"
 
 _forced: ContextVar[frozenset[str]] = ContextVar("forced", default=frozenset())
@@ -41,16 +43,35 @@ class Choice:
         return route
 
 
+# The choices that every kernel may meet, in the order of their bits in base/routes.h.
+_SHARED = (
+    Choice("covariance", "blas", "registers"),
+    Choice("sparse_pass", "by_columns", "by_rows"),
+    Choice("sketch", "copy", "in_place"),
+    Choice("scan", "exact", "sketch"),
+    Choice("rescan", "all", "listed"),
+)
+_SHARED_ROUTES = [f"{choice.name}/{route}" for choice in _SHARED for route in choice.routes]
+
+
 @contextmanager
 def trace(*force: str) -> Iterator[set[str]]:
     """Yield the set of routes that run in this block and its threads, forcing the named ones."""
-    if unknown := set(force) - ROUTES:
+    unknown = set(force) - ROUTES
+    if unknown:
         raise ValueError(f"no such routes: {sorted(unknown)}")
     taken: set[str] = set()
+
+    def record_shared(bits: int) -> None:
+        taken.update(route for k, route in enumerate(_SHARED_ROUTES) if bits >> k & 1)
+
+    forced_bits = sum(1 << k for k, route in enumerate(_SHARED_ROUTES) if route in force)
+    tracer_token = tracer.set((forced_bits, record_shared))
     forced_token = _forced.set(frozenset(force))
     taken_token = _taken.set(taken)
     try:
         yield taken
     finally:
+        tracer.reset(tracer_token)
         _forced.reset(forced_token)
         _taken.reset(taken_token)

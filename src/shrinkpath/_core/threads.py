@@ -29,7 +29,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 LONG_WORK = 1e9  # LAPACK may take a second from about this many multiplications
 ROW_WORK = 500.0  # A sort, or a pass in random order, costs about as much per row.
-_SECONDS_BETWEEN_LOOKS = 0.1  # Windows cannot interrupt a wait.
+_SECONDS_BETWEEN_POLLS = 0.1  # Windows cannot interrupt a wait.
 _SECONDS_TO_WIND_UP = 0.3
 
 # For each thread at work, the events that tell that it is cancelled and that it is done.
@@ -54,22 +54,24 @@ def _before_exit() -> None:
 register_at_fork(before=_wait_for_abandoned, after_in_child=_at_work.clear)
 
 
-class _Crew:
+class _Pool:
     """Threads that take jobs in turn, in the context of whoever starts them."""
 
     def __init__(self, jobs: Sequence[Callable[[], Any]], blas_limit: int) -> None:
-        self.jobs, self.blas_limit, self.turns = jobs, blas_limit, itertools.count()
+        self.jobs = jobs
+        self.blas_limit = blas_limit
+        self.next_job = itertools.count()
         self.results: list[Any] = [None] * len(jobs)
         self.errors: list[BaseException] = []
         self.cancelled = threading.Event()
-        self.members: list[tuple[threading.Thread, threading.Event]] = []
+        self.workers: list[tuple[threading.Thread, threading.Event]] = []
 
     def run(self, n_threads: int) -> list[Any]:
         try:
             for _ in range(n_threads):
                 self._start_one()
-            for thread, done in self.members:
-                while not done.wait(_SECONDS_BETWEEN_LOOKS):
+            for thread, done in self.workers:
+                while not done.wait(_SECONDS_BETWEEN_POLLS):
                     check_cancelled()
                 thread.join()
         except BaseException:
@@ -81,20 +83,23 @@ class _Crew:
         return self.results
 
     def _start_one(self) -> None:
-        done, context = threading.Event(), contextvars.copy_context()
+        done = threading.Event()
+        context = contextvars.copy_context()
         thread = threading.Thread(target=context.run, args=(self._work, done), daemon=True)
         try:
             thread.start()
         except RuntimeError as error:
             raise MemoryError("not enough memory to start a thread") from error
-        self.members.append((thread, done))
+        self.workers.append((thread, done))
 
     def _work(self, done: threading.Event) -> None:
         cancellation.set(self.cancelled)
         _at_work[threading.get_ident()] = self.cancelled, done
         try:
             with blas_threads(self.blas_limit):
-                while not self.cancelled.is_set() and (k := next(self.turns)) < len(self.jobs):
+                for k in self.next_job:
+                    if k >= len(self.jobs) or self.cancelled.is_set():
+                        break
                     self.results[k] = self.jobs[k]()
         except BaseException as error:
             if not self.cancelled.is_set():
@@ -108,7 +113,7 @@ class _Crew:
         """Kernels stop at their next poll. A thread inside a library ends when that returns."""
         self.cancelled.set()
         deadline = time.monotonic() + _SECONDS_TO_WIND_UP
-        for thread, done in self.members:
+        for thread, done in self.workers:
             if done.wait(max(deadline - time.monotonic(), 0)):
                 thread.join()
 
@@ -118,7 +123,7 @@ def run_jobs(jobs: Sequence[Callable[[], _Result]], n_threads: int) -> list[_Res
     if n_threads == 1 or len(jobs) <= 1:
         return [job() for job in jobs]
     with blas_threads(1):
-        return _Crew(jobs, 1).run(min(n_threads, len(jobs)))
+        return _Pool(jobs, 1).run(min(n_threads, len(jobs)))
 
 
 def interruptible(job: Callable[[], _Result], work: float) -> _Result:
@@ -131,7 +136,7 @@ def interruptible(job: Callable[[], _Result], work: float) -> _Result:
     check_cancelled()
     if work <= LONG_WORK or threading.current_thread() is not threading.main_thread():
         return job()
-    return _Crew([job], default_thread_count()).run(1)[0]
+    return _Pool([job], default_thread_count()).run(1)[0]
 
 
 def may_be_long(work: Callable[[Any], float]) -> Callable[[_Function], _Function]:

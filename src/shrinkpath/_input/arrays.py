@@ -41,16 +41,19 @@ def as_array(name: str, value: Any) -> NDArray[Any]:
 
 def _from_polars(value: Any) -> Any:
     """NumPy has no 128-bit integers, and Polars 1.0 crashes as it hands times to NumPy 2."""
-    if is_a(value, "polars", "Series") and str(value.dtype).endswith("Int128"):
+    if is_a(value, "polars", "DataFrame"):
+        numbers = as_frame(value).numbers()
+        return value if numbers is None else numbers
+    if not is_a(value, "polars", "Series"):
+        return value
+    if str(value.dtype).endswith("Int128"):
         return value.to_list()
-    if is_a(value, "polars", "Series") and is_a(value.dtype, "polars", "Date"):
+    if is_a(value.dtype, "polars", "Date"):
         value = value.cast(sys.modules["polars"].Datetime("ms"))
-    if is_a(value, "polars", "Series") and hasattr(value.dtype, "time_unit"):
+    if hasattr(value.dtype, "time_unit"):
         kind = "m" if is_a(value.dtype, "polars", "Duration") else "M"
         ticks = value.to_physical().fill_null(_NOT_A_TIME).to_numpy()
         return ticks.view(f"{kind}8[{value.dtype.time_unit}]")
-    if is_a(value, "polars", "DataFrame") and (numbers := as_frame(value).numbers()) is not None:
-        return numbers
     return value
 
 
@@ -90,7 +93,8 @@ def reject(name: str, array: NDArray[Any], bad: BoolArray, rule: str, unit: str 
 
 
 def check_finite(name: str, array: NDArray[Any], unit: str = "row") -> None:
-    if not (is_finite := np.isfinite(array)).all():
+    is_finite = np.isfinite(array)
+    if not is_finite.all():
         reject(name, array, ~is_finite, "must be finite", unit)
 
 

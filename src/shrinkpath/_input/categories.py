@@ -20,10 +20,10 @@ _NUMBER = re.compile(
 
 
 class Categories(NamedTuple):
-    """Row i holds labels[places[i]]."""
+    """Row i holds labels[codes[i]]."""
 
     labels: list[Any]
-    places: IndexArray
+    codes: IndexArray
     order: list[Any] | None = None  # all the levels that were declared, if in an order
     is_text: bool = False  # and not declared categorical
 
@@ -78,22 +78,24 @@ def read_categories(name: str, column: Any) -> Categories:
 
     native = column.to_native()
     try:
-        if (encoded := _dictionary(native)) is not None and not encoded.dictionary.null_count:
-            labels, places = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+        encoded = _dictionary(native)
+        if encoded is not None and not encoded.dictionary.null_count:
+            labels = encoded.dictionary.to_pylist()
+            codes = encoded.indices.to_numpy()
         elif encoded is None and column.implementation.is_pandas():
-            places, distinct = native.factorize()
+            codes, distinct = native.factorize()
             labels = distinct.tolist()
         else:
-            labels, places = factorize(column.to_list() if encoded is None else encoded.to_pylist())
+            labels, codes = factorize(column.to_list() if encoded is None else encoded.to_pylist())
     except TypeError:
         raise TypeError(f"X column {name!r} mixes text with other values") from None
     if encoded is not None and None in labels:  # Arrow does not count a null in a dictionary.
-        row = int(np.argmax(places == labels.index(None)))
+        row = int(np.argmax(codes == labels.index(None)))
         raise ValueError(f"X has a missing value at row {row}, column {name!r}")
     # An Arrow table's unordered dictionary may only list the values as they first occurred.
     is_unordered = column.implementation.is_pyarrow() and not getattr(native.type, "ordered", False)
     order = None if is_unordered else declared_order(native)
-    return Categories(labels, places, order, column.dtype == nw.String)
+    return Categories(labels, codes, order, column.dtype == nw.String)
 
 
 def check_is_category(name: str, texts: list[Any], n_rows: int) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._input.arrays import as_floats, as_weights, reject
+from shrinkpath._input.arrays import as_weights, reject
 from shrinkpath._input.features import Features, Schema, as_features
 from shrinkpath._input.moments import Sample, cross_moments
 from shrinkpath._types import FloatArray
@@ -17,18 +17,18 @@ def as_covariance(
 ) -> tuple[Schema, FloatArray, FloatArray]:
     """The columns, their means (zero if unknown) and their covariance, with positive variances."""
     features = as_features(X)
-    n, p = features.n_rows, features.n_features
+    n, p = features.shape
     if p > MOST_COLUMNS:
         raise ValueError(f"X may have at most {MOST_COLUMNS} columns here, but has {p}")
     if precomputed:
-        if features.is_sparse:
-            features = Features(features.values.toarray(), features.schema)
         if sample_weight is not None:
             raise ValueError("sample_weight needs rows, so it cannot be used with precomputed=True")
-        mean, covariance = np.zeros(p), _given(features)
+        mean = np.zeros(p)
+        covariance = _given(features)
     else:
         cross = cross_moments(features, np.zeros(n), Sample.of(n, as_weights(sample_weight, n)))
-        mean, covariance = cross.columns.mean[:p], cross.covariance[:p, :p]
+        mean = cross.columns.mean[:p]
+        covariance = cross.covariance[:p, :p]
     variance = covariance.diagonal()
     reject("X", variance, variance <= 0, "must have a positive variance in each column", "column")
     return features.schema, mean, covariance
@@ -36,9 +36,9 @@ def as_covariance(
 
 def _given(features: Features) -> FloatArray:
     features.verify()
-    matrix = as_floats("X", features.values)
-    if matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"X must be square if it is precomputed, but has shape {matrix.shape}")
+    if features.n_rows != features.n_features:
+        raise ValueError(f"X must be square if it is precomputed, but has shape {features.shape}")
+    matrix = np.ascontiguousarray(features.block(None, np.arange(features.n_features)))
     sd = np.sqrt(np.abs(matrix.diagonal()))
     reject("X", matrix, abs(matrix - matrix.T) > 1e-6 * np.outer(sd, sd), "must be symmetric")
     return (matrix + matrix.T) / 2

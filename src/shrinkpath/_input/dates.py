@@ -76,7 +76,8 @@ _DATE_OBJECTS = (datetime.date, np.datetime64)
 
 def _of_objects(name: str, items: NDArray[Any]) -> tuple[NDArray[np.datetime64], Any]:
     """The times, in UTC if they have zones, and the zone of the first."""
-    zone, times = getattr(items.flat[0], "tzinfo", None), []
+    zone = getattr(items.flat[0], "tzinfo", None)
+    times = []
     for row, item in enumerate(items.flat):
         is_date = isinstance(item, _DATE_OBJECTS) and item == item
         if not is_date or (getattr(item, "tzinfo", None) is None) != (zone is None):

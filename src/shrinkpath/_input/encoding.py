@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from shrinkpath._core.routes import Choice
 from shrinkpath._input.arrays import as_numeric, as_weights
 from shrinkpath._input.categories import (
     Categories,
@@ -20,8 +21,10 @@ from shrinkpath._input.factors import Coding, Factor, declared_factor
 from shrinkpath._input.frames import Frame, check_unique, listing, resolve
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
-# A larger model matrix is sparse if indicators make up nearly all of it.
+# A model matrix is sparse if it has more entries, and more features per column of the frame.
 _LARGEST_DENSE = 2**24
+_MOST_DENSE_WIDTH = 10
+_MODEL_MATRIX = Choice("model_matrix", "dense", "sparse")
 _NO_LEVEL = -1
 
 
@@ -60,7 +63,8 @@ class _Columns(NamedTuple):
 
 def encode(frame: Frame, coding: Coding | None, sample_weight: Any = None) -> Encoded:
     """Training rows. Without a `coding` all declared levels stay: a later chunk may have them."""
-    if (values := frame.numbers()) is not None:
+    values = frame.numbers()
+    if values is not None:
         return Encoded(values)
     names = resolve(frame.names())
     if not names or len(frame) == 0:
@@ -86,14 +90,14 @@ def _grown(factor: Factor, column: Categories) -> Factor:
     is_new = _label_codes(factor, column) == _NO_LEVEL
     new = [label for label in compress(column.labels, is_new) if label == label]
     if column.is_text:
-        check_is_category(factor.name, new, len(column.places))
+        check_is_category(factor.name, new, len(column.codes))
     return factor.including([as_level(label) for label in [*(column.order or ()), *new]])
 
 
 def _assemble_all(columns: _Columns, factors: Sequence[Factor], n_columns: int) -> Encoded:
     widths = column_widths(n_columns, factors)
-    starts, by_position = np.cumsum(widths) - widths, {own.position: own for own in factors}
-    return _assemble(columns, by_position, starts, int(widths.sum()), "error")
+    by_position = {factor.position: factor for factor in factors}
+    return _assemble(columns, by_position, np.cumsum(widths) - widths, int(widths.sum()), "error")
 
 
 def encode_like(
@@ -128,7 +132,8 @@ def _read(frame: Frame, names: Sequence[str], factors: Container[int] | None) ->
         return columns
     table = (frame.take(others) if numeric else frame).to_narwhals()
     for position, column in zip(others, table.iter_columns(), strict=True):
-        name, is_known = names[position], position in (factors or ())
+        name = names[position]
+        is_known = position in (factors or ())
         if not (is_known or is_categorical(column)):
             columns.numbers[position] = _numbers(name, column)
             continue
@@ -180,7 +185,7 @@ def _label_codes(factor: Factor, column: Categories) -> IndexArray:
 
 def _weighted(factor: Factor, column: Categories, weights: FloatArray | None) -> Factor:
     scaled = None if weights is None else weights / weights.max()
-    by_label = np.bincount(column.places, scaled, len(column.labels))
+    by_label = np.bincount(column.codes, scaled, len(column.labels))
     by_level = np.bincount(_label_codes(factor, column), by_label, len(factor.levels))
     return factor.weighted(np.asarray(by_level, np.float64))
 
@@ -188,17 +193,19 @@ def _weighted(factor: Factor, column: Categories, weights: FloatArray | None) ->
 def _codes(factor: Factor, column: Categories, unseen: str) -> IndexArray:
     """Each row's level, or `_NO_LEVEL` where it is to be averaged."""
     by_label = _label_codes(factor, column)
-    codes = by_label[column.places]
+    codes = by_label[column.codes]
     if codes.min() != _NO_LEVEL:
         return codes
-    is_new, unused = by_label == _NO_LEVEL, set(factor.unused)
+    is_new = by_label == _NO_LEVEL
+    unused = set(factor.unused)
     for k in np.flatnonzero(is_new).tolist():
         label = column.labels[k]
         is_averaged = unseen == "average" and factor.shares is not None and label == label
         is_new[k] = not (is_averaged or as_level(label) in unused)
-    if (is_refused := is_new[column.places]).any():
+    is_refused = is_new[column.codes]
+    if is_refused.any():
         row = int(np.argmax(is_refused))
-        _reject_level(factor, column.labels[column.places[row]], row)
+        _reject_level(factor, column.labels[column.codes[row]], row)
     return codes
 
 
@@ -229,9 +236,12 @@ def _assemble(
     unseen: str,
 ) -> Encoded:
     """The features of the column at position j begin at starts[j]."""
-    indicators, mean_levels, level_codes = [], [], []
+    indicators = []
+    mean_levels = []
+    level_codes = []
     for j, factor in factors.items():
-        codes, first = _codes(factor, columns.categories[j], unseen), int(factor.drops_first)
+        codes = _codes(factor, columns.categories[j], unseen)
+        first = int(factor.drops_first)
         rows = np.flatnonzero(codes >= first)
         indicators.append((rows, codes[rows] + (starts[j] - first), 1.0))
         features = slice(starts[j], starts[j] + factor.width)
@@ -243,8 +253,10 @@ def _assemble(
                 MeanLevel(codes == _NO_LEVEL, features, np.array(factor.shares[first:]))
             )
     shape = columns.n_rows, n_features
-    is_sparse = shape[0] * shape[1] > _LARGEST_DENSE and n_features > 10 * len(starts) > 0
-    fill = _sparse_matrix if is_sparse else _dense_matrix
+    is_large = columns.n_rows * n_features > _LARGEST_DENSE
+    is_mostly_zero = n_features > _MOST_DENSE_WIDTH * len(starts) > 0
+    route = _MODEL_MATRIX.pick("sparse" if is_large and is_mostly_zero else "dense")
+    fill = _sparse_matrix if route == "sparse" else _dense_matrix
     matrix = fill(shape, columns, starts, indicators)
     return Encoded(matrix, tuple(factors.values()), tuple(mean_levels), tuple(level_codes))
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from shrinkpath._input.categories import Categories, Level, as_level, check_is_c
 from shrinkpath._input.frames import listing
 from shrinkpath._input.row_labels import as_series, index_of
 from shrinkpath._types import FloatArray
+
+_Column = TypeVar("_Column")
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,15 @@ class Factor:
         )
 
 
+def redundant(complete: list[_Column], has_constant: bool) -> list[_Column]:
+    """Those of these columns that need a reference level, whose coefficient is fixed at 0.
+
+    Each has all its levels free, so its indicators sum to 1 and repeat the model's constant. If
+    the model has none, the first of them stands in for it and keeps all its levels.
+    """
+    return complete if has_constant else complete[1:]
+
+
 def declared_factor(name: str, position: int, column: Categories) -> Factor:
     """With every level that the column knows: in their declared order, or else sorted."""
     try:
@@ -73,7 +84,7 @@ def declared_factor(name: str, position: int, column: Categories) -> Factor:
     except TypeError:
         raise TypeError(f"X column {name!r} mixes text with other values") from None
     if column.is_text:
-        check_is_category(name, column.labels, len(column.places))
+        check_is_category(name, column.labels, len(column.codes))
     levels = tuple(dict.fromkeys(map(as_level, labels)))
     return Factor(name, position, levels, drops_first=len(levels) == 2)
 

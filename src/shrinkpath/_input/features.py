@@ -1,9 +1,10 @@
 """The feature matrix: a checked reference to the user's X, and what a result remembers of it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +20,7 @@ from shrinkpath._input.encoding import (
     encode_like,
     encode_more,
 )
-from shrinkpath._input.factors import Coding, Factor, feature_names
+from shrinkpath._input.factors import Coding, Factor, feature_names, redundant
 from shrinkpath._input.frames import Frame, Names, as_frame, is_frame, repeated_names, resolve
 from shrinkpath._input.matrices import as_compressed, as_matrix, with_valid_shape
 from shrinkpath._input.options import as_choice
@@ -27,7 +28,7 @@ from shrinkpath._input.row_labels import index_of
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 UNSEEN = ("error", "average")
-_BLOCK_ELEMENTS = 2**18
+_BLOCK_ELEMENTS = 2**18  # of X at a time, where a product needs a float64 copy
 _WITH_INTERCEPT = Coding()
 
 _Value = TypeVar("_Value")
@@ -74,18 +75,24 @@ class Schema:
         ends = np.cumsum(column_widths(self.n_columns, self.factors)).tolist()
         return [slice(ends[own.position] - own.width, ends[own.position]) for own in self.factors]
 
-    def complete_spans(self, among: BoolArray | None = None) -> list[slice]:
-        """The spans that lie among these features and have every level, so that they sum to 1."""
+    def complete_spans(
+        self, among: BoolArray | None = None, is_bounded: BoolArray | None = None
+    ) -> list[slice]:
+        """The spans that have every level, so that they sum to 1, `among` these and unbounded."""
         if not self.factors:
             return []
-        pairs = zip(self.factors, self.spans, strict=True)
-        spans = [span for factor, span in pairs if not factor.drops_first]
-        return spans if among is None else [span for span in spans if among[span].all()]
+        return [
+            span
+            for factor, span in zip(self.factors, self.spans, strict=True)
+            if not factor.drops_first
+            and (among is None or among[span].all())
+            and (is_bounded is None or not is_bounded[span].any())
+        ]
 
     def n_independent(self, has_constant: bool, among: BoolArray | None = None) -> int:
         """How many features there are, less one for each span that only repeats the constant."""
         count = self.n_features if among is None else int(among.sum())
-        return count - len(self.complete_spans(among)[not has_constant :])
+        return count - len(redundant(self.complete_spans(among), has_constant))
 
     @property
     def column_names(self) -> tuple[str, ...] | None:
@@ -116,18 +123,19 @@ class Schema:
         self, compute: Callable[["Features"], _Value], X: Any, unseen: Any, used: _Used
     ) -> _Value:
         """compute(`read`(X)). It runs first, since a product shows for free that X is finite."""
-        features = self._match(X, unseen, used, reads_idle=True)
+        features = self._match(X, unseen, used, reads_unused=True)
         with np.errstate(invalid="ignore"):
             value = compute(features)
             if is_frame(X) and not features.is_finite():
-                features = self._match(X, unseen, used, reads_idle=False)
+                features = self._match(X, unseen, used, reads_unused=False)
                 value = compute(features)
         features.check_finite()
         return value
 
-    def _match(self, X: Any, unseen: Any, used: _Used, reads_idle: bool) -> "Features":
+    def _match(self, X: Any, unseen: Any, used: _Used, reads_unused: bool) -> "Features":
         as_choice("unseen", unseen, UNSEEN)
-        features = SparseRows(X) if sparse.issparse(X) else self.encode(X, unseen, used, reads_idle)
+        is_sparse = sparse.issparse(X)
+        features = SparseRows(X) if is_sparse else self.encode(X, unseen, used, reads_unused)
         if features.n_features != self.n_features:
             raise ValueError(
                 f"X has {features.n_features} columns, but the model has {self.n_features}"
@@ -135,15 +143,16 @@ class Schema:
         return features
 
     def encode(
-        self, X: Any, unseen: str = "error", used: _Used = None, reads_idle: bool = True
+        self, X: Any, unseen: str = "error", used: _Used = None, reads_unused: bool = True
     ) -> "Features":
         """`as_features`, with a frame encoded as the model's own was.
 
-        With `reads_idle`, a frame of just the model's numeric columns is taken whole, as it lies.
+        With `reads_unused`, a frame of just the model's numeric columns is taken as it lies.
         """
         if not is_frame(X):
             return as_features(X)
-        frame, names = as_frame(X), self.column_names
+        frame = as_frame(X)
+        names = self.column_names
         kept = np.arange(self.n_columns)
         if names is not None and used is not None and not self._repeats_names:
             kept = np.unique(self.column_of_feature[used()]) if self.factors else kept[used()]
@@ -151,29 +160,32 @@ class Schema:
         if names is not None and is_whole:
             frame = frame.select(names)
         is_plain = not self.factors and (
-            is_whole or (reads_idle and resolve(frame.names()) == names)
+            is_whole or (reads_unused and resolve(frame.names()) == names)
         )
-        if is_plain and (values := frame.numbers()) is not None:
+        values = frame.numbers() if is_plain else None
+        if values is not None:
             return _of_frame(frame, Encoded(values))
         if names is None:  # The model is of an array, so the columns go by position.
             kept = np.arange(len(resolve(frame.names())))
             return _of_frame(frame, encode_like(frame, (), np.ones_like(kept), kept, unseen))
         if len(kept) == 0:
-            return Features(as_matrix(np.zeros((len(frame), self.n_features))), self)
+            return Features.of(np.zeros((len(frame), self.n_features)), self)
         if not is_whole:
             frame = frame.select(tuple(names[j] for j in kept.tolist()))
         widths = column_widths(self.n_columns, self.factors)
         encoded = encode_like(frame, self.factors, widths, kept, unseen)
-        return Features(as_matrix(encoded.values), self, encoded.mean_levels)
+        return Features.of(encoded.values, self, encoded.mean_levels)
 
 
-class Features:
-    """X as the kernels read it: a strided array in its own dtype, or a canonical CSC matrix.
+class Features(ABC):
+    """X as the kernels read it. Each kind of matrix in csrc/matrix has a subclass.
 
     Values are not checked on construction, because a solver's first pass over X does that for
     free. It hands its fingerprint to `accept`; any other user calls `verify`.
     """
 
+    is_sparse: ClassVar[bool]
+    native: _native.Matrix
     _fingerprint: FloatArray | None = None
     _bands: Sequence[range] = ()  # of rows, whose own fingerprints were added up
     _is_finite = False  # as a product has shown
@@ -181,16 +193,33 @@ class Features:
     mean_levels: tuple[MeanLevel, ...] = ()
     level_codes: tuple[LevelCodes, ...] = ()
 
-    def __init__(
-        self, values: Any, schema: Schema, mean_levels: tuple[MeanLevel, ...] = ()
-    ) -> None:
+    def __init__(self, values: Any, schema: Schema) -> None:
         self.values = values
-        self.mean_levels = mean_levels
         self.schema = schema
         self.shape: tuple[int, int] = values.shape
         self.n_rows, self.n_features = self.shape
-        self.is_sparse = not isinstance(values, np.ndarray)
-        self.native = _native.Matrix(values)
+
+    @staticmethod
+    def of(
+        X: Any, schema: Schema | None = None, mean_levels: tuple[MeanLevel, ...] = ()
+    ) -> "Features":
+        """Of the kind that suits an array or a sparse matrix."""
+        values = as_matrix(X)
+        kind = DenseFeatures if isinstance(values, np.ndarray) else SparseFeatures
+        features = kind(values, schema or Schema(values.shape[1]))
+        features.native = _native.Matrix(values)
+        features.mean_levels = mean_levels
+        return features
+
+    @abstractmethod
+    def _block(self, rows: IndexArray | None, columns: IndexArray) -> FloatArray:
+        """`block` of the stored values."""
+
+    @abstractmethod
+    def _multiply(
+        self, coef: FloatArray, rows: IndexArray | None, columns: IndexArray | None
+    ) -> FloatArray:
+        """`multiply` of the stored values."""
 
     @property
     def is_known(self) -> bool:
@@ -224,12 +253,13 @@ class Features:
             finite = np.isfinite(fingerprint)
             if not finite.all():
                 self._reject_column(int(np.argmin(finite)))
-            self._bands, self._fingerprint = bands, fingerprint.copy()
+            self._bands = bands
+            self._fingerprint = fingerprint.copy()
         elif bands == self._bands and not np.array_equal(fingerprint, self._fingerprint):
             raise ValueError("X has changed since this path was fitted; fit the path again")
 
     def _reject_column(self, j: int) -> None:
-        column = self.values[:, [j]].toarray()[:, 0] if self.is_sparse else self.values[:, j]
+        column = self._block(None, np.array([j], np.int64))[:, 0]
         name = f"{j} ({self.schema.names[j]!r})" if self.schema.names else f"{j}"
         bad = np.flatnonzero(~np.isfinite(column))
         if bad.size == 0:
@@ -243,20 +273,14 @@ class Features:
         """X[rows][:, columns] @ coef in float64, through blocks of bounded size."""
         if len(coef) != (self.n_features if columns is None else len(columns)):
             raise ValueError(f"X has {self.n_features} columns, but the model has {len(coef)}")
-        product = self._multiply_values(coef, rows, columns)
+        product = self._multiply(coef, rows, columns)
         for is_mean, mean in self._mean_rows(rows, columns):
             product[is_mean] += mean @ coef
         return product
 
     def block(self, rows: IndexArray | None, columns: IndexArray) -> FloatArray:
         """X[rows][:, columns] as a dense array."""
-        if self.is_sparse:
-            part = self.values[:, columns]
-            block = (part if rows is None else part[rows]).toarray()
-        elif columns.size:
-            block = self.native.pack(rows, columns)
-        else:
-            block = np.empty((self.n_rows if rows is None else len(rows), 0))
+        block = self._block(rows, columns)
         for is_mean, mean in self._mean_rows(rows, columns):
             block[is_mean] += mean
         return block
@@ -273,12 +297,20 @@ class Features:
                 mean if columns is None else mean[columns],
             )
 
-    def _multiply_values(
+
+class DenseFeatures(Features):
+    """A strided array in its own dtype."""
+
+    is_sparse = False
+
+    def _block(self, rows: IndexArray | None, columns: IndexArray) -> FloatArray:
+        if columns.size == 0:
+            return np.empty((self.n_rows if rows is None else len(rows), 0))
+        return self.native.pack(rows, columns)
+
+    def _multiply(
         self, coef: FloatArray, rows: IndexArray | None, columns: IndexArray | None
     ) -> FloatArray:
-        if self.is_sparse:
-            part = self.values if columns is None else self.values[:, columns]
-            return (part if rows is None else part[rows]) @ coef
         if rows is None and columns is None:
             if coef.size == self.n_features:
                 product = self.native.times(np.ascontiguousarray(coef, np.float64).ravel())
@@ -296,13 +328,30 @@ class Features:
         return product
 
 
-class SparseRows(Features):
+class SparseFeatures(Features):
+    """A canonical CSC matrix of float64."""
+
+    is_sparse = True
+
+    def _part(self, rows: IndexArray | None, columns: IndexArray | None) -> Any:
+        part = self.values if columns is None else self.values[:, columns]
+        return part if rows is None else part[rows]
+
+    def _block(self, rows: IndexArray | None, columns: IndexArray) -> FloatArray:
+        return self._part(rows, columns).toarray()
+
+    def _multiply(
+        self, coef: FloatArray, rows: IndexArray | None, columns: IndexArray | None
+    ) -> FloatArray:
+        return self._part(rows, columns) @ coef
+
+
+class SparseRows(SparseFeatures):
     """A sparse X that is only multiplied, for which SciPy needs no copy in canonical form."""
 
     def __init__(self, X: Any) -> None:
-        self.values, self.is_sparse = as_compressed(with_valid_shape(X)), True
-        self.n_rows, self.n_features = self.shape = X.shape
-        self.schema = Schema(self.n_features)
+        values = as_compressed(with_valid_shape(X))
+        super().__init__(values, Schema(values.shape[1]))
 
     def verify(self) -> None:
         if not np.isfinite(self.values.data).all():
@@ -319,8 +368,7 @@ def as_features(
     if isinstance(X, Features):
         return X
     if not is_frame(X):
-        values = as_matrix(X)
-        return Features(values, Schema(values.shape[1]))
+        return Features.of(X)
     frame = as_frame(X)
     return _of_frame(frame, encode(frame, coding, sample_weight))
 
@@ -335,15 +383,16 @@ def further_features(X: Any, earlier: Schema) -> Features:
 
 def numeric_features(X: Any) -> Features | None:
     """`as_features`, if X is a frame of plain numbers whose names are all text."""
-    if not is_frame(X) or not (frame := as_frame(X)).has_text_names():
+    if not is_frame(X):
         return None
-    values = frame.numbers()
+    frame = as_frame(X)
+    values = frame.numbers() if frame.has_text_names() else None
     return None if values is None else _of_frame(frame, Encoded(values))
 
 
 def _of_frame(frame: Frame, encoded: Encoded) -> Features:
-    values = as_matrix(encoded.values)
-    schema = Schema.of_frame(frame, values.shape[1], encoded.factors)
-    features = Features(values, schema, encoded.mean_levels)
-    features._row_index, features.level_codes = index_of(frame.native), encoded.level_codes
+    features = Features.of(encoded.values, mean_levels=encoded.mean_levels)
+    features.schema = Schema.of_frame(frame, features.n_features, encoded.factors)
+    features._row_index = index_of(frame.native)
+    features.level_codes = encoded.level_codes
     return features

@@ -62,7 +62,8 @@ class Frame:
         if own == names:
             return self
         position = {name: j for j, name in enumerate(own)}
-        if missing := [name for name in names if name not in position]:
+        missing = [name for name in names if name not in position]
+        if missing:
             plural = "s" * (len(missing) > 1)
             raise ValueError(f"{owner} lacks the column{plural} {listing(missing)}")
         wanted = set(names)
@@ -147,7 +148,8 @@ class _ArrowFrame(Frame):
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def numeric_positions(self) -> list[int]:
-        kinds, types = sys.modules["pyarrow"].types, self.native.schema.types
+        kinds = sys.modules["pyarrow"].types
+        types = self.native.schema.types
         return [j for j, own in enumerate(types) if kinds.is_floating(own) or kinds.is_integer(own)]
 
     def names(self) -> Names:
@@ -183,7 +185,8 @@ def repeated_names(names: Sequence[str]) -> list[str]:
 
 
 def check_unique(names: Sequence[str], owner: str = "X") -> None:
-    if repeated := repeated_names(names):
+    repeated = repeated_names(names)
+    if repeated:
         raise ValueError(f"{owner} has more than one column named {listing(repeated)}")
 
 

@@ -54,7 +54,8 @@ def _codes(feature_groups: Any, schema: Schema) -> IndexArray:
     if isinstance(feature_groups, str):
         as_choice(name, feature_groups, ("columns",))
         return schema.column_of_feature
-    if (named := by_name(name, feature_groups, schema)) is None:
+    named = by_name(name, feature_groups, schema)
+    if named is None:
         labels = by_position(name, as_array(name, feature_groups), schema)
         return distinct_labels(name, as_labels(name, labels, len(labels), unit="feature"))[1]
     values, places = named

@@ -29,7 +29,8 @@ def _joined(parts: Sequence[Digest]) -> Digest:
     n_rows = total = moment = 0
     for part in parts:
         moment += part.moment + n_rows * part.total
-        n_rows, total = n_rows + part.n_rows, total + part.total
+        n_rows += part.n_rows
+        total += part.total
     return Digest(n_rows, total % 2**64, moment % 2**64)
 
 

@@ -15,7 +15,8 @@ from shrinkpath._types import IndexArray
 
 def by_position(name: str, values: NDArray[Any], schema: Schema) -> NDArray[Any]:
     """One value per feature, from one per feature or one per column of the frame."""
-    n_columns, n_features = schema.n_columns, schema.n_features
+    n_columns = schema.n_columns
+    n_features = schema.n_features
     if n_columns == n_features or values.shape[:1] == (n_features,):
         return flatten_column(name, values, n_features, "feature")
     unit = f"feature ({n_features}) or per column of X"
@@ -37,7 +38,8 @@ def by_name(name: str, value: Any, schema: Schema) -> tuple[list[Any], IndexArra
     unknown = [key for key in keys if key not in columns and key not in features]
     if is_series and _goes_by_position(keys, bool(unknown), schema):
         return None
-    if repeated := repeated_names(keys):
+    repeated = repeated_names(keys)
+    if repeated:
         raise ValueError(f"{name} names {listing(repeated)} more than once")
     if unknown:
         _check_absorbed(name, unknown, dict(zip(keys, values, strict=True)), schema)
@@ -74,10 +76,11 @@ def _features_by_name(schema: Schema) -> tuple[dict[str, list[int]], dict[str, l
 def _check_absorbed(name: str, unknown: list[str], given: dict[str, Any], schema: Schema) -> None:
     """The only name without a feature that may be given is of a reference that is left out."""
     absorbed = {own.label(own.levels[0]): own for own in schema.factors if own.drops_first}
-    if strangers := [key for key in unknown if key not in absorbed]:
+    missing = [key for key in unknown if key not in absorbed]
+    if missing:
         known = schema.column_names or [f"x{j}" for j in range(schema.n_features)]
         raise ValueError(
-            f"{name} names {listing(strangers)}, but X has no such column or feature; its columns "
+            f"{name} names {listing(missing)}, but X has no such column or feature; its columns "
             f"are {listing(known)}"
         )
     for key in unknown:

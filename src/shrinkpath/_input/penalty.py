@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._input.arrays import as_floats, check_finite, flatten_column, reject
+from shrinkpath._input.factors import redundant
 from shrinkpath._input.features import Schema
 from shrinkpath._input.named import by_name, by_position
 from shrinkpath._input.options import as_count, as_number
@@ -40,8 +41,10 @@ def relative_grid(n_lambdas: Any, lambda_min_ratio: Any, default_ratio: float) -
 
 
 def _per_feature(name: str, value: Any, schema: Schema, default: float) -> FloatArray:
-    if (named := by_name(name, value, schema)) is not None:
-        values, places = [default if one is None else one for one in named[0]], named[1]
+    named = by_name(name, value, schema)
+    if named is not None:
+        values, places = named
+        values = [default if one is None else one for one in values]
         given = flatten_column(name, as_floats(name, values), len(values), "name")
         array = np.append(given, default)[places]
     else:
@@ -71,12 +74,8 @@ def leave_out_references(
     has_constant: bool,
     is_bounded: BoolArray | None,
 ) -> None:
-    """Give the factor ∞ to the first level of each column whose levels are all free and unbounded.
-
-    Without a constant in the model, the first such column keeps all its levels.
-    """
-    can_move = is_free if is_bounded is None else is_free & ~is_bounded
-    for span in schema.complete_spans(can_move)[not has_constant :]:
+    """Give the factor ∞ to the first level of each `redundant` column."""
+    for span in redundant(schema.complete_spans(is_free, is_bounded), has_constant):
         factor[span.start] = np.inf
 
 

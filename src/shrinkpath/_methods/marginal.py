@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._input.factors import Coding
+from shrinkpath._input.factors import Coding, redundant
 from shrinkpath._input.options import as_count, as_flag
 from shrinkpath._input.source import Rows
 from shrinkpath._input.workload import threads_for
@@ -107,7 +107,7 @@ def _adds(order: IndexArray, problem: LassoProblem) -> BoolArray:
     place[order] = np.arange(len(order))
     last = sorted(place[span].max() for span in schema.complete_spans(place >= 0))
     adds = np.ones(len(order), dtype=bool)
-    adds[last[not problem.settings.fit_intercept :]] = False
+    adds[redundant(last, problem.settings.fit_intercept)] = False
     return adds
 
 

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.linalg.lapack import dpocon
 
 from shrinkpath._core import lapack
+from shrinkpath._input.factors import redundant
 from shrinkpath._input.observations import Observations
 from shrinkpath._input.penalty import bounded_features
 from shrinkpath._methods.design import Design
@@ -49,14 +50,16 @@ def without_references(
     starts, features = supports
     is_bounded = bounded_features(settings.bounds)
     points = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-    has_constant = np.full(len(starts) - 1, settings.fit_intercept)
-    is_kept = np.ones(len(features), dtype=bool)
-    for span in schema.complete_spans(None if is_bounded is None else ~is_bounded):
+    first_levels: list[list[int]] = [[] for _ in starts[1:]]  # of each point's complete columns
+    for span in schema.complete_spans(is_bounded=is_bounded):
         is_level = (span.start <= features) & (features < span.stop)
-        counts = np.bincount(points[is_level], minlength=len(has_constant))
-        has_all = counts == span.stop - span.start
-        is_kept &= ~((features == span.start) & (has_all & has_constant)[points])
-        has_constant |= has_all
+        has_all = np.bincount(points[is_level]) == span.stop - span.start
+        first = np.flatnonzero(features == span.start)
+        for entry in first[has_all[points[first]]].tolist():
+            first_levels[points[entry]].append(entry)
+    references = [entry for own in first_levels for entry in redundant(own, settings.fit_intercept)]
+    is_kept = np.ones(len(features), dtype=bool)
+    is_kept[references] = False
     return np.searchsorted(points[is_kept], np.arange(len(starts))), features[is_kept]
 
 

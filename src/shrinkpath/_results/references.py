@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from shrinkpath._input.factors import redundant
 from shrinkpath._results.coefficients import Coefficients, DenseCoefficients, SparseCoefficients
 from shrinkpath._results.solutions import Model, Solutions
 from shrinkpath._types import FloatArray
@@ -18,12 +19,8 @@ from shrinkpath._types import FloatArray
 
 def free_spans(model: Model) -> list[slice]:
     """The features of each column whose levels can all move together at λ = 0."""
-    is_free = np.ones(model.schema.n_features, dtype=bool)
-    if model.penalty_factor is not None:
-        is_free &= np.isfinite(model.penalty_factor)
-    if model.is_bounded is not None:
-        is_free &= ~model.is_bounded
-    return model.schema.complete_spans(is_free)
+    is_used = None if model.penalty_factor is None else np.isfinite(model.penalty_factor)
+    return model.schema.complete_spans(is_used, model.is_bounded)
 
 
 def move_to_references(
@@ -34,7 +31,7 @@ def move_to_references(
     Without a constant in the model, the first span keeps all its levels and takes up the others'.
     """
     gain: FloatArray | float = 0.0
-    for span in spans[not has_constant :]:
+    for span in redundant(spans, has_constant):
         first = coef[span.start].copy()
         coef[span] -= first
         gain = gain + first
@@ -49,7 +46,7 @@ def with_references(model: Model, solutions: Solutions) -> Solutions:
     if not model.schema.factors or model.by_step or solutions.index.all():
         return solutions
     spans = free_spans(model)
-    if len(spans) <= (not model.has_constant):
+    if not redundant(spans, model.has_constant):
         return solutions
     intercept, rows = solutions.intercept.copy(), {}
     for i in np.unique(np.nonzero(solutions.index == 0)[0]).tolist():
@@ -79,7 +76,7 @@ def reference_names(model: Model, lam: Any) -> list[str] | None:
         return None
     is_unpenalized = not (model.by_step or np.any(lam))
     names = [""] * schema.n_features
-    moved = free_spans(model)[not model.has_constant :] if is_unpenalized else []
+    moved = redundant(free_spans(model), model.has_constant) if is_unpenalized else []
     moved_starts = {span.start for span in moved}
     for column, span in zip(schema.factors, schema.spans, strict=True):
         left_out = [] if factor is None else np.flatnonzero(np.isinf(factor[span])).tolist()

@@ -38,6 +38,7 @@ cdef extern from "base/context.h" nogil:
         double work_between_polls
         int (*audit)(void *auditor, int64_t bytes) noexcept nogil
         void *auditor
+        unsigned forced_routes, taken_routes
         sp_status status
     void sp_free_all(sp_context *ctx)
 
@@ -71,6 +72,9 @@ cancellation = contextvars.ContextVar("cancellation", default=None)
 # they give back, and that refuses by returning False. Under it, every poll looks for Ctrl-C.
 auditor = contextvars.ContextVar("auditor", default=None)
 
+# For `routes.trace`: the bits of base/routes.h to force, and a function that is told those taken.
+tracer = contextvars.ContextVar("tracer", default=(0, None))
+
 # At most a few hundredths of a second, even where each operation misses the cache.
 cdef double WORK_BETWEEN_POLLS = 2e7
 
@@ -87,11 +91,13 @@ cdef class Call:
     """Owns a context. Run kernels on `&call.ctx` without the GIL, then `call.check()`."""
 
     cdef sp_context ctx
-    cdef object tick, error, auditor
+    cdef object tick, error, auditor, record_routes
 
     def __cinit__(self, tick=None):
         check_cancelled()
-        self.tick, self.auditor = tick, auditor.get()
+        self.tick = tick
+        self.auditor = auditor.get()
+        self.ctx.forced_routes, self.record_routes = tracer.get()
         self.ctx.blas = &blas
         self.ctx.simd = simd
         self.ctx.listen = listen
@@ -107,10 +113,13 @@ cdef class Call:
         sp_free_all(&self.ctx)
 
     cdef check(self):
+        if self.record_routes is not None:
+            self.record_routes(self.ctx.taken_routes)
         if self.ctx.status == SP_OK:
             return
         sp_free_all(&self.ctx)
-        error, self.error = self.error, None
+        error = self.error
+        self.error = None
         if self.ctx.status == SP_NO_MEMORY:
             raise MemoryError("not enough memory for this fit")
         raise error

@@ -9,6 +9,7 @@ cdef extern from "design/design.h" nogil:
         sp_selection rows
         const sp_sketch *sketch
         const double *gram
+    sp_view sp_design_view(const sp_design *, void **workspace)
 
 
 cdef class Design:
@@ -26,3 +27,20 @@ cdef class Design:
             self.design.matrix = matrix.matrix
             self.design.rows = select(rows, matrix.matrix.n_rows)
             self.design.sketch = NULL if sketch is None else &sketch.sketch
+
+    def products(self, const double[:, ::1] vectors):
+        cdef sp_index count = vectors.shape[0], p = self.design.n_features
+        cdef size_t[::1] addresses = np.empty(count, np.uintp)
+        for k in range(count):
+            addresses[k] = <size_t>&vectors[k, 0]
+        result = np.empty((count, p))
+        cdef double *out = floats(result.ravel())
+        cdef void *workspace = NULL
+        cdef Call call = Call()
+        with nogil:
+            self.design.matrix.ops.products(
+                &call.ctx, sp_design_view(&self.design, &workspace), sp_selection(NULL, 0, p),
+                <const double **>&addresses[0], count, out,
+            )
+        call.check()
+        return result

@@ -20,10 +20,14 @@ cdef extern from "matrix/matrix.h" nogil:
         double *variance
         double *products
         sp_tile_visitor visitor
+    ctypedef struct sp_view:
+        pass
     ctypedef struct sp_matrix_ops:
         void (*fingerprint)(sp_context *, const void *, sp_selection, double *) noexcept nogil
         void (*survey)(sp_context *, const void *, sp_selection, const double *weights,
                        const double *r, sp_survey) noexcept nogil
+        void (*products)(sp_context *, sp_view, sp_selection, const double **, sp_index,
+                         double *) noexcept nogil
     ctypedef struct sp_matrix:
         const sp_matrix_ops *ops
         sp_index n_rows, n_columns
@@ -212,7 +216,8 @@ cdef class Matrix:
     def covariance(self, Matrix y not None, rows, const double[::1] weights):
         cdef sp_selection chosen = select(rows, self.matrix.n_rows)
         width = self.matrix.n_columns + y.matrix.n_columns
-        table, covariance = np.empty((5, width)), np.zeros((width, width))
+        table = np.empty((5, width))
+        covariance = np.zeros((width, width))
         cdef sp_summary summary = summary_in(table)
         cdef double *out = floats(covariance.ravel())
         cdef Call call = Call()

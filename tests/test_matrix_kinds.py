@@ -1,0 +1,74 @@
+"""Every kind of matrix answers each of its operations as NumPy does on a dense copy."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from shrinkpath._core import _native
+from shrinkpath._input.features import as_features
+
+KINDS = {
+    "by rows": np.ascontiguousarray,
+    "by columns": np.asfortranarray,
+    "bytes": lambda X: X.astype(np.int8),
+    "sparse": sparse.csc_array,
+}
+N_ROWS, N_COLUMNS = 300, 530  # more than one tile each way
+
+
+@pytest.fixture
+def X(rng):
+    X = rng.integers(-9, 10, (N_ROWS, N_COLUMNS)) * (rng.random((N_ROWS, N_COLUMNS)) < 0.2)
+    X[:, 0] = 0
+    X[:, 1] += 100
+    return X.astype(float)
+
+
+@pytest.fixture(params=KINDS)
+def features(request, X):
+    return as_features(KINDS[request.param](X))
+
+
+@pytest.fixture(params=[1, 2], ids=["all rows", "some rows"])
+def rows(request):
+    return np.arange(0, N_ROWS, request.param)
+
+
+@pytest.fixture
+def weights(rng, rows):
+    return rng.dirichlet(np.ones(len(rows)))
+
+
+def test_survey_and_fingerprint(X, features, rows, weights, rng):
+    r = rng.normal(size=len(rows))
+    summary, variance, products, _ = features.native.survey(rows, weights, r, False)
+    shift, mean, fingerprint, low, high = summary
+    centred = X[rows] - weights @ X[rows]
+    assert_allclose(shift + mean, weights @ X[rows], atol=1e-12)
+    assert_allclose(variance, weights @ centred**2, atol=1e-12)
+    assert_allclose(products, r @ centred, atol=1e-10)
+    assert_array_equal([low, high], [X[rows].min(axis=0), X[rows].max(axis=0)])
+    assert_array_equal(fingerprint, features.native.fingerprint(rows))
+
+
+def test_covariance(X, features, rows, weights, rng):
+    y = rng.normal(size=(N_ROWS, 2))
+    _, covariance = features.native.covariance(_native.Matrix(y), rows, weights)
+    expected = np.cov(np.c_[X, y][rows].T, aweights=weights, ddof=0)
+    assert_allclose(covariance, expected, atol=1e-11)
+
+
+def test_products_with_a_block(X, features, rows, rng):
+    centre = np.where(rng.random(N_COLUMNS) < 0.5, X.mean(axis=0), 0)
+    gain = rng.random(N_COLUMNS)
+    vectors = rng.normal(size=(6, len(rows)))
+    products = _native.Design(centre, gain, features.native, rows).products(vectors)
+    assert_allclose(products, vectors @ ((X[rows] - centre) * gain), atol=1e-10)
+
+
+def test_blocks_and_predictions(X, features, rows, rng):
+    columns = np.array([7, 1, 400])
+    coef = rng.normal(size=3)
+    assert_array_equal(features.block(rows, columns), X[rows][:, columns])
+    assert_allclose(features.multiply(coef, rows, columns), X[rows][:, columns] @ coef)
