@@ -9,7 +9,7 @@ import numpy as np
 from shrinkpath._data.data import Data, Shared
 from shrinkpath._data.reading import read_rows
 from shrinkpath._data.rows import Rows
-from shrinkpath._input.factors import Coding
+from shrinkpath._input.factors import Coding, redundant
 from shrinkpath._input.features import Schema
 from shrinkpath._input.options import as_count, as_flag
 from shrinkpath._input.workload import threads_for
@@ -108,7 +108,7 @@ def _adds(order: IndexArray, schema: Schema, fit_intercept: bool) -> BoolArray:
     place[order] = np.arange(len(order))
     last = sorted(place[span].max() for span in schema.complete_spans(place >= 0))
     adds = np.ones(len(order), dtype=bool)
-    adds[last[not fit_intercept :]] = False
+    adds[redundant(last, fit_intercept)] = False
     return adds
 
 
