@@ -1,12 +1,11 @@
 """Degrees of freedom of a lasso or elastic-net solution."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from shrinkpath._core import _native, lapack
+from shrinkpath._input.products import as_dense
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.response import Response
 from shrinkpath._results.coefficients import SparseCoefficients
@@ -56,15 +55,15 @@ def likelihood_df(
     loss.evaluate(eta.T.ravel() * ridge.any())
     weights, centred = loss.freeze(), response.intercept is not None
     if loss.is_diagonal:
-        sample = replace(design.sample, shares=weights / weights.sum())
-        return active_df(replace(design, sample=sample), support, ridge / weights.sum(), centred)
+        design = design.with_weights(weights / weights.sum())
+        return active_df(design, support, ridge / weights.sum(), centred)
     if min(len(support), eta.size) > LARGEST_ORDER:
         return np.nan
     n_intercepts = (loss.n_outputs - 1) * centred
     blocks, ridges = [], []
     for k in range(loss.n_outputs):
-        columns, ones = plain_columns(design, support[outputs == k]), int(k < n_intercepts)
-        blocks.append(after_ones(ones, columns))
+        ones = int(k < n_intercepts)
+        blocks.append(design.matrix(support[outputs == k], weighted=False, n_ones=ones))
         ridges.append(np.r_[np.zeros(ones), ridge[outputs == k]])
     return max(_coupled_trace(loss, blocks, np.concatenate(ridges)) - n_intercepts, 0.0)
 
@@ -80,20 +79,13 @@ def loss_hessian(
     loss.evaluate(eta.T.ravel())
     weights, centred = loss.freeze(), response.intercept is not None
     if loss.is_diagonal:
-        sample = replace(design.sample, shares=weights / weights.sum())
-        return weights.sum() * column_gram(replace(design, sample=sample), support, centred)
-    gram = coupled_gram(loss, [after_ones(1, plain_columns(design, support))] * loss.n_outputs)
+        design = design.with_weights(weights / weights.sum())
+        return weights.sum() * column_gram(design, support, centred)
+    gram = coupled_gram(loss, [design.matrix(support, weighted=False, n_ones=1)] * loss.n_outputs)
     places = np.arange(len(gram)).reshape(loss.n_outputs, -1)
     ones, rest = places[: (loss.n_outputs - 1) * centred, 0], places[:, 1:].ravel()
     overlap = gram[np.ix_(ones, rest)]
     return gram[np.ix_(rest, rest)] - overlap.T @ np.linalg.pinv(gram[np.ix_(ones, ones)]) @ overlap
-
-
-def after_ones(count: int, columns: FloatArray) -> FloatArray:
-    ones = np.ones((columns.shape[0], count))
-    if sparse.issparse(columns):
-        return sparse.hstack([sparse.csc_array(ones), columns], format="csc")
-    return np.hstack([ones, columns])
 
 
 def _coupled_trace(loss: _native.Loss, blocks: list[FloatArray], ridge: FloatArray) -> float:
@@ -159,35 +151,11 @@ def _trace(gram: FloatArray, ridge: FloatArray) -> float:
     return max(float(len(kept) - np.einsum("ij,ij->i", inverse, inverse) @ ridge[kept]), 0.0)
 
 
-def weighted_columns(design: Design, support: IndexArray) -> FloatArray:
-    """√w·Z on the support; sparse if X is and no column needs centring."""
-    features, sample = design.features, design.sample
-    assert features is not None and sample is not None
-    root, centre, gain = np.sqrt(sample.shares), design.centre[support], design.gain[support]
-    if not features.is_sparse:
-        return features.native.pack_scaled(sample.rows, support, root, centre, 0 * centre, gain)
-    part = sample.pick(features.values[:, support])
-    if centre.any():
-        part = part - sparse.csc_array(np.ones((len(root), 1))) @ sparse.csr_array(centre[None])
-    return sparse.diags_array(root) @ part @ sparse.diags_array(gain)
-
-
-def plain_columns(design: Design, support: IndexArray) -> FloatArray:
-    """Z itself on the support, in the same form."""
-    assert design.sample is not None
-    ones = np.ones(len(design.sample))
-    return weighted_columns(replace(design, sample=replace(design.sample, shares=ones)), support)
-
-
-def as_dense(matrix: FloatArray) -> FloatArray:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-
-
 def column_gram(design: Design, support: IndexArray, centred: bool) -> FloatArray:
     if design.sample is None:
         return design.scaled_gram(support)
-    columns = weighted_columns(design, support)
-    mean = np.sqrt(design.sample.shares) @ columns * centred
+    columns = design.matrix(support)
+    mean = design.roots @ columns * centred
     return as_dense(columns.T @ columns) - np.outer(mean, mean)
 
 
@@ -195,10 +163,10 @@ def _row_gram(
     design: Design, support: IndexArray, weights: FloatArray | float, centred: bool
 ) -> FloatArray:
     assert design.sample is not None
-    columns = weighted_columns(design, support) * np.sqrt(weights)
+    columns = design.matrix(support) * np.sqrt(weights)
     kernel = as_dense(columns @ columns.T)
     if centred:
-        root = np.sqrt(design.sample.shares)
+        root = design.roots
         kernel -= np.outer(root, root @ kernel)
         kernel -= np.outer(kernel @ root, root)
     return kernel

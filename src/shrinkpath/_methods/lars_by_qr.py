@@ -11,12 +11,14 @@ import numpy as np
 from scipy import linalg
 
 from shrinkpath._core._native import KNOT
+from shrinkpath._core.blocks import ALL
 from shrinkpath._core.threads import check_cancelled
 from shrinkpath._input.moments import Sample
+from shrinkpath._input.products import streamed_qr
 from shrinkpath._input.source import Rows
-from shrinkpath._methods.spectral.design import ALL, Columns, Scaling, make_design
+from shrinkpath._methods.spectral.design import Columns, Scaling, make_design
 from shrinkpath._methods.spectral.factorization import centre_targets
-from shrinkpath._methods.spectral.linalg import column_rounding, streamed_qr
+from shrinkpath._methods.spectral.linalg import column_rounding
 from shrinkpath._methods.stepwise import TOLERANCE, Knots, Regression
 from shrinkpath._types import EPS, BoolArray, FloatArray, IndexArray
 

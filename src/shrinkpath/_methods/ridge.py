@@ -141,7 +141,7 @@ def _solve_rows(
         return found
     start = Start.of(*given)
     point = solve_directly(start, lam) or start.factorize().spectrum.solve(np.array([lam]))
-    return start.response, start.design.columns, point
+    return start.response, start.side.columns, point
 
 
 def _read(

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from shrinkpath._core.blocks import slices
 from shrinkpath._core.threads import may_be_long
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import CrossMoments, Sample
@@ -13,7 +14,7 @@ from shrinkpath._input.observations import Observations
 from shrinkpath._input.source import Source
 from shrinkpath._methods.gram_folds import FoldMoments, fold_moments, squared_error
 from shrinkpath._methods.spectral import uncertainty
-from shrinkpath._methods.spectral.design import Scaling, slices
+from shrinkpath._methods.spectral.design import Scaling
 from shrinkpath._methods.spectral.factorization import (
     Factorization,
     Start,
@@ -176,8 +177,7 @@ class RidgeProblem(Smoother):
         return start.factorize().spectrum
 
     def _weighted_rows(self) -> IndexArray:
-        rows = self.whole.design.sample.rows
-        return np.arange(self.features.n_rows) if rows is None else rows
+        return self.whole.design.rows
 
 
 class RowlessRidge(Rowless, RidgeProblem):

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath._core.threads import check_cancelled
-from shrinkpath._methods.degrees_of_freedom import after_ones, as_dense, plain_columns
+from shrinkpath._input.products import as_dense
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.response import Response
 from shrinkpath._results.solutions import Solutions
@@ -89,7 +89,7 @@ def _separating(
     if max(margins.shape) * size * max(size, 100) > _MOST_WORK:
         return unknown
     n_intercepts = int(response.intercept is not None)
-    columns = as_dense(after_ones(n_intercepts, plain_columns(design, features)))
+    columns = as_dense(design.matrix(features, weighted=False, n_ones=n_intercepts))
     if columns.size == 0:
         return None
     left, values, right = np.linalg.svd(columns, full_matrices=False)
@@ -114,7 +114,7 @@ def _separating_alone(
     width = len(features) if design.features.is_sparse else _BLOCK_ELEMENTS // max(margins.shape)
     for first in range(0, len(features), width + 1):
         block = slice(first, first + width + 1)
-        columns = plain_columns(uncentred, features[block])
+        columns = uncentred.matrix(features[block], weighted=False)
         for k in range(n_outputs):
             changes = margins[:, k::n_outputs] @ columns
             widens, narrows = (changes > 0).sum(axis=0) > 0, (changes < 0).sum(axis=0) > 0

@@ -4,13 +4,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from shrinkpath._core import _native, lapack
-from shrinkpath._methods.degrees_of_freedom import (
-    RANK_TOLERANCE,
-    after_ones,
-    as_dense,
-    coupled_gram,
-    plain_columns,
-)
+from shrinkpath._input.products import as_dense
+from shrinkpath._methods.degrees_of_freedom import RANK_TOLERANCE, coupled_gram
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.finishing.active_set import LeastSquares
 from shrinkpath._methods.response import Response
@@ -34,7 +29,7 @@ class RowLoss:
         assert response.native is not None and design.sample is not None
         self.response, self.features = response, features
         self.n_intercepts = int(response.intercept is not None)
-        columns = after_ones(self.n_intercepts, plain_columns(design, features))
+        columns = design.matrix(features, weighted=False, n_ones=self.n_intercepts)
         self.columns = sparse.csr_array(columns) if sparse.issparse(columns) else columns
         self._loss = _native.Loss(response.native)
         self._is_quadratic = response.family is None

@@ -26,7 +26,7 @@ class _Solved(NamedTuple):
 
 def solve_directly(start: Start, lam: float) -> Solutions | None:
     """The solution, or None where only the spectrum would be accurate."""
-    design, side, columns = start.design, start.side, start.design.columns
+    design, side, columns = start.design, start.side, start.side.columns
     penalty, order = lam / start.response.total_weight, min(design.n_rows, design.width)
     if columns.n_free or order == 0 or penalty == np.inf:
         return None

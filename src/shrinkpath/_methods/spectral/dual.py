@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shrinkpath._core.blocks import ALL
 from shrinkpath._core.locks import cached_property
-from shrinkpath._methods.spectral.design import ALL, Design
+from shrinkpath._input.products import streamed_qr
+from shrinkpath._methods.design import Design
+from shrinkpath._methods.spectral.design import Columns
 from shrinkpath._methods.spectral.graded import graded_svd
 from shrinkpath._methods.spectral.linalg import (
     Complement,
     balanced_cholesky,
     eigen,
-    streamed_qr,
     svd,
 )
 from shrinkpath._methods.spectral.primal import Doubts, from_matrix, split_rank, whiten
@@ -44,8 +46,9 @@ class Kernel(NamedTuple):
 class Dual:
     """The ways to factor a wide design. All work orthogonally to the unpenalized fit."""
 
-    def __init__(self, design: Design, response: Response, targets: FloatArray) -> None:
-        columns = design.columns
+    def __init__(
+        self, design: Design, columns: Columns, response: Response, targets: FloatArray
+    ) -> None:
         self.design, self.response, self.columns = design, response, columns
         self.length = max(design.n_rows, design.width)
         basis, whitening = np.empty((design.n_rows, 0)), np.empty((0, 0))
@@ -64,10 +67,13 @@ class Dual:
         return self.kernel_of(self.design)
 
     def kernel_of(self, design: Design) -> Kernel:
-        whole, reduce = design.kernel(), self.complement.reduce
+        whole, reduce = self._penalized(design).row_gram(), self.complement.reduce
         squares = np.maximum(whole.diagonal(), 0.0)
         sizes = self.complement.reduce_sizes(np.sqrt(squares))
         return Kernel(reduce(reduce(whole).T), sizes, squares.max())
+
+    def _penalized(self, design: Design) -> Design:
+        return design.select(self.columns.penalized) if self.columns.n_free else design
 
     def from_kernel(self) -> tuple[Spectrum, RowSpace, Doubts]:
         """By an eigendecomposition of ZZᵀ."""
@@ -104,7 +110,7 @@ class Dual:
         size = len(self.targets)
         blocks = (
             (self.complement.reduce(block).T, np.empty((0, 0)))
-            for _, block in self.design.column_blocks(self.columns.n_free)
+            for _, block in self._penalized(self.design).column_blocks()
         )
         return self._from_root(streamed_qr(blocks, size, 0)[0].T, EPS)
 
@@ -130,7 +136,7 @@ class Dual:
         design, coordinates = self.design, vectors.T @ self.targets
 
         def directions(weights: FloatArray) -> FloatArray:
-            return design.transposed_times(rows.left @ (weights / d))[design.columns.penalized]
+            return design.transposed_times(rows.left @ (weights / d))[self.columns.penalized]
 
         def defect(weights: FloatArray) -> FloatArray:
             error = kernel @ (left @ (weights / d)) - left @ (weights * d)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shrinkpath._core.blocks import slices
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import CrossMoments, Sample, cross_moments, survey
-from shrinkpath._methods.spectral.design import Columns, Design, Scaling, make_design, slices
+from shrinkpath._methods.design import Design
+from shrinkpath._methods.spectral.design import Columns, Scaling, make_design
 from shrinkpath._methods.spectral.dual import Dual, RowSpace
 from shrinkpath._methods.spectral.outsized import Split
 from shrinkpath._methods.spectral.primal import (
@@ -37,8 +39,7 @@ class Factorization:
 
     def targets(self, rows: IndexArray) -> FloatArray:
         """√w (y − centre) on these rows of the sample."""
-        sample = self.design.sample
-        values = self.y[rows if sample.rows is None else sample.rows[rows]].reshape(len(rows), -1)
+        values = self.y[self.design.rows[rows]].reshape(len(rows), -1)
         return (values - self.spectrum.response.centre) * self.design.roots[rows, None]
 
 
@@ -82,8 +83,10 @@ class Start:
             )
         design = make_design(features, sample, columns)
         if design.n_rows <= design.width + 1:
-            return cls(design, y, response, targets, Dual(design, response, targets))
-        products = Products(columns, response, design.gram(), design.transposed_times(targets))
+            return cls(design, y, response, targets, Dual(design, columns, response, targets))
+        products = Products(
+            columns, response, design.column_gram(), design.transposed_times(targets)
+        )
         return cls(design, y, response, targets, products)
 
     def factorize(self) -> Factorization:
@@ -122,7 +125,7 @@ def _tall(design: Design, products: Products, targets: FloatArray) -> Spectrum:
     # Here the residual is a difference of squares, which a near-perfect fit cancels.
     if found and (found.penalized.unexplained >= 1e-6 * products.response.mean_square).all():
         return found
-    return from_qr(design, products.response, targets)
+    return from_qr(design, products, targets)
 
 
 def _wide(dual: Dual) -> tuple[Spectrum, RowSpace]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkpath._methods.spectral.design import slices
+from shrinkpath._core.blocks import slices
 from shrinkpath._methods.spectral.dual import RowSpace
 from shrinkpath._methods.spectral.factorization import Factorization
 from shrinkpath._types import FloatArray, IndexArray

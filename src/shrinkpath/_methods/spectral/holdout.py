@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from shrinkpath._core.blocks import ALL, slices
 from shrinkpath._core.locks import cached_property
-from shrinkpath._methods.spectral.design import ALL, slices
 from shrinkpath._methods.spectral.hat import Hat, TallHat
 from shrinkpath._results.factored import expand
 from shrinkpath._results.problem import HeldOut, MixedErrors

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from shrinkpath._core.blocks import ALL
 from shrinkpath._core.threads import check_cancelled
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import Sample, survey
-from shrinkpath._methods.spectral.design import ALL, Columns, Design, Scaling, make_design
+from shrinkpath._methods.design import Design
+from shrinkpath._methods.spectral.design import Columns, Scaling, make_design
 from shrinkpath._methods.spectral.factorization import centre_targets
 from shrinkpath._methods.spectral.spectrum import Response
 from shrinkpath._results.solutions import Solutions
@@ -30,7 +32,7 @@ def solve_iteratively(
     design = make_design(features, sample, columns)
     response, targets = centre_targets(y, sample, scaling.has_intercept)
     with np.errstate(all="ignore"):  # Whatever goes wrong shows in the real gradient below.
-        coef = _conjugate_gradients(design, targets, penalty, n_steps)
+        coef = _conjugate_gradients(design, columns.norm, targets, penalty, n_steps)
         residual = targets - design.times(coef, ALL)
         gradient = design.transposed_times(residual) - penalty * coef
         if not _is_settled(gradient, coef, penalty, 2 * _ERROR).all():
@@ -49,12 +51,12 @@ def _is_settled(gradient: FloatArray, coef: FloatArray, penalty: float, error: f
 
 
 def _conjugate_gradients(
-    design: Design, targets: FloatArray, penalty: float, n_steps: int
+    design: Design, norm: FloatArray, targets: FloatArray, penalty: float, n_steps: int
 ) -> FloatArray:
     """(ZᵀZ + λI)⁻¹Zᵀy for each target, to `_ERROR` if the steps suffice."""
     # Scaling would spread out the eigenvalue λ that a wide design has many times over.
     is_tall = design.n_rows > design.width
-    gain = 1 / (design.columns.norm[:, None] ** 2 + penalty) if is_tall else 1.0
+    gain = 1 / (norm[:, None] ** 2 + penalty) if is_tall else 1.0
     gradient = design.transposed_times(targets)
     coef, direction = np.zeros_like(gradient), gain * gradient
     size = _dots(gradient, direction)

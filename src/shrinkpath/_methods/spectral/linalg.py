@@ -1,10 +1,9 @@
 """Dense factorizations that keep small singular values accurate and tell them from rounding."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dgeqrt, dlange, dpocon, dtpmqrt
+from scipy.linalg.lapack import dgeqrt, dlange, dpocon
 
 from shrinkpath._core import lapack
 from shrinkpath._core.threads import interruptible
@@ -86,21 +85,6 @@ def _truncated_svd(matrix: FloatArray, norm: FloatArray, magnitude: FloatArray, 
         return Svd(left, values[:rank] * sizes.max(), right[:rank].T, null, noise)
     rotation, exact, right = graded_svd(left.T @ matrix, norm, sizes, rounding)
     return Svd(left @ rotation, exact, right, null, EPS * values[0] / values[rank - 1])
-
-
-def streamed_qr(
-    blocks: Iterable[tuple[FloatArray, FloatArray]], width: int, n_targets: int
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """R, QᵀY and the squares of Y that lie outside Q, for A = QR given as blocks of [A Y]."""
-    triangle = np.zeros((width, width), order="F")
-    rotated, outside = np.zeros((width, n_targets), order="F"), np.zeros(n_targets)
-    for block, targets in blocks:
-        if width:
-            v, t = lapack.add_rows(triangle, block)
-            if n_targets:
-                rotated, targets, _ = dtpmqrt(0, v, t, rotated, targets, trans="T")
-        outside += np.einsum("ik,ik->k", targets, targets)
-    return triangle, rotated, outside
 
 
 class Complement:

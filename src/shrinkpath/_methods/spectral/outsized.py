@@ -4,12 +4,13 @@ In ZZᵀ they would drown the other columns' digits. So only those others are sq
 columns B are kept as they are. Everything is in the coordinates of the dual's complement.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shrinkpath._core import lapack
-from shrinkpath._methods.spectral.design import ALL, Design
+from shrinkpath._core.blocks import ALL
+from shrinkpath._methods.design import Design
 from shrinkpath._methods.spectral.dual import Dual, Kernel, RowSpace
 from shrinkpath._methods.spectral.linalg import balanced_cholesky, svd
 from shrinkpath._methods.spectral.spectrum import PenalizedPart, Spectrum
@@ -36,7 +37,10 @@ class Split:
         if not is_large.any():
             return None
         large = columns.n_free + np.sort(candidates[is_large])
-        block, rest = dual.complement.reduce(design.block(ALL, large)), design.without(large)
+        block = dual.complement.reduce(design.block(ALL, large))
+        divisor = design.divisor.copy()
+        divisor[large] = np.inf
+        rest = replace(design, divisor=divisor)
         return cls(dual, large, block, rest, dual.kernel_of(rest))
 
     def coefficients(self, of_large: FloatArray, of_rows: FloatArray) -> FloatArray:

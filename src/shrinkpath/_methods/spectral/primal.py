@@ -6,13 +6,14 @@ import numpy as np
 
 from shrinkpath._core import lapack
 from shrinkpath._input.moments import CrossMoments
-from shrinkpath._methods.spectral.design import Columns, Design, Scaling
+from shrinkpath._input.products import streamed_qr
+from shrinkpath._methods.design import Design
+from shrinkpath._methods.spectral.design import Columns, Scaling
 from shrinkpath._methods.spectral.linalg import (
     Complement,
     Svd,
     balanced_cholesky,
     eigen,
-    streamed_qr,
     svd,
 )
 from shrinkpath._methods.spectral.spectrum import FreePart, PenalizedPart, Response, Spectrum
@@ -123,12 +124,12 @@ def from_cholesky(products: Products, worst: float) -> Spectrum | None:
     return replace(spectrum, penalized=replace(spectrum.penalized, noise=EPS * condition))
 
 
-def from_qr(design: Design, response: Response, targets: FloatArray) -> Spectrum:
+def from_qr(design: Design, products: Products, targets: FloatArray) -> Spectrum:
     """The spectrum with the accuracy of an SVD of Z, in one more pass over the rows."""
-    columns, length = design.columns, max(design.n_rows, design.width)
+    length = max(design.n_rows, design.width)
     blocks = ((block, targets[rows]) for rows, block in design.row_blocks())
     triangle, rotated, outside = streamed_qr(blocks, design.width, targets.shape[1])
-    return from_root(triangle, rotated, outside, columns, response, length)
+    return from_root(triangle, rotated, outside, products.columns, products.response, length)
 
 
 def from_root(

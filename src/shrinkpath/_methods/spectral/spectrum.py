@@ -11,8 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shrinkpath._core.blocks import BLOCK_ELEMENTS, slices
 from shrinkpath._core.locks import cached_property
-from shrinkpath._methods.spectral.design import BLOCK_ELEMENTS, Columns, slices
+from shrinkpath._methods.spectral.design import Columns
 from shrinkpath._results.coefficients import Coefficients, DenseCoefficients
 from shrinkpath._results.factored import FactoredCoefficients
 from shrinkpath._results.solutions import Solutions
@@ -35,7 +36,7 @@ class Response:
 
     def intercept(self, columns: Columns, coefficients: Coefficients) -> FloatArray:
         centre = np.zeros(len(columns.sd))
-        centre[columns.used] = columns.shift + columns.remainder
+        centre[columns.used] = columns.moments.mean[columns.used] * columns.has_intercept
         return self.centre - coefficients.dot(centre[None])[0]
 
     def explained_share(self, residual: FloatArray) -> FloatArray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkpath._methods.spectral.design import slices
+from shrinkpath._core.blocks import slices
 from shrinkpath._methods.spectral.factorization import MAX_ORDER
 from shrinkpath._methods.spectral.spectrum import Spectrum
 from shrinkpath._results.references import move_to_references
