@@ -131,7 +131,7 @@ def _solve_rows(
         return found[1:]
     start = Start.of(*given)
     point = solve_directly(start, lam) or start.factorize().spectrum.solve(np.array([lam]))
-    return start.design.columns, point
+    return start.side.columns, point
 
 
 def _advice(data: Data) -> str:

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from shrinkpath._core.blocks import slices
 from shrinkpath._core.threads import may_be_long
 from shrinkpath._data.data import Data
 from shrinkpath._data.folds import Fold
 from shrinkpath._data.rows import Rows
 from shrinkpath._methods.spectral import uncertainty
-from shrinkpath._methods.spectral.design import Scaling, slices
+from shrinkpath._methods.spectral.design import Scaling
 from shrinkpath._methods.spectral.factorization import Factorization
 from shrinkpath._methods.spectral.hat import make_hat
 from shrinkpath._methods.spectral.holdout import HoldOut
