@@ -7,7 +7,6 @@ import numpy as np
 from shrinkpath._data.data import Data
 from shrinkpath._data.moment_data import DaskData, HeldMoments
 from shrinkpath._data.rows import Rows
-from shrinkpath._input.arrays import as_array
 from shrinkpath._input.chunks import is_dask
 from shrinkpath._input.factors import Coding
 from shrinkpath._input.features import as_features
@@ -16,7 +15,7 @@ from shrinkpath._input.observations import as_targets, as_training_observations,
 from shrinkpath._input.options import as_number
 from shrinkpath._input.recoding import recode
 from shrinkpath._results.moments import Moments
-from shrinkpath.families import Cox, Family, Gaussian
+from shrinkpath.families import Family, Gaussian
 
 
 def read_data(
@@ -29,9 +28,9 @@ def read_data(
 ) -> Data:
     """Rows or moments. Without a family, y is one Gaussian target."""
     if not _has_only_moments(X):
-        family = Gaussian() if family is None else _family_of(family, y)
+        family = Gaussian() if family is None else family.suited_to(y)
         return read_rows(X, y, sample_weight, coding, offset, family)
-    if family is not None and not isinstance(family, Gaussian):
+    if family is not None and not family.is_quadratic:
         raise ValueError(
             f"the {family.name} family needs the rows, since its loss is not a function of means "
             "and cross-products. Moments and Dask data are for the Gaussian family; pass X as an "
@@ -79,13 +78,3 @@ def response_and_lambda(X: Any, y: Any, lam: Any) -> tuple[Any, float]:
 
 def _has_only_moments(X: Any) -> bool:
     return isinstance(X, Moments) or is_dask(X)
-
-
-def _family_of(family: Family, y: Any) -> Family:
-    """Squared error takes a y of several columns as that many targets."""
-    if isinstance(y, np.ndarray) and y.dtype.names and not isinstance(family, Cox):
-        raise TypeError(f"y is a structured array, which is for family='cox', not {family.name!r}")
-    if not isinstance(family, Gaussian):
-        return family
-    shape = as_array("y", y).shape
-    return Gaussian.of_targets(y, shape[1]) if len(shape) == 2 and shape[1] > 1 else family

@@ -21,7 +21,6 @@ from shrinkpath._methods.design import Design, make_sketch
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._scores.score import as_score
 from shrinkpath._types import FloatArray, IndexArray
-from shrinkpath.families import Gaussian
 
 _BLOCK_ELEMENTS = 2**20  # of the predictions that are held at once
 _LEAST_BLOCK_ROWS = 8
@@ -189,7 +188,7 @@ class Rows(Observed):
         return error
 
     def deviance(self, solutions: Solutions) -> FloatArray:
-        if isinstance(self.family, Gaussian):
+        if self.family.is_quadratic:
             return self.squared_error(solutions)
         rows = self.observations
         chosen = np.arange(len(rows)) if self.subset is None else self.subset()

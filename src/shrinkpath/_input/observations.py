@@ -76,7 +76,7 @@ def as_training_observations(
 ) -> Observations:
     """Check the rows of a fit, and bind the family to them. X is given for its row labels."""
     labels = check_row_labels(X=X, y=y, sample_weight=sample_weight, offset=offset)
-    labels = labels.including(strata=getattr(family, "strata", None))
+    labels = labels.including(**family.row_arguments())
     family, y = family.bind(y, n_rows)
     rows = _with_options(family, y, sample_weight, offset, labels)
     family.check_informative(y if rows.weights is None else y[rows.weights > 0])

@@ -40,7 +40,7 @@ from shrinkpath._results.solutions import (
 )
 from shrinkpath._types import IndexArray
 from shrinkpath._warnings import GridWarning, warn
-from shrinkpath.families import Cox, Family, Gaussian, Multinomial, as_family
+from shrinkpath.families import Family, as_family
 
 
 def lasso_path(
@@ -170,7 +170,7 @@ def lasso_path(
         has_offset=data.has_offset,
         is_bounded=bounded_features(settings.bounds),
     )
-    kind = CoxPath if isinstance(data.family, Cox) else Path
+    kind = CoxPath if data.family.is_survival else Path
     return kind(model, solutions, Problem(Lasso(settings), data))
 
 
@@ -199,9 +199,9 @@ def _with_groups(settings: Settings, feature_groups: Any, data: Data) -> Setting
     schema = data.schema
     groups = as_feature_groups(feature_groups, schema, settings.penalty_factor)
     singletons = np.arange(schema.n_features)
-    if groups is None and _is_multi_task(data.family):
+    if groups is None and data.family.is_multi_task:
         groups = singletons
-    has_outputs = isinstance(data.family, Multinomial) or _is_multi_task(data.family)
+    has_outputs = data.family.is_shift_invariant or data.family.is_multi_task
     if groups is None or (not has_outputs and (groups == singletons).all()):
         return settings
     if settings.has_finite_bounds:
@@ -220,12 +220,8 @@ def _with_references(settings: Settings, schema: Schema) -> Settings:
     return replace(settings, penalty_factor=factor)
 
 
-def _is_multi_task(family: Family) -> bool:
-    return isinstance(family, Gaussian) and family.n_targets is not None
-
-
 def _method_name(settings: Settings, family: Family) -> str:
     name = "lasso" if settings.l1_ratio == 1 else f"elastic net (l1_ratio {settings.l1_ratio:g})"
-    if _is_multi_task(family):
+    if family.is_multi_task:
         return f"multi-task {name}"
     return name if settings.groups is None else f"group {name}"

@@ -11,7 +11,6 @@ from shrinkpath._methods.design import Design
 from shrinkpath._methods.response import Response, prepare
 from shrinkpath._methods.scaled_penalty import Settings
 from shrinkpath._types import FloatArray
-from shrinkpath.families import Gaussian
 
 LASSO_DATA = Choice("lasso data", "rows", "gram")
 
@@ -45,7 +44,7 @@ def choose_plan(
     if not isinstance(data, Rows):
         return plan(data)
     route = "rows"
-    if isinstance(data.family, Gaussian) and data.observations.y.ndim == 1:
+    if data.family.is_quadratic and data.observations.y.ndim == 1:
         route = LASSO_DATA.forced() or _route_by_shape(data, grid, max_nonzero)
     by_rows = None if route == "gram" else plan(data)
     if by_rows is not None and route == "undecided":

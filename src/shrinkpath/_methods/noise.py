@@ -22,7 +22,7 @@ class RegressionMethod(Method):
     """A method that fits y on the columns of X, whatever its penalty."""
 
     def noise_variance(self, data: Data, model: Model) -> FloatArray:
-        if data.family.name != "gaussian":
+        if not data.family.is_quadratic:
             raise NoEstimate(f"the {data.family.name} family's dispersion is not estimated")
         if data.n_rows <= model.n_usable + model.has_intercept:
             raise NoEstimate(f"least squares on {model.n_usable} features leaves no residual")

@@ -93,10 +93,7 @@ class RidgeHat(Smoother):
     def _rows(self) -> tuple[Rows, Factorization, IndexArray]:
         """With the numbers of those that have weight."""
         assert isinstance(self.data, Rows) and self.factorization is not None
-        weighted = self.data.sample.rows
-        if weighted is None:
-            weighted = np.arange(self.data.shape[0])
-        return self.data, self.factorization, weighted
+        return self.data, self.factorization, self.factorization.design.rows
 
 
 def _predicted(

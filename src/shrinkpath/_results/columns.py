@@ -53,7 +53,7 @@ def coefficient_columns(model: Model, solutions: Solutions, zeros: Any) -> dict[
     columns["feature"] = Labels([INTERCEPT, *names], np.cumsum(is_used)[term])
     if solutions.intercept.ndim == 2:
         kind = "target" if model.family.class_labels() is None else "class"
-        columns[kind] = model.output_labels(n_outputs)[output]
+        columns[kind] = model.family.output_labels(n_outputs)[output]
     columns["coef"] = np.concatenate(values)
     if model.column_sd is not None:
         columns["coef_per_sd"] = columns["coef"] * np.append(1.0, model.column_sd)[term]

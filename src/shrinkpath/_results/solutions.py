@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shrinkpath._core.threads import interruptible
 from shrinkpath._input.arrays import reject
@@ -36,9 +35,7 @@ class Model:
 
     @property
     def title(self) -> str:
-        return (
-            self.method if self.family.name == "gaussian" else f"{self.family.name} {self.method}"
-        )
+        return self.method if self.family.is_quadratic else f"{self.family.name} {self.method}"
 
     @property
     def has_constant(self) -> bool:
@@ -68,12 +65,7 @@ class Model:
         """Those of the classes or targets; none if there is one linear predictor."""
         if solutions.intercept.ndim == 1:
             return []
-        return list(map(str, self.output_labels(solutions.intercept.shape[1])))
-
-    def output_labels(self, count: int) -> NDArray[Any]:
-        if (classes := self.family.class_labels()) is not None:
-            return classes
-        return np.array(getattr(self.family, "target_names", None) or range(count))
+        return list(map(str, self.family.output_labels(solutions.intercept.shape[1])))
 
     def signal_axes(self) -> dict[str, Any] | None:
         """Where each coefficient lies, if the coefficients are a fitted signal."""

@@ -90,7 +90,11 @@ class Tuning(Result):
         point, *target = np.indices(self.score.shape)
         columns = {
             model.index_name: self.path.index[point],
-            **({"target": model.output_labels(self.score.shape[1])[target[0]]} if target else {}),
+            **(
+                {"target": model.family.output_labels(self.score.shape[1])[target[0]]}
+                if target
+                else {}
+            ),
             "score": self.score,
             "se": self.se,
             **{name: size[point] for name, size in self.path._size_column().items()},

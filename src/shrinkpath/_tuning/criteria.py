@@ -22,8 +22,6 @@ from shrinkpath._tuning.selection import Curve, as_path, choose, tunes_per_targe
 from shrinkpath._types import BoolArray, FloatArray
 
 _NAMES = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "ebic": "EBIC", "cp": "Cp"}
-_FAMILIES_WITH_DISPERSION = ("gaussian", "gamma")
-_FAMILIES_THAT_SEPARATE = ("binomial", "multinomial", "cox")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +38,7 @@ class _Fits:
         problem = path._verified_problem()
         problem.data.check_residuals_known()
         n_intercepts = 1
-        if path._model.family.name != "gaussian" and path.intercept.ndim == 2:
+        if path._model.family.is_shift_invariant:
             n_intercepts = path.intercept.shape[1] - 1  # The classes' intercepts sum to zero.
         n_parameters = path.df + n_intercepts * path._model.has_intercept
         deviance = problem.deviance(path._solutions).reshape(len(path), -1)
@@ -56,7 +54,7 @@ class _Fits:
 
     def count_events(self, weighted: bool) -> float:
         """The rows that limit the number of parameters, or their weight if asked for and more."""
-        if self.path._model.family.name == "gaussian":
+        if self.path._model.family.is_quadratic:
             return self.n_rows
         rows = self.problem.data.observed()
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
@@ -76,7 +74,7 @@ def gcv(path: Any, *, per_target: bool = False) -> Tuning:
     """
     path = as_path(path)
     per_target = tunes_per_target(per_target, path)
-    if path._model.family.name in ("cox", "multinomial"):
+    if not path._model.family.has_row_residuals:
         raise ValueError(
             f"gcv is not defined for the {path._model.family.name} family, whose rows are not one "
             "residual each; use information_criterion or cross_validate"
@@ -103,7 +101,7 @@ def _gcv_eligible(fits: _Fits, score: FloatArray, residual_df: FloatArray) -> Bo
     is_wide = fits.n_columns >= n_events
     # Neither deviance estimates a variance. That of labels vanishes as soon as they are separated,
     # and a refit's df does not count the search for its features.
-    has_labels = data.family.name == "binomial" and np.isin(data.observed().y, (0, 1)).all()
+    has_labels = data.family.has_classes and data.family.has_hard_labels(data.observed().y)
     if has_labels or (is_wide and fits.problem.method.df_omits_search):
         return contenders(np.full(len(k), np.inf), score, k, n_events)
     return gcv_contenders(score, n_events - k, n_events, is_wide)
@@ -141,22 +139,22 @@ def information_criterion(path: Any, kind: str = "bic", *, variance: Any = None)
     """
     path = as_path(path)
     kind = as_choice("kind", kind, tuple(_NAMES))
-    family = path._model.family.name
-    if kind == "cp" and family != "gaussian":
-        raise ValueError(f"kind='cp' is for squared error; for the {family} family use 'aic'")
+    family = path._model.family
+    if kind == "cp" and not family.is_quadratic:
+        raise ValueError(f"kind='cp' is for squared error; for the {family.name} family use 'aic'")
     fits = _Fits.of(path)
     n_targets = fits.deviance.shape[1]
     if variance is not None:
         noise = _as_variances(variance, n_targets)
-    elif family in _FAMILIES_WITH_DISPERSION:
+    elif family.has_dispersion:
         noise = _estimate_variance(path, fits.problem)
     else:
         noise = np.ones(1)
     misfit = fits.problem.data.total_weight * (fits.deviance / noise).sum(axis=1)
     penalty = n_targets * _penalty(kind, fits)
-    if kind == "aicc" and family not in _FAMILIES_THAT_SEPARATE:  # It has its own handicap.
+    if kind == "aicc" and not family.can_separate:  # It has its own handicap.
         return choose([Curve(path, misfit + penalty)], _NAMES[kind])
-    is_estimated = variance is None and family == "gaussian"
+    is_estimated = variance is None and family.is_quadratic
     eligible = _eligible(fits, misfit, penalty, is_estimated)
     return _choose(path, misfit + penalty, eligible, _NAMES[kind])
 
@@ -172,7 +170,7 @@ def _eligible(
         # Few residuals may put σ² far too low, which makes every larger model look needed.
         cautious = misfit / variance_bound(n - fits.n_columns) + penalty
         return contenders(cautious, cautious, k, n)
-    if fits.path._model.family.name in _FAMILIES_THAT_SEPARATE:
+    if fits.path._model.family.can_separate:
         n = fits.count_events(weighted=True)
     elif fits.n_columns <= n:
         return np.ones(len(k), bool)
