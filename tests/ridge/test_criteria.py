@@ -127,3 +127,13 @@ def test_gcv_from_cross_products_equals_that_of_the_residuals(rng, method, fit_i
     with warnings.catch_warnings(action="ignore", category=sp.GridWarning):
         score = sp.gcv(path).score
     assert_allclose(score, residual / (1 - (path.df + fit_intercept) / 80) ** 2, rtol=1e-7)
+
+
+def test_each_target_of_a_multi_task_lasso_is_judged_by_its_own_variance(rng):
+    X = rng.normal(size=(80, 6))
+    Y = X[:, :2] @ np.ones((2, 2)) + rng.normal(size=(80, 2)) * [0.1, 3]
+    path, variance = sp.lasso_path(X, Y, n_lambdas=20), np.array([0.01, 9])
+    misfit = (((Y[:, None] - path.predict(X)) ** 2).sum(axis=0) / variance).sum(axis=1)
+    with warnings.catch_warnings(action="ignore", category=sp.GridWarning):
+        score = sp.information_criterion(path, "aic", variance=variance).score
+    np.testing.assert_allclose(score, misfit + 2 * 2 * (path.df + 1), rtol=1e-9)

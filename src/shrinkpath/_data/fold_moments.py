@@ -36,7 +36,8 @@ def fold_moments(
 
     Many folds are gathered in bundles, so that a fold reads only the other rows of its own.
     """
-    n_rows, count = features.n_rows, len(folds)
+    n_rows = features.n_rows
+    count = len(folds)
 
     def moments_of(rows: IndexArray) -> CrossMoments:
         return cross_moments(features, y, Sample.of(n_rows, weights, rows))

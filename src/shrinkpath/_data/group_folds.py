@@ -49,11 +49,13 @@ def deal_by_strata(table: IndexArray, count: int, rng: np.random.Generator) -> I
 
 def _exchange(loads: FloatArray, folds: IndexArray, fold_loads: FloatArray) -> IndexArray:
     """Swap two groups, or move one, for as long as that lessens the imbalance."""
-    n_groups, count = len(loads), len(fold_loads)
+    n_groups = len(loads)
+    count = len(fold_loads)
     # To move a group is to swap it with an empty one, of which each fold has one.
     loads = np.vstack([loads, np.zeros((count, loads.shape[1]))])
     folds = np.r_[folds, np.arange(count)]
-    squares, has_changed = np.vecdot(loads, loads), True
+    squares = np.vecdot(loads, loads)
+    has_changed = True
     while has_changed:
         has_changed = False
         for fold in np.unique(folds[:n_groups]):

@@ -61,7 +61,8 @@ class Observed(Data):
         return self.observations
 
     def check_comparable(self, other: Data) -> None:
-        ours, theirs = self.observations, other.observed()
+        ours = self.observations
+        theirs = other.observed()
         if not (
             ours.family.name == theirs.family.name
             and np.array_equal(ours.y, theirs.y)

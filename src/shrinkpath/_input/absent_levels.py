@@ -27,7 +27,8 @@ def held_out_features(
     features: Features, train: IndexArray, weights: FloatArray | None
 ) -> Features:
     """X as a fit to these rows should see it. That is `features` itself if they lack no level."""
-    found, own_weights = [], None if weights is None else weights[train]
+    found = []
+    own_weights = None if weights is None else weights[train]
     for codes, span, _ in features.level_codes:
         # Rows that have no level, since they have no weight, are counted at 0.
         totals = np.bincount(codes[train] + 1, own_weights, span.stop - span.start + 1)[1:]

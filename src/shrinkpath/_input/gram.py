@@ -27,7 +27,8 @@ def of_gram(
     gram = as_numeric("xtx", xtx)
     if gram.ndim != 2 or not 0 < len(gram) == gram.shape[1]:
         raise ValueError(f"xtx must be a square matrix, but has shape {gram.shape}")
-    p, cross = len(gram), as_numeric("xty", xty)
+    p = len(gram)
+    cross = as_numeric("xty", xty)
     if cross.ndim not in (1, 2) or len(cross) != p or cross.size == 0:
         raise ValueError(f"xty must have shape ({p},) or ({p}, targets), but has {cross.shape}")
     k = cross[0].size
@@ -39,7 +40,8 @@ def of_gram(
 
     # Products between targets are never used, so they are left at zero.
     covariance = np.zeros((p + k, p + k))
-    covariance[:p, :p], covariance[:p, p:] = gram, cross.reshape(p, k)
+    covariance[:p, :p] = gram
+    covariance[:p, p:] = cross.reshape(p, k)
     covariance[p:, :p] = covariance[:p, p:].T
     covariance[p:, p:] = np.diag(_each("yty", 0 if yty is None else yty, k))
     covariance /= weight
@@ -54,7 +56,8 @@ def of_gram(
     variance = _variance(covariance, square, n_known)
     explained = _explained(covariance, square, p)
     if yty is None:
-        variance[p:], square[p:] = explained, explained + raw * mean[p:] ** 2
+        variance[p:] = explained
+        square[p:] = explained + raw * mean[p:] ** 2
     elif (explained > variance[p:] + 1e-6 * square[p:]).any():
         raise ValueError("yty is too small for this xtx and xty, so they are not of the same rows")
     covariance[p:, p:] = np.diag(np.maximum(variance[p:], explained))
@@ -77,7 +80,8 @@ def _check_variances_kept(
     A variance drowns in rounding long before a covariance with a column that lies near zero does.
     So a column is taken as constant only if there are such witnesses, and it varies with none.
     """
-    variance, known = covariance.diagonal()[:n_known], square[:n_known]
+    variance = covariance.diagonal()[:n_known]
+    known = square[:n_known]
     is_lost = np.abs(variance) < least * known
     suspects = np.flatnonzero(is_lost & (np.abs(variance) <= _ROUNDING * known))
     if (variance > _FAR_FROM_ZERO**2 * known).any():
@@ -106,7 +110,8 @@ def _check_fit_kept(
     used = np.flatnonzero(variance[:p])
     if used.size == 0 or (variance >= _FAR_FROM_ZERO * square)[np.r_[used, p : len(square)]].all():
         return
-    size, target_sd = np.sqrt(square[used]), np.sqrt(np.where(variance[p:] > 0, variance[p:], 1.0))
+    size = np.sqrt(square[used])
+    target_sd = np.sqrt(np.where(variance[p:] > 0, variance[p:], 1.0))
     error = EPS * np.sqrt(square[p:] * (square[used] / variance[used]).max())
     gram = covariance[np.ix_(used, used)] / size / size[:, None]
     cross = covariance[used, p:] / size[:, None] / target_sd
@@ -121,7 +126,8 @@ def _check_fit_kept(
 def _variance(covariance: FloatArray, square: FloatArray, n_known: int) -> FloatArray:
     """The diagonal. A column that varies by rounding alone is made exactly constant."""
     variance = covariance.diagonal().copy()
-    known, floor = variance[:n_known], _ROUNDING * square[:n_known]
+    known = variance[:n_known]
+    floor = _ROUNDING * square[:n_known]
     reject("xtx and yty", known, known < -floor, "must give no negative variance", "column")
     constant = np.flatnonzero(known <= floor)
     covariance[constant] = covariance[:, constant] = variance[constant] = 0

@@ -125,7 +125,8 @@ def with_indicators(ledger: Ledger, schema: Schema) -> Ledger:
         return replace(ledger, schema=schema)
     sources = np.searchsorted(earlier.column_of_feature, schema.column_of_feature)
     sources = np.append(sources, earlier.n_features + np.arange(ledger.n_targets or 1))
-    signs, ones = np.ones(len(sources)), np.zeros(len(sources))
+    signs = np.ones(len(sources))
+    ones = np.zeros(len(sources))
     factors = zip(earlier.factors, earlier.spans, schema.factors, schema.spans, strict=True)
     for old, old_span, new, span in factors:
         place = {level: j for j, level in enumerate(old.levels, old_span.start - old.drops_first)}
@@ -135,7 +136,9 @@ def with_indicators(ledger: Ledger, schema: Schema) -> Ledger:
             elif place[level] >= old_span.start:
                 sources[j] = place[level]
             elif old.width <= 1:  # The first level has no indicator: it is 1 less any other's.
-                sources[j], signs[j], ones[j] = old_span.start, -old.width, 1
+                sources[j] = old_span.start
+                signs[j] = -old.width
+                ones[j] = 1
             else:
                 raise ValueError(
                     f"Moments of format version 1 have no indicator for {old.label(level)!r}, so "
@@ -200,7 +203,9 @@ def of_rows(
         return None
     check_row_labels(X=X, y=y, sample_weight=sample_weight, fold=fold)
     features = as_features(X, coding=None) if like is None else further_features(X, like)
-    n_rows, names, y = features.n_rows, names_of(y), as_numeric("y", y)
+    n_rows = features.n_rows
+    names = names_of(y)
+    y = as_numeric("y", y)
     targets = as_targets(y, n_rows).y
     weights = None if sample_weight is None else as_vector("sample_weight", sample_weight, n_rows)
     if weights is not None:

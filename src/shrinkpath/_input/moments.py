@@ -41,7 +41,8 @@ class Sample:
         shares /= total
         if not shares.all():
             kept = np.flatnonzero(shares)
-            rows, shares = kept if rows is None else rows[kept], shares[kept]
+            rows = kept if rows is None else rows[kept]
+            shares = shares[kept]
         return cls(None if len(shares) == n_rows else rows, shares, float(total) * float(largest))
 
     def __len__(self) -> int:
@@ -160,7 +161,8 @@ def unchecked_moments(features: Features, targets: FloatArray, sample: Sample) -
         rows = band if sample.rows is None else sample.rows[band.start : band.stop]
         return of_rows(rows, shares / shares.sum(), shares.sum())
 
-    if len(bands := _bands(features, sample)) == 1:
+    bands = _bands(features, sample)
+    if len(bands) == 1:
         return of_rows(sample.rows, sample.shares, sample.total_weight)
     parts = run_jobs([partial(of_band, band) for band in bands], band_threads.get())
     with np.errstate(invalid="ignore", over="ignore"):
@@ -188,7 +190,8 @@ def _check(features: Features, sample: Sample, moments: ColumnMoments, bands: li
 def check_magnitude(name: str, low: FloatArray, high: FloatArray) -> None:
     """Refuse columns whose squares float64 cannot hold."""
     if max(high.max(), -low.min()) > LARGEST_VALUE:
-        bad, problem = np.maximum(high, -low) > LARGEST_VALUE, f"exceed {LARGEST_VALUE:g}"
+        bad = np.maximum(high, -low) > LARGEST_VALUE
+        problem = f"exceed {LARGEST_VALUE:g}"
     else:
         bad = (high - low < SMALLEST_RANGE) & (high > low)
         problem = f"differ by less than {SMALLEST_RANGE:g}"

@@ -66,7 +66,8 @@ class Observations:
         rows = np.arange(len(self)) if rows is None else rows
         step = max(_BLOCK_ELEMENTS // (n_points * self.y[0].size), 256)
         for start in range(0, len(rows), step):
-            part = self.take(numbers := rows[start : start + step])
+            numbers = rows[start : start + step]
+            part = self.take(numbers)
             if part.n_weighted:
                 yield numbers, part
 

@@ -215,7 +215,8 @@ def _with_references(settings: Settings, schema: Schema) -> Settings:
         return settings
     given = settings.penalty_factor
     factor = np.ones(schema.n_features) if given is None else given.copy()
-    is_free, is_bounded = np.isfinite(factor), bounded_features(settings.bounds)
+    is_free = np.isfinite(factor)
+    is_bounded = bounded_features(settings.bounds)
     leave_out_references(factor, is_free, schema, settings.fit_intercept, is_bounded)
     return replace(settings, penalty_factor=factor)
 

@@ -62,7 +62,8 @@ def solve_automatic_grid(
 ) -> Solutions:
     """The path on `relative` times the first λ or, if that ends too soon, on a longer grid."""
     may_stretch &= len(relative) > 1
-    grid, end = _first_grid(solver, relative, may_stretch), _GridEnd(solver, data)
+    grid = _first_grid(solver, relative, may_stretch)
+    end = _GridEnd(solver, data)
     solutions = solver.solve(grid, max_nonzero, end.saturation)
     if not may_stretch:
         return solutions
@@ -80,7 +81,8 @@ def solve_automatic_grid(
 
     end.look_at_unpenalized_fit(solver, solutions)
     if end.is_too_soon(solver, solutions, is_first=True):
-        prober, lam = _resumed(solver, solutions), grid[-1]
+        prober = _resumed(solver, solutions)
+        lam = grid[-1]
         for _ in range(_MOST_PROBES):
             lam *= _PROBE_STEP
             probed = prober.solve(np.array([2 * lam, 1.5 * lam, lam]), max_nonzero, end.saturation)
@@ -104,7 +106,8 @@ def _first_grid(solver: ElasticNetSolver, relative: FloatArray, may_stretch: boo
     # If nothing can enter, every λ gives the same fit.
     start = solver.largest_lambda / max(l1_ratio, _LEAST_L1_RATIO) or 1.0
     is_ridge = may_stretch and l1_ratio < _RIDGE_L1_RATIO
-    if is_ridge and (factor := _typical(solver, solver.penalty.l2_factor)):
+    factor = _typical(solver, solver.penalty.l2_factor) if is_ridge else 0.0
+    if factor:
         # That start scales with y, but a ridge's effect does not: go on until the ridge is slight.
         slight = 10 * relative[-1] / factor
         if slight < start * relative[-1]:
@@ -117,7 +120,8 @@ def _typical(solver: ElasticNetSolver, factors: FloatArray) -> float:
 
     Where the user has given most features a factor below 1, it is that of the ordinary ones.
     """
-    usable, given = np.isfinite(factors) & (factors > 0), solver.settings.penalty_factor
+    usable = np.isfinite(factors) & (factors > 0)
+    given = solver.settings.penalty_factor
     if given is not None and usable.any():
         usable &= given >= _SLIGHT * _ordinary(given[usable])
     kept = factors[usable]
@@ -153,7 +157,8 @@ class _GridEnd:
         self.is_wide = self.n_rows < data.n_features
         self.knows_residuals = data.knows_residuals
         self.falling = min(_FALLING, exp(-_FALLING_EVIDENCE / self.n_rows))
-        self.has_hard_labels, self.saturation = False, Saturation()
+        self.has_hard_labels = False
+        self.saturation = Saturation()
         if family is not None:
             self.has_hard_labels = family.has_hard_labels(data.observed().y)
             n_nonzero = 0 if self.has_hard_labels else self.n_rows // 2
@@ -162,7 +167,8 @@ class _GridEnd:
     def look_at_unpenalized_fit(self, solver: ElasticNetSolver, solutions: Solutions) -> None:
         """Nearly collinear columns can hide much of the signal from every gradient. If the fit
         at λ = 0 is then clearly better than the last point, the grid must come close to it."""
-        design, last = solver.design, len(solutions) - 1
+        design = solver.design
+        last = len(solutions) - 1
         (usable,) = np.nonzero(design.gain)
         is_small = 1 < len(usable) <= min(_MOST_SEARCHED, self.n_rows // 2)
         if not (is_small and self.has_rows) or self._is_final(solver, solutions):
@@ -185,7 +191,8 @@ class _GridEnd:
             return False
         if solutions.deviance_ratio[-1] < self.least_ratio:
             return True
-        lam, left = float(solutions.index[-1]), solver.remainder()
+        lam = float(solutions.index[-1])
+        left = solver.remainder()
         if self._has_strong_ridge(solver, lam, left):
             return True
         if not self.knows_residuals:
@@ -244,7 +251,8 @@ class _GridEnd:
         return max(left.largest_pull, threshold) > level * noise
 
     def _has_falling_gcv(self, solutions: Solutions, falling: float) -> bool:
-        grid, last = solutions.index, len(solutions) - 1
+        grid = solutions.index
+        last = len(solutions) - 1
         earlier = max(int(np.count_nonzero(grid >= 2 * grid[last])) - 1, 0)
         halvings = log(grid[earlier] / grid[last], 2)
         goal = (1 - solutions.deviance_ratio[earlier]) * falling**halvings

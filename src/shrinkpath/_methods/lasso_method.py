@@ -54,7 +54,8 @@ class Lasso(RegressionMethod):
         """tr((H + ∇²penalty)⁻¹H) on the support, where H is the loss's Hessian."""
         settings = self.settings
         design, response = prepare(data, settings.fit_intercept)
-        lam, coef = point.index[0], point.coefficients.row(0)
+        lam = point.index[0]
+        coef = point.coefficients.row(0)
         unit = design.penalty_scale(settings.standardize) * design.gain
         factor = 1.0 if settings.penalty_factor is None else settings.penalty_factor
         strength = lam * unit * np.where(np.isinf(factor), 0.0, factor)

@@ -84,7 +84,8 @@ def refit(
 
 def _side_by_side(fits: list[Solutions]) -> Solutions:
     """One target from each. The deviance ratio is left to whoever knows their weights."""
-    n_features, units = fits[0].coefficients.shape[1], np.eye(len(fits))
+    n_features = fits[0].coefficients.shape[1]
+    units = np.eye(len(fits))
     parts = (
         sparse.kron(fit.coefficients.to_sparse(), sparse.csr_array(unit[None]), "csr")
         for fit, unit in zip(fits, units, strict=True)

@@ -90,12 +90,14 @@ def _design_and_response(
 def response_of_rows(rows: Observations, sample: Sample, fit_intercept: bool) -> Response:
     if not rows.family.is_quadratic:
         return _likelihood_response(rows.family, rows, sample, fit_intercept)
-    y, shift = sample.pick(rows.target), 0.0
+    y = sample.pick(rows.target)
+    shift = 0.0
     if fit_intercept:
         # Centring in two steps leaves exact zeros for a constant y.
         origin = y[np.argmax(sample.shares)]
         mean = sample.shares @ (y - origin)
-        y, shift = (y - origin) - mean, origin + mean
+        y = (y - origin) - mean
+        shift = origin + mean
     residual = sample.shares * y.T
     return Response(
         _native.Response("gaussian", y.T.ravel(), sample.shares),
@@ -110,7 +112,8 @@ def response_of_rows(rows: Observations, sample: Sample, fit_intercept: bool) ->
 def _likelihood_response(
     family: Family, rows: Observations, sample: Sample, centred: bool
 ) -> Response:
-    given, w = sample.pick(rows.y), sample.shares
+    given = sample.pick(rows.y)
+    w = sample.shares
     fit_intercept = centred and family.has_intercept
     y = family.attainable(given) if fit_intercept else given
     outputs = y.shape[1:] if family.has_intercept else ()

@@ -32,6 +32,11 @@ class Coefficients(ABC):
         """Point i alone, sharing no memory with the others."""
         return DenseCoefficients(self.row(i)[None].copy())
 
+    def between(self, first: IndexArray, second: IndexArray, share: FloatArray) -> "Coefficients":
+        """At `share` of the way from each `first` point to its `second`."""
+        ends = zip(map(self.row, first), map(self.row, second), share, strict=True)
+        return DenseCoefficients(np.array([start + t * (end - start) for start, end, t in ends]))
+
     def to_dense(self) -> FloatArray:
         dense = np.empty(self.shape)
         for i in range(len(dense)):
@@ -127,7 +132,8 @@ class SparseCoefficients(Coefficients):
     @classmethod
     def of(cls, matrix: Any, point_shape: tuple[int, ...]) -> "SparseCoefficients":
         """From a CSR array (L, p·K) that stores no zeros."""
-        starts, positions = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+        starts = matrix.indptr.astype(np.int64)
+        positions = matrix.indices.astype(np.int64)
         return cls(starts, positions, matrix.data, point_shape)
 
     @property
@@ -150,6 +156,17 @@ class SparseCoefficients(Coefficients):
         matrix = sparse.csr_array((self.values, self.positions, self.starts), shape, copy=True)
         matrix.sort_indices()
         return matrix
+
+    def between(self, first: IndexArray, second: IndexArray, share: FloatArray) -> Coefficients:
+        if len(share) == 1:
+            return super().between(first, second, share)
+        weights = np.column_stack([1 - share, share]).ravel()
+        points = np.column_stack([first, second]).ravel()
+        starts = 2 * np.arange(len(share) + 1)
+        mixing = sparse.csr_array((weights, points, starts), (len(share), self.shape[0]))
+        mixed = mixing @ sparse.csr_array((self.values, self.positions, self.starts), self.shape)
+        mixed.eliminate_zeros()
+        return self.of(mixed, self.point_shape)
 
     def n_nonzero(self) -> IndexArray:
         if len(self.point_shape) > 1:

@@ -13,7 +13,9 @@ def expand(left: FloatArray, gains: FloatArray, right: FloatArray) -> FloatArray
     """left diag(gains[l]) right for each l, shape (n, L[, K]), by one matrix product."""
     if right.ndim == 1:
         return left @ (gains * right).T
-    (n, rank), n_points, n_targets = left.shape, len(gains), right.shape[1]
+    (n, rank) = left.shape
+    n_points = len(gains)
+    n_targets = right.shape[1]
     if n < n_targets:
         product = (left[:, None] * gains).reshape(n * n_points, rank) @ right
     else:

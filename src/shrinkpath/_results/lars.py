@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from shrinkpath._core.locks import cached_property
 from shrinkpath._data.data import Data
 from shrinkpath._output import plots
-from shrinkpath._results.coefficients import SparseCoefficients
+from shrinkpath._results.knots import between_knots
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Method
 from shrinkpath._results.solutions import Solutions
@@ -37,42 +36,11 @@ class Homotopy(Method):
         """Every knot down to this λ."""
 
     def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:
-        return between_knots(self.knots(data, grid[-1]), grid)
-
-
-def between_knots(knots: Solutions, grid: FloatArray) -> Solutions:
-    """The exact solutions at λ no smaller than the last knot's. Above the first, nothing moves."""
-    lambdas = knots.index
-    lower = np.searchsorted(-lambdas, -grid)
-    upper = np.where(lambdas[lower] == grid, lower, np.maximum(lower - 1, 0))
-    high, low, is_inside = lambdas[upper], lambdas[lower], upper < lower
-    share = np.divide(high - grid, high - low, out=np.zeros(len(grid)), where=is_inside)
-    # The squared error is linear in λ² on each piece.
-    error_share = share * (high + grid) / np.where(is_inside, high + low, 1.0)
-
-    def blend(values: FloatArray, share: FloatArray) -> FloatArray:
-        return values[upper] + share * (values[lower] - values[upper])
-
-    stored = knots.coefficients
-    assert isinstance(stored, SparseCoefficients)
-    table = sparse.csr_array((stored.values, stored.positions, stored.starts), stored.shape)
-    parts = np.column_stack([1 - share, share]), np.column_stack([upper, lower])
-    starts = 2 * np.arange(len(grid) + 1)
-    mix = sparse.csr_array((parts[0].ravel(), parts[1].ravel(), starts), (len(grid), len(knots)))
-    coef = mix @ table
-    coef.eliminate_zeros()
-    coefficients = SparseCoefficients(
-        coef.indptr.astype(np.int64), coef.indices.astype(np.int64), coef.data, stored.point_shape
-    )
-    return Solutions(
-        index=grid.copy(),
-        coefficients=coefficients,
-        intercept=blend(knots.intercept, share),
-        deviance_ratio=blend(knots.deviance_ratio, error_share),
-        kkt=np.maximum(knots.kkt[upper], knots.kkt[lower]),
-        converged=knots.converged[upper] & knots.converged[lower],
-        df=None if knots.df is None else coefficients.n_nonzero().astype(np.float64),
-    )
+        knots = self.knots(data, grid[-1])
+        solutions = between_knots(knots, grid)
+        if knots.df is None:
+            return solutions
+        return replace(solutions, df=solutions.coefficients.n_nonzero().astype(np.float64))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,8 +85,10 @@ class LarsPath(Path):
         pieces, features = (coef[:-1].sign() * coef[1:].sign() < 0).nonzero()
         if not 0 < len(pieces) <= _MOST_CROSSINGS_DRAWN:
             return lambdas
-        before, after = coef[pieces, features], coef[pieces + 1, features]
-        high, low = lambdas[pieces], lambdas[pieces + 1]
+        before = coef[pieces, features]
+        after = coef[pieces + 1, features]
+        high = lambdas[pieces]
+        low = lambdas[pieces + 1]
         return np.concatenate([lambdas, low + (high - low) * after / (after - before)])
 
     def _find(self, name: str, target: float) -> Solutions:
@@ -129,9 +99,8 @@ class LarsPath(Path):
             assert isinstance(problem.method, Homotopy)
             knots = problem.method.knots(problem.data, 0.0)
             return replace(self, _solutions=knots)._find(name, target)
-        if name in ("n_nonzero", "df") and (lam := self._first_inside(name, target)) is not None:
-            return self._solver()(lam)
-        return super()._find(name, target)
+        lam = self._first_inside(name, target) if name in ("n_nonzero", "df") else None
+        return super()._find(name, target) if lam is None else self._solver()(lam)
 
     def _reaches(self, name: str, target: float) -> bool:
         return name != "fraction" and bool(self._measure(name, self._solutions).max() >= target)
@@ -162,7 +131,8 @@ class LarsPath(Path):
         point = super()._interpolate(below, lam)
         # Between an entry and a drop there is one more feature than at either knot.
         # The counts are those of the stored knots, in which no level is a reference.
-        ends, counts = slice(below - 1, below + 1), self._solutions.coefficients.n_nonzero()
+        ends = slice(below - 1, below + 1)
+        counts = self._solutions.coefficients.n_nonzero()
         if np.array_equal(self._df[ends], counts[ends]):
             return replace(point, df=point.coefficients.n_nonzero().astype(np.float64))
         return point

@@ -39,7 +39,8 @@ def locate(
     elif reached[0] == 0:
         high, low = _bracket_above(float(lambdas[0]), excess)
     else:
-        high, low = float(lambdas[reached[0] - 1]), float(lambdas[reached[0]])
+        high = float(lambdas[reached[0] - 1])
+        low = float(lambdas[reached[0]])
 
     if excess(low) == 0:
         return low
@@ -71,5 +72,6 @@ def _bracket_above(lam: float, excess: Callable[[float], float]) -> tuple[float,
     for _ in range(_MAX_DECADES_UP):
         if excess(lam) <= 0:
             break
-        low, lam = lam, lam * 10 if lam > 0 else 1.0
+        low = lam
+        lam = lam * 10 if lam > 0 else 1.0
     return lam, low

@@ -11,9 +11,9 @@ from shrinkpath._core.locks import cached_property
 from shrinkpath._input.options import NO_LIMIT, as_choice, as_count, as_flag, as_number
 from shrinkpath._output import plots, tables, text
 from shrinkpath._output.summary import Summary
-from shrinkpath._results.coefficients import DenseCoefficients
 from shrinkpath._results.columns import coefficient_columns
 from shrinkpath._results.fit import Fit, check_df_known
+from shrinkpath._results.knots import between_knots
 from shrinkpath._results.locate import locate
 from shrinkpath._results.problem import Problem
 from shrinkpath._results.references import with_references
@@ -253,7 +253,8 @@ class Path(Result):
                 raise ValueError("fraction is undefined, because no unpenalized fit was found")
             if target == 1:
                 return unpenalized
-            name, target = "l1_norm", target * self._measure("l1_norm", unpenalized)[0]
+            name = "l1_norm"
+            target = target * self._measure("l1_norm", unpenalized)[0]
         values = self._measure(name, self._solutions)
         return solve(
             locate(name, target, self.index, values, lambda x: self._measure(name, solve(x))[0])
@@ -276,24 +277,8 @@ class Path(Result):
 
     def _interpolate(self, below: int, lam: float) -> Solutions:
         """The point at λ on the straight piece that ends at point `below`."""
-        upper, lower = self._solutions.point(below - 1), self._solutions.point(below)
-        t = (upper.index[0] - lam) / (upper.index[0] - lower.index[0])
-        # The residual sum of squares of a lasso-type path is linear in λ² on each piece.
-        t_squared = t * (upper.index[0] + lam) / (upper.index[0] + lower.index[0])
-
-        def blend(start: FloatArray, end: FloatArray, share: float) -> FloatArray:
-            return start + share * (end - start)
-
-        coef = blend(upper.coefficients.to_dense(), lower.coefficients.to_dense(), t)
-        return Solutions(
-            np.array([lam]),
-            DenseCoefficients(coef),
-            blend(upper.intercept, lower.intercept, t),
-            blend(upper.deviance_ratio, lower.deviance_ratio, t_squared),
-            np.maximum(upper.kkt, lower.kkt),
-            upper.converged & lower.converged,
-            np.maximum(self._df[[below - 1]], self._df[[below]]),
-        )
+        point = between_knots(self._solutions, np.array([lam]))
+        return replace(point, df=self._df[below - 1 : below + 1].max(keepdims=True))
 
     def _plot_axis(self, x: str | None) -> tuple[str, FloatArray]:
         index_name = self._model.index_name

@@ -48,10 +48,12 @@ def with_references(model: Model, solutions: Solutions) -> Solutions:
     spans = free_spans(model)
     if not redundant(spans, model.has_constant):
         return solutions
-    intercept, rows = solutions.intercept.copy(), {}
+    intercept = solutions.intercept.copy()
+    rows = {}
     for i in np.unique(np.nonzero(solutions.index == 0)[0]).tolist():
         old = solutions.coefficients.row(i)
-        new, is_zero = old.copy(), solutions.index[i] == 0  # Each target may have its own λ.
+        new = old.copy()
+        is_zero = solutions.index[i] == 0  # Each target may have its own λ.
         intercept[i] += is_zero * move_to_references(new, spans, model.has_constant)
         rows[i] = np.where(is_zero, new, old)
     coefficients = _with_rows(solutions.coefficients, rows)

@@ -12,7 +12,7 @@ from shrinkpath._input.features import Features
 from shrinkpath._input.options import as_count
 from shrinkpath._output import plots, text
 from shrinkpath._output.summary import Summary
-from shrinkpath._results.coefficients import Coefficients, DenseCoefficients
+from shrinkpath._results.coefficients import Coefficients
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem
@@ -123,8 +123,10 @@ class _StepPath(Path):
 
     def _find(self, name: str, target: float) -> Solutions:
         if name == "fraction":
-            name, target = "l1_norm", target * self.l1_norm[-1]
-        values, slack = self._measure(name, self._solutions), _RELATIVE_TOLERANCE * target
+            name = "l1_norm"
+            target = target * self.l1_norm[-1]
+        values = self._measure(name, self._solutions)
+        slack = _RELATIVE_TOLERANCE * target
         i = int(np.argmax(values >= target - slack))
         if values[i] < target - slack:
             raise ValueError(
@@ -165,7 +167,8 @@ class StagewisePath(_StepPath):
         x, positions = self._plot_axis(x)
         spread = np.linspace(0, len(self) - 1, min(len(self), _MOST_POINTS_DRAWN)).round()
         points = spread.astype(np.int64)
-        coef, scale = self._steps.at_points(points), self._model.scale
+        coef = self._steps.at_points(points)
+        scale = self._model.scale
         return plots.coefficient_curves(
             x, positions[points], coef, scale, self.feature_names, [], ax
         )
@@ -179,24 +182,21 @@ class StagewisePath(_StepPath):
         if name in ("df", "n_nonzero"):
             return super()._inside_step(i, name, target, start)
         # The coefficient grows from `level` strides, and only it changes the norm.
-        level, order = abs(int(self._steps.levels[i - 1])) - 1, 1 if name == "l1_norm" else 2
+        level = abs(int(self._steps.levels[i - 1])) - 1
+        order = 1 if name == "l1_norm" else 2
         gained = (target / self.step) ** order - (start / self.step) ** order
         return self._part_of_step(i, (level**order + gained) ** (1 / order) - level)
 
     def _part_of_step(self, i: int, share: float) -> Solutions:
-        before, after = self._point(i - 1), self._point(i)
-
-        def blend(start: FloatArray, end: FloatArray) -> FloatArray:
-            return start + share * (end - start)
-
-        coef = blend(before.coefficients.to_dense(), after.coefficients.to_dense())
+        whole = self._solutions
+        ends = [i - 1, i]
         bulge = share * (1 - share) * self._step_effect[self._steps.features[i - 1]]
         return replace(
-            after,
-            index=before.index + share,
-            coefficients=DenseCoefficients(coef),
-            intercept=blend(before.intercept, after.intercept),
-            deviance_ratio=blend(before.deviance_ratio, after.deviance_ratio) + bulge,
+            self._point(i),
+            index=whole.index[[i - 1]] + share,
+            coefficients=self._steps.between(np.array([i - 1]), np.array([i]), np.array([share])),
+            intercept=np.interp([share], [0, 1], whole.intercept[ends]),
+            deviance_ratio=np.interp([share], [0, 1], whole.deviance_ratio[ends]) + bulge,
         )
 
 

@@ -31,7 +31,8 @@ def summarize(
 ) -> tuple[FloatArray, FloatArray]:
     """The weighted mean of the fold scores, and its standard error (0 for a single fold)."""
     if not weights.all():
-        fold_scores, weights = fold_scores[weights > 0], weights[weights > 0]
+        fold_scores = fold_scores[weights > 0]
+        weights = weights[weights > 0]
     shares = weights / weights.sum()
     with np.errstate(invalid="ignore", over="ignore"):
         mean = np.tensordot(shares, fold_scores, 1)
@@ -54,7 +55,7 @@ def jackknife(
     group = np.unique(key_of_row[held_out], return_inverse=True)[1] % _JACKKNIFE_GROUPS
     n_groups = group.max() + 1
     rests = (np.flatnonzero(group != g) for g in range(n_groups) if n_groups > 1)
-    scores = [score for rest in rests if (score := score_of(rest)) is not None]
+    scores = [score for score in map(score_of, rests) if score is not None]
     return np.std(scores, axis=0) * np.sqrt(n_groups - 1) if scores else None
 
 
@@ -70,7 +71,8 @@ def foreseeable_rows(rows: Observations, folds: Sequence[Fold]) -> list[IndexArr
         return tests
     if rows.weights is not None:
         shows &= rows.weights > 0
-    totals, kept = np.count_nonzero(shows, axis=1), []
+    totals = np.count_nonzero(shows, axis=1)
+    kept = []
     for fold in folds:
         held_out = shows.take(fold.test, axis=1)
         if fold.listed_train is None:

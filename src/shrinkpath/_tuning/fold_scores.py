@@ -74,7 +74,8 @@ class _RowScorer(FoldScorer):
 
     def assess(self, k: int, fit: FoldFit) -> FloatArray:
         """The score of fold k, stacked on that of its foreseeable rows."""
-        fold, kept = self.folds[k], self._foreseeable[k]
+        fold = self.folds[k]
+        kept = self._foreseeable[k]
         of_all = self._score(fold, fit, fold.test)
         if len(kept) == len(fold.test) or not self._weight(kept):
             return np.array([of_all, of_all])
@@ -83,7 +84,8 @@ class _RowScorer(FoldScorer):
 
     def combine(self, assessed: Sequence[FloatArray]) -> _Combined:
         of_all, of_kept = map(np.array, zip(*assessed, strict=True))
-        tests, kept = [fold.test for fold in self.folds], self._foreseeable
+        tests = [fold.test for fold in self.folds]
+        kept = self._foreseeable
         mean, se = summarize(of_kept, np.array(list(map(self._weight, kept))), count_repeats(kept))
         if sum(map(len, kept)) < sum(map(len, tests)) and not self.score.is_likelihood:
             mean = summarize(of_all, np.array(list(map(self._weight, tests))))[0]

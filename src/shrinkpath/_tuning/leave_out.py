@@ -72,7 +72,8 @@ def held_out_curve(path: Path, groups: Any, per_target: Any, keep_predictions: A
     with threads_for(None, data.shape):
         interruptible(count, float(len(rows)) * min(data.shape) ** 2)
     variance = np.maximum(tally.mean_square - tally.mean**2, 0) / (tally.n_groups - 1)
-    score, se = tally.unit * tally.mean, tally.unit * np.sqrt(variance)
+    score = tally.unit * tally.mean
+    se = tally.unit * np.sqrt(variance)
     return Curve(path, score, se, tally.fold_scores, tally.predictions)
 
 
@@ -83,7 +84,8 @@ class _Tally:
         self, rows: Observations, codes: IndexArray | None, shape: tuple[int, ...]
     ) -> None:
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.max()
-        self.y, self.shares = rows.y, weights / weights.sum()
+        self.y = rows.y
+        self.shares = weights / weights.sum()
         labels = np.arange(len(rows)) if codes is None else codes
         has_weight = np.bincount(labels, self.shares) > 0
         self.n_groups = int(has_weight.sum())
@@ -94,7 +96,8 @@ class _Tally:
         largest = np.maximum(rows.y.max(axis=0), -rows.y.min(axis=0))
         largest = largest if len(shape) > 1 else np.asarray(largest.max())
         self.unit = np.where(largest > 0, largest, 1.0) ** 2
-        self.mean, self.mean_square = np.zeros(shape), np.zeros(shape)
+        self.mean = np.zeros(shape)
+        self.mean_square = np.zeros(shape)
         is_small = self.n_groups * self.mean.size <= _MOST_FOLD_SCORES
         self.fold_scores = np.empty((self.n_groups, *shape)) if is_small else None
         self.predictions: FloatArray | None = None
@@ -103,7 +106,8 @@ class _Tally:
         if isinstance(part, HeldOut):
             self._add_errors(*part)
         elif self.mean.ndim > 1 and self.fold_scores is None and self.predictions is None:
-            weights, scale = self.shares[part.rows], self.unit**-0.5
+            weights = self.shares[part.rows]
+            scale = self.unit**-0.5
             add_mixture_moments(
                 part.shares, part.terms, weights, scale, self.mean, self.mean_square
             )
@@ -130,6 +134,7 @@ class _Tally:
         if self.fold_scores is not None:
             self.fold_scores[self.fold_of_row[rows[:, 0]], points] = scores
         scores *= 1 / self.unit
-        shape, flat = scores.shape[1:], scores.reshape(len(scores), -1)
+        shape = scores.shape[1:]
+        flat = scores.reshape(len(scores), -1)
         self.mean[points] += (shares @ flat).reshape(shape)
         self.mean_square[points] += (shares @ np.square(flat, out=flat)).reshape(shape)

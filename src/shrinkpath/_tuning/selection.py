@@ -14,7 +14,7 @@ from shrinkpath._results.tuning import Tuning
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 from shrinkpath._warnings import GridWarning, warn
 
-TIE = 1e-13  # scores this close differ by rounding alone
+_TIE = 1e-13  # scores this close differ by rounding alone
 _FLAT = 1e-4  # a last step that gains less than this share of the score promises nothing more
 
 
@@ -62,13 +62,13 @@ def choose(curves: Sequence[Curve], criterion: str, maximize: bool = False) -> T
     sign = -1.0 if maximize else 1.0
     losses = [_loss(curve, sign) for curve in curves]
     winner = int(np.argmin([loss.min() for loss in losses]))
-    curve, loss = curves[winner], losses[winner]
-    least = loss.min(axis=0)
-    if (least == np.inf).any():
+    curve = curves[winner]
+    loss = losses[winner]
+    if (loss.min(axis=0) == np.inf).any():
         raise ValueError(f"score: the {criterion} is not finite at any point of the path")
     se = np.zeros_like(loss) if curve.se is None else curve.se
-    best = _first_within(loss, least)
-    one_se = _first_within(loss, np.take_along_axis(loss + se, best[None], axis=0)[0])
+    best = first_best(loss, se)
+    one_se = np.asarray(within_one_se(loss, se, best).argmax(axis=0))
 
     at_end = is_open_end(curve.path, best)
     if at_end.any():
@@ -96,8 +96,22 @@ def _loss(curve: Curve, sign: float) -> FloatArray:
     return loss
 
 
-def _first_within(loss: FloatArray, limit: FloatArray) -> IndexArray:
-    return np.asarray(np.argmax(loss <= limit + TIE * abs(limit), axis=0))
+def first_best(loss: FloatArray, se: FloatArray) -> IndexArray:
+    """The first position, along axis 0, whose loss is the least but for rounding."""
+    lowest = np.asarray(np.where(np.isnan(loss), np.inf, loss).argmin(axis=0))
+    return np.asarray(_is_within(loss, se, lowest, n_errors=0).argmax(axis=0))
+
+
+def within_one_se(loss: FloatArray, se: FloatArray, best: IndexArray) -> BoolArray:
+    """The points among which the one-standard-error rule takes the most penalized."""
+    return _is_within(loss, se, best, n_errors=1)
+
+
+def _is_within(loss: FloatArray, se: FloatArray, best: IndexArray, n_errors: int) -> BoolArray:
+    least, error = (np.take_along_axis(values, best[None], axis=0) for values in (loss, se))
+    # The mean of scores of both signs, such as R², is rounded at the size of their spread.
+    rounding = _TIE * np.nan_to_num(abs(least) + error, posinf=0.0)
+    return loss <= least + rounding + (error if n_errors else 0.0)
 
 
 def fit_at(path: Path, i: IndexArray) -> Fit:
@@ -114,7 +128,8 @@ def _hat(path: Path) -> Smoother | None:
 
 def is_open_end(path: Path, i: IndexArray) -> BoolArray:
     """Whether there are other solutions beyond point i, which the grid does not reach."""
-    first, last = i == 0, i == len(path) - 1
+    first = i == 0
+    last = i == len(path) - 1
     if len(path) == 1:
         return first & False
     if _hat(path) is not None:

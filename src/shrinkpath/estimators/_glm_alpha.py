@@ -16,11 +16,11 @@ from shrinkpath._methods.lasso import lasso, lasso_path
 from shrinkpath._results.fit import Fit
 from shrinkpath._scores.score import Score, as_score
 from shrinkpath._scores.user_scores import is_scorer
-from shrinkpath._tuning.selection import is_open_end
+from shrinkpath._tuning.selection import first_best, is_open_end
 from shrinkpath._types import FloatArray
 from shrinkpath.estimators._base import NetModel, estimator, positional
 from shrinkpath.estimators._grid_end import report_end, wider_eps
-from shrinkpath.estimators._selection import Losses, Metadata, NetSearch, first_best
+from shrinkpath.estimators._selection import Losses, Metadata, NetSearch
 
 # The default alpha is capped at a share of the one that leaves no feature, which is small for a
 # rare class or a y in small units.
@@ -95,7 +95,7 @@ class AtBestAlpha(GLMModel, NetSearch):
                 eps = self._wider_eps(curve)
             curves.append(curve)
         best, fit = self._choose(curves)
-        least = first_best(best.mean, best.se)
+        least = int(first_best(best.mean, best.se))
         # A grid of our own has gone as far as there is anything to gain.
         if self._has_fixed_grid() and (least > 0 or is_open_end(best.path, np.asarray(least))):
             report_end(best.path.index, best.mean, least)

@@ -13,8 +13,10 @@ from shrinkpath._input.absent_levels import held_out_features
 from shrinkpath._input.features import Features
 from shrinkpath._input.observations import Observations, as_observations
 from shrinkpath._input.options import as_choice, as_count, as_number
-from shrinkpath._results.lars import LarsPath, between_knots
+from shrinkpath._results.knots import between_knots
+from shrinkpath._results.lars import LarsPath
 from shrinkpath._results.path import Path
+from shrinkpath._tuning.selection import first_best
 from shrinkpath._types import FloatArray
 from shrinkpath.estimators._base import (
     LinearModel,
@@ -27,7 +29,6 @@ from shrinkpath.estimators._base import (
 from shrinkpath.estimators._scoring import Regressor
 from shrinkpath.estimators._selection import (
     CrossValidated,
-    first_best,
     over_folds,
     thread_count,
     tune,

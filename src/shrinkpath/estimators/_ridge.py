@@ -19,7 +19,7 @@ from shrinkpath._methods.spectral.factorization import MAX_ORDER
 from shrinkpath._results.path import Path
 from shrinkpath._tuning.cross_validation import cross_validate
 from shrinkpath._tuning.leave_out import held_out_curve
-from shrinkpath._tuning.selection import fit_at
+from shrinkpath._tuning.selection import first_best, fit_at
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath._warnings import warn
 from shrinkpath.estimators._base import (
@@ -35,7 +35,6 @@ from shrinkpath.estimators._selection import (
     CrossValidated,
     Metadata,
     Splits,
-    first_best,
     over_folds,
     tune,
 )

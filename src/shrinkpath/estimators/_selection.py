@@ -22,7 +22,7 @@ from shrinkpath._results.tuning import Tuning
 from shrinkpath._scores.score import Score
 from shrinkpath._tuning.cross_validation import cross_validate
 from shrinkpath._tuning.fold_errors import count_repeats, summarize
-from shrinkpath._tuning.selection import TIE
+from shrinkpath._tuning.selection import first_best, within_one_se
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath._warnings import GridWarning, silenced
 from shrinkpath.estimators._base import NetModel, estimator
@@ -75,24 +75,12 @@ class CrossValidated:
     def _wants_one_se(self) -> bool:
         return as_choice("rule", self.rule, ("best", "one_se")) == "one_se"
 
-    def _pick(self, alphas: FloatArray, loss: FloatArray, se: FloatArray, best: int) -> int:
+    def _pick(self, alphas: FloatArray, loss: FloatArray, se: FloatArray, best: IndexArray) -> int:
         """The position that `rule` takes, given the best one."""
         if not self._wants_one_se():
-            return best
-        is_close = loss <= loss[best] + se[best] + _rounding(loss[best], se[best])
-        return int(np.where(is_close, alphas, -1).argmax()) if is_close.any() else best
-
-
-def first_best(loss: FloatArray, se: FloatArray) -> int:
-    """The first position whose loss is the least but for rounding, as in scikit-learn."""
-    lowest = np.where(np.isnan(loss), np.inf, loss).argmin()
-    return int((loss <= loss[lowest] + _rounding(loss[lowest], se[lowest])).argmax())
-
-
-def _rounding(mean: float, se: float) -> float:
-    """The mean of scores of both signs, such as R², is rounded at the size of their spread."""
-    size = abs(mean) + se
-    return TIE * size if size < np.inf else 0.0
+            return int(best)
+        is_close = within_one_se(loss, se, best)
+        return int(np.where(is_close, alphas, -1).argmax()) if is_close.any() else int(best)
 
 
 class Losses(NamedTuple):
