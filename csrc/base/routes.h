@@ -8,7 +8,6 @@
 /* Choice c has bit 2c for "no" and bit 2c + 1 for "yes". */
 typedef enum {
     SP_COVARIANCE_IN_REGISTERS, /* or by BLAS */
-    SP_SPARSE_PASS_BY_ROWS,     /* or by columns */
     SP_SKETCH_IN_PLACE,         /* or a copy */
     SP_SCAN_SKETCH,             /* or X itself */
     SP_RESCAN_LISTED            /* or all features */

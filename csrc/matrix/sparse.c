@@ -2,19 +2,10 @@
 #include "matrix/sparse.h"
 
 #include <math.h>
-#include <string.h>
-
-#include "base/routes.h"
-
-/* Most columns are so short that a loop over them is all mispredicted branches. By rows the loops
- * are long, which repays a transposed copy after this many passes. */
-enum { PASSES_BEFORE_TRANSPOSING = 4 };
 
 typedef struct {
     int32_t *selected_row; /* by row of X: its place among the selected rows, or −1 */
     double *spread;        /* a vector by row of X */
-    sp_index n_passes;
-    sp_sparse transposed; /* its `starts` are NULL until it is made */
 } workspace;
 
 static const sp_sparse *as_sparse(const sp_matrix *x) { return (const sp_sparse *)x; }
@@ -141,40 +132,6 @@ static void fetch(sp_context *ctx, sp_view z, sp_selection columns, sp_column *o
         out[c] = fetch_column(ctx, z, work->selected_row, sp_selected(columns, c));
 }
 
-/* A counting sort of the entries by row. */
-static void transpose(sp_context *ctx, const sp_sparse *x, sp_sparse *out) {
-    sp_index n = x->base.n_rows;
-    sp_index p = x->base.n_columns;
-    int64_t *starts = SP_NEW(ctx, int64_t, n + 2);
-    int32_t *columns = SP_NEW(ctx, int32_t, x->starts[p]);
-    double *values = SP_NEW(ctx, double, x->starts[p]);
-    if (ctx->status) return;
-    for (int64_t e = 0; e < x->starts[p]; e++) starts[x->rows[e] + 2]++;
-    for (sp_index i = 2; i <= n; i++) starts[i] += starts[i - 1];
-    for (sp_index j = 0; j < p; j++) {
-        for (int64_t e = x->starts[j]; e < x->starts[j + 1]; e++) {
-            int64_t at = starts[x->rows[e] + 1]++;
-            columns[at] = (int32_t)j;
-            values[at] = x->values[e];
-        }
-        if (sp_poll(ctx, 32.0 * (double)(x->starts[j + 1] - x->starts[j]))) return;
-    }
-    *out = sp_sparse_new(p, n, values, starts, columns);
-}
-
-/* out = X·v */
-static void multiply(const sp_sparse *x, const double *v, double *out) {
-    const int32_t *rows = x->rows;
-    const double *values = x->values;
-    memset(out, 0, (size_t)x->base.n_rows * sizeof *out);
-    for (sp_index j = 0; j < x->base.n_columns; j++) {
-        double factor = v[j];
-        if (factor == 0) continue;
-        int64_t end = x->starts[j + 1];
-        for (int64_t e = x->starts[j]; e < end; e++) out[rows[e]] += factor * values[e];
-    }
-}
-
 /* A column that is centred is nearly full, so visiting its zeros too costs little, and nothing
  * cancels when it lies far from zero. */
 static double centred_dot(const sp_sparse *x, sp_index j, double centre, const double *v) {
@@ -201,24 +158,13 @@ static void products(sp_context *ctx, sp_view z, sp_selection columns, sp_vector
     sp_index p = x->base.n_columns;
     workspace *work = workspace_of(ctx, z);
     if (work && !work->spread) work->spread = SP_NEW(ctx, double, x->base.n_rows);
-    bool is_pass = !columns.list && columns.count == p;
     for (sp_index k = 0; k < n_vectors && !ctx->status; k++) {
-        double *sums = out + k * columns.count;
+        const double *r = work->spread;
         scatter(z.rows, v[k], work->spread);
-        work->n_passes += is_pass;
-        bool repays = work->n_passes >= PASSES_BEFORE_TRANSPOSING;
-        bool by_rows = is_pass && sp_choose_shared(ctx, SP_SPARSE_PASS_BY_ROWS, true, repays);
-        if (by_rows && !work->transposed.starts) transpose(ctx, x, &work->transposed);
-        if (ctx->status) return;
-        if (by_rows) multiply(&work->transposed, work->spread, sums);
         for (sp_index c = 0; c < columns.count; c++) {
             sp_index j = sp_selected(columns, c);
-            if (z.centre[j] != 0) {
-                sums[c] = centred_dot(x, j, z.centre[j], work->spread);
-            } else if (!by_rows) {
-                sums[c] = column_dot(x, j, work->spread);
-            }
-            sums[c] *= z.gain[j];
+            double sum = z.centre[j] != 0 ? centred_dot(x, j, z.centre[j], r) : column_dot(x, j, r);
+            out[k * columns.count + c] = sum * z.gain[j];
         }
         sp_poll(ctx, costs(z.matrix, z.rows.count).pass * (double)columns.count / (double)p);
     }

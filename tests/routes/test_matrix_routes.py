@@ -27,8 +27,6 @@ def assert_only(route, taken):
         ("rescan/listed", np.asarray),
         ("rescan/all", sparse.csc_array),
         ("rescan/listed", sparse.csc_array),
-        ("sparse_pass/by_columns", sparse.csc_array),
-        ("sparse_pass/by_rows", sparse.csc_array),
         ("sketch/copy", np.int8),
         ("sketch/in_place", np.int8),
         ("sketch/in_place", np.uint8),

@@ -46,7 +46,6 @@ class Choice:
 # The choices that every kernel may meet, in the order of their bits in base/routes.h.
 _SHARED = (
     Choice("covariance", "blas", "registers"),
-    Choice("sparse_pass", "by_columns", "by_rows"),
     Choice("sketch", "copy", "in_place"),
     Choice("scan", "exact", "sketch"),
     Choice("rescan", "all", "listed"),
