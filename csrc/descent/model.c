@@ -1,17 +1,6 @@
 /* The loss on the working set, and its quadratic model about the base point. The model's Hessian
  * is ZᵀHZ for the H that was last frozen; for squared error the model is the loss itself. */
-#include <string.h>
-
 #include "descent/solver.h"
-
-static void clear(double *v, sp_index count) { memset(v, 0, (size_t)count * sizeof *v); }
-
-/* Rows go in blocks that stay in cache between Zβ and Zᵀr. */
-static sp_index block_depth(const sp_solver *s) {
-    enum { CACHED_ELEMENTS = 1 << 20, LEAST_DEPTH = 4096 };
-    if (!s->loss.by_rows || s->problem.design.matrix->starts) return s->n_rows;
-    return SP_MAX(CACHED_ELEMENTS / (s->set.size + 1) / 8 * 8, LEAST_DEPTH);
-}
 
 static void evaluate_from_gram(sp_solver *s) {
     const sp_working_set *set = &s->set;
@@ -23,15 +12,18 @@ static void evaluate_from_gram(sp_solver *s) {
 
 static void start_from_offset(sp_solver *s, sp_index first, sp_index count) {
     const double *offset = s->problem.response.offset;
-    for (sp_index at = first; at < s->n_rows * s->n_outputs; at += s->n_rows) {
+    for (sp_index at = first; at < sp_eta_size(s); at += s->n_rows) {
         for (sp_index i = at; i < at + count; i++) s->eta[i] = offset ? offset[i] : 0;
     }
 }
 
+/* Rows go in blocks that stay in cache between Zβ and Zᵀr. */
 static void evaluate_by_rows(sp_solver *s) {
     sp_working_set *set = &s->set;
-    sp_index n = s->n_rows, depth = block_depth(s);
-    clear(set->gradient, set->size);
+    sp_index n = s->n_rows, depth = n;
+    if (s->loss.by_rows && !s->is_sparse)
+        depth = SP_MAX(CACHED_ELEMENTS / (set->size + 1) / 8 * 8, LEAST_DEPTH);
+    sp_zero(set->gradient, set->size);
     s->value = 0;
     for (sp_index first = 0; first < n; first += depth) {
         sp_index count = SP_MIN(depth, n - first);
@@ -43,11 +35,11 @@ static void evaluate_by_rows(sp_solver *s) {
     }
 }
 
-/* Targets all have the same columns, so a few at a time serve them all while in cache. */
-static void evaluate_targets(sp_solver *s) {
+/* Tied outputs all have the same columns, so a few at a time serve them all while in cache. */
+static void evaluate_tied(sp_solver *s) {
     enum { BATCH = 4 };
     sp_working_set *set = &s->set;
-    sp_index n = s->n_rows, width = s->n_outputs, n_columns = set->size / width;
+    sp_index n = s->n_rows, width = set->tied, n_columns = set->size / width;
     start_from_offset(s, 0, n);
     for (sp_index first = 0; first < n_columns && !s->ctx->status; first += BATCH) {
         sp_index count = SP_MIN(BATCH, n_columns - first);
@@ -61,7 +53,7 @@ static void evaluate_targets(sp_solver *s) {
     for (sp_index first = 0; first < width && !s->ctx->status; first += SP_MAX_CROSS) {
         const double *residuals[SP_MAX_CROSS];
         sp_index count = SP_MIN(SP_MAX_CROSS, width - first);
-        for (sp_index k = 0; k < count; k++) residuals[k] = s->residual + (first + k) * n;
+        for (sp_index k = 0; k < count; k++) residuals[k] = sp_residual_of(s, first + k);
         sp_columns_cross(s->ctx, set->column_at, n_columns, n, residuals, count, set->scratch);
         for (sp_index k = 0; k < count; k++) {
             for (sp_index c = 0; c < n_columns; c++)
@@ -78,15 +70,15 @@ void sp_evaluate(sp_solver *s) {
         evaluate_from_gram(s);
         return;
     }
-    if (s->groups && s->is_quadratic && s->n_outputs > 1) {
-        evaluate_targets(s);
+    if (set->tied > 1) {
+        evaluate_tied(s);
     } else {
         evaluate_by_rows(s);
     }
-    memcpy(set->base_beta, set->beta, (size_t)set->size * sizeof *set->beta);
-    memcpy(set->base_gradient, set->gradient, (size_t)set->size * sizeof *set->beta);
+    sp_assign(set->base_beta, set->beta, set->size);
+    sp_assign(set->base_gradient, set->gradient, set->size);
     s->hessian_is_fresh = s->is_quadratic;
-    sp_poll(s->ctx, 16.0 * (double)(s->n_rows * s->n_outputs));
+    sp_poll(s->ctx, LOSS_COST * (double)sp_eta_size(s));
 }
 
 /* At the base point, under the rows' weights. */
@@ -95,7 +87,7 @@ double sp_residual_rms(const sp_solver *s) {
     const double *weights = s->problem.response.weights;
     double sum = 0;
     for (sp_index k = 0; k < s->n_outputs; k++) {
-        const double *r = s->residual + k * s->n_rows;
+        const double *r = sp_residual_of(s, k);
         for (sp_index i = 0; i < s->n_rows; i++) sum += r[i] * (r[i] / weights[i]);
     }
     return sqrt(sum / (double)s->n_outputs);
@@ -103,83 +95,59 @@ double sp_residual_rms(const sp_solver *s) {
 
 /* Freezes the Hessian at the base point, and forgets all that came from the old one. */
 void sp_model_renew(sp_solver *s) {
-    if (s->face.kernel)
-        memcpy(s->row_scratch[0], s->loss.diagonal, (size_t)s->n_rows * sizeof(double));
     s->loss.freeze(&s->loss);
     double total = 0;
-    for (sp_index i = 0; i < s->n_rows * s->n_outputs; i++) total += s->loss.diagonal[i];
+    for (sp_index i = 0; i < sp_eta_size(s); i++) total += s->loss.diagonal[i];
     s->mean_curvature = total / (double)s->n_outputs;
     s->set.n_hessian = s->set.n_curvatures = 0;
-    s->hessian_is_fresh = true, s->stale_hessian_work = 0;
-    if (!s->face.kernel || !sp_dual_reweigh(s, s->row_scratch[0])) sp_face_clear(s);
+    s->hessian_is_fresh = true;
+    s->stale_hessian_work = 0;
+    (s->ops->renew ? s->ops->renew : sp_face_clear)(s);
 }
 
 /* out += a·H·change, for a change in one output's η. */
-void sp_model_add_output_curvature(sp_solver *s, double a, sp_index output, const double *change,
-                                   double *out) {
+void sp_model_add_curvature(sp_solver *s, double a, sp_index output, const double *change,
+                            double *out) {
+    sp_index n = s->n_rows;
     if (s->loss.add_product) {
         s->loss.add_product(&s->loss, a, output, change, out);
     } else {
-        s->ctx->simd->add_weighted(s->n_rows, a, s->loss.diagonal, change,
-                                   out + output * s->n_rows);
+        s->ctx->simd->add_weighted(n, a, s->loss.diagonal, change, out + output * n);
     }
 }
 
-/* out += a·H·Z·change. It leaves Z·change in the first row scratch. */
-void sp_model_add_curvature(sp_solver *s, double a, const double *change, double *out) {
+/* out −= H·Z·(β − base β). It uses the first row scratch. */
+static void subtract_move(sp_solver *s, double *out) {
+    sp_subtract(s->set.step, s->set.base_beta, s->set.beta, s->set.size);
     for (sp_index k = 0; k < s->n_outputs; k++) {
-        double *eta_change = s->row_scratch[0] + k * s->n_rows;
-        clear(eta_change, s->n_rows);
-        sp_set_combine(s, k, 0, s->n_rows, change, eta_change);
-        sp_model_add_output_curvature(s, a, k, eta_change, out);
+        sp_zero(s->row_scratch[0], s->n_rows);
+        sp_set_combine(s, k, 0, s->n_rows, s->set.step, s->row_scratch[0]);
+        sp_model_add_curvature(s, 1, k, s->row_scratch[0], out);
     }
 }
 
-/* Computes the diagonal of the Hessian where it is missing, for methods that hold no more of it. */
-void sp_model_measure_curvatures(sp_solver *s) {
-    sp_working_set *set = &s->set;
-    if (set->n_curvatures == set->size) return;
-    double *weighted = SP_NEW(s->ctx, double, s->n_rows);
-    for (; weighted && set->n_curvatures < set->size; set->n_curvatures++) {
-        sp_variable *v = &set->variables[set->n_curvatures];
-        const sp_column z = v->column;
-        const double *d = s->loss.diagonal + v->output * s->n_rows;
-        double squares = 0, sum = 0;
-        if (!z.rows) {
-            clear(weighted, z.count);
-            squares =
-                s->ctx->simd->add_weighted_and_dot(z.count, 1, d, z.values, weighted, z.values);
-            sum = s->ctx->simd->dot(z.count, d, z.values);
-        }
-        for (sp_index e = 0; z.rows && e < z.count; e++) {
-            double term = d[z.rows[e]] * z.values[e];
-            sum += term, squares += term * z.values[e];
-        }
-        v->curvature = squares, v->overlap = sum;
-    }
-    sp_free(s->ctx, weighted);
-    sp_poll(s->ctx, set->pass_cost);
+/* The model's residual at the present point. */
+void sp_model_residual(sp_solver *s, double *out) {
+    sp_assign(out, s->residual, sp_eta_size(s));
+    subtract_move(s, out);
 }
 
 /* The model's gradient at the present point, always afresh from the base point. */
 void sp_model_gradient(sp_solver *s) {
     sp_working_set *set = &s->set;
-    double rows_cost = 2 * set->pass_cost + 4.0 * (double)(s->n_rows * s->n_outputs);
-    bool by_rows = s->n_rows && (set->n_hessian < set->size ||
-                                 2.5 * rows_cost < (double)(set->size * set->size));
-    bool moved = sp_has_moved(set);
-    if (moved && by_rows && s->is_quadratic) {
+    double rows_cost = 2 * set->pass_cost + 4.0 * (double)sp_eta_size(s);
+    bool rows_are_cheaper = ROW_PASS_SLOWDOWN * rows_cost < (double)(set->size * set->size);
+    bool by_rows = s->n_rows && (set->n_hessian * set->tied < set->size || rows_are_cheaper);
+    if (!sp_set_has_moved(set)) {
+        sp_assign(set->gradient, set->base_gradient, set->size);
+    } else if (!by_rows) {
+        sp_hessian_gradient(s);
+    } else if (s->is_quadratic) {
         sp_evaluate(s);
-        return;
-    }
-    for (sp_index i = 0; i < set->size; i++) set->step[i] = set->base_beta[i] - set->beta[i];
-    clear(set->gradient, set->size);
-    if (moved && by_rows) {
-        clear(s->row_scratch[1], s->n_rows * s->n_outputs);
-        sp_model_add_curvature(s, 1, set->step, s->row_scratch[1]);
+    } else {
+        sp_zero(s->row_scratch[1], sp_eta_size(s));
+        subtract_move(s, s->row_scratch[1]);
+        sp_assign(set->gradient, set->base_gradient, set->size);
         sp_set_dots(s, 0, s->n_rows, s->row_scratch[1], set->gradient);
-    } else if (moved) {
-        sp_symmetric_multiply(s->ctx, set->hessian, 0, set->size, set->step, set->gradient);
     }
-    for (sp_index i = 0; i < set->size; i++) set->gradient[i] += set->base_gradient[i];
 }

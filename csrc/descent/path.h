@@ -1,52 +1,38 @@
-/* The elastic-net path: minimize loss(offset + b₀ + Zβ) + λ·Σⱼ (ρ·aⱼ|βⱼ| + (1 − ρ)·bⱼβⱼ²/2)
- * within bounds, for each λ in turn. */
+/* A regularization path: for each λ in turn, minimize within bounds
+ *
+ *     loss(offset + b₀ + Zβ) + λρ·P(a∘β) + λ(1 − ρ)·Σⱼ bⱼβⱼ²/2.
+ *
+ * P is the ℓ1 norm, a sum of norms of groups, or whatever else a table of penalty.h stands for. */
 #ifndef SP_DESCENT_PATH_H
 #define SP_DESCENT_PATH_H
 
+#include "descent/penalty.h"
 #include "design/design.h"
 #include "loss/loss.h"
-
-/* With groups, each one's Σ aⱼ|βⱼ| becomes ‖a∘β‖₂ over its features and all outputs, bⱼ/aⱼ² is the
- * same throughout it, and there are no bounds. An unpenalized feature is a group of its own, and
- * one that is left out is in none. */
-typedef struct {
-    sp_index count;
-    const sp_index *of_feature;       /* NULL if there are no groups */
-    const sp_index *starts, *members; /* group g has members[starts[g]..starts[g + 1]) */
-} sp_groups;
-
-/* One value per feature, in the units of Z. */
-typedef struct {
-    double l1_ratio;
-    const double *l1_factor;     /* aⱼ; infinite for a feature that is left out */
-    const double *l2_factor;     /* bⱼ */
-    const double *lower, *upper; /* both NULL if there are none */
-    const double *spread;        /* the column's sd, for the certificate */
-    sp_groups groups;
-} sp_penalty;
 
 typedef struct {
     sp_design design;
     sp_response response; /* unused if the design has only a Gram matrix */
     sp_penalty penalty;
-    /* One starting value per output, or NULL for no intercept. With several classes the last
-     * intercept stays 0. A Gram matrix is centred beforehand instead. */
+    /* One starting value per output, or NULL for no intercept. For a shift-invariant loss the last
+     * stays 0. A Gram matrix is centred beforehand instead. */
     const double *intercept;
     const double *null_products; /* Σ rᵢ(xᵢⱼ − centreⱼ) at the intercept-only fit, if known */
     double saturated_loss;
     double response_size; /* the size of the numbers that a residual is the difference of */
     double tol;
-    bool is_inner; /* a step of another method, which has a certificate of its own */
+    bool is_inner;          /* a step of another method, which has a certificate of its own */
+    uint32_t forced_routes; /* a bit for each route to take wherever it is possible */
 } sp_problem;
 
 typedef struct {
     double kkt, deviance_ratio;
-    sp_index end;     /* of its coefficients */
-    bool converged;   /* whether the certificate holds */
-    bool presumed;    /* whether it took some columns to be exactly dependent */
-    bool doubted;     /* whether β may be far off all the same, so that QR should check */
-    bool separated;   /* whether the steps suggest that there is no optimum */
-    bool independent; /* whether the nonzero columns are known to have full rank */
+    sp_index end;         /* of its coefficients */
+    bool converged;       /* whether the certificate holds */
+    bool rank_deficient;  /* whether it took some columns to be exactly dependent */
+    bool ill_conditioned; /* whether β may be far off all the same, so that QR should check */
+    bool separated;       /* whether the steps suggest that there is no optimum */
+    bool independent;     /* whether the nonzero columns are known to have full rank */
 } sp_point;
 
 /* A path stops before a point with more than `nonzero` features, or as soon as it needs more than
@@ -72,9 +58,8 @@ typedef struct {
     sp_index *positions;
     double *values, *intercepts;
     sp_stop stop;
+    uint32_t routes; /* a bit for each route that the solver has taken */
 } sp_path;
-
-typedef struct sp_solver sp_solver;
 
 /* Fits the unpenalized part. `largest_lambda` gets the smallest λρ at which the rest is zero. */
 sp_solver *sp_path_begin(sp_context *ctx, const sp_problem *problem, double *largest_lambda);
@@ -90,13 +75,13 @@ sp_path sp_path_solve(sp_solver *solver, const double *lambdas, sp_index n_lambd
 typedef struct {
     double null_loss; /* above the saturated fit's; 0 if it is only rounding */
     double residual_rms, mean_curvature;
-    double largest_pull; /* the largest gradient that a penalty holds back */
+    double largest_gradient; /* among the penalized features */
 } sp_remainder;
 
 sp_remainder sp_path_remainder(const sp_solver *solver);
 
 /* Instead, fits each support without a penalty: support l is features[starts[l]..starts[l + 1]),
- * with all outputs. The problem has no groups. */
+ * with all outputs. The penalty's table must be a separable one. */
 sp_path sp_path_refit(sp_solver *solver, const sp_index *starts, const sp_index *features,
                       sp_index n_supports);
 

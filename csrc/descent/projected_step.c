@@ -5,9 +5,8 @@
  * The search costs no pass over the Hessian A: A·d is the face's residual, and each stop corrects
  * that by one column. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "descent/solver.h"
+#include "descent/l1.h"
 
 static double end_ahead(const sp_variable *v, double step) {
     return step < 0 ? sp_low_end(v, v->sign) : sp_high_end(v, v->sign);
@@ -15,11 +14,12 @@ static double end_ahead(const sp_variable *v, double step) {
 
 static int by_time(const void *left, const void *right) {
     const sp_candidate *a = left, *b = right;
-    if (a->urgency != b->urgency) return a->urgency < b->urgency ? -1 : 1;
-    return (a->position < b->position) - (a->position > b->position);
+    if (a->key != b->key) return a->key < b->key ? -1 : 1;
+    return (a->id < b->id) - (a->id > b->id);
 }
 
-/* The stops within the whole step, in order. Each has its time and its place in the face. */
+/* The stops within the whole step, in order. The key of each is its time, and
+ * the id its place in the face. */
 static sp_index find_stops(sp_solver *s, sp_candidate *stops) {
     const sp_working_set *set = &s->set;
     sp_index count = 0;
@@ -45,8 +45,9 @@ static coupling couple_by_hessian(const sp_solver *s, const sp_candidate *stops,
     coupling sums = {sp_symmetric_entry(s->set.hessian, stops[c].slot, stops[c].slot), 0, 0};
     for (sp_index i = 0; i < c; i++) {
         double term = sp_symmetric_entry(s->set.hessian, stops[c].slot, stops[i].slot) *
-                      s->set.step[stops[i].position];
-        sums.plain += term, sums.timed += term * stops[i].urgency;
+                      s->set.step[stops[i].id];
+        sums.plain += term;
+        sums.timed += term * stops[i].key;
     }
     return sums;
 }
@@ -54,17 +55,17 @@ static coupling couple_by_hessian(const sp_solver *s, const sp_candidate *stops,
 /* Without an explicit Hessian, the two sums are kept as vectors over the rows. */
 static coupling couple_by_rows(sp_solver *s, const sp_candidate *stops, sp_index c) {
     const sp_variable *v = &s->set.variables[stops[c].slot];
-    double *plain = s->row_scratch[0], *timed = s->row_scratch[1],
-           step = s->set.step[stops[c].position];
+    double *plain = s->row_scratch[0], *timed = s->row_scratch[1];
+    double step = s->set.step[stops[c].id];
     if (c == 0) {
-        memset(plain, 0, (size_t)s->n_rows * sizeof *plain);
-        memset(timed, 0, (size_t)s->n_rows * sizeof *timed);
-        sp_model_measure_curvatures(s);
+        sp_zero(plain, s->n_rows);
+        sp_zero(timed, s->n_rows);
+        sp_measure_curvatures(s);
     }
     coupling sums = {v->curvature, sp_column_dot(s->ctx, v->column, plain),
                      sp_column_dot(s->ctx, v->column, timed)};
     sp_column_add_weighted(s->ctx, v->column, step, s->loss.diagonal, plain);
-    sp_column_add_weighted(s->ctx, v->column, step * stops[c].urgency, s->loss.diagonal, timed);
+    sp_column_add_weighted(s->ctx, v->column, step * stops[c].key, s->loss.diagonal, timed);
     return sums;
 }
 
@@ -76,17 +77,20 @@ static double search(sp_solver *s, const sp_candidate *stops, sp_index n_stops) 
         curvature += set->step[f] * sp_face_residual(set, s->face.slots[f]);
     double slope = -curvature, largest_curvature = curvature;
     for (sp_index c = 0; c <= n_stops; c++) {
-        double next = c < n_stops ? stops[c].urgency : 1;
+        double next = c < n_stops ? stops[c].key : 1;
         if (next > time) {
-            if (c > 0 && !(slope < 0 && curvature > 1e-9 * largest_curvature)) return time;
+            bool falls = slope < 0 && curvature > CANCELLED_CURVATURE * largest_curvature;
+            if (c > 0 && !falls) return time;
             if (c > 0 && slope + curvature * (next - time) > 0) return time - slope / curvature;
-            slope += curvature * (next - time), time = next;
+            slope += curvature * (next - time);
+            time = next;
         }
         if (c == n_stops) break;
         sp_index slot = stops[c].slot;
         coupling a = s->method == SP_BY_FACTOR ? couple_by_hessian(s, stops, c)
                                                : couple_by_rows(s, stops, c);
-        double step = set->step[stops[c].position], residual = sp_face_residual(set, slot);
+        double step = set->step[stops[c].id];
+        double residual = sp_face_residual(set, slot);
         slope += step * (residual * (1 - time) + time * a.plain - a.timed);
         curvature += step * ((a.own + set->variables[slot].l2) * step - 2 * (residual - a.plain));
         largest_curvature = SP_MAX(largest_curvature, curvature);
@@ -94,28 +98,47 @@ static double search(sp_solver *s, const sp_candidate *stops, sp_index n_stops) 
     return time;
 }
 
-/* The gradient on the face after the move: that of the straight step, less what the stops left out.
- */
-static void track_gradient(sp_solver *s, const sp_candidate *stops, sp_index n_stops, double time) {
+/* Whether to follow so many moves with sp_track_gradient. That must be cheaper than a fresh
+ * gradient, and the factor exact enough for it to be of use. */
+bool sp_tracks_gradient(sp_solver *s, sp_index n_moves) {
+    if (s->method != SP_BY_FACTOR || s->l2 != 0 || s->face.is_singular) return false;
+    bool is_cheaper = TRACKING_COST * (n_moves + 2) < s->set.size;
+    return sp_takes_route(s, L1_TRACKED_GRADIENT, L1_RECOMPUTED_GRADIENT, is_cheaper);
+}
+
+/* Updates the model's gradient for a change in one variable. */
+void sp_track_gradient(sp_solver *s, sp_index slot, double change) {
+    sp_working_set *set = &s->set;
+    const double *row = sp_triangle_row(set->hessian, slot), weight = -change;
+    s->ctx->simd->combine(slot, &row, 1, &weight, set->gradient);
+    for (sp_index i = slot; i < set->size; i++)
+        set->gradient[i] += weight * sp_triangle_row(set->hessian, i)[slot];
+    sp_poll(s->ctx, 4.0 * (double)set->size);
+}
+
+/* The gradient on the face after the move: the straight step's, less what the stops left out. */
+static void track_step(sp_solver *s, const sp_candidate *stops, sp_index n_stops, double time) {
     sp_working_set *set = &s->set;
     for (sp_index f = 0; f < s->face.size; f++)
         set->gradient[s->face.slots[f]] -= time * sp_face_residual(set, s->face.slots[f]);
     for (sp_index c = 0; c < n_stops; c++)
-        sp_model_track(s, stops[c].slot, (stops[c].urgency - time) * set->step[stops[c].position]);
+        sp_track_gradient(s, stops[c].slot, (stops[c].key - time) * set->step[stops[c].id]);
 }
 
+/* Moves along `step`, which is in face order, and returns how many variables left. If any did, and
+ * sp_tracks_gradient, the gradient on the face follows. */
 sp_index sp_take_projected_step(sp_solver *s) {
     sp_working_set *set = &s->set;
-    sp_candidate *stops = s->candidates;
+    sp_candidate *stops = sp_l1(s)->candidates;
     sp_index n_stops = find_stops(s, stops), n_dropped = 0;
     double time = n_stops ? search(s, stops, n_stops) : 1;
     for (sp_index f = 0; f < s->face.size; f++) set->beta[s->face.slots[f]] += time * set->step[f];
-    for (; n_dropped < n_stops && stops[n_dropped].urgency <= time * (1 + 1e-12); n_dropped++) {
+    for (; n_dropped < n_stops && stops[n_dropped].key <= time * (1 + 1e-12); n_dropped++) {
         sp_variable *v = &set->variables[stops[n_dropped].slot];
-        set->beta[stops[n_dropped].slot] = end_ahead(v, set->step[stops[n_dropped].position]);
+        set->beta[stops[n_dropped].slot] = end_ahead(v, set->step[stops[n_dropped].id]);
         v->in_face = false;
     }
-    if (n_dropped && sp_model_can_track(s, n_dropped)) track_gradient(s, stops, n_dropped, time);
-    if (n_dropped) sp_face_drop_marked(s);
+    if (n_dropped && sp_tracks_gradient(s, n_dropped)) track_step(s, stops, n_dropped, time);
+    if (n_dropped) sp_system_drop_marked(s);
     return n_dropped;
 }

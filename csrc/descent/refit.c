@@ -20,32 +20,33 @@ static void admit_missing(sp_solver *s, const sp_index *features, sp_index count
 static bool set_bounds(sp_solver *s, const sp_index *last_use, sp_index point, bool *moved) {
     bool changed = false;
     for (sp_index i = 0; i < s->set.size; i++) {
-        sp_variable *v = &s->set.variables[i], free = sp_variable_new(s, v->feature, v->output);
+        sp_variable *v = &s->set.variables[i];
+        sp_variable free = sp_variable_new(s, v->feature, v->output);
         if (v->feature != SP_INTERCEPT && last_use[v->feature] != point) {
             *moved |= s->set.beta[i] != 0;
             s->set.beta[i] = free.lower = free.upper = 0;
         }
         changed |= free.lower != v->lower || free.upper != v->upper;
-        v->lower = free.lower, v->upper = free.upper;
+        v->lower = free.lower;
+        v->upper = free.upper;
     }
     return changed;
 }
 
-/* A fit that ran away is no start for the next. */
+/* A fit that diverged is no start for the next. */
 static void restart(sp_solver *s) {
     for (sp_index i = 0; i < s->set.size; i++) {
         const sp_variable *v = &s->set.variables[i];
         s->set.beta[i] = v->feature == SP_INTERCEPT ? s->problem.intercept[v->output] : 0;
     }
-    s->separated = false, s->damping = 0;
+    s->separated = false;
+    s->damping = 0;
     sp_evaluate(s);
     sp_model_renew(s);
 }
 
 sp_path sp_path_refit(sp_solver *s, const sp_index *starts, const sp_index *features,
                       sp_index n_supports) {
-    /* Without a penalty descent is slow, so it is only for supports too large to factor. */
-    enum { UNPENALIZED_SWEEPS = 10000 };
     sp_context *ctx = s->ctx;
     sp_path path = {.points = SP_NEW(ctx, sp_point, n_supports)};
     path.intercepts = SP_NEW(ctx, double, n_supports * s->n_outputs);
@@ -67,5 +68,6 @@ sp_path sp_path_refit(sp_solver *s, const sp_index *starts, const sp_index *feat
         }
         if (!ctx->status) sp_path_record(s, &path);
     }
+    path.routes = s->routes;
     return path;
 }

@@ -1,4 +1,5 @@
-/* One coefficient of the working set, and its optimality conditions. */
+/* One coefficient of the working set, and the arithmetic of l1·|β| + l2·β²/2 on [lower, upper].
+ * Throughout the solver, a `gradient` is minus the derivative of the loss. */
 #ifndef SP_DESCENT_VARIABLE_H
 #define SP_DESCENT_VARIABLE_H
 
@@ -9,47 +10,53 @@
 enum { SP_INTERCEPT = -1, SP_HISTORY = 3 };
 
 typedef struct {
-    double l1, l2; /* its penalty at the present λ */
+    double l1, l2; /* λρ·l1_factor·weight and λ(1 − ρ)·l2_factor */
     double lower, upper;
-    double slack; /* a violation that is not worth mending */
-    double sign;  /* the side of zero that it keeps to while it is in the face */
-    bool in_face, blocked, is_grouped;
-    double l1_factor, l2_factor, spread;
+    double tolerance; /* a violation that is not worth mending */
+    double sign;      /* for a minimizer: the side of zero that it keeps to in the face */
+    bool in_face, is_blocked, is_separable;
+    int n_gradients;     /* how much of `past_gradients` is known */
+    sp_index block_size; /* at a block's first slot, how many slots it has */
+    double l1_factor, l2_factor, weight, spread;
     sp_index feature, output;
     sp_column column;
-    double past_gradient, expected_gradient; /* at the last λ, and extrapolated to this one */
-    double past[SP_HISTORY];                 /* its value at the last few λ, latest first */
-    double curvature, overlap;               /* zᵀDz and zᵀD1 for coordinate descent */
-    double pull[SP_HISTORY]; /* its gradient at the last n_pulls λ, for a forecast */
-    int n_pulls;
+    double last_gradient, expected_gradient; /* at the last λ, and extrapolated to this one */
+    double past[SP_HISTORY];                 /* β at the last few λ, latest first */
+    double curvature, overlap;               /* for a minimizer: zᵀDz and zᵀD1 */
+    double past_gradients[SP_HISTORY];       /* for a forecast */
 } sp_variable;
 
-/* How fast the objective falls when β moves the better way, signed by that way; 0 at an optimum.
- * Here and below, `gradient` is minus the derivative of the loss. */
+/* Minus the shortest subgradient of the objective, which is 0 at an optimum. */
 static inline double sp_violation(const sp_variable *v, double beta, double gradient) {
     gradient -= v->l2 * beta;
     /* Signs are random, so no branch tests one before it is known to matter. */
-    gradient -=
-        copysign(beta != 0 ? v->l1 : SP_MIN(fabs(gradient), v->l1), beta != 0 ? beta : gradient);
+    double size = beta != 0 ? v->l1 : SP_MIN(fabs(gradient), v->l1);
+    gradient -= copysign(size, beta != 0 ? beta : gradient);
     if (beta > v->lower && beta < v->upper) return gradient;
-    return (gradient > 0 ? beta < v->upper : beta > v->lower) ? gradient : 0;
+    bool has_room = gradient > 0 ? beta < v->upper : beta > v->lower;
+    return has_room ? gradient : 0;
 }
 
 /* The size of that or, where a kink or a bound holds β, minus the margin by which it does. */
 static inline double sp_signed_violation(const sp_variable *v, double beta, double gradient) {
     gradient -= v->l2 * beta;
-    double up = beta < v->upper ? gradient - (beta >= 0 ? v->l1 : -v->l1) : -INFINITY;
-    double down = beta > v->lower ? -gradient - (beta <= 0 ? v->l1 : -v->l1) : -INFINITY;
+    double up = gradient - (beta >= 0 ? v->l1 : -v->l1);
+    double down = -gradient - (beta <= 0 ? v->l1 : -v->l1);
+    if (beta >= v->upper) up = -INFINITY;
+    if (beta <= v->lower) down = -INFINITY;
     return isfinite(beta + gradient) ? SP_MAX(up, down) : INFINITY;
 }
 
-/* The minimizer along one coordinate: `pull` soft-thresholded, times `inverse`, within bounds. */
-static inline double sp_shrink(double pull, double l1, double inverse, double lower, double upper) {
-    double clipped = SP_MIN(pull, l1);
+static inline double sp_clip(double x, double lower, double upper) {
+    x = SP_MAX(x, lower);
+    return SP_MIN(x, upper);
+}
+
+/* The minimizer along one coordinate: z soft-thresholded, times `inverse`, within bounds. */
+static inline double sp_shrink(double z, double l1, double inverse, double lower, double upper) {
+    double clipped = SP_MIN(z, l1);
     clipped = SP_MAX(clipped, -l1);
-    double free = (pull - clipped) * inverse;
-    free = SP_MAX(free, lower);
-    return SP_MIN(free, upper);
+    return sp_clip((z - clipped) * inverse, lower, upper);
 }
 
 /* The ends of the interval on which the objective is smooth, on the given side of zero. */
@@ -73,13 +80,8 @@ static inline bool sp_is_well_inside(const sp_variable *v, double side, double b
 /* A guess near `beta`, kept on its smooth interval. At a kink or a bound it does not move. */
 static inline double sp_confine(const sp_variable *v, double beta, double guess) {
     if (!sp_is_interior(v, beta)) return beta;
-    if (v->is_grouped || sp_is_well_inside(v, beta, guess)) return guess;
-    return SP_MIN(SP_MAX(guess, sp_low_end(v, beta)), sp_high_end(v, beta));
-}
-
-/* The change in its penalty, without cancellation. */
-static inline double sp_penalty_change(const sp_variable *v, double from, double to) {
-    return v->l1 * (fabs(to) - fabs(from)) + v->l2 * (to - from) * (to + from) / 2;
+    if (!v->is_separable || sp_is_well_inside(v, beta, guess)) return guess;
+    return sp_clip(guess, sp_low_end(v, beta), sp_high_end(v, beta));
 }
 
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "descent/path.h"
+#include "descent/tables.h"
 
 typedef struct {
     sp_problem problem;
@@ -39,12 +40,15 @@ double sp_graphical_sweep(sp_context *ctx, sp_index p, const double *correlation
                           double *gram, double *coef) {
     double *ones = SP_NEW(ctx, double, p), *factor = SP_NEW(ctx, double, p), largest = 0;
     column_lasso lasso = {
-        .problem =
-            {.design = {.n_features = p, .gain = ones, .gram = gram},
-             .penalty = {.l1_ratio = 1, .l1_factor = factor, .l2_factor = ones, .spread = ones},
-             .response_size = 1,
-             .tol = 1e-10,
-             .is_inner = true},
+        .problem = {.design = {.n_features = p, .gain = ones, .gram = gram},
+                    .penalty = {.ops = sp_l1_penalty(),
+                                .l1_ratio = 1,
+                                .l1_factor = factor,
+                                .l2_factor = ones,
+                                .spread = ones},
+                    .response_size = 1,
+                    .tol = 1e-10,
+                    .is_inner = true},
         .positions = SP_NEW(ctx, sp_index, p),
         .values = SP_NEW(ctx, double, p),
         .column = SP_NEW(ctx, double, p),

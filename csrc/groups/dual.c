@@ -2,174 +2,178 @@
  * and where it does not close in, block descent takes over. */
 #include "groups/dual.h"
 
-#include <string.h>
-
-/* These bound the memory, and the time of one call of LAPACK. */
-enum { MOST_ROWS = 4000, MOST_RAYS = 10000, MOST_FILL = 1 << 27 };
-
-static const double DIVERGENCE = 1e3;
-enum { MOST_STEPS = 50, MOST_STALLS = 3, MOST_RENEWALS = 3, MOST_CHECKS = 5 };
-
-/* A new factor needs about this many steps at each λ. */
-enum { FRESH_STEPS = 3 };
-
 typedef struct {
     double *residual, *image, *error, *guess;
     double step_cost, renewal_cost;
-    double inverse_slack; /* the largest */
+    double inverse_tolerance; /* the largest */
 } iterate;
 
 /* Files the present η as the latest of the past. */
-void sp_group_remember(sp_solver *s, const double weights[SP_HISTORY]) {
-    sp_group_state *g = s->groups;
-    if (!s->n_rows || s->n_rows > MOST_ROWS || s->loss.add_product) return;
-    if (!g->dual && !(g->dual = SP_NEW(s->ctx, sp_dual, 1))) return;
-    sp_dual *d = g->dual;
-    if (!sp_history_push(s, d->past, s->eta)) return;
-    memcpy(d->weights, weights, sizeof d->weights);
+void sp_group_remember(sp_solver *s) {
+    sp_group_state *g = sp_grouped(s);
+    if (!s->n_rows || s->n_rows > MOST_DUAL_ROWS || s->loss.add_product) return;
+    if (!g->dual) g->dual = SP_NEW(s->ctx, sp_dual, 1);
+    if (!g->dual) return;
+    sp_history_push(s, g->dual->past, s->eta);
+    g->dual->is_new_lambda = true;
 }
 
 static void start(sp_solver *s, iterate *it) {
-    sp_dual *d = s->groups->dual;
-    sp_group_read_slacks(s, 0);
+    sp_dual *d = sp_dual_of(s);
+    sp_group_read_tolerances(s, 0);
     sp_rays_list(s);
-    sp_index size = s->n_rows * s->n_outputs, length = size + d->n_rays, slots = s->set.size;
+    sp_index size = sp_eta_size(s), slots = s->set.size;
+    sp_index length = size + d->n_rays;
     SP_RESERVE(s->ctx, d->memory, 3 * (size + length + slots));
     SP_RESERVE(s->ctx, d->missing, d->n_rays);
-    sp_anderson_reset(s->ctx, &s->inner, length);
+    sp_anderson_reset(s->ctx, &sp_grouped(s)->anderson, length);
     if (s->ctx->status) return;
-    d->eta = d->memory, d->residual = d->eta + size, it->residual = d->residual + size;
-    it->image = it->residual + size, it->error = it->image + length, d->fit = it->error + length;
-    d->length = d->fit + size, it->guess = d->fit + length;
-    d->gradient = it->guess + slots, d->heading = d->gradient + slots;
-    memcpy(it->guess, s->set.beta, (size_t)slots * sizeof *it->guess);
-    memcpy(d->fit, s->eta, (size_t)size * sizeof *d->fit);
-    if (d->weights[0] != 0 && s->n_past > 1) {
-        memset(d->fit, 0, (size_t)size * sizeof *d->fit);
-        s->ctx->simd->combine(size, (sp_vectors)d->past, s->n_past, d->weights, d->fit);
+    d->eta = d->memory;
+    d->residual = d->eta + size;
+    it->residual = d->residual + size;
+    it->image = it->residual + size;
+    it->error = it->image + length;
+    d->fit = it->error + length;
+    d->length = d->fit + size;
+    it->guess = d->fit + length;
+    d->gradient = it->guess + slots;
+    d->direction = d->gradient + slots;
+    sp_assign(it->guess, s->set.beta, slots);
+    sp_assign(d->fit, s->eta, size);
+    if (d->is_new_lambda && s->past.count > 1) {
+        sp_zero(d->fit, size);
+        s->ctx->simd->combine(size, (sp_vectors)d->past, s->past.count, s->past.weights, d->fit);
     }
     sp_rays_anchor(s);
     for (sp_index i = 0; i < slots; i++)
-        it->inverse_slack = SP_MAX(it->inverse_slack, s->groups->inverse_slack[i]);
+        it->inverse_tolerance = SP_MAX(it->inverse_tolerance, sp_grouped(s)->inverse_tolerance[i]);
 }
 
-/* The length of √D·(η − η̂), in the least slack. */
+/* The length of √D·(η − η̂), in the least tolerance. */
 static double mismatch(const sp_solver *s, const iterate *it, const double *eta) {
-    const sp_dual *d = s->groups->dual;
+    const sp_dual *d = sp_dual_of(s);
     sp_index n = s->n_rows;
-    for (sp_index k = 0; k < s->n_outputs; k++) {
-        for (sp_index i = 0, at = k * n; i < n; i++, at++)
-            it->error[at] = it->inverse_slack * d->jacobian.root[i] * (eta[at] - d->fit[at]);
+    for (sp_index at = 0; at < sp_eta_size(s); at += n) {
+        for (sp_index i = 0; i < n; i++)
+            it->error[at + i] =
+                it->inverse_tolerance * d->jacobian.root[i] * (eta[at + i] - d->fit[at + i]);
     }
     return sqrt(s->ctx->simd->dot(n * s->n_outputs, it->error, it->error));
 }
 
-/* The worst violation in slacks, as far as it can be told without the true gradient. */
+/* The worst violation in tolerances, as far as it can be told without the true gradient. */
 static double expected_excess(const sp_solver *s, const iterate *it) {
-    const sp_dual *d = s->groups->dual;
+    const sp_dual *d = sp_dual_of(s);
     double worst = 0;
     for (sp_index r = 0; r < d->n_rays; r++) {
         const sp_ray *ray = &d->rays[r];
-        double surplus = sp_ray_surplus(d, r);
-        if (d->length[r] != 0 || ray->threshold == 0) surplus = fabs(surplus);
-        worst = SP_MAX(worst, surplus * ray->inverse_slack);
+        double residual = sp_ray_residual(d, r);
+        if (d->length[r] != 0 || ray->threshold == 0) residual = fabs(residual);
+        worst = SP_MAX(worst, residual * ray->inverse_tolerance);
     }
     return hypot(worst, d->gain * mismatch(s, it, d->eta));
 }
 
 /* Evaluates the loss at β in float64, and learns how much of a violation a mismatch makes. */
 static bool is_optimal(sp_solver *s, const iterate *it) {
-    sp_dual *d = s->groups->dual;
+    sp_dual *d = sp_dual_of(s);
     double worst = 0, *error = s->set.step;
     sp_evaluate(s);
     for (sp_index i = 0; i < s->set.size; i++)
-        error[i] = (s->set.gradient[i] - d->gradient[i]) * s->groups->inverse_slack[i];
-    SP_FOR_RUNS(s, run) worst = SP_MAX(worst, sp_sum_of_squares(error + run.first, run.size));
+        error[i] = (s->set.gradient[i] - d->gradient[i]) * sp_grouped(s)->inverse_tolerance[i];
+    SP_FOR_GROUPS(s, group)
+    worst = SP_MAX(worst, sp_sum_of_squares(error + group.first, group.size));
     double gain = sqrt(worst) / mismatch(s, it, s->eta);
     if (gain < INFINITY) d->gain = SP_MAX(gain, (d->gain + gain) / 2);
-    return isfinite(s->value) && sp_group_worst_excess(s) <= 1;
+    return isfinite(s->value) && s->ops->worst_violation(s) <= 1;
 }
 
 static void advance(sp_solver *s, const iterate *it) {
-    sp_dual *d = s->groups->dual;
-    sp_index length = s->inner.size;
-    if (!sp_rays_step(s, it->image, it->error)) s->inner.count = 0;
+    sp_dual *d = sp_dual_of(s);
+    sp_anderson *anderson = &sp_grouped(s)->anderson;
+    if (!sp_rays_step(s, it->image, it->error)) anderson->count = 0;
     if (s->ctx->status) return;
-    for (sp_index i = 0; i < length; i++) it->error[i] = it->image[i] - it->error[i];
-    sp_anderson_record(s->ctx, &s->inner, it->error, it->image);
-    if (!sp_anderson_extrapolate(s->ctx, &s->inner, d->fit))
-        memcpy(d->fit, it->image, (size_t)length * sizeof *d->fit);
+    sp_subtract(it->error, it->image, it->error, anderson->size);
+    sp_anderson_record(s->ctx, anderson, it->error, it->image);
+    if (!sp_anderson_extrapolate(s->ctx, anderson, d->fit))
+        sp_assign(d->fit, it->image, anderson->size);
 }
 
 static bool converge(sp_solver *s, const iterate *it) {
-    sp_dual *d = s->groups->dual;
+    sp_dual *d = sp_dual_of(s);
     double first = 0, best = INFINITY;
     int stalls = 0, renewals = 0, checks = 0;
-    for (int step = 0; step < MOST_STEPS && !s->ctx->status; step++, s->rounds++) {
+    for (int step = 0; step < MOST_DUAL_STEPS && !s->ctx->status; step++) {
         s->loss.evaluate(s->ctx, &s->loss, 0, s->n_rows, d->fit, it->residual);
         sp_rays_pass(s, it->residual, step == 0 ? it->guess : NULL);
-        bool is_worn = step == 0 && d->jacobian.stale_work > it->renewal_cost / 2;
-        if (!s->is_quadratic && (step == 0 || stalls == MOST_STALLS)) sp_model_renew(s);
-        if (is_worn || stalls == MOST_STALLS) {
-            if (renewals++ == MOST_RENEWALS || !sp_jacobian_renew(s)) return false;
-            s->inner.count = stalls = 0;
+        bool is_stale = step == 0 && d->jacobian.stale_work > it->renewal_cost / 2;
+        if (!s->is_quadratic && (step == 0 || stalls == MOST_DUAL_STALLS)) sp_model_renew(s);
+        if (is_stale || stalls == MOST_DUAL_STALLS) {
+            if (renewals == MOST_RENEWALS || !sp_jacobian_renew(s)) return false;
+            renewals++;
+            sp_grouped(s)->anderson.count = stalls = 0;
         }
-        double excess = expected_excess(s, it);
-        if (excess <= 1 && is_optimal(s, it)) return true;
-        if (!(excess < DIVERGENCE * best) || (excess <= 1 && ++checks == MOST_CHECKS)) return false;
-        /* A point that is much closer is the better guess, should descent have to finish. */
-        if (step == 0) first = excess;
-        if (excess < first / 1e4)
-            memcpy(it->guess, s->set.beta, (size_t)s->set.size * sizeof *it->guess);
-        stalls = excess < best / 2 ? 0 : stalls + 1, best = SP_MIN(best, excess);
+        double violation = expected_excess(s, it);
+        if (violation <= 1 && is_optimal(s, it)) return true;
+        checks += violation <= 1;
+        if (!(violation < DIVERGENCE * best) || checks == MOST_CHECKS) return false;
+        if (step == 0) first = violation;
+        if (violation < first / CLOSER_GUESS) sp_assign(it->guess, s->set.beta, s->set.size);
+        stalls = violation < best / 2 ? 0 : stalls + 1;
+        best = SP_MIN(best, violation);
         if (step >= FRESH_STEPS) d->jacobian.stale_work += it->step_cost;
         advance(s, it);
+        s->rounds++;
+        if (violation > 1) continue;
         /* An evaluation has shown what single precision missed, so earlier steps mislead. */
-        if (excess <= 1) sp_rays_anchor(s), s->inner.count = 0, best = INFINITY;
+        sp_rays_anchor(s);
+        sp_grouped(s)->anderson.count = 0;
+        best = INFINITY;
     }
     return false;
 }
 
 /* Back to the base point and the guess. */
 static void retreat(sp_solver *s, const iterate *it) {
-    size_t bytes = (size_t)s->set.size * sizeof *it->guess;
-    memcpy(s->set.beta, s->set.base_beta, bytes);
+    sp_assign(s->set.beta, s->set.base_beta, s->set.size);
     sp_evaluate(s);
     if (!s->is_quadratic) sp_model_renew(s);
-    memcpy(s->set.beta, it->guess, bytes);
-    s->groups->dual->is_chosen = false, s->descent_excess = 0;
+    sp_assign(s->set.beta, it->guess, s->set.size);
+    sp_dual_of(s)->is_chosen = false;
+    sp_dual_of(s)->descent_waste = 0;
 }
 
 /* Counts the costs. Descent goes on until what it has wasted would have paid for the factors. */
 static bool is_due(sp_solver *s, iterate *it) {
-    sp_dual *d = s->groups->dual;
+    sp_dual *d = sp_dual_of(s);
     double n = (double)s->n_rows, width = (double)s->n_outputs, size = (double)s->set.size;
     double n_rays = 0;
-    SP_FOR_RUNS(s, run) n_rays += run.threshold_factor > 0 ? 1 : (double)run.size;
+    SP_FOR_GROUPS(s, group) n_rays += group.threshold_factor > 0 ? 1 : (double)group.size;
     double n_terms = SP_MIN(size / width, n_rays * width);
     it->renewal_cost = sp_jacobian_cost(s, n_rays);
     it->step_cost = n * (size / width + n + 2 * n_terms) * SP_MAX(0.6, width / 4) +
                     n_rays * n_rays + 20 * (size + n * width);
-    /* Sparse columns are copied in full. */
+    if (sp_is_forced(s, GROUP_BLOCK_DESCENT) || sp_is_forced(s, GROUP_NEWTON)) return false;
     if (n_rays > MOST_RAYS || (n * size - s->set.pass_cost) / width > MOST_FILL) return false;
     if (d->is_chosen) return true;
-    /* Sweeps take about twice as long as the products that they count. */
-    double descent = (s->sweeps_per_solve - 1) * 4 * s->set.pass_cost;
-    double dual = (FRESH_STEPS + 1) * it->step_cost + it->renewal_cost / 8;
-    s->descent_excess = SP_MAX(s->descent_excess + descent - dual, 0);
+    double descent = (s->sweeps_per_solve - 1) * SWEEP_SLOWDOWN * 2 * s->set.pass_cost;
+    double dual = (FRESH_STEPS + 1) * it->step_cost + it->renewal_cost / LAMBDAS_PER_FACTOR;
+    d->descent_waste = SP_MAX(d->descent_waste + descent - dual, 0);
     d->jacobian.stale_work = INFINITY;
-    return d->is_chosen = s->descent_excess > it->renewal_cost / 2;
+    d->is_chosen = d->descent_waste > it->renewal_cost / 2 || sp_is_forced(s, GROUP_DUAL_NEWTON);
+    return d->is_chosen;
 }
 
 /* Solves on the working set, or returns false and leaves a guess. */
 bool sp_group_solve_dual(sp_solver *s) {
-    sp_dual *d = s->groups->dual;
+    sp_dual *d = sp_dual_of(s);
     iterate it = {0};
     if (!d || !(s->l1 > 0) || s->separated || s->set.size == 0) return false;
     bool is_tried = is_due(s, &it);
+    if (is_tried) sp_record_route(s, GROUP_DUAL_NEWTON);
     if (is_tried) start(s, &it);
     bool is_over = is_tried && (s->ctx->status || converge(s, &it) || s->ctx->status);
     if (is_tried && !is_over) retreat(s, &it);
-    d->weights[0] = 0;
+    d->is_new_lambda = false;
     return is_over;
 }

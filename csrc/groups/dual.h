@@ -15,11 +15,12 @@
 
 #include "groups/groups.h"
 
-/* The slots that share one length. Without a threshold that is one slot, whose length is signed. */
+/* A ray is the slots that share one length.
+ * Without a threshold that is one slot, whose length is signed. */
 typedef struct {
     sp_index first, size, key;
-    double threshold, ridge, inverse_slack; /* in the units of γ */
-    double pull;                            /* ‖c‖ */
+    double threshold, ridge, inverse_tolerance; /* in the units of γ */
+    double norm;                                /* ‖c‖ */
     bool has_column;
 } sp_ray;
 
@@ -49,43 +50,49 @@ typedef struct sp_dual {
     sp_ray *rays;
     sp_index n_batches, *batches; /* the first ray of each, and the end */
     double *fit, *length;         /* η̂ and then the lengths: one point */
-    double *gradient, *heading;   /* c and c/‖c‖, by slot */
+    double *gradient, *direction; /* c and c/‖c‖, by slot */
     double *eta, *residual;       /* offset + Zγ, and r */
     sp_singles columns;           /* of the working set, one per feature */
     sp_index *features;
     sp_singles vectors[2]; /* scratch, each with one vector per output */
     sp_jacobian jacobian;
 
-    double *past[SP_HISTORY];   /* η at the last few λ, latest first */
-    double weights[SP_HISTORY]; /* that extrapolate them, until a solve has used them */
-    double gain;                /* the error of a gradient, per unit of mismatch between η and η̂ */
+    double *past[SP_HISTORY]; /* η at the last few λ, latest first */
+    bool is_new_lambda;       /* no solve has yet used them */
+    double descent_waste;     /* the work that this method would have saved */
+    double gain;              /* the error of a gradient, per unit of mismatch between η and η̂ */
     bool is_chosen, is_reversed;
     double *memory;
     float *products;
 } sp_dual;
 
+static inline sp_dual *sp_dual_of(const sp_solver *s) { return sp_grouped(s)->dual; }
+
 /* The scale that keeps changes of η and β within single precision. */
 static inline double sp_dual_unit(const sp_solver *s) { return s->sigma / s->mean_curvature; }
 
 static inline double sp_ray_weight(const sp_dual *d, sp_index r) {
-    return d->rays[r].threshold > 0 && d->length[r] > 0 ? d->length[r] / d->rays[r].pull : 0;
+    return d->rays[r].threshold > 0 && d->length[r] > 0 ? d->length[r] / d->rays[r].norm : 0;
 }
 
 /* How far ‖c‖ is above what the ray's length calls for. */
-static inline double sp_ray_surplus(const sp_dual *d, sp_index r) {
-    return d->rays[r].pull - d->rays[r].threshold - d->rays[r].ridge * d->length[r];
+static inline double sp_ray_residual(const sp_dual *d, sp_index r) {
+    return d->rays[r].norm - d->rays[r].threshold - d->rays[r].ridge * d->length[r];
 }
 
 /* With a ridge, ‖c‖ must move this many times as far as it is off. */
-static inline double sp_ray_leverage(const sp_dual *d, sp_index r) {
+static inline double sp_ray_scale(const sp_dual *d, sp_index r) {
     const sp_ray *ray = &d->rays[r];
-    return ray->ridge > 0 && ray->threshold > 0 ? 1 + ray->ridge * d->length[r] / ray->threshold
-                                                : 1;
+    if (!(ray->ridge > 0 && ray->threshold > 0)) return 1;
+    return 1 + ray->ridge * d->length[r] / ray->threshold;
 }
 
 static inline double sp_sum_of_squares(const double *x, sp_index count) {
     double even = 0, odd = count % 2 ? x[count - 1] * x[count - 1] : 0;
-    for (sp_index i = 0; i + 1 < count; i += 2) even += x[i] * x[i], odd += x[i + 1] * x[i + 1];
+    for (sp_index i = 0; i + 1 < count; i += 2) {
+        even += x[i] * x[i];
+        odd += x[i + 1] * x[i + 1];
+    }
     return even + odd;
 }
 

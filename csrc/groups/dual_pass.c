@@ -1,6 +1,4 @@
 /* From η̂ and the lengths to β and η, with one read of each column. */
-#include <string.h>
-
 #include "groups/dual.h"
 
 /* Columns that stay in cache between their two products. */
@@ -8,9 +6,10 @@ enum { BATCH = 16 };
 
 /* Brings the single-precision columns in line with the working set, which keeps its order. */
 static void copy_columns(sp_solver *s) {
-    sp_dual *d = s->groups->dual;
+    sp_dual *d = sp_dual_of(s);
     sp_index count = s->set.size / s->n_outputs, stride = sp_singles_stride(s->n_rows);
-    SP_RESERVE(s->ctx, d->columns.values, count * stride), SP_RESERVE(s->ctx, d->features, count);
+    SP_RESERVE(s->ctx, d->columns.values, count * stride);
+    SP_RESERVE(s->ctx, d->features, count);
     for (sp_index c = 0, old = 0; c < count && !s->ctx->status; c++, old++) {
         const sp_variable *v = &s->set.variables[c * s->n_outputs];
         float *z = d->columns.values + c * stride;
@@ -28,7 +27,8 @@ static void copy_columns(sp_solver *s) {
         d->features[c] = v->feature;
         sp_poll(s->ctx, (double)stride);
     }
-    d->columns.count = count, d->columns.stride = stride;
+    d->columns.count = count;
+    d->columns.stride = stride;
 }
 
 /* Splits the rays into batches of whole features. */
@@ -41,13 +41,14 @@ static void list_batches(sp_dual *d, sp_index width) {
     d->batches[++d->n_batches] = d->n_rays;
 }
 
-/* After each change of the working set or of λ. The slacks must have been read. */
+/* After each change of the working set or of λ. The tolerances must have been read. */
 void sp_rays_list(sp_solver *s) {
-    sp_dual *d = s->groups->dual;
-    const sp_group_state *g = s->groups;
+    sp_dual *d = sp_dual_of(s);
+    const sp_group_state *g = sp_grouped(s);
     const sp_jacobian *j = &d->jacobian;
     sp_index width = s->n_outputs, stride = sp_singles_stride(s->n_rows);
-    SP_RESERVE(s->ctx, d->rays, s->set.size), SP_RESERVE(s->ctx, d->products, s->set.size);
+    SP_RESERVE(s->ctx, d->rays, s->set.size);
+    SP_RESERVE(s->ctx, d->products, s->set.size);
     SP_RESERVE(s->ctx, d->ray_of, (s->problem.penalty.groups.count + 1) * width);
     for (int v = 0; v < 2 && !d->vectors[1].values; v++)
         d->vectors[v] = (sp_singles){SP_NEW(s->ctx, float, (width * stride)), width, stride};
@@ -56,16 +57,17 @@ void sp_rays_list(sp_solver *s) {
     if (s->ctx->status) return;
     for (sp_index c = 0; c < j->schur.size; c++) d->ray_of[j->columns[c].key] = -1;
     d->n_rays = 0;
-    SP_FOR_RUNS(s, run) {
-        double threshold = sp_group_threshold(s, run), ridge = s->l2 * run.ridge_factor;
-        sp_index size = threshold > 0 ? run.size : 1;
-        for (sp_index e = 0; e < run.size; e += size) {
-            sp_index key = run.id * width + e;
+    SP_FOR_GROUPS(s, group) {
+        double threshold = sp_group_threshold(s, group), ridge = s->l2 * group.ridge_factor;
+        sp_index size = threshold > 0 ? group.size : 1;
+        for (sp_index e = 0; e < group.size; e += size) {
+            sp_index key = group.id * width + e;
             d->ray_of[key] = d->n_rays;
             sp_ray *ray = &d->rays[d->n_rays++];
-            *ray = (sp_ray){run.first + e, size, key, threshold, ridge, 0, 0, false};
+            *ray = (sp_ray){group.first + e, size, key, threshold, ridge, 0, 0, false};
             for (sp_index i = ray->first; i < ray->first + size; i++)
-                ray->inverse_slack = SP_MAX(ray->inverse_slack, g->unit[i] * g->inverse_slack[i]);
+                ray->inverse_tolerance =
+                    SP_MAX(ray->inverse_tolerance, g->unit[i] * g->inverse_tolerance[i]);
         }
     }
     for (sp_index c = 0; c < j->schur.size; c++) {
@@ -77,39 +79,40 @@ void sp_rays_list(sp_solver *s) {
 
 /* Makes the next pass start from the base point. */
 void sp_rays_anchor(sp_solver *s) {
-    sp_dual *d = s->groups->dual;
-    size_t by_slot = (size_t)s->set.size * sizeof(double);
-    size_t by_row = (size_t)(s->n_rows * s->n_outputs) * sizeof(double);
-    memcpy(s->set.beta, s->set.base_beta, by_slot);
-    memcpy(d->gradient, s->set.base_gradient, by_slot);
-    memcpy(d->eta, s->eta, by_row), memcpy(d->residual, s->residual, by_row);
+    sp_dual *d = sp_dual_of(s);
+    sp_assign(s->set.beta, s->set.base_beta, s->set.size);
+    sp_assign(d->gradient, s->set.base_gradient, s->set.size);
+    sp_assign(d->eta, s->eta, sp_eta_size(s));
+    sp_assign(d->residual, s->residual, sp_eta_size(s));
 }
 
 /* Points a ray along its gradient, and leaves the change of β in `step`. */
 static void aim(sp_solver *s, sp_index r, const double *guess) {
-    sp_dual *d = s->groups->dual;
+    sp_dual *d = sp_dual_of(s);
     sp_ray *ray = &d->rays[r];
-    const double *inverse = s->groups->inverse_unit, *unit = s->groups->unit;
+    const double *inverse = sp_grouped(s)->inverse_unit, *unit = sp_grouped(s)->unit;
     sp_index first = ray->first, end = first + ray->size;
-    double *heading = d->heading, *beta = s->set.beta, *step = s->set.step, length = d->length[r];
-    for (sp_index i = first; i < end; i++) heading[i] = d->gradient[i] * inverse[i];
-    double norm = sqrt(sp_sum_of_squares(heading + first, ray->size));
-    ray->pull = ray->threshold > 0 ? norm : heading[first];
-    if (ray->threshold == 0) heading[first] = norm = 1;
+    double *direction = d->direction, *beta = s->set.beta, *step = s->set.step,
+           length = d->length[r];
+    for (sp_index i = first; i < end; i++) direction[i] = d->gradient[i] * inverse[i];
+    double norm = sqrt(sp_sum_of_squares(direction + first, ray->size));
+    ray->norm = ray->threshold > 0 ? norm : direction[first];
+    if (ray->threshold == 0) direction[first] = norm = 1;
     double scale = norm > 0 ? 1 / norm : 0;
-    for (sp_index i = first; i < end; i++) heading[i] *= scale;
+    for (sp_index i = first; i < end; i++) direction[i] *= scale;
     if (guess) length = 0;
-    for (sp_index i = first; guess && i < end; i++) length += heading[i] * unit[i] * guess[i];
+    for (sp_index i = first; guess && i < end; i++) length += direction[i] * unit[i] * guess[i];
     if (ray->threshold > 0 && !(length > 0 && norm > 0)) length = 0;
     d->length[r] = length;
     for (sp_index i = first; i < end; i++) {
-        double value = length * heading[i] * inverse[i];
-        step[i] = value - beta[i], beta[i] = value;
+        double value = length * direction[i] * inverse[i];
+        step[i] = value - beta[i];
+        beta[i] = value;
     }
 }
 
 static void pass_batch(sp_solver *s, sp_index first, sp_index end, const double *guess) {
-    sp_dual *d = s->groups->dual;
+    sp_dual *d = sp_dual_of(s);
     sp_index n = sp_singles_length(s->n_rows), width = s->n_outputs, slot = d->rays[first].first;
     sp_index count = (d->rays[end - 1].first + d->rays[end - 1].size - slot) / width;
     sp_singles columns = sp_singles_part(d->columns, slot / width, count);
@@ -131,16 +134,18 @@ static void pass_batch(sp_solver *s, sp_index first, sp_index end, const double 
 
 /* Moves to a new residual. Given a guess of β, each length is that of the guess along its ray. */
 void sp_rays_pass(sp_solver *s, const double *residual, const double *guess) {
-    sp_dual *d = s->groups->dual;
+    sp_dual *d = sp_dual_of(s);
     sp_index n = s->n_rows, width = s->n_outputs, stride = d->vectors->stride;
     float *residual_change = d->vectors[0].values, *eta_change = d->vectors[1].values;
     double shrink = 1 / s->sigma, unit = sp_dual_unit(s);
-    sp_singles_clear(d->vectors[0]), sp_singles_clear(d->vectors[1]);
+    sp_singles_clear(d->vectors[0]);
+    sp_singles_clear(d->vectors[1]);
     for (sp_index k = 0; k < width; k++) {
-        for (sp_index i = 0, at = k * n; i < n; i++, at++)
-            residual_change[k * stride + i] = (float)(shrink * (residual[at] - d->residual[at]));
+        const double *now = residual + k * n, *before = d->residual + k * n;
+        for (sp_index i = 0; i < n; i++)
+            residual_change[k * stride + i] = (float)(shrink * (now[i] - before[i]));
     }
-    memcpy(d->residual, residual, (size_t)(n * width) * sizeof *residual);
+    sp_assign(d->residual, residual, n * width);
     /* Each pass begins with the columns that the last one left in cache. */
     d->is_reversed = !d->is_reversed;
     for (sp_index b = 0; b < d->n_batches && !s->ctx->status; b++) {

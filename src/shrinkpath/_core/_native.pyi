@@ -126,6 +126,9 @@ class PathSolver:
         design: Design,
         response: Response | None,
         *,
+        table: str,
+        parameters: FloatArray | None,
+        groups: tuple[IndexArray, IndexArray, IndexArray] | None,
         l1_ratio: float,
         l1_factor: FloatArray,
         l2_factor: FloatArray,
@@ -138,12 +141,12 @@ class PathSolver:
         response_size: float,
         tol: float,
         tick: Callable[[], object] | None,
-        groups: tuple[IndexArray, IndexArray, IndexArray] | None = None,
+        forced_routes: int,
     ) -> None: ...
     def refit(
         self, starts: IndexArray, features: IndexArray
-    ) -> tuple[NDArray[Any], IndexArray, FloatArray, FloatArray, int]: ...
-    def remainder(self) -> dict[str, float]: ...
+    ) -> tuple[NDArray[Any], IndexArray, FloatArray, FloatArray, int, int]: ...
+    def remainder(self) -> tuple[float, float, float, float]: ...
     def jump(
         self, lam: float, positions: IndexArray, values: FloatArray, intercepts: FloatArray
     ) -> None: ...
@@ -154,8 +157,8 @@ class PathSolver:
         largest_set: int,
         max_deviance_ratio: float,
         saturating_nonzero: int,
-    ) -> tuple[NDArray[Any], IndexArray, FloatArray, FloatArray, int]:
-        """The points, the coefficients (positions, values), the intercepts and the stop."""
+    ) -> tuple[NDArray[Any], IndexArray, FloatArray, FloatArray, int, int]:
+        """The points, the coefficients (positions, values), the intercepts, stop and routes."""
 
 # fused.pxi. Weights and strengths of None are ones. csrc/fused and csrc/trend explain the rest.
 

@@ -43,7 +43,7 @@ class Remainder(NamedTuple):
     null_loss: float
     residual_rms: float
     mean_curvature: float
-    largest_pull: float  # the largest gradient that a penalty holds back
+    largest_pull: float  # the largest gradient among the penalized features
 
 
 class Outgrown(Exception):
@@ -60,12 +60,17 @@ class ElasticNetSolver:
         settings: Settings,
         tick: Callable[[], object] | None = None,
     ) -> None:
-        self.design, self.response, self.settings = design, response, settings
+        self.design = design
+        self.response = response
+        self.settings = settings
         self.penalty = penalty = ScaledPenalty.of(design, settings)
+        self._kind = kind = settings.kind
         self.separating = np.empty(0, dtype=np.int64)  # the features, once they are known
         self._native = _native.PathSolver(
             design.native(),
             response.native,
+            table=kind.table,
+            parameters=kind.parameters,
             l1_ratio=settings.l1_ratio,
             l1_factor=penalty.l1_factor,
             l2_factor=penalty.l2_factor,
@@ -79,6 +84,7 @@ class ElasticNetSolver:
             tol=settings.tol,
             tick=tick,
             groups=penalty.blocks,
+            forced_routes=kind.forced_routes(),
         )
 
     @property
@@ -87,14 +93,15 @@ class ElasticNetSolver:
         return self._native.largest_lambda
 
     def remainder(self) -> Remainder:
-        return Remainder(**self._native.remainder())
+        return Remainder(*self._native.remainder())
 
     def start_from(self, start: Solutions) -> None:
         """Skip the path down to one known solution."""
         if not start.converged[0]:
             return
-        known, blocks = (start.coefficients.row(0), start.intercept[0]), self.penalty.blocks
-        scaled, intercept = self.penalty.from_user_units(self.response, *known)
+        coef = start.coefficients.row(0)
+        scaled, intercept = self.penalty.from_user_units(self.response, coef, start.intercept[0])
+        blocks = self.penalty.blocks
         positions = np.flatnonzero(scaled) if blocks is None else blocks.positions(scaled)
         self._native.jump(start.index[0], positions, scaled.ravel()[positions], intercept)
 
@@ -108,7 +115,8 @@ class ElasticNetSolver:
     ) -> Solutions:
         """Raises `Outgrown` if the working set needs more than `largest_set` variables."""
         most = NO_LIMIT if max_nonzero is None else max_nonzero
-        *found, stop = self._native.solve(grid, most, largest_set or NO_LIMIT, *saturation)
+        *found, stop, routes = self._native.solve(grid, most, largest_set or NO_LIMIT, *saturation)
+        self._kind.record_routes(routes)
         if stop == _SET_OUTGROWN:
             raise Outgrown
         reasons = (
@@ -116,38 +124,42 @@ class ElasticNetSolver:
             f"the next λ has more than max_nonzero={max_nonzero} features",
             f"the fit explains {saturation.deviance_ratio:.1%} of the deviance",
         )
-        points, l1_factor = found[0], self.penalty.l1_factor
-        is_l1 = self.settings.l1_ratio == 1 and self.penalty.blocks is None
-        solutions = self._solutions(grid, found, is_l1, reasons[stop])
-        doubted = points["doubted"]
+        solutions = self._solutions(grid, found, self.settings.is_lasso, reasons[stop])
+        points = found[0]
+        l1_factor = self.penalty.l1_factor
+        suspect = points["ill_conditioned"]
         if solutions.index[-1] == 0 and self._has_cheap_qr():
-            doubted = doubted | points["presumed"]
+            suspect = suspect | points["rank_deficient"]
 
         def free(i: int) -> IndexArray:
             return np.flatnonzero(l1_factor == 0 if grid[i] else l1_factor < np.inf)
 
-        # At every λ > 0 the same features are free, so the first point speaks for the others.
-        spokesmen = None
+        # At every λ > 0 the same features are free, so the first point stands for the others.
+        same_as = None
         if self.response.y is not None and (solutions.index[-1] == 0 or not l1_factor.all()):
-            spokesmen = np.where(solutions.index > 0, 0, np.arange(len(solutions)))
-        return self._settle(solutions, points, doubted, spokesmen, free, None)
+            same_as = np.where(solutions.index > 0, 0, np.arange(len(solutions)))
+        return self._settle(solutions, points, suspect, same_as, free, None)
 
     def refit(self, index: FloatArray, starts: IndexArray, features: IndexArray) -> Solutions:
         """The unpenalized fit on each support, features[starts[l]:starts[l + 1]]."""
-        found = self._native.refit(starts, features)[:-1]
-        solutions, spokesmen = self._solutions(index, found, True, None), None
+        *found, _, routes = self._native.refit(starts, features)
+        self._kind.record_routes(routes)
+        solutions = self._solutions(index, found, True, None)
 
         def support(i: int) -> IndexArray:
             return features[starts[i] : starts[i + 1]]
 
+        same_as = None
         if self.response.y is not None:
-            first, count = dict[bytes, int](), len(index)
-            spokesmen = np.array([first.setdefault(support(i).tobytes(), i) for i in range(count)])
-        doubted = found[0]["doubted"]
-        return self._settle(solutions, found[0], doubted, spokesmen, support, support)
+            first: dict[bytes, int] = {}
+            keys = [support(i).tobytes() for i in range(len(index))]
+            same_as = np.array([first.setdefault(key, i) for i, key in enumerate(keys)])
+        points = found[0]
+        return self._settle(solutions, points, points["ill_conditioned"], same_as, support, support)
 
     def _has_cheap_qr(self) -> bool:
-        n_rows, n_variables = len(self.design.sample or ()), len(self.penalty.gain)
+        n_rows = len(self.design.sample or ())
+        n_variables = len(self.penalty.gain)
         n_outputs = prod(self.response.output_shape)
         return 0 < n_rows * min(n_rows, n_variables) * n_variables * n_outputs**3 <= _CHEAP_QR
 
@@ -155,37 +167,37 @@ class ElasticNetSolver:
         self,
         solutions: Solutions,
         points: Any,
-        doubted: BoolArray,
-        spokesmen: IndexArray | None,
+        suspect: BoolArray,
+        same_as: IndexArray | None,
         free: Callable[[int], IndexArray],
         support: Callable[[int], IndexArray] | None,
     ) -> Solutions:
         """Tells the points that have no optimum, and finishes the others that lack a proof."""
-        n_troubles = np.count_nonzero(doubted) + np.count_nonzero(points["separated"])
+        n_flagged = np.count_nonzero(suspect) + np.count_nonzero(points["separated"])
         n_proved = np.count_nonzero(solutions.converged)
-        if spokesmen is None and n_troubles == 0 and n_proved == len(points):
+        if same_as is None and n_flagged == 0 and n_proved == len(points):
             return solutions
-        separated = self._separated(solutions, points["separated"], spokesmen, free)
-        (unproved,) = np.nonzero((doubted | ~solutions.converged) & ~separated)
+        separated = self._separated(solutions, points["separated"], same_as, free)
+        (unproved,) = np.nonzero((suspect | ~solutions.converged) & ~separated)
         if unproved.size and self.response.has_lost_digits is not None:
             is_exact = solutions.deviance_ratio >= _EXACT_RATIO
             is_exact &= is_exact[unproved].any() and not self.response.has_lost_digits()
             kkt = np.where(is_exact, np.minimum(solutions.kkt, self.settings.tol), solutions.kkt)
             solutions = replace(solutions, kkt=kkt, converged=solutions.converged | is_exact)
-        elif unproved.size:
-            by_rows, null_loss = self.response.by_rows, self.remainder().null_loss
+        elif unproved.size and self._kind.can_finish:
+            null_loss = self.remainder().null_loss
+            by_rows = self.response.by_rows
             design, response = (self.design, self.response) if by_rows is None else by_rows()
             independent = points["independent"].copy()
             solutions, independent[unproved] = finish_points(
                 design, response, self.settings, solutions, unproved, null_loss, support
             )
-            is_l1 = self.settings.l1_ratio == 1 and self.penalty.blocks is None
-            is_count = independent.all() and (is_l1 or support is not None)
+            is_count = independent.all() and (self.settings.is_lasso or support is not None)
             assert isinstance(solutions.coefficients, SparseCoefficients)
             df = count_free(solutions.coefficients) if is_count else None
             solutions = replace(solutions, df=df)
             # The rows may have shown a direction that separates, which cross-products could not.
-            separated = self._separated(solutions, separated, spokesmen, free)
+            separated = self._separated(solutions, separated, same_as, free)
         if separated.any():
             converged = solutions.converged & ~separated
             solutions = replace(solutions, converged=converged, separated=True)
@@ -195,13 +207,13 @@ class ElasticNetSolver:
         self,
         solutions: Solutions,
         guesses: BoolArray,
-        spokesmen: IndexArray | None,
+        same_as: IndexArray | None,
         free: Callable[[int], IndexArray],
     ) -> BoolArray:
-        """The guesses at separation, put right. Point i shares the verdict of spokesmen[i]."""
-        if spokesmen is None or self.settings.has_finite_bounds:
+        """The guesses at separation, put right. Point i has the free features of same_as[i]."""
+        if same_as is None or self.settings.has_finite_bounds:
             return guesses
-        points, places = np.unique(spokesmen, return_inverse=True)
+        points, places = np.unique(same_as, return_inverse=True)
         verdicts = settle_separation(self.design, self.response, solutions, points, guesses, free)
         self.separating = next((v for v in verdicts if v is not None), self.separating)
         return np.array([verdict is not None for verdict in verdicts])[places]

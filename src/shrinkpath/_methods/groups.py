@@ -53,23 +53,23 @@ def group_trace(
     needs nothing larger than that.
     """
     codes = np.unique(groups, return_inverse=True)[1]
-    pull = threshold[:, None] * coef
-    length = np.sqrt(np.bincount(codes, (pull**2).sum(axis=1)))[codes]
+    scaled = threshold[:, None] * coef
+    length = np.sqrt(np.bincount(codes, (scaled**2).sum(axis=1)))[codes]
     length[length == 0] = np.inf
     diagonal = ridge + threshold**2 / length
-    radial = (threshold / length / np.sqrt(length))[:, None] * pull
+    radial = (threshold / length / np.sqrt(length))[:, None] * scaled
     inverse, rank = _generalized_inverse(hessian + np.diag(diagonal))
 
     member = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
     if coef.shape[1] == 1:
         directions = member @ sparse.diags_array(radial[:, 0])
         solved = directions @ inverse
-        first, second = directions @ solved.T, (solved * diagonal) @ solved.T
+        first = directions @ solved.T
+        second = (solved * diagonal) @ solved.T
     else:
-        first, second = (
-            member @ (member @ (matrix * (radial @ radial.T))).T
-            for matrix in (inverse, (inverse * diagonal) @ inverse)
-        )
+        overlap = radial @ radial.T
+        first = member @ (member @ (inverse * overlap)).T
+        second = member @ (member @ ((inverse * diagonal) @ inverse * overlap)).T
     values, vectors = np.linalg.eigh(np.eye(len(first)) - first)
     complement = vectors / np.where(abs(values) > 10 * RANK_TOLERANCE, values, np.inf) @ vectors.T
     gained = np.vdot(complement, first - second) / coef.shape[1]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkpath._methods.design import Design
-from shrinkpath._methods.groups import Blocks, group_weights
+from shrinkpath._methods.groups import Blocks
+from shrinkpath._methods.penalties import L1, Grouped, Penalty
 from shrinkpath._methods.response import Response
 from shrinkpath._types import FloatArray, IndexArray
 
@@ -23,13 +24,22 @@ class Settings:
     groups: IndexArray | None = None  # each feature's, known by its first feature
 
     @property
+    def kind(self) -> Penalty:
+        return L1() if self.groups is None else Grouped(self.groups)
+
+    @property
+    def is_lasso(self) -> bool:
+        """Whether the whole penalty is a weighted ℓ1 norm."""
+        return self.l1_ratio == 1 and self.kind.is_l1_norm
+
+    @property
     def has_finite_bounds(self) -> bool:
         return any(np.isfinite(bound).any() for bound in self.bounds or ())
 
 
 @dataclass(frozen=True, eq=False)
 class ScaledPenalty:
-    """λ·Σ (ρ·l1_factor·|β| + (1 − ρ)·l2_factor·β²/2), where gain·β is in the units of X."""
+    """λρ·P(l1_factor∘β) + λ(1 − ρ)·Σ l2_factor·β²/2, where gain·β is in the units of X."""
 
     design: Design
     settings: Settings
@@ -48,13 +58,12 @@ class ScaledPenalty:
         l1_factor = unit if settings.penalty_factor is None else unit * settings.penalty_factor
         l1_factor = np.where(left_out, np.inf, l1_factor)
         l2_factor = l1_factor * unit
-        lower = upper = blocks = None
+        lower = upper = None
         if settings.bounds is not None:
             lower, upper = (bound / gain for bound in settings.bounds)
         l1_factor[_redundant_twins(design, settings)] = np.inf
-        if settings.groups is not None:
-            l1_factor *= group_weights(settings.groups)
-            blocks = Blocks.of(settings.groups, l1_factor)
+        l1_factor *= settings.kind.weights()
+        blocks = settings.kind.blocks(l1_factor)
         return cls(design, settings, gain, l1_factor, l2_factor, lower, upper, blocks)
 
     def from_user_units(
@@ -79,8 +88,7 @@ class ScaledPenalty:
     def free_shift(self, scaled: FloatArray, lam: float) -> FloatArray:
         """Each feature's median over the classes, where taking it out changes no objective."""
         median = np.median(scaled, axis=1)
-        is_plain_l1 = self.settings.l1_ratio == 1 and self.blocks is None
-        is_free = (self.l1_factor == 0) | (lam == 0 or is_plain_l1)
+        is_free = (self.l1_factor == 0) | (lam == 0 or self.settings.is_lasso)
         if self.lower is not None and self.upper is not None:
             is_free &= scaled.min(axis=1) - median >= self.lower
             is_free &= scaled.max(axis=1) - median <= self.upper
@@ -89,14 +97,12 @@ class ScaledPenalty:
 
 def _redundant_twins(design: Design, settings: Settings) -> IndexArray:
     """Copies of an earlier column, unless a ridge term or a finite bound gives them a share."""
-    factor, bounds = settings.penalty_factor, settings.bounds
-    if settings.l1_ratio < 1:
+    own_keys = settings.kind.twin_keys()
+    if settings.l1_ratio < 1 or own_keys is None:
         return np.empty(0, dtype=np.int64)
-    keys = [*([] if factor is None else [factor]), *(bounds or ())]
-    if (groups := settings.groups) is not None:
-        # Only a feature that is a group by itself can stand in for another.
-        keys.append(np.where(group_weights(groups) > 1, np.arange(len(groups)), -1.0))
-    twins = design.later_twins(*keys, negated=bounds is None)
-    for bound in bounds or ():
+    factors = [] if settings.penalty_factor is None else [settings.penalty_factor]
+    bounds = settings.bounds or ()
+    twins = design.later_twins(*factors, *bounds, *own_keys, negated=not bounds)
+    for bound in bounds:
         twins = twins[(bound[twins] == 0) | np.isinf(bound[twins])]
     return twins

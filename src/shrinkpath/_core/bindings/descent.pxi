@@ -1,4 +1,9 @@
-# The elastic-net path solver.
+# The path solver.
+
+cdef extern from "descent/tables.h" nogil:
+    ctypedef struct sp_penalty_ops:
+        void *begin
+    sp_penalty_ops sp_penalty_named(const char *name)
 
 cdef extern from "descent/path.h" nogil:
     ctypedef struct sp_groups:
@@ -7,6 +12,7 @@ cdef extern from "descent/path.h" nogil:
         const sp_index *starts
         const sp_index *members
     ctypedef struct sp_penalty:
+        sp_penalty_ops ops
         double l1_ratio
         const double *l1_factor
         const double *l2_factor
@@ -14,6 +20,7 @@ cdef extern from "descent/path.h" nogil:
         const double *upper
         const double *spread
         sp_groups groups
+        const double *parameters
     ctypedef struct sp_problem:
         sp_design design
         sp_response response
@@ -22,6 +29,7 @@ cdef extern from "descent/path.h" nogil:
         const double *null_products
         double saturated_loss, response_size, tol
         bint is_inner
+        unsigned int forced_routes
     ctypedef struct sp_limits:
         sp_index nonzero, working_set
         double deviance_ratio
@@ -33,8 +41,9 @@ cdef extern from "descent/path.h" nogil:
         double *values
         double *intercepts
         int stop
+        unsigned int routes
     ctypedef struct sp_remainder:
-        double null_loss, residual_rms, mean_curvature, largest_pull
+        double null_loss, residual_rms, mean_curvature, largest_gradient
     ctypedef struct sp_solver:
         pass
 
@@ -50,7 +59,7 @@ cdef extern from "descent/path.h" nogil:
 # The fields of sp_point.
 cdef object POINT = np.dtype(
     [("kkt", "f8"), ("deviance_ratio", "f8"), ("end", "i8")]
-    + [(name, "?") for name in ("converged", "presumed", "doubted", "separated", "independent")],
+    + [(name, "?") for name in ("converged", "rank_deficient", "ill_conditioned", "separated", "independent")],
     align=True,
 )
 
@@ -63,11 +72,13 @@ cdef class PathSolver:
     cdef readonly double largest_lambda
 
     def __cinit__(
-        self, Design design not None, Response response, *, double l1_ratio, l1_factor, l2_factor,
-        lower, upper, spread, intercept, null_products, double saturated_loss,
-        double response_size, double tol, tick, groups=None,
+        self, Design design not None, Response response, *, str table, parameters, groups,
+        double l1_ratio, l1_factor, l2_factor, lower, upper, spread, intercept, null_products,
+        double saturated_loss, double response_size, double tol, tick, unsigned int forced_routes,
     ):
-        self.keep_alive = (design, response, l1_factor, l2_factor, lower, upper, spread, intercept, groups)
+        self.keep_alive = (
+            design, response, parameters, groups, l1_factor, l2_factor, lower, upper, spread, intercept
+        )
         of_feature, starts, members = groups or (None, None, None)
         cdef sp_problem problem
         problem.design = design.design
@@ -75,10 +86,14 @@ cdef class PathSolver:
         if response is not None:
             problem.response = response.response
             self.n_outputs = response.response.n_outputs
+        cdef sp_penalty_ops ops = sp_penalty_named(table.encode())
+        if ops.begin == NULL:
+            raise ValueError(f"sp_penalty_named knows no penalty {table!r}")
         problem.penalty = sp_penalty(
-            l1_ratio, floats(l1_factor), floats(l2_factor), floats(lower), floats(upper),
+            ops, l1_ratio, floats(l1_factor), floats(l2_factor), floats(lower), floats(upper),
             floats(spread),
             sp_groups(len(starts) - 1 if groups else 0, indices(of_feature), indices(starts), indices(members)),
+            floats(parameters),
         )
         problem.intercept = floats(intercept)
         problem.null_products = floats(null_products)
@@ -86,6 +101,7 @@ cdef class PathSolver:
         problem.response_size = response_size
         problem.tol = tol
         problem.is_inner = False
+        problem.forced_routes = forced_routes
         self.call = Call(tick)
         with nogil:
             self.solver = sp_path_begin(&self.call.ctx, &problem, &self.largest_lambda)
@@ -114,7 +130,8 @@ cdef class PathSolver:
         return self.read(path)
 
     def remainder(self):
-        return sp_path_remainder(self.solver)
+        cdef sp_remainder left = sp_path_remainder(self.solver)
+        return left.null_loss, left.residual_rms, left.mean_curvature, left.largest_gradient
 
     cdef read(self, sp_path path):
         self.call.check()
@@ -126,4 +143,5 @@ cdef class PathSolver:
             copy_out(path.values, count, np.float64),
             copy_out(path.intercepts, path.n_points * self.n_outputs, np.float64),
             path.stop,
+            path.routes,
         )
