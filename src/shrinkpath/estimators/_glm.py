@@ -13,8 +13,8 @@ from shrinkpath._input.labels import as_labels
 from shrinkpath._input.moments import Sample
 from shrinkpath._input.observations import Observations, as_observations
 from shrinkpath._input.row_labels import check_row_labels
-from shrinkpath._input.scores import as_score
 from shrinkpath._input.survival import as_censored
+from shrinkpath._scores.score import as_score
 from shrinkpath._types import FloatArray
 from shrinkpath.estimators._base import estimator, read_weights, targets_of
 from shrinkpath.estimators._glm_alpha import AtBestAlpha, AtOneAlpha, GLMModel, Request
@@ -42,7 +42,8 @@ class _Classifier(Classifier, GLMModel):
             )
             weights = self.class_weight_[codes] * (1 if weights is None else weights)
         family = "multinomial" if len(self.classes_) > 2 else "binomial"
-        self._keep(self._solve(features, y, *request, family=family, **self._options(weights)), y)
+        fit = self._solve(features, y, *request, family=family, **self._options(weights))
+        self._keep(fit, y)
         self.coef_ = np.atleast_2d(self.coef_)
         self.intercept_ = np.full(len(self.coef_), self.intercept_)
         return self
