@@ -26,7 +26,7 @@ static sp_solver *solver_new(sp_context *ctx, const sp_problem *problem) {
         s->n_outputs = problem->response.n_outputs;
         s->is_quadratic = problem->response.family->is_quadratic;
         s->is_shift_invariant = problem->response.family->is_shift_invariant;
-        s->is_sparse = problem->design.matrix->starts;
+        s->is_sparse = sp_design_has_sparse_columns(&problem->design);
         s->loss = sp_loss_new(ctx, problem->response);
         s->columns = sp_column_cache_new(ctx, &s->problem.design);
         double **arrays[] = {&s->eta, &s->residual, &s->row_scratch[0], &s->row_scratch[1]};

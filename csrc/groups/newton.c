@@ -38,7 +38,7 @@ static double hessian_cost(const sp_solver *s) {
     if (!s->n_rows) return 0;
     double tied = (double)s->set.tied, known = (double)s->set.n_hessian;
     double order = (double)s->set.size / tied;
-    double speed = s->is_sparse ? 1 : BLOCK_SPEED;
+    double speed = sp_design_costs(&s->problem.design).cross_speedup;
     double products = s->set.pass_cost / tied * (order + known) / (2 * order * speed);
     return (order - known) * (products + 2 * (double)sp_eta_size(s) / tied);
 }
