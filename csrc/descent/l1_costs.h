@@ -27,13 +27,10 @@
 #define RIDGE_ROUND_COST 3.5 /* and with conjugate gradients */
 
 /* A stale factor. */
-#define REFACTOR_SPEED 10      /* a new one costs order/REFACTOR_SPEED solves, */
-#define REFACTOR_SOLVES 6      /* and so many more */
-#define STALE_SOLVES 4         /* that an old one needs at each λ; thrice that to rounding level */
-#define RIDGE_RANGE 4          /* it serves while the ridge is within this ratio of its own */
-#define SLOTS_PER_LAMBDA 120   /* a factor lasts one λ for each so many variables, */
-#define SHORT_LAMBDA_STEP 0.85 /* on a grid that is finer than this ratio, */
-#define LEAST_RIDGE_SHARE 0.5  /* and is made for as little as this share of the present ridge */
+#define REFACTOR_SPEED 10 /* a new one costs order/REFACTOR_SPEED solves, */
+#define REFACTOR_SOLVES 6 /* and so many more */
+#define STALE_SOLVES 4    /* that an old one needs at each λ; thrice that to rounding level */
+#define RIDGE_RANGE 4     /* it serves while the ridge is within this ratio of its own */
 
 /* The active-set method. */
 #define HASTY_ROUNDS 20  /* after so many, variables join only when the face is solved */

@@ -135,35 +135,20 @@ static void update_residual(sp_solver *s, sp_index output, sp_index count, const
     sp_model_add_curvature(s, -1, output, eta, r);
 }
 
-/* The group's gradient, from the model's residual. Its `count` columns are listed already. */
-static void read_gradient(sp_solver *s, descent *d, sp_group group, sp_index count,
-                          sp_index width) {
-    const sp_column *columns = sp_grouped(s)->columns;
-    const double **residuals = sp_grouped(s)->pointers;
-    for (sp_index k = 0; k < width; k++)
-        residuals[k] = d->state + (s->set.variables[group.first].output + k) * s->n_rows;
-    if (count == 1 && !columns->rows) {
-        s->ctx->simd->dots(s->n_rows, residuals, width, columns->values, d->gradient);
-        sp_poll(s->ctx, (double)(s->n_rows * width));
-        return;
-    }
-    for (sp_index k = 0; k < width; k++) {
-        double *own = d->undone;
-        sp_zero(own, count);
-        sp_columns_dot(s->ctx, columns, count, 0, s->n_rows, residuals[k], own);
-        for (sp_index c = 0; c < count; c++) d->gradient[c * width + k] = own[c];
-    }
-}
-
 static double sweep_rows(sp_solver *s, descent *d) {
+    sp_column *columns = sp_grouped(s)->columns;
     double worst = 0, *own = d->undone;
     SP_FOR_GROUPS(s, group) {
         const sp_variable *variables = s->set.variables + group.first;
         sp_index width = SP_MIN(s->n_outputs, group.size);
         sp_index count = group.size / width;
-        for (sp_index c = 0; c < count; c++)
-            sp_grouped(s)->columns[c] = variables[c * width].column;
-        read_gradient(s, d, group, count, width);
+        for (sp_index c = 0; c < count; c++) columns[c] = variables[c * width].column;
+        for (sp_index k = 0; k < width; k++) {
+            const double *r = d->state + (variables->output + k) * s->n_rows;
+            sp_zero(own, count);
+            sp_columns_dot(s->ctx, columns, count, 0, s->n_rows, r, own);
+            for (sp_index c = 0; c < count; c++) d->gradient[c * width + k] = own[c];
+        }
         if (s->ctx->status) break;
         if (!visit(s, d, group, d->gradient, &worst)) continue;
         for (sp_index k = 0; k < width; k++) {
