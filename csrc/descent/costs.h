@@ -10,46 +10,46 @@
 #define LOWEST_HIDDEN 1e-12     /* as a share of the first λ */
 #define SEPARATION_HEADROOM 1e9 /* raises that on the way to λ = 0, where separation must show */
 #define QUIET_SHARE 1e-2        /* of the first λ: few features enter below, so steps may widen */
-#define EASY_ROUNDS 4           /* they do after a λ that took no more rounds than this, */
-#define WIDEST_QUIET_STEP 0.2   /* as far as this ratio */
+#define EASY_ROUNDS 4           /* steps widen after a λ that took no more rounds than this */
+#define WIDEST_QUIET_STEP 0.2   /* the ratio of λ to which they may widen */
 #define SPLIT_MARGIN 0.99       /* keeps a step that is only just too wide from being split */
 #define MOST_POLISHED_LAMBDAS 2 /* a call with so few λ solves them to rounding level */
 
 /* Extrapolation along the path. */
-#define LONGEST_BETA_STEP 2.5   /* β is extrapolated by at most this many past steps, */
-#define LONGEST_GRADIENT_STEP 2 /* and the gradient by this many */
-#define LEAST_MARGIN_STEP 0.02  /* margins count a relative step in λ as at least this, */
-#define MOST_MARGIN_STEP 0.1    /* and at most this */
+#define LONGEST_BETA_STEP 2.5   /* the most past steps by which β is extrapolated */
+#define LONGEST_GRADIENT_STEP 2 /* the same for the gradient */
+#define LEAST_MARGIN_STEP 0.02  /* the least relative step in λ that the screen allows for */
+#define MOST_MARGIN_STEP 0.1    /* the largest */
 #define FORECAST_LOOSENING 10   /* of the tolerances, for a model that is only a forecast */
 
 /* The working set and the screen. */
 #define EVICTION_BATCH 8          /* repacking pays for so many idle slots, plus one in so many */
 #define GATHER_COST 16            /* of fetching a column from X, in products with it */
-#define CACHED_ELEMENTS (1 << 20) /* of the columns stay in cache between Zβ and Zᵀr, */
-#define LEAST_DEPTH 4096          /* in blocks of at least so many rows */
+#define CACHED_ELEMENTS (1 << 20) /* entries of Z that stay in cache between Zβ and Zᵀr */
+#define LEAST_DEPTH 4096          /* the fewest rows in such a block */
 
 /* The model and its Hessian. */
 #define LOSS_COST 16.0        /* of evaluating the loss, per row and output */
 #define ROW_PASS_SLOWDOWN 2.5 /* weighs a gradient from the rows against size² from the Hessian */
-#define PAIRED_ENTRY_COST 40  /* of sorting one entry of sparse columns into its row, */
-#define PAIR_COST 3           /* and of each product within a row */
+#define PAIRED_ENTRY_COST 40  /* of sorting one entry of sparse columns into its row */
+#define PAIR_COST 3           /* of each product within a row */
 #define MOST_BLOCK_ELEMENTS (1 << 23) /* of the weighted columns that are held at once */
 
 /* The Newton loop. */
 #define CHEAP_PASS 2e4           /* a GLM whose pass costs less is solved to rounding level */
-#define FIRST_SWEEPS 25          /* a first guess at the sweeps of descent per solve, */
-#define FIRST_SPARSE_SWEEPS 12   /* for squared error on sparse columns, which overlap little, */
-#define UNPENALIZED_SWEEPS 10000 /* and without a penalty, where descent is slow */
+#define FIRST_SWEEPS 25          /* a first guess at the sweeps of descent per solve */
+#define FIRST_SPARSE_SWEEPS 12   /* the same for squared error on sparse columns */
+#define UNPENALIZED_SWEEPS 10000 /* the same without a penalty, where descent is slow */
 #define SWEEP_MEMORY 3           /* the solves over which that guess is then averaged */
 #define DESCENT_AIM 0.7          /* descent sees violations mid-sweep, so it aims at this share */
-#define LEAST_STRICTNESS 1e-3    /* and for a GLM, by quarters, at as little as this, */
-#define STRICTNESS_RANGE 1e3     /* if it stalls within so many tolerances */
+#define LEAST_STRICTNESS 1e-3    /* the least share that it aims at, for a GLM that stalls */
+#define STRICTNESS_RANGE 1e3     /* the violation, in tolerances, below which stalls count */
 #define STALLED_PASSES 10        /* passes assumed to be left where the last made no progress */
 /* Forcing terms: a model is solved to this share of the present violation. */
 #define FORCING_BY_FACTOR 1e-3
 #define FORCING_BY_DESCENT 0.004
 #define FORCING_WHEN_STALE 0.02 /* with an old Hessian and a ridge */
-#define LEAST_FORCING 0.5       /* but never to less than this many tolerances */
+#define LEAST_FORCING 0.5       /* the tightest aim that they give, in tolerances */
 
 /* ---- Numerical tolerances: these decide what counts as an answer. ---- */
 
@@ -69,16 +69,16 @@
 #define LEAST_DAMPING 1e-13
 #define CARRIED_DAMPING 1e-9 /* the most that passes from one solve to the next */
 #define MOST_DAMPING 1e3
-#define SHIFT_DAMPING 1e-13  /* keeps a shift-invariant loss's model convex in rounding, */
-#define SHIFT_CURVATURE 1e-6 /* and holds the shift of an unpenalized feature */
+#define SHIFT_DAMPING 1e-13  /* keeps a shift-invariant loss's model convex in rounding */
+#define SHIFT_CURVATURE 1e-6 /* holds the shift of an unpenalized feature */
 
 /* Separation: so many steps diverge, and the gradient or the curvature has all but vanished. */
 #define DIVERGING_STEPS 4
-#define CONVERGING_SLOPE 0.1  /* a step that leaves less of its slope is converging, */
-#define DIVERGING_SLOPE 0.7   /* and one that leaves up to this share is diverging */
+#define CONVERGING_SLOPE 0.1  /* a step that leaves less of its slope is converging */
+#define DIVERGING_SLOPE 0.7   /* one that leaves up to this share is diverging */
 #define TELLING_VIOLATION 100 /* within so many tolerances the slopes are noise */
-#define FLAT_GRADIENT 1e-11   /* relative to y's size, */
-#define FLAT_CURVATURE 1e-10  /* as is this */
+#define FLAT_GRADIENT 1e-11   /* relative to y's size */
+#define FLAT_CURVATURE 1e-10  /* relative to y's size */
 
 /* The certificate. */
 #define AIMED_SHARE 0.9        /* of `tol`, which the solver aims for */

@@ -10,11 +10,11 @@
 
 /* The choice of method. */
 #define SMALL_ORDER 256        /* up to this order a factor is always affordable */
-#define UNPENALIZED_ORDER 1000 /* or this (about 10 ms), where only a factor proves a fit close */
+#define UNPENALIZED_ORDER 1000 /* the same (about 10 ms) where only a factor proves a fit */
 #define LARGEST_ORDER 12000    /* beyond it a factor would need over 2 GB */
 #define BLOCK_SPEED 3          /* of a block product, over a pass that is bound by memory */
 #define DUAL_CROSSOVER 1.6     /* features per row: every change of support makes the dual stale */
-#define DUAL_MARGIN 16         /* and so many features more */
+#define DUAL_MARGIN 16         /* features beyond that */
 #define LONG_STEP 0.82         /* a ratio of λ across which no factor with a ridge lasts */
 #define SWITCHING_MARGIN 3     /* by which descent must seem to win, if that loses the factor */
 #define RESCUE_PASSES 400      /* that descent gets after the active-set method has failed */
@@ -23,12 +23,12 @@
 #define UPKEEP_OF_GLM 0.4
 #define UPKEEP_OF_LONG_STEP 0.7
 #define ROUNDS_PER_LAMBDA 3  /* of the active-set method; twice as many for a GLM */
-#define ROUND_COST 1.5       /* of each, in support², */
-#define RIDGE_ROUND_COST 3.5 /* and with conjugate gradients */
+#define ROUND_COST 1.5       /* of each, in support² */
+#define RIDGE_ROUND_COST 3.5 /* the same with conjugate gradients */
 
 /* A stale factor. */
-#define REFACTOR_SPEED 10 /* a new one costs order/REFACTOR_SPEED solves, */
-#define REFACTOR_SOLVES 6 /* and so many more */
+#define REFACTOR_SPEED 10 /* a new one costs order/REFACTOR_SPEED solves */
+#define REFACTOR_SOLVES 6 /* solves added to that */
 #define STALE_SOLVES 4    /* that an old one needs at each λ; thrice that to rounding level */
 #define RIDGE_RANGE 4     /* it serves while the ridge is within this ratio of its own */
 
@@ -59,8 +59,8 @@
 #define CANCELLED_CURVATURE 1e-9 /* the same for the curvature along a bent step */
 
 /* The dual form loses digits to its condition number. */
-#define DUAL_CONDITION 1e7        /* the most, where the primal form is cheap, */
-#define LARGE_DUAL_CONDITION 1e11 /* and where it is not */
+#define DUAL_CONDITION 1e7        /* the most, where the primal form is cheap */
+#define LARGE_DUAL_CONDITION 1e11 /* the most, where it is not */
 #define FREE_CONDITION 1e3        /* unpenalized features count as this much more */
 #define FREE_RIDGE 1e-4 /* their ridge there, over the curvature and the condition number */
 

@@ -130,7 +130,8 @@ static void track_step(sp_solver *s, const sp_candidate *stops, sp_index n_stops
 sp_index sp_take_projected_step(sp_solver *s) {
     sp_working_set *set = &s->set;
     sp_candidate *stops = sp_l1(s)->candidates;
-    sp_index n_stops = find_stops(s, stops), n_dropped = 0;
+    sp_index n_stops = find_stops(s, stops);
+    sp_index n_dropped = 0;
     double time = n_stops ? search(s, stops, n_stops) : 1;
     for (sp_index f = 0; f < s->face.size; f++) set->beta[s->face.slots[f]] += time * set->step[f];
     for (; n_dropped < n_stops && stops[n_dropped].key <= time * (1 + 1e-12); n_dropped++) {

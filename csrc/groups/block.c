@@ -27,7 +27,8 @@ static const double *bounding_weights(sp_solver *s) {
 /* The lower triangle. `weighted` is zero before and after. */
 static void block_from_rows(sp_solver *s, sp_group group, const double *weights, double *weighted,
                             double *block) {
-    sp_index width = width_of(s, group), order = group.size / width;
+    sp_index width = width_of(s, group);
+    sp_index order = group.size / width;
     sp_column *columns = sp_grouped(s)->columns;
     for (sp_index i = 0; i < order; i++) {
         sp_column z = columns[i] = s->set.variables[group.first + i * width].column;
@@ -42,7 +43,8 @@ static void block_from_rows(sp_solver *s, sp_group group, const double *weights,
 
 static void measure(sp_solver *s, sp_group group, const double *weights) {
     sp_group_state *g = sp_grouped(s);
-    sp_index width = width_of(s, group), order = group.size / width;
+    sp_index width = width_of(s, group);
+    sp_index order = group.size / width;
     sp_index row = group.first / s->set.tied;
     const double *inverse = g->inverse_unit + group.first;
     SP_RESERVE(s->ctx, g->spectra[group.id], order * (order + 1));
@@ -119,7 +121,8 @@ static void shrink_together(const sp_solver *s, sp_group group, const double *gr
 void sp_group_block_step(sp_solver *s, sp_group group, const double *gradient, double norm,
                          double *change) {
     const sp_group_state *g = sp_grouped(s);
-    sp_index width = width_of(s, group), order = group.size / width;
+    sp_index width = width_of(s, group);
+    sp_index order = group.size / width;
     if (order == 1) {
         shrink_together(s, group, gradient, change);
         return;

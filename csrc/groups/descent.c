@@ -210,9 +210,9 @@ static bool is_newton_due(sp_solver *s, double violation, double earlier, int n_
     double n_products = NEWTON_PRODUCTS * (s->set.tied > 1 ? 2 : 1);
     if (left * sweep < n_products * hessian_sweep_cost(s)) return false;
     g->credit += SWEEPS_PER_REVIEW * sweep;
-    double price = sp_group_newton_cost(s);
-    if (g->credit < price) return false;
-    g->credit = SP_MIN(g->credit - price, price);
+    double cost = sp_group_newton_cost(s);
+    if (g->credit < cost) return false;
+    g->credit = SP_MIN(g->credit - cost, cost);
     return true;
 }
 

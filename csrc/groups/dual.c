@@ -62,7 +62,7 @@ static double mismatch(const sp_solver *s, const iterate *it, const double *eta)
 }
 
 /* The worst violation in tolerances, as far as it can be told without the true gradient. */
-static double expected_excess(const sp_solver *s, const iterate *it) {
+static double expected_violation(const sp_solver *s, const iterate *it) {
     const sp_dual *d = sp_dual_of(s);
     double worst = 0;
     for (sp_index r = 0; r < d->n_rays; r++) {
@@ -81,8 +81,10 @@ static bool is_optimal(sp_solver *s, const iterate *it) {
     sp_evaluate(s);
     for (sp_index i = 0; i < s->set.size; i++)
         error[i] = (s->set.gradient[i] - d->gradient[i]) * sp_grouped(s)->inverse_tolerance[i];
-    SP_FOR_GROUPS(s, group)
-    worst = SP_MAX(worst, sp_sum_of_squares(error + group.first, group.size));
+    SP_FOR_GROUPS(s, group) {
+        double squares = sp_sum_of_squares(error + group.first, group.size);
+        worst = SP_MAX(worst, squares);
+    }
     double gain = sqrt(worst) / mismatch(s, it, s->eta);
     if (gain < INFINITY) d->gain = SP_MAX(gain, (d->gain + gain) / 2);
     return isfinite(s->value) && s->ops->worst_violation(s) <= 1;
@@ -113,7 +115,7 @@ static bool converge(sp_solver *s, const iterate *it) {
             renewals++;
             sp_grouped(s)->anderson.count = stalls = 0;
         }
-        double violation = expected_excess(s, it);
+        double violation = expected_violation(s, it);
         if (violation <= 1 && is_optimal(s, it)) return true;
         checks += violation <= 1;
         if (!(violation < DIVERGENCE * best) || checks == MOST_CHECKS) return false;
@@ -151,8 +153,8 @@ static bool is_due(sp_solver *s, iterate *it) {
     SP_FOR_GROUPS(s, group) n_rays += group.threshold_factor > 0 ? 1 : (double)group.size;
     double n_terms = SP_MIN(size / width, n_rays * width);
     it->renewal_cost = sp_jacobian_cost(s, n_rays);
-    it->step_cost = n * (size / width + n + 2 * n_terms) * SP_MAX(0.6, width / 4) +
-                    n_rays * n_rays + 20 * (size + n * width);
+    it->step_cost = n * (size / width + n + 2 * n_terms) * SP_MAX(SINGLE_COST, width / 4) +
+                    n_rays * n_rays + STEP_OVERHEAD * (size + n * width);
     if (sp_is_forced(s, GROUP_BLOCK_DESCENT) || sp_is_forced(s, GROUP_NEWTON)) return false;
     if (n_rays > MOST_RAYS || (n * size - s->set.pass_cost) / width > MOST_FILL) return false;
     if (d->is_chosen) return true;
@@ -169,11 +171,13 @@ bool sp_group_solve_dual(sp_solver *s) {
     sp_dual *d = sp_dual_of(s);
     iterate it = {0};
     if (!d || !(s->l1 > 0) || s->separated || s->set.size == 0) return false;
-    bool is_tried = is_due(s, &it);
-    if (is_tried) sp_record_route(s, GROUP_DUAL_NEWTON);
-    if (is_tried) start(s, &it);
-    bool is_over = is_tried && (s->ctx->status || converge(s, &it) || s->ctx->status);
-    if (is_tried && !is_over) retreat(s, &it);
+    bool is_solved = false;
+    if (is_due(s, &it)) {
+        sp_record_route(s, GROUP_DUAL_NEWTON);
+        start(s, &it);
+        is_solved = !s->ctx->status && converge(s, &it);
+        if (!is_solved && !s->ctx->status) retreat(s, &it);
+    }
     d->is_new_lambda = false;
-    return is_over;
+    return is_solved || s->ctx->status;
 }

@@ -15,8 +15,7 @@
 
 #include "groups/groups.h"
 
-/* A ray is the slots that share one length.
- * Without a threshold that is one slot, whose length is signed. */
+/* A ray: the slots that share one length. Without a threshold it is one slot, of either sign. */
 typedef struct {
     sp_index first, size, key;
     double threshold, ridge, inverse_tolerance; /* in the units of γ */
@@ -106,7 +105,7 @@ double sp_jacobian_cost(const sp_solver *s, double n_rays);
 bool sp_jacobian_renew(sp_solver *s);
 double sp_jacobian_growth(const sp_solver *s);
 void sp_jacobian_forward(sp_solver *s, sp_singles x, sp_singles out);
-bool sp_jacobian_update(sp_solver *s, double stiffness);
+bool sp_jacobian_update(sp_solver *s, double gain);
 void sp_jacobian_drop(sp_solver *s);
 
 /* dual_step.c */

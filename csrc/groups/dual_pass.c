@@ -58,7 +58,8 @@ void sp_rays_list(sp_solver *s) {
     for (sp_index c = 0; c < j->schur.size; c++) d->ray_of[j->columns[c].key] = -1;
     d->n_rays = 0;
     SP_FOR_GROUPS(s, group) {
-        double threshold = sp_group_threshold(s, group), ridge = s->l2 * group.ridge_factor;
+        double threshold = sp_group_threshold(s, group);
+        double ridge = s->l2 * group.ridge_factor;
         sp_index size = threshold > 0 ? group.size : 1;
         for (sp_index e = 0; e < group.size; e += size) {
             sp_index key = group.id * width + e;

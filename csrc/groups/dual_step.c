@@ -96,7 +96,8 @@ bool sp_rays_step(sp_solver *s, double *image, double *error) {
     sp_singles x = d->vectors[0], v = d->vectors[1];
     double growth = sp_jacobian_growth(s);
     double gain = growth * j->curvature / s->mean_curvature;
-    double unit = sp_dual_unit(s) * sqrt(j->curvature), *lengths = image + size;
+    double unit = sp_dual_unit(s) * sqrt(j->curvature);
+    double *lengths = image + size;
     bool has_changed = sp_jacobian_update(s, gain);
     if (s->ctx->status) return false;
     for (sp_index k = 0; k < s->n_outputs; k++) {

@@ -30,8 +30,8 @@ L1_CASES = [
     ("glm_start/forecast", "glm_start/extrapolated", "cox", (40, 60), {}),
     ("hessian/by_columns", "hessian/by_pairs", "binomial", (300, 30), {"density": 0.05}),
     ("hessian/by_pairs", "hessian/by_columns", "binomial", (80, 10), {"density": 0.3}),
-    ("recheck/columns", "recheck/all", "gaussian", (100, 3000), {}),
-    ("recheck/all", "recheck/columns", "gaussian", (100, 3000), {}),
+    ("recheck/columns", "recheck/all", "binomial", (300, 30), {}),
+    ("recheck/all", "recheck/columns", "binomial", (300, 30), {}),
     ("gap/by_kkt", "gap/by_penalty gap/by_curvature", "gaussian", (40, 60), {}),
     ("gap/by_penalty", "gap/by_kkt gap/by_curvature", "gaussian", (40, 60), {}),
     ("gap/by_curvature", "gap/by_kkt gap/by_penalty", "binomial", (80, 10), {}),
@@ -53,8 +53,6 @@ def draw(family, shape):
 
 
 def forced_path(route, displaced, X, y, family, **options):
-    if family == "cox":
-        y = sp.censored(y[:, 0], y[:, 1])
     with trace(route) as taken:
         path = sp.lasso_path(X, y, family=family, **GRID, **options)
     assert route in taken

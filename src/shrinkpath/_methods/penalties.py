@@ -97,3 +97,7 @@ class Grouped(Penalty):
     def twin_keys(self) -> list[FloatArray]:
         # Only a feature that is a group by itself can stand in for another.
         return [np.where(self.weights() > 1, np.arange(len(self.labels)), -1.0)]
+
+
+def penalty_for(groups: IndexArray | None) -> Penalty:
+    return L1() if groups is None else Grouped(groups)

@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.groups import Blocks
-from shrinkpath._methods.penalties import L1, Grouped, Penalty
+from shrinkpath._methods.penalties import Penalty, penalty_for
 from shrinkpath._methods.response import Response
 from shrinkpath._types import FloatArray, IndexArray
 
@@ -25,7 +25,7 @@ class Settings:
 
     @property
     def kind(self) -> Penalty:
-        return L1() if self.groups is None else Grouped(self.groups)
+        return penalty_for(self.groups)
 
     @property
     def is_lasso(self) -> bool:
