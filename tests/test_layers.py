@@ -2,6 +2,7 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -19,14 +20,14 @@ LAYERS = [
     {"estimators", "__init__"},
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
-# A group penalty replaces parts of the descent solver, so the two are one layer.
 KERNEL_LAYERS = [
     {"base"},
     {"simd"},
     {"linalg", "loss"},
     {"matrix"},
     {"design", "fused"},
-    {"descent", "groups", "lars", "trend"},
+    {"path", "lars", "trend"},
+    {"penalty"},
     {"graphical"},
 ]
 KERNEL_HEIGHT = {name: height for height, names in enumerate(KERNEL_LAYERS) for name in names}
@@ -88,15 +89,30 @@ def test_the_bindings_import_nothing_of_the_package():
 def kernel_sources():
     """Each C file, with its code less the comments."""
     files = sorted(KERNELS.rglob("*.[ch]"))
-    assert {file.parent.name for file in files} == set(KERNEL_HEIGHT)
+    assert {file.relative_to(KERNELS).parts[0] for file in files} == set(KERNEL_HEIGHT)
     return [(f, re.sub(r"/\*.*?\*/|//[^\n]*", "", f.read_text("utf-8"), flags=re.S)) for f in files]
 
 
-def test_a_kernel_includes_nothing_above_it():
+def kernel_includes():
+    """Each pair of a file and a header that it includes, relative to csrc."""
     for file, code in kernel_sources():
         for header in re.findall(r'#include "(.*)"', code):
-            target = header.partition("/")[0]
-            assert KERNEL_HEIGHT[target] <= KERNEL_HEIGHT[file.parent.name], f"{file}: {header}"
+            yield file.relative_to(KERNELS), Path(header)
+
+
+def test_a_kernel_includes_only_its_own_folder_and_lower_layers():
+    for file, header in kernel_includes():
+        own, other = file.parts[0], header.parts[0]
+        assert own == other or KERNEL_HEIGHT[other] < KERNEL_HEIGHT[own], f"{file}: {header}"
+
+
+def test_the_includes_of_subfolders_form_no_cycle():
+    folders = TopologicalSorter()
+    for file, header in kernel_includes():
+        if file.parent != header.parent:
+            folders.add(file.parent, header.parent)
+    order = list(folders.static_order())  # raises CycleError
+    assert order.index(Path("penalty")) < order.index(Path("penalty/l1"))
 
 
 def test_kernels_do_not_see_python_print_abort_or_allocate_on_their_own():

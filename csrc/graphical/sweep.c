@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "descent/path.h"
-#include "descent/tables.h"
+#include "path/path.h"
+#include "penalty/tables.h"
 
 typedef struct {
     sp_problem problem;

@@ -1,11 +1,11 @@
 # The path solver.
 
-cdef extern from "descent/tables.h" nogil:
+cdef extern from "penalty/tables.h" nogil:
     ctypedef struct sp_penalty_ops:
         void *begin
     sp_penalty_ops sp_penalty_named(const char *name)
 
-cdef extern from "descent/path.h" nogil:
+cdef extern from "path/path.h" nogil:
     ctypedef struct sp_groups:
         sp_index count
         const sp_index *of_feature

@@ -1,0 +1,97 @@
+/* The driver's tuning numbers. Work is counted in multiply-adds. */
+#ifndef SP_PATH_COSTS_H
+#define SP_PATH_COSTS_H
+
+/* ---- Costs and heuristics: these change the time that an answer takes. ---- */
+
+/* Hidden λ bridge any step of the grid that is wider than WIDEST_STEP, at low accuracy. */
+#define WIDEST_STEP 0.8
+#define HIDDEN_ACCURACY 1e-2
+#define LOWEST_HIDDEN 1e-12     /* as a share of the first λ */
+#define SEPARATION_HEADROOM 1e9 /* raises that on the way to λ = 0, where separation must show */
+#define QUIET_SHARE 1e-2        /* of the first λ: few features enter below, so steps may widen */
+#define EASY_ROUNDS 4           /* steps widen after a λ that took no more rounds than this */
+#define WIDEST_QUIET_STEP 0.2   /* the ratio of λ to which they may widen */
+#define SPLIT_MARGIN 0.99       /* keeps a step that is only just too wide from being split */
+#define MOST_POLISHED_LAMBDAS 2 /* a call with so few λ solves them to rounding level */
+
+/* Extrapolation along the path. */
+#define LONGEST_BETA_STEP 2.5   /* the most past steps by which β is extrapolated */
+#define LONGEST_GRADIENT_STEP 2 /* the same for the gradient */
+#define LEAST_MARGIN_STEP 0.02  /* the least relative step in λ that the screen allows for */
+#define MOST_MARGIN_STEP 0.1    /* the largest */
+#define FORECAST_LOOSENING 10   /* of the tolerances, for a model that is only a forecast */
+
+/* The working set and the screen. */
+#define EVICTION_BATCH 8          /* repacking pays for so many idle slots, plus one in so many */
+#define GATHER_COST 16            /* of fetching a column from X, in products with it */
+#define CACHED_ELEMENTS (1 << 20) /* entries of Z that stay in cache between Zβ and Zᵀr */
+#define LEAST_DEPTH 4096          /* the fewest rows in such a block */
+
+/* The model and its Hessian. */
+#define LOSS_COST 16.0        /* of evaluating the loss, per row and output */
+#define ROW_PASS_SLOWDOWN 2.5 /* weighs a gradient from the rows against size² from the Hessian */
+#define PAIRED_ENTRY_COST 40  /* of sorting one entry of sparse columns into its row */
+#define PAIR_COST 3           /* of each product within a row */
+#define MOST_BLOCK_ELEMENTS (1 << 23) /* of the weighted columns that are held at once */
+
+/* The Newton loop. */
+#define CHEAP_PASS 2e4           /* a GLM whose pass costs less is solved to rounding level */
+#define FIRST_SWEEPS 25          /* a first guess at the sweeps of descent per solve */
+#define FIRST_SPARSE_SWEEPS 12   /* the same for squared error on sparse columns */
+#define UNPENALIZED_SWEEPS 10000 /* the same without a penalty, where descent is slow */
+#define SWEEP_MEMORY 3           /* the solves over which that guess is then averaged */
+#define DESCENT_AIM 0.7          /* descent sees violations mid-sweep, so it aims at this share */
+#define LEAST_STRICTNESS 1e-3    /* the least share that it aims at, for a GLM that stalls */
+#define STRICTNESS_RANGE 1e3     /* the violation, in tolerances, below which stalls count */
+#define STALLED_PASSES 10        /* passes assumed to be left where the last made no progress */
+/* Forcing terms: a model is solved to this share of the present violation. */
+#define FORCING_BY_FACTOR 1e-3
+#define FORCING_BY_DESCENT 0.004
+#define FORCING_WHEN_STALE 0.02 /* with an old Hessian and a ridge */
+#define LEAST_FORCING 0.5       /* the tightest aim that they give, in tolerances */
+
+/* ---- Numerical tolerances: these decide what counts as an answer. ---- */
+
+/* When iterations give up. */
+#define MOST_REFINEMENTS 200
+#define MOST_NEWTON_STEPS 500
+#define MOST_REWEIGHTINGS 1000
+#define MOST_BACKTRACKS 30
+#define MOST_STALLS 3   /* at rounding level; four times as many at a set accuracy */
+#define STALL_RANGE 16  /* a GLM's step counts as a stall within so many tolerances */
+#define CONTRACTION 0.9 /* refinement goes on while squared corrections shrink this much */
+
+/* The line search, and Levenberg's damping as a share of the mean curvature. */
+#define VALUE_NOISE 1e-11 /* a smaller relative change of the objective is rounding */
+#define SLOPE_NOISE 1e-10 /* the most, relative to y's size, that is forgiven in a slope */
+#define SHORT_STEP 0.05   /* a shorter step from a fresh Hessian raises the damping */
+#define LEAST_DAMPING 1e-13
+#define CARRIED_DAMPING 1e-9 /* the most that passes from one solve to the next */
+#define MOST_DAMPING 1e3
+#define SHIFT_DAMPING 1e-13  /* keeps a shift-invariant loss's model convex in rounding */
+#define SHIFT_CURVATURE 1e-6 /* holds the shift of an unpenalized feature */
+
+/* Separation: so many steps diverge, and the gradient or the curvature has all but vanished. */
+#define DIVERGING_STEPS 4
+#define CONVERGING_SLOPE 0.1  /* a step that leaves less of its slope is converging */
+#define DIVERGING_SLOPE 0.7   /* one that leaves up to this share is diverging */
+#define TELLING_VIOLATION 100 /* within so many tolerances the slopes are noise */
+#define FLAT_GRADIENT 1e-11   /* relative to y's size */
+#define FLAT_CURVATURE 1e-10  /* relative to y's size */
+
+/* The certificate. */
+#define AIMED_SHARE 0.9        /* of `tol`, which the solver aims for */
+#define TIE_MARGIN 1e-10       /* above the threshold, or tied columns would swap for ever */
+#define SPARSE_TIGHTENING 6    /* an intercept's error shows in columns that are not centred */
+#define SLIGHT_RIDGE 1e-10     /* tiny beside the columns, yet far above rounding */
+#define LEAST_GAP_TOL 1e-9     /* no gap is asked for more than this `tol` would */
+#define KKT_GAP_MARGIN 1.2     /* the κ, in `tol`, up to which the gap needs no pass */
+#define LARGEST_KAPPA 1e-3     /* beyond it, scaling the dual point is no use at the default tol */
+#define TRUSTED_INFLATION 1e10 /* a factor errs by about ε·tr(H⁻¹), and the trace is estimated */
+#define TRUSTED_DAMPING 1e-3   /* times tr(H⁻¹): damping hides any curvature below its own */
+#define DEPENDENCE 1e-9        /* cross-products take a column explained this closely as a copy */
+#define RIDGE_ERROR 1e-4       /* the share to which a ridge's β must be known, despite rounding */
+#define RESOLUTION 1e-11       /* a residual below this share of y's size is an exact fit */
+
+#endif

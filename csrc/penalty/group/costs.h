@@ -1,0 +1,60 @@
+/* The tuning numbers of the group penalty's minimizers. Work is counted in multiply-adds. */
+#ifndef SP_PENALTY_GROUP_COSTS_H
+#define SP_PENALTY_GROUP_COSTS_H
+
+/* ---- Costs and heuristics: these change the time that an answer takes. ---- */
+
+#define ENTRY_MARGIN (1. / 5) /* as in sp_penalty_ops */
+#define EXIT_MARGIN 0.5
+#define LEAST_ADMISSION 16 /* groups let in at once, unless more are nonzero */
+
+/* Block descent. */
+#define CHEAP_ORDER 1000        /* up to this order a factor is always affordable */
+#define LARGEST_HESSIAN 10000   /* the largest order for sweeps on it, and for Newton steps */
+#define LARGEST_FACTOR 12000    /* the largest order for a certificate: about 2 GB */
+#define BLOCK_SPEED 3           /* of a dense block product, over a pass that is bound by memory */
+#define KEEPING_MARGIN 1.2      /* favours sweeps on a Hessian that is already there */
+#define SWEEPS_PER_HESSIAN 100  /* about as many as a GLM's Hessian serves */
+#define EIGEN_COST 3000         /* of the blocks' eigenvectors, per slot */
+#define CROWDED 3               /* coefficients per row at which full steps overshoot */
+#define CROWDED_RELAXATION 0.75 /* the share of each step that is then taken */
+
+/* Newton steps between the sweeps. */
+#define SWEEPS_PER_REVIEW 3 /* of whether they are due */
+#define FORESIGHT 8.0       /* most sweeps foretold per sweep seen: descent often stalls briefly */
+#define NEWTON_PRODUCTS 20  /* with the Hessian in one call; twice that for tied outputs */
+#define NEWTON_AIM 0.3      /* the violation, in tolerances, at which a call ends */
+#define CG_AIM 0.1          /* the violation that conjugate gradients aim for */
+#define LEAST_CG_SHARE 3e-3 /* the least share of the present one that they aim for */
+
+/* The dual Newton method. The first three bound the memory, and the time of one call of LAPACK. */
+#define MOST_DUAL_ROWS 4000
+#define MOST_RAYS 10000
+#define MOST_FILL (1 << 27)  /* zeros stored, since sparse columns are copied in full */
+#define FRESH_STEPS 3        /* that a new factor needs at each λ */
+#define LAMBDAS_PER_FACTOR 8 /* about as many as one serves */
+#define SINGLE_COST 0.6      /* of a float32 product that is bound by memory */
+#define STEP_OVERHEAD 20     /* of a step, per slot and per entry of η */
+#define SWEEP_SLOWDOWN 2     /* sweeps take about this much longer than the products they count */
+#define CLOSER_GUESS 1e4     /* a point that is this much closer replaces descent's guess */
+
+/* ---- Numerical tolerances: these decide what counts as an answer. ---- */
+
+#define MOST_SWEEPS 10000
+#define MOST_NEWTON_CALLS 100
+#define MOST_STEPS_PER_CALL 30
+#define MOST_TRIALS 16         /* of a line search */
+#define MOST_SECULAR_STEPS 100 /* of Newton's method for the length of one group */
+#define SECULAR_TOLERANCE 1e-4 /* their last relative step, which leaves about its square */
+#define LEAST_EIGENVALUE 1e-12 /* over a block's largest: bounds steps along dependent columns */
+#define FACTOR_DAMPING 1e-14   /* raises the diagonal by a little more than a factor's rounding */
+
+#define MOST_DUAL_STEPS 50
+#define MOST_DUAL_STALLS 3
+#define MOST_RENEWALS 3          /* of the factor, in one solve */
+#define MOST_CHECKS 5            /* evaluations in float64, in one solve */
+#define DIVERGENCE 1e3           /* times the least violation so far */
+#define LEAST_ROW_CURVATURE 1e-8 /* over the mean, since each row is divided by its own */
+#define SINGLE_DAMPING 2e-6      /* raises diagonals, to cover single precision's rounding */
+
+#endif

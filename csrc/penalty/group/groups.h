@@ -1,0 +1,89 @@
+/* The penalty λρ·Σ ‖a∘β‖₂, where each norm is over a group's features and all outputs.
+ *
+ * bⱼ/aⱼ² is the same throughout a group, and there are no bounds. An unpenalized feature is a group
+ * of its own, and one that is left out is in none. A group enters and leaves the working set whole,
+ * as a block of slots: feature after feature, each with all its outputs. */
+#ifndef SP_PENALTY_GROUP_GROUPS_H
+#define SP_PENALTY_GROUP_GROUPS_H
+
+#include "path/solver.h"
+#include "penalty/group/costs.h"
+
+/* In the order of `Grouped.choices` in Python. */
+enum {
+    GROUP_BLOCK_DESCENT = SP_FIRST_PENALTY_ROUTE,
+    GROUP_NEWTON,
+    GROUP_DUAL_NEWTON,
+    GROUP_SWEEP_ROWS,
+    GROUP_SWEEP_HESSIAN
+};
+
+/* A group's slots, or an intercept's. Its penalty is threshold·‖γ‖ + ridge·‖γ‖²/2, γ = unit∘β. */
+typedef struct {
+    sp_index first, size, id; /* size 0 is past the end */
+    double threshold_factor, ridge_factor;
+} sp_group;
+
+typedef struct {
+    sp_group *groups;                                /* of the working set */
+    double *unit, *inverse_unit, *inverse_tolerance; /* by slot, and compact for the sweeps' sake */
+    double *inverse_factor;                          /* by feature */
+    sp_index *watched;
+
+    bool by_hessian;  /* whether sweeps use the explicit Hessian, or else the rows */
+    double **spectra; /* by group, then by intercept: its block's eigenvalues and eigenvectors */
+    double credit;    /* work of slow sweeps that has not yet been spent on Newton steps */
+    sp_anderson anderson;
+    struct sp_dual *dual; /* NULL where the dual form is out of reach */
+
+    double *sweep_memory, *newton_memory, *block_memory;
+    const double **pointers, **block_pointers;
+    sp_column *columns;
+} sp_group_state;
+
+static inline sp_group_state *sp_grouped(const sp_solver *s) { return s->state; }
+
+#define SP_FOR_GROUPS(s, group) \
+    for (sp_group *next_ = sp_grouped(s)->groups, group = *next_; group.size; group = *++next_)
+
+static inline double sp_group_threshold(const sp_solver *s, sp_group group) {
+    return s->l1 * group.threshold_factor;
+}
+
+/* ‖γ‖ at the present point. */
+static inline double sp_group_norm(const sp_solver *s, sp_group group) {
+    const double *unit = sp_grouped(s)->unit, *beta = s->set.beta;
+    double sum = 0;
+    for (sp_index i = group.first; i < group.first + group.size; i++)
+        sum += (unit[i] * beta[i]) * (unit[i] * beta[i]);
+    return sqrt(sum);
+}
+
+/* penalty.c. Here and below, `gradient` starts at the group's first slot, and `norm` is its ‖γ‖. */
+void sp_group_read_tolerances(const sp_solver *s, double least);
+double sp_group_violation(const sp_solver *s, sp_group group, const double *gradient, double norm);
+
+/* screen.c */
+double sp_group_largest_lambda(sp_solver *s);
+void sp_group_nominate(sp_solver *s, double slope, double level);
+void sp_group_admit(sp_solver *s, sp_index count, sp_index support);
+
+/* descent.c and block.c */
+bool sp_group_choose_method(sp_solver *s);
+double sp_group_renewal_cost(const sp_solver *s);
+void sp_group_minimize(sp_solver *s);
+void sp_group_measure_blocks(sp_solver *s);
+void sp_group_block_step(sp_solver *s, sp_group group, const double *gradient, double norm,
+                         double *change);
+
+/* newton.c */
+void sp_group_trim_face(sp_solver *s);
+double sp_group_newton_cost(const sp_solver *s);
+bool sp_group_factorize(sp_solver *s, bool insists);
+void sp_group_newton(sp_solver *s);
+
+/* dual.c */
+void sp_group_remember(sp_solver *s);
+bool sp_group_solve_dual(sp_solver *s);
+
+#endif

@@ -1,0 +1,130 @@
+/* The groups outside the working set, judged by ‖g/a‖₂ from the scans' estimates of g. */
+#include "penalty/group/groups.h"
+
+static bool is_outside(const sp_solver *s, sp_index id) {
+    const sp_groups *groups = &s->problem.penalty.groups;
+    return s->screen.threshold[groups->members[groups->starts[id]]] < INFINITY;
+}
+
+/* ‖g/a‖²: as estimated, at most, and extrapolated. */
+typedef struct {
+    double now, bound, ahead;
+} squared_norms;
+
+static inline squared_norms norms_of(const sp_solver *s, sp_index id, double slope) {
+    const sp_groups *groups = &s->problem.penalty.groups;
+    squared_norms sum = {0, 0, 0};
+    for (sp_index k = 0; k < s->n_outputs; k++) {
+        const sp_scan *scan = &s->screen.scans[k];
+        for (sp_index e = groups->starts[id]; e < groups->starts[id + 1]; e++) {
+            sp_index j = groups->members[e];
+            double g = scan->gradient[j], inverse = sp_grouped(s)->inverse_factor[j];
+            double now = g * inverse;
+            double bound = (fabs(g) + sp_scan_radius(scan, j)) * inverse;
+            double ahead = (g + slope * (g - scan->previous[j])) * inverse;
+            sum.now += now * now;
+            sum.bound += bound * bound;
+            sum.ahead += ahead * ahead;
+        }
+    }
+    return sum;
+}
+
+/* Whether `share` of a group's gradient is beyond its tolerance. Raises `kkt` to its length. */
+static bool is_beyond_tolerance(const sp_solver *s, sp_index id, double share, double noise,
+                                double *kkt) {
+    const sp_groups *groups = &s->problem.penalty.groups;
+    double in_tolerances = 0, in_scales = 0;
+    for (sp_index e = groups->starts[id]; e < groups->starts[id + 1]; e++) {
+        sp_variable v = sp_variable_new(s, groups->members[e], 0);
+        sp_update_variable(s, &v, noise);
+        double scale = sp_certificate_scale(s, &v);
+        for (sp_index k = 0; k < s->n_outputs; k++) {
+            double size = share * s->screen.scans[k].gradient[v.feature];
+            if (size == 0) continue;
+            in_tolerances += (size / v.tolerance) * (size / v.tolerance);
+            in_scales += (size / scale) * (size / scale);
+        }
+    }
+    *kkt = SP_MAX(*kkt, sqrt(in_scales));
+    return sqrt(in_tolerances) > 1;
+}
+
+double sp_group_largest_lambda(sp_solver *s) {
+    double largest = 0, kkt = 0, noise = sp_rounding_noise(s);
+    for (sp_index id = 0; id < s->problem.penalty.groups.count; id++) {
+        double size = is_outside(s, id) ? sqrt(norms_of(s, id, 0).now) : 0;
+        if (size > largest && is_beyond_tolerance(s, id, 1, 4 * noise, &kkt)) largest = size;
+    }
+    return largest;
+}
+
+/* Brings the estimates up to date. */
+static void refresh(sp_solver *s) {
+    sp_screen *screen = &s->screen;
+    if (!s->n_rows) {
+        sp_screen_exact(s, 0, NULL);
+        return;
+    }
+    sp_index count = 0;
+    for (sp_index j = 0; j < s->problem.design.n_features; j++) {
+        screen->flagged[count] = j;
+        count += screen->threshold[j] < INFINITY;
+    }
+    for (sp_index k = 0; k < s->n_outputs; k++)
+        sp_scan_estimate_some(s->ctx, &screen->scans[k], sp_residual_of(s, k), screen->flagged,
+                              count);
+}
+
+/* Lists the groups that may violate or enter. Afterwards the estimates of each are exact, or safely
+ * below its threshold. */
+static sp_index watch(sp_solver *s, double slope, double level) {
+    const sp_groups *groups = &s->problem.penalty.groups;
+    sp_index count = 0, n_uncertain = 0;
+    for (sp_index id = 0; id < groups->count; id++) {
+        if (!is_outside(s, id)) continue;
+        squared_norms norms = norms_of(s, id, slope);
+        bool may_violate = norms.bound > s->l1 * s->l1;
+        if (may_violate || norms.ahead > level * level) sp_grouped(s)->watched[count++] = id;
+        if (!may_violate || norms.bound == norms.now) continue;
+        for (sp_index e = groups->starts[id]; e < groups->starts[id + 1]; e++)
+            s->screen.flagged[n_uncertain++] = groups->members[e];
+    }
+    /* A group's radius comes from all outputs, so they take their exact passes together. */
+    bool is_exact = true;
+    for (sp_index k = 0; k < s->n_outputs && n_uncertain && is_exact; k++)
+        is_exact = sp_screen_recheck(s, k, n_uncertain);
+    for (sp_index k = 0; k < s->n_outputs && !is_exact && !s->ctx->status; k++)
+        sp_screen_exact(s, k, NULL);
+    return count;
+}
+
+void sp_group_nominate(sp_solver *s, double slope, double level) {
+    if (!s->screen.is_current) refresh(s);
+    sp_index n_watched = watch(s, slope, level);
+    double noise = sp_rounding_noise(s);
+    for (sp_index c = 0; c < n_watched && !s->ctx->status; c++) {
+        sp_index id = sp_grouped(s)->watched[c];
+        squared_norms norms = norms_of(s, id, slope);
+        double now = sqrt(norms.now), ahead = sqrt(norms.ahead);
+        if (now > s->l1 && is_beyond_tolerance(s, id, 1 - s->l1 / now, noise, &s->screen.kkt)) {
+            sp_screen_nominate(s, id, now, true);
+        } else if (ahead > level) {
+            sp_screen_nominate(s, id, ahead, false);
+        }
+    }
+}
+
+void sp_group_admit(sp_solver *s, sp_index count, sp_index support) {
+    const sp_groups *groups = &s->problem.penalty.groups;
+    sp_index n_positions = 0;
+    if (s->l1 > 0) count = SP_MIN(count, SP_MAX(LEAST_ADMISSION, support));
+    for (sp_index c = 0; c < count; c++) {
+        sp_index id = s->screen.candidates[c].id;
+        for (sp_index e = groups->starts[id]; e < groups->starts[id + 1]; e++) {
+            for (sp_index k = 0; k < s->n_outputs; k++)
+                s->screen.flagged[n_positions++] = groups->members[e] * s->n_outputs + k;
+        }
+    }
+    sp_set_admit(s, s->screen.flagged, n_positions);
+}

@@ -1,0 +1,67 @@
+/* The tuning numbers of the ℓ1 penalty's minimizers. Work is counted in multiply-adds. */
+#ifndef SP_PENALTY_L1_COSTS_H
+#define SP_PENALTY_L1_COSTS_H
+
+/* ---- Costs and heuristics: these change the time that an answer takes. ---- */
+
+#define ENTRY_MARGIN (1. / 3) /* as in sp_penalty_ops */
+#define EXIT_MARGIN 1
+#define LEAST_ADMISSION 32 /* violators let in at once, unless the support is larger */
+
+/* The choice of method. */
+#define SMALL_ORDER 256        /* up to this order a factor is always affordable */
+#define UNPENALIZED_ORDER 1000 /* the same (about 10 ms) where only a factor proves a fit */
+#define LARGEST_ORDER 12000    /* beyond it a factor would need over 2 GB */
+#define BLOCK_SPEED 3          /* of a block product, over a pass that is bound by memory */
+#define DUAL_CROSSOVER 1.6     /* features per row: every change of support makes the dual stale */
+#define DUAL_MARGIN 16         /* features beyond that */
+#define LONG_STEP 0.82         /* a ratio of λ across which no factor with a ridge lasts */
+#define SWITCHING_MARGIN 3     /* by which descent must seem to win, if that loses the factor */
+#define RESCUE_PASSES 400      /* that descent gets after the active-set method has failed */
+/* The share of a factor's building that each λ repeats. A twentieth of the support is new. */
+#define UPKEEP 0.1
+#define UPKEEP_OF_GLM 0.4
+#define UPKEEP_OF_LONG_STEP 0.7
+#define ROUNDS_PER_LAMBDA 3  /* of the active-set method; twice as many for a GLM */
+#define ROUND_COST 1.5       /* of each, in support² */
+#define RIDGE_ROUND_COST 3.5 /* the same with conjugate gradients */
+
+/* A stale factor. */
+#define REFACTOR_SPEED 10 /* a new one costs order/REFACTOR_SPEED solves */
+#define REFACTOR_SOLVES 6 /* solves added to that */
+#define STALE_SOLVES 4    /* that an old one needs at each λ; thrice that to rounding level */
+#define RIDGE_RANGE 4     /* it serves while the ridge is within this ratio of its own */
+
+/* The active-set method. */
+#define HASTY_ROUNDS 20  /* after so many, variables join only when the face is solved */
+#define ROUGH_GAIN 25    /* an iterative solve gains this much while the face still changes */
+#define TRACKING_COST 32 /* of a column of the packed Hessian: a cache line per entry */
+
+/* Coordinate descent. */
+#define SWEEPS_PER_EXTRAPOLATION 4
+#define NEAR_THRESHOLD 0.9 /* a zero whose gradient is below this share of it is not visited */
+
+/* ---- Numerical tolerances: these decide what counts as an answer. ---- */
+
+#define MOST_SWEEPS 20000
+#define MOST_CG_STEPS 60
+#define MOST_DUAL_ROUNDS 200
+#define MOST_FACE_REFINEMENTS 3
+#define NOISE_DRIFT 1.5 /* the change in the rounding noise that tolerances follow */
+
+/* A column that the others explain to within LEAST_PIVOT enters only when forced. Treating its
+ * pivot as zero would be wrong on near-duplicates. Instead the whole diagonal is raised by a little
+ * more than the rounding in the factor, which keeps it positive; later rounds make up for that. */
+#define LEAST_PIVOT 1e-7
+#define FACTOR_DAMPING 1e-14
+#define DEPENDENT_PIVOT 1e-9     /* a forced column below this makes the face singular */
+#define LEAST_CURVATURE 1e-12    /* the share of a column's curvature that centring must leave */
+#define CANCELLED_CURVATURE 1e-9 /* the same for the curvature along a bent step */
+
+/* The dual form loses digits to its condition number. */
+#define DUAL_CONDITION 1e7        /* the most, where the primal form is cheap */
+#define LARGE_DUAL_CONDITION 1e11 /* the most, where it is not */
+#define FREE_CONDITION 1e3        /* unpenalized features count as this much more */
+#define FREE_RIDGE 1e-4 /* their ridge there, over the curvature and the condition number */
+
+#endif

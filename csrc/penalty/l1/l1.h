@@ -1,0 +1,92 @@
+/* The penalty λρ·Σ aⱼ|βⱼ|, within bounds. strategy.c minimizes each model by an active-set method
+ * or by coordinate descent. */
+#ifndef SP_PENALTY_L1_H
+#define SP_PENALTY_L1_H
+
+#include "path/solver.h"
+#include "penalty/l1/costs.h"
+
+/* In the order of `L1.choices` in Python. */
+enum {
+    L1_ACTIVE_SET = SP_FIRST_PENALTY_ROUTE,
+    L1_DUAL_FORM,
+    L1_COORDINATE_DESCENT,
+    L1_RESCUE,
+    L1_FRESH_FACTOR,
+    L1_STALE_FACTOR,
+    L1_RECOMPUTED_GRADIENT,
+    L1_TRACKED_GRADIENT
+};
+
+/* The variables that descent visits, output by output, with copies of their sparse columns. */
+typedef struct {
+    struct sp_visit *visits;
+    sp_index *output_start;
+    int32_t *rows;
+    double *values, *weighted;
+    double cost; /* of one sweep */
+} sp_sweep;
+
+typedef struct {
+    double descent_waste; /* the work that a factor would have saved */
+    bool is_on_trial;     /* descent is the method, but the factor is kept until descent has won */
+
+    bool has_expectations; /* the variables' expected gradients are yet to be used */
+    int last_rounds;       /* of the active-set method, at the last λ */
+    sp_candidate *candidates;
+    double ridge;    /* the λ(1 − ρ) that the factor was made for */
+    double *vectors; /* of conjugate gradients */
+
+    double *kernel;     /* rows × rows, for the dual form, */
+    double *diagonal;   /* and the loss's Hessian that it was made for */
+    double free_factor; /* stands in for the ridge factor of an unpenalized variable there */
+    bool kernel_changed;
+
+    sp_sweep sweep;
+    sp_anderson anderson;
+} sp_l1_state;
+
+static inline sp_l1_state *sp_l1(const sp_solver *s) { return s->state; }
+
+/* Minus the derivative of the model's objective in a variable of the face. */
+static inline double sp_face_residual(const sp_working_set *set, sp_index slot) {
+    const sp_variable *v = &set->variables[slot];
+    return set->gradient[slot] - v->l2 * set->beta[slot] - v->sign * v->l1;
+}
+
+/* strategy.c */
+bool sp_l1_choose_method(sp_solver *s);
+void sp_l1_minimize(sp_solver *s);
+double sp_l1_renewal_cost(const sp_solver *s);
+bool sp_l1_factorize(sp_solver *s, bool insists);
+
+/* active_set.c and coordinate.c. Each minimizes the model to tolerance, or returns false. */
+bool sp_active_set_minimize(sp_solver *s);
+bool sp_coordinate_minimize(sp_solver *s, double budget);
+void sp_active_set_resume(sp_solver *s);
+
+/* projected_step.c */
+bool sp_tracks_gradient(sp_solver *s, sp_index n_moves);
+void sp_track_gradient(sp_solver *s, sp_index slot, double change);
+sp_index sp_take_projected_step(sp_solver *s);
+
+/* system.c and dual_system.c */
+void sp_system_clear(sp_solver *s);
+bool sp_system_refactors(sp_solver *s);
+void sp_system_prepare(sp_solver *s);
+sp_index sp_system_add(sp_solver *s, const sp_index *slots, sp_index count, bool force);
+void sp_system_drop_marked(sp_solver *s);
+void sp_system_solve(sp_solver *s, double *x, double tolerance);
+void sp_system_iterate(sp_solver *s, double *x, double tolerance);
+double sp_dual_condition(const sp_solver *s);
+void sp_dual_update(sp_solver *s, const sp_index *slots, sp_index count, double direction);
+bool sp_dual_reweigh(sp_solver *s);
+void sp_dual_solve(sp_solver *s, double *x, double tolerance);
+
+/* sweep.c */
+void sp_measure_curvatures(sp_solver *s);
+void sp_sweep_plan(sp_solver *s);
+bool sp_sweep_run(sp_solver *s, sp_index output, double *r);
+void sp_sweep_multiply(sp_solver *s, sp_index output, const double *change, double *out);
+
+#endif

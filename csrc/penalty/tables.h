@@ -1,0 +1,19 @@
+/* The penalties that the path driver can be given, by name. */
+#ifndef SP_PENALTY_TABLES_H
+#define SP_PENALTY_TABLES_H
+
+#include <string.h>
+
+#include "path/penalty.h"
+
+sp_penalty_ops sp_l1_penalty(void);
+sp_penalty_ops sp_group_penalty(void);
+
+/* All NULL if there is none of that name. */
+static inline sp_penalty_ops sp_penalty_named(const char *name) {
+    if (!strcmp(name, "l1")) return sp_l1_penalty();
+    if (!strcmp(name, "group")) return sp_group_penalty();
+    return (sp_penalty_ops){0};
+}
+
+#endif
