@@ -27,10 +27,13 @@
 #define RIDGE_ROUND_COST 3.5 /* the same with conjugate gradients */
 
 /* A stale factor. */
-#define REFACTOR_SPEED 10 /* a new one costs order/REFACTOR_SPEED solves */
-#define REFACTOR_SOLVES 6 /* solves added to that */
-#define STALE_SOLVES 4    /* that an old one needs at each λ; thrice that to rounding level */
-#define RIDGE_RANGE 4     /* it serves while the ridge is within this ratio of its own */
+#define REFACTOR_SPEED 10      /* a new one costs order/REFACTOR_SPEED solves */
+#define REFACTOR_SOLVES 6      /* solves added to that */
+#define STALE_SOLVES 4         /* that an old one needs at each λ; thrice that to rounding level */
+#define RIDGE_RANGE 4          /* it serves while the ridge is within this ratio of its own */
+#define SLOTS_PER_LAMBDA 120   /* a factor lasts one λ for each so many variables */
+#define SHORT_LAMBDA_STEP 0.85 /* the ratio of λ above which it is made for a later ridge */
+#define LEAST_RIDGE_SHARE 0.5  /* the least share of the present ridge that it is made for */
 
 /* The active-set method. */
 #define HASTY_ROUNDS 20  /* after so many, variables join only when the face is solved */

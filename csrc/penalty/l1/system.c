@@ -20,11 +20,22 @@ bool sp_system_refactors(sp_solver *s) {
     return sp_takes_route(s, L1_FRESH_FACTOR, L1_STALE_FACTOR, is_cheaper);
 }
 
+/* The ridge for a new factor. A large one will serve several more λ, and serves them best from the
+ * middle. */
+static double lasting_ridge(const sp_solver *s) {
+    if (s->accuracy == 0 || s->past.count == 0 || !s->is_quadratic) return s->l2;
+    double ratio = s->lambda / s->past.lambda[0];
+    double steps = (double)s->set.size / SLOTS_PER_LAMBDA;
+    bool lasts = ratio > SHORT_LAMBDA_STEP && ratio < 1 && steps > 1;
+    if (!lasts || sp_is_forced(s, L1_FRESH_FACTOR)) return s->l2;
+    return s->l2 * SP_MAX(pow(ratio, steps), LEAST_RIDGE_SHARE);
+}
+
 void sp_system_prepare(sp_solver *s) {
     if (s->method == SP_BY_DUAL_FACTOR) return;
     sp_hessian_extend(s);
     if (sp_l1(s)->ridge != s->l2 && sp_system_refactors(s)) sp_system_clear(s);
-    if (s->face.size == 0) sp_l1(s)->ridge = s->l2;
+    if (s->face.size == 0) sp_l1(s)->ridge = lasting_ridge(s);
 }
 
 static void append_block(sp_solver *s, const sp_index *slots, sp_index count, bool force) {
