@@ -94,8 +94,8 @@ static kkt measure_kkt(sp_solver *s) {
     const sp_working_set *set = &s->set;
     kkt worst = {s->screen.kkt, SP_MIN(s->screen.kkt, s->problem.tol), sp_rounding_floor(s)};
     s->ops->read_violations(s);
-    for (sp_index i = 0; i < set->size; i += set->variables[i].block_size)
-        add_block(s, &worst, set->variables + i, set->violation + i, set->variables[i].block_size);
+    for (sp_index i = 0; i < set->size; i += sp_block_size(s, i))
+        add_block(s, &worst, set->variables + i, set->violation + i, sp_block_size(s, i));
     return worst;
 }
 

@@ -149,7 +149,7 @@ static terms gather(sp_solver *s, double trace, bool by_face, double most_kappa)
     double largest = 0;
     for (sp_index i = 0; i < set->size;) {
         double squares = 0;
-        for (sp_index end = i + set->variables[i].block_size; i < end; i++) {
+        for (sp_index end = i + sp_block_size(s, i); i < end; i++) {
             bool is_free = !by_face && i < s->n_free;
             if (!by_face || !is_in_factor(s, i, in_face))
                 set->scratch[i] = add_variable(&t, &set->variables[i], set->violation[i], is_free);

@@ -119,8 +119,7 @@ void sp_screen_nominate(sp_solver *s, sp_index id, double key, bool violates) {
 static void admit_candidates(sp_solver *s) {
     const sp_working_set *set = &s->set;
     sp_index support = 0;
-    for (sp_index i = 0; i < set->size; i += set->variables[i].block_size)
-        support += set->beta[i] != 0;
+    for (sp_index i = 0; i < set->size; i += sp_block_size(s, i)) support += set->beta[i] != 0;
     sp_sort_candidates(s->screen.candidates, s->screen.n_candidates);
     if (!s->ctx->status) s->ops->admit(s, s->screen.n_candidates, support);
     s->screen.n_candidates = 0;

@@ -159,6 +159,12 @@ static inline bool sp_is_l1_norm(const sp_solver *s) {
     return s->ops->is_separable && !s->ops->reweight;
 }
 
+/* Of the block that starts at this slot. The test spares a loop a chain of dependent loads. */
+static inline sp_index sp_block_size(const sp_solver *s, sp_index first) {
+    if (s->ops->is_separable) return 1;
+    return s->set.variables[first].block_size;
+}
+
 /* Of η, or of the residual. */
 static inline sp_index sp_eta_size(const sp_solver *s) { return s->n_rows * s->n_outputs; }
 
@@ -168,8 +174,10 @@ static inline double *sp_residual_of(const sp_solver *s, sp_index output) {
 
 /* The size of the gradient of a feature at zero, or minus that if a bound keeps it there. */
 static inline double sp_feasible_gradient(const sp_solver *s, sp_index feature, double gradient) {
-    const double *bound = gradient > 0 ? s->problem.penalty.upper : s->problem.penalty.lower;
-    return s->problem.penalty.lower && bound[feature] == 0 ? -fabs(gradient) : fabs(gradient);
+    const sp_penalty *penalty = &s->problem.penalty;
+    if (!penalty->lower) return fabs(gradient);
+    const double *bound = gradient > 0 ? penalty->upper : penalty->lower;
+    return bound[feature] == 0 ? -fabs(gradient) : fabs(gradient);
 }
 
 /* working_set.c */

@@ -129,9 +129,10 @@ static void keep_slots(sp_solver *s, sp_index *kept, sp_index count) {
 }
 
 /* Whether a block is zero, and its extrapolated gradient g has ‖g/l1_factor‖ < level. */
-static bool is_idle(const sp_working_set *set, sp_index first, double slope, double level) {
+static bool is_idle(const sp_solver *s, sp_index first, double slope, double level) {
+    const sp_working_set *set = &s->set;
     double squares = 0;
-    for (sp_index i = first; i < first + set->variables[first].block_size; i++) {
+    for (sp_index i = first; i < first + sp_block_size(s, first); i++) {
         const sp_variable *v = &set->variables[i];
         if (v->in_face || set->beta[i] != 0) return false;
         double expected = set->gradient[i] + slope * (set->gradient[i] - v->last_gradient);
@@ -146,8 +147,8 @@ void sp_set_evict(sp_solver *s, double slope, double level) {
     sp_working_set *set = &s->set;
     sp_index n_kept = 0, n_idle = 0, *idle = s->screen.flagged;
     for (sp_index i = 0; i < set->size;) {
-        bool leaves = is_idle(set, i, slope, level);
-        for (sp_index end = i + set->variables[i].block_size; i < end; i++) {
+        bool leaves = is_idle(s, i, slope, level);
+        for (sp_index end = i + sp_block_size(s, i); i < end; i++) {
             sp_index feature = set->variables[i].feature;
             if (s->n_rows && feature != SP_INTERCEPT) sp_columns_touch(&s->columns, feature);
             if (leaves) idle[n_idle++] = i;
