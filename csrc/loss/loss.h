@@ -31,7 +31,6 @@ typedef struct {
 
 /* NULL if there is none of that name. */
 const sp_family *sp_family_named(const char *name);
-#define SP_GAUSSIAN sp_family_named("gaussian")
 
 typedef struct {
     const sp_family *family;
