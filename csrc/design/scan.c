@@ -54,8 +54,7 @@ static void copy(double *to, const double *from, sp_index count) {
 
 static void exact_products(sp_context *ctx, sp_scan *scan, sp_selection features, const double *r,
                            double *out) {
-    sp_scan *owner = scan->lender ? scan->lender : scan;
-    sp_view z = sp_design_view(scan->design, &owner->workspace);
+    sp_view z = sp_design_view(scan->design, &scan->workspace);
     z.matrix->ops->products(ctx, z, features, &r, 1, out);
     scan->a = scan->b = 0;
 }

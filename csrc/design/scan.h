@@ -26,8 +26,7 @@ typedef struct sp_scan {
     double screens, spent;       /* since the last pass: calls of sp_scan_screen, and their cost */
     double *scratch;
     int16_t *rounded;
-    void *workspace;        /* as in sp_view */
-    struct sp_scan *lender; /* another scan of this design whose `workspace` is used, or NULL */
+    void *workspace; /* as in sp_view */
 } sp_scan;
 
 /* `weights` are those under which the design's columns have mean square 1. */

@@ -17,7 +17,6 @@ typedef struct {
     const struct sp_matrix_ops *ops;
     sp_index n_rows, n_columns;
     bool has_sparse_columns; /* whether `fetch` may return one */
-    const int64_t *starts;   /* not NULL if has_sparse_columns; read that instead */
 } sp_matrix;
 
 /* The matrix Z of columns zⱼ = (xⱼ − centreⱼ)·gainⱼ, on some rows of X. */

@@ -196,6 +196,6 @@ static const sp_matrix_ops OPS = {
 
 sp_sparse sp_sparse_new(sp_index n_rows, sp_index n_columns, const double *values,
                         const int64_t *starts, const int32_t *rows) {
-    sp_matrix base = {&OPS, n_rows, n_columns, .has_sparse_columns = true, .starts = starts};
+    sp_matrix base = {&OPS, n_rows, n_columns, .has_sparse_columns = true};
     return (sp_sparse){base, values, starts, rows};
 }

@@ -19,7 +19,6 @@ void sp_screen_init(sp_solver *s) {
     }
     for (sp_index k = 0; k < s->n_outputs && !s->ctx->status; k++) {
         screen->scans[k] = sp_scan_new(s->ctx, &s->problem.design, s->problem.response.weights);
-        screen->scans[k].lender = screen->scans;
         sp_assign(screen->threshold + k * p, factor, p);
     }
 }

@@ -16,24 +16,31 @@ def data(request, rng):
     return X, X[:, :3].sum(axis=1) + rng.normal(size=len(X))
 
 
-@pytest.mark.parametrize("route", ["lasso data/rows", "lasso data/gram"])
+@pytest.mark.parametrize("route", ["lasso_data/rows", "lasso_data/gram"])
 def test_the_lasso(data, route):
     with trace(route) as taken:
         fit = sp.lasso(*data, 0.1, standardize=False)
-    assert {name for name in taken if name.startswith("lasso data/")} == {route}
+    assert {name for name in taken if name.startswith("lasso_data/")} == {route}
     assert_allclose(fit.coef, linear_model.Lasso(0.1, tol=1e-14).fit(*data).coef_, atol=1e-9)
 
 
-@pytest.mark.parametrize("route", ["stepwise data/rows", "stepwise data/gram"])
+def test_one_lambda_starts_again_from_the_gram_matrix_once_many_features_are_active(data):
+    with trace("lasso_data/rows_first") as taken:
+        fit = sp.lasso(*data, 0.1, standardize=False)
+    assert {"lasso_data/rows_first", "lasso_data/gram"} <= taken
+    assert_allclose(fit.coef, linear_model.Lasso(0.1, tol=1e-14).fit(*data).coef_, atol=1e-9)
+
+
+@pytest.mark.parametrize("route", ["stepwise_data/rows", "stepwise_data/gram"])
 def test_lars(data, route):
     with trace(route) as taken:
         path = sp.lars_path(*data, max_steps=6, **PLAIN)
-    assert {name for name in taken if name.startswith("stepwise data/")} == {route}
+    assert {name for name in taken if name.startswith("stepwise_data/")} == {route}
     assert_allclose(
         path.coef.T, linear_model.lars_path(*data, method="lasso", max_iter=6)[2], atol=1e-9
     )
 
 
 def test_an_unknown_route_is_refused():
-    with pytest.raises(ValueError, match="no such routes"), trace("lasso data/magic"):
+    with pytest.raises(ValueError, match="no such routes"), trace("lasso_data/magic"):
         pass

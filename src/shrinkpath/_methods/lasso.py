@@ -21,10 +21,10 @@ from shrinkpath._input.penalty import (
 )
 from shrinkpath._input.resolution import MOMENTS_ADVICE
 from shrinkpath._input.workload import threads_for
-from shrinkpath._methods.elastic_net import ElasticNetSolver
+from shrinkpath._methods.elastic_net import ElasticNetSolver, Outgrown
 from shrinkpath._methods.lasso_grid import solve_automatic_grid
 from shrinkpath._methods.lasso_method import Lasso
-from shrinkpath._methods.lasso_plan import choose_plan
+from shrinkpath._methods.lasso_plan import choose_plan, gram_plan
 from shrinkpath._methods.scaled_penalty import Settings
 from shrinkpath._output.progress import progress_bar
 from shrinkpath._results.cox import CoxPath
@@ -149,14 +149,18 @@ def lasso_path(
         threads_for(n_threads, data.shape),
         progress_bar(as_flag("progress", progress), len(grid), "λ") as tick,
     ):
-        data, design, response = choose_plan(data, settings, grid, lambdas is None, max_nonzero)
+        plan = choose_plan(data, settings, grid, lambdas is None, max_nonzero)
         to_solve = settings if grid[0] > 0 else _with_references(settings, data.schema)
-        solver = ElasticNetSolver(design, response, to_solve, tick)
-        if lambdas is None:
-            may_stretch = lambda_min_ratio is None
-            solutions = solve_automatic_grid(solver, grid, max_nonzero, data, may_stretch)
-        else:
-            solutions = solver.solve(grid)
+        solver = ElasticNetSolver(plan.design, plan.response, to_solve, tick)
+        try:
+            if lambdas is None:
+                may_stretch = lambda_min_ratio is None
+                solutions = solve_automatic_grid(solver, grid, max_nonzero, data, may_stretch)
+            else:
+                solutions = solver.solve(grid, largest_set=plan.largest_set)
+        except Outgrown:
+            plan = gram_plan(data, settings)
+            solutions = ElasticNetSolver(plan.design, plan.response, to_solve, tick).solve(grid)
     advice = _advice(solutions, solver.separating, data)
     report_unconverged(solutions.index, solutions.converged, advice)
     model = Model(
@@ -164,14 +168,14 @@ def lasso_path(
         schema=data.schema,
         family=data.family,
         has_intercept=settings.fit_intercept and data.family.has_intercept,
-        scale=design.penalty_scale(settings.standardize),
-        column_sd=design.sd,
+        scale=plan.design.penalty_scale(settings.standardize),
+        column_sd=plan.design.sd,
         penalty_factor=settings.penalty_factor,
         has_offset=data.has_offset,
         is_bounded=bounded_features(settings.bounds),
     )
     kind = CoxPath if data.family.is_survival else Path
-    return kind(model, solutions, Problem(Lasso(settings), data))
+    return kind(model, solutions, Problem(Lasso(settings), plan.data))
 
 
 def lasso(X: Any, y: Any = None, lam: float | None = None, **options: Any) -> Fit:

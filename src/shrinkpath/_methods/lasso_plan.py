@@ -12,7 +12,7 @@ from shrinkpath._methods.response import Response, prepare
 from shrinkpath._methods.scaled_penalty import Settings
 from shrinkpath._types import FloatArray
 
-LASSO_DATA = Choice("lasso data", "rows", "gram")
+LASSO_DATA = Choice("lasso_data", "rows", "gram", "rows_first")
 
 # A path makes about this many passes over a sparse X: a fixed number, and some for each λ.
 _PASSES, _PASSES_PER_LAMBDA = 30, 3
@@ -22,39 +22,47 @@ _NARROW, _NARROW_PER_LAMBDA = 150, 2
 _DEEP = 2e-3
 # Least squares is refined from real residuals, which a Gram matrix cannot give, up to this work.
 _CHEAP_LEAST_SQUARES = 1e9
-# Correlated features all look promising, however few will enter. So from this many columns on, one
-# λ that is not deep goes by the rows. On 500 and 1,500 columns that took 0.04 to 1.9 times as long.
-_WIDE_FOR_ONE_LAMBDA = 314
+# Correlated features all look promising, however few will enter, so one λ tries the rows first, if
+# they can hold this many. On 20,000 and 40,000 rows, starting again from the Gram matrix was up to
+# 2.2 times as fast as going on, and the rows up to 25 times as fast as the Gram matrix.
+_LEAST_TRIED = 32
+_WORK_PER_ACTIVE = 750  # Each row costs about 750k + k²/2 operations with k features active.
 
 
 class Plan(NamedTuple):
     data: Data
     design: Design
     response: Response
+    largest_set: int | None = None  # past this many variables, start again with `gram_plan`
 
 
 def choose_plan(
     data: Data, settings: Settings, grid: FloatArray, is_relative: bool, max_nonzero: int | None
 ) -> Plan:
     """The Gram matrix if this grid will use much of it, else the rows."""
-
-    def plan(given: Data) -> Plan:
-        return Plan(given, *prepare(given, settings.fit_intercept, with_sketch=True))
-
-    if not isinstance(data, Rows):
-        return plan(data)
-    route = "rows"
-    if data.family.is_quadratic and data.observations.y.ndim == 1:
+    route: str | None = "rows"
+    if data.moments is not None:
+        route = "gram"
+    elif isinstance(data, Rows) and data.family.is_quadratic and data.observations.y.ndim == 1:
         route = LASSO_DATA.forced() or _route_by_shape(data, grid, max_nonzero)
-    by_rows = None if route == "gram" else plan(data)
-    if by_rows is not None and route == "undecided":
-        is_dense = _has_large_support(by_rows.design, settings, grid, is_relative, max_nonzero)
-        route = "gram" if is_dense else "rows"
+    if route == "gram":
+        return gram_plan(data, settings)
+    plan = Plan(data, *prepare(data, settings.fit_intercept, with_sketch=True))
+    route = route or _route_by_support(plan.design, settings, grid, is_relative, max_nonzero)
+    if route == "gram":
+        return gram_plan(data, settings)
     LASSO_DATA.record(route)
-    return by_rows if by_rows is not None and route == "rows" else plan(data.with_moments())
+    return plan if route == "rows" else plan._replace(largest_set=_break_even_size(data.n_features))
 
 
-def _route_by_shape(data: Rows, grid: FloatArray, max_nonzero: int | None) -> str:
+def gram_plan(data: Data, settings: Settings) -> Plan:
+    LASSO_DATA.record("gram")
+    if isinstance(data, Rows):
+        data = data.with_moments()
+    return Plan(data, *prepare(data, settings.fit_intercept))
+
+
+def _route_by_shape(data: Rows, grid: FloatArray, max_nonzero: int | None) -> str | None:
     n, p = data.n_rows, data.n_features
     if p > n or not data.allows_gram(_PASSES + _PASSES_PER_LAMBDA * len(grid)):
         return "rows"
@@ -62,17 +70,23 @@ def _route_by_shape(data: Rows, grid: FloatArray, max_nonzero: int | None) -> st
         return "rows"
     is_narrow = p <= _NARROW + _NARROW_PER_LAMBDA * len(grid)
     goes_deep = grid[-1] <= _DEEP * grid[0] and (max_nonzero is None or 3 * max_nonzero > p)
-    return "gram" if is_narrow or goes_deep else "undecided"
+    return "gram" if is_narrow or goes_deep else None
 
 
-def _has_large_support(
+def _route_by_support(
     design: Design, settings: Settings, grid: FloatArray, is_relative: bool, max_nonzero: int | None
-) -> bool:
-    """Whether half of the features have a marginal correlation above the last λ."""
+) -> str:
+    """The Gram matrix if half of the features have a marginal correlation above the last λ."""
     assert design.products is not None
     marginal = np.abs(design.products) / design.penalty_scale(settings.standardize)
     p = len(marginal)
     threshold = grid[-1] * (marginal.max() if is_relative else settings.l1_ratio)
-    if len(grid) == 1 and threshold > _DEEP * marginal.max() and p >= _WIDE_FOR_ONE_LAMBDA:
-        return False
-    return 2 * min(int((marginal > threshold).sum()), max_nonzero or p) >= p
+    if 2 * min(int((marginal > threshold).sum()), max_nonzero or p) < p:
+        return "rows"
+    is_worth_trying = threshold > _DEEP * marginal.max() and _break_even_size(p) >= _LEAST_TRIED
+    return "rows_first" if len(grid) == 1 and is_worth_trying else "gram"
+
+
+def _break_even_size(p: int) -> int:
+    """The number of active features at which the rows cost half the Gram matrix's p²/2."""
+    return max(int(np.hypot(_WORK_PER_ACTIVE, p / np.sqrt(2)) - _WORK_PER_ACTIVE), 1)

@@ -66,7 +66,7 @@ def marginal_path(
     coding = Coding(settings.fit_intercept)
     data = read_rows(X, y, sample_weight, coding, None, Gaussian())
     with threads_for(None, data.shape):
-        planned, design, _ = choose_plan(data, settings, _LIKE_GRID, True, most)
+        planned, design, *_ = choose_plan(data, settings, _LIKE_GRID, True, most)
         assert isinstance(planned, Rows)
         order = _ranking(design, settings.fit_intercept)
         possible = min(len(order), data.n_rows - settings.fit_intercept)

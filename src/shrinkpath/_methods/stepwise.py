@@ -18,7 +18,7 @@ from shrinkpath._results.solutions import Model, Solutions
 from shrinkpath._results.steps import StepCoefficients
 from shrinkpath._types import FloatArray, IndexArray
 
-STEPWISE_DATA = Choice("stepwise data", "rows", "gram")
+STEPWISE_DATA = Choice("stepwise_data", "rows", "gram")
 
 _NARROW = 150  # Up to this many columns, the Gram matrix costs less than the fewest steps.
 _PASSES = 100  # A path makes about this many passes over a sparse X, and one for each column.
