@@ -105,6 +105,15 @@ def add_square(upper: FloatArray, block: FloatArray, axis: int) -> None:
     interruptible(lambda: call_fortran("dsyrk", *arguments), n * n * depth / 8)
 
 
+def symmetric_times(upper: FloatArray, vector: FloatArray) -> FloatArray:
+    """The product with the symmetric matrix that has this upper triangle, in Fortran order."""
+    n = len(vector)
+    assert upper.shape == (n, n) and upper.dtype == vector.dtype == np.float64
+    product = np.zeros(n)
+    call_fortran("dsymv", "U", n, 1.0, upper, max(n, 1), vector, 1, 0.0, product, 1)
+    return product
+
+
 def add_rows(triangle: FloatArray, block: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Makes R, in Fortran order, that of [R; block]. Returns the reflectors, for `dtpmqrt`."""
     v, stride = _own(block)

@@ -36,6 +36,10 @@ class Saturation(NamedTuple):
     deviance_ratio: float = np.inf
     n_nonzero: int = 0
 
+    @property
+    def reason(self) -> str:
+        return f"the fit explains {self.deviance_ratio:.1%} of the deviance"
+
 
 class Remainder(NamedTuple):
     """What the last point leaves unexplained, on the scale of the design's columns."""
@@ -122,7 +126,7 @@ class ElasticNetSolver:
         reasons = (
             None,
             f"the next λ has more than max_nonzero={max_nonzero} features",
-            f"the fit explains {saturation.deviance_ratio:.1%} of the deviance",
+            saturation.reason,
         )
         solutions = self._solutions(grid, found, self.settings.is_lasso, reasons[stop])
         points = found[0]

@@ -26,6 +26,7 @@ from shrinkpath._methods.lasso_grid import solve_automatic_grid
 from shrinkpath._methods.lasso_method import Lasso
 from shrinkpath._methods.lasso_plan import choose_plan, gram_plan
 from shrinkpath._methods.scaled_penalty import Settings
+from shrinkpath._methods.smooth.solver import make_solver
 from shrinkpath._output.progress import progress_bar
 from shrinkpath._results.cox import CoxPath
 from shrinkpath._results.fit import Fit
@@ -151,7 +152,7 @@ def lasso_path(
     ):
         plan = choose_plan(data, settings, grid, lambdas is None, max_nonzero)
         to_solve = settings if grid[0] > 0 else _with_references(settings, data.schema)
-        solver = ElasticNetSolver(plan.design, plan.response, to_solve, tick)
+        solver = make_solver(plan.design, plan.response, to_solve, tick)
         try:
             if lambdas is None:
                 may_stretch = lambda_min_ratio is None

@@ -95,7 +95,7 @@ def solve_automatic_grid(
 
 def _resumed(solver: ElasticNetSolver, solutions: Solutions | None) -> ElasticNetSolver:
     """Another solver of the same problem, at the last of these points if there are any."""
-    other = ElasticNetSolver(solver.design, solver.response, solver.settings)
+    other = type(solver)(solver.design, solver.response, solver.settings)
     if solutions is not None:
         other.start_from(solutions.point(len(solutions) - 1))
     return other

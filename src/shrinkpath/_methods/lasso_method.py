@@ -13,11 +13,11 @@ from shrinkpath._methods.degrees_of_freedom import (
     likelihood_df,
     loss_hessian,
 )
-from shrinkpath._methods.elastic_net import ElasticNetSolver
 from shrinkpath._methods.groups import group_trace, group_weights
 from shrinkpath._methods.noise import RegressionMethod
 from shrinkpath._methods.response import prepare
 from shrinkpath._methods.scaled_penalty import Settings
+from shrinkpath._methods.smooth.solver import make_solver
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import FloatArray
 
@@ -31,7 +31,8 @@ class Lasso(RegressionMethod):
     def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:
         settings = self.settings
         is_far = start is None or grid[-1] < start.index[0] / _NEAR
-        solver = ElasticNetSolver(*prepare(data, settings.fit_intercept, is_far), settings)
+        with_sketch = is_far and settings.l1_ratio > 0
+        solver = make_solver(*prepare(data, settings.fit_intercept, with_sketch), settings)
         if start is not None and start.index[0] * settings.l1_ratio < solver.largest_lambda:
             solver.start_from(start)
         return solver.solve(grid)

@@ -47,7 +47,7 @@ def choose_plan(
         route = LASSO_DATA.forced() or _route_by_shape(data, grid, max_nonzero)
     if route == "gram":
         return gram_plan(data, settings)
-    plan = Plan(data, *prepare(data, settings.fit_intercept, with_sketch=True))
+    plan = Plan(data, *prepare(data, settings.fit_intercept, with_sketch=settings.l1_ratio > 0))
     route = route or _route_by_support(plan.design, settings, grid, is_relative, max_nonzero)
     if route == "gram":
         return gram_plan(data, settings)

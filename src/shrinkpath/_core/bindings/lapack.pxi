@@ -25,6 +25,7 @@ cdef dict ROUTINES = {
     ("dtrtri", 6): <size_t><void *>cython_lapack.dtrtri,
     ("dgeqp3", 9): <size_t><void *>cython_lapack.dgeqp3,
     ("dpstrf", 9): <size_t><void *>cython_lapack.dpstrf,
+    ("dsymv", 10): <size_t><void *>cython_blas.dsymv,
     ("dsyrk", 10): <size_t><void *>cython_blas.dsyrk,
     ("dtrtrs", 10): <size_t><void *>cython_lapack.dtrtrs,
     ("dtpqrt", 12): <size_t><void *>cython_lapack.dtpqrt,

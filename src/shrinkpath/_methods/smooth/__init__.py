@@ -1,0 +1,1 @@
+"""Newton and gradient iterations for a ridge penalty alone, which factor no large Hessian."""

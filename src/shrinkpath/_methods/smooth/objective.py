@@ -1,0 +1,271 @@
+"""ℓ(offset + Uγ + Zβ) + λ Σ mⱼβⱼ²/2, and the certificate of a point.
+
+U holds the constant and the unpenalized columns. A vector over rows or features is an array
+(K, n) or (K, p), with one row for each output.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from shrinkpath._core import _native, lapack
+from shrinkpath._core.blocks import ALL
+from shrinkpath._core.threads import check_cancelled
+from shrinkpath._methods.elastic_net import Remainder
+from shrinkpath._methods.response import Response
+from shrinkpath._methods.scaled_penalty import ScaledPenalty
+from shrinkpath._types import FloatArray
+
+# The standard of docs/certificate.md, as in csrc/path/costs.h and csrc/design/rounding.h.
+_NOISE = 4 * np.finfo(float).eps
+_ROUNDING_FLOOR = 16
+_LEAST_GAP_TOL = 1e-9
+_RIDGE_ERROR = 1e-4
+_TRUSTED_INFLATION = 1e10
+
+_FLAT_SLOPE = 0.05  # a line search ends at this share of its first slope
+_MOST_TRIALS = 40
+_LONGEST_FIRST_TRIAL = 30.0  # in η, so that exp stays far from where it is clipped
+_MOST_FREE_STEPS = 50
+_SLIGHT_FREE_STEP = 1e-7  # in η: the Newton step after this one would be rounding
+
+
+class Unproved(Exception):
+    """The iteration gives up, and leaves the grid to the path solver."""
+
+
+class Point(NamedTuple):
+    """Also a direction. `coef` is β or its dual, and η lacks the offset."""
+
+    coef: FloatArray
+    free: FloatArray
+    eta: FloatArray
+
+    def moved(self, step: float, direction: "Point") -> "Point":
+        return Point(*(own + step * change for own, change in zip(self, direction, strict=True)))
+
+
+class Certified(NamedTuple):
+    free: FloatArray
+    loss: float
+    kkt: float
+    remainder: Remainder
+
+
+def inverse_of(matrix: FloatArray) -> FloatArray:
+    """Of a small positive definite matrix."""
+    try:
+        return np.linalg.inv(matrix)
+    except np.linalg.LinAlgError:
+        raise Unproved from None
+
+
+def factor_of(matrix: FloatArray) -> FloatArray:
+    """The Cholesky factor, in the place of a symmetric matrix in C order."""
+    factor = lapack.cholesky(matrix.T, overwrite=True)
+    if factor is None:
+        raise Unproved
+    return factor
+
+
+def solve_by_factor(factor: FloatArray, vectors: FloatArray) -> FloatArray:
+    half = lapack.solve_triangle(factor, vectors.T, transposed=True)
+    return lapack.solve_triangle(factor, half).T
+
+
+class Objective:
+    """It keeps the loss's latest evaluation, as `loss` and `residual`."""
+
+    def __init__(self, penalty: ScaledPenalty, response: Response, start: Remainder) -> None:
+        """`start` describes the fit of the unpenalized part."""
+        design = penalty.design
+        assert design.sample is not None and response.native is not None
+        self.weights = design.sample.shares
+        self.design = design.with_weights(np.ones(design.n_rows))
+        self.response = response
+        self.tol = penalty.settings.tol
+        self.null_loss = start.null_loss
+        self.sigma = start.residual_rms
+        self.largest_scale = design.sd * penalty.gain * self.sigma
+        is_penalized = np.isfinite(penalty.l2_factor) & (penalty.l2_factor > 0)
+        self.n_penalized = np.count_nonzero(is_penalized)
+        self.ridge = np.where(is_penalized, penalty.l2_factor, 0.0)
+        self.inverse_ridge = is_penalized / np.where(is_penalized, penalty.l2_factor, 1.0)
+        self.unpenalized = np.flatnonzero(penalty.l2_factor == 0)
+        self.n_ones = int(response.intercept is not None)
+        self.free_columns = np.vstack(
+            [np.ones((self.n_ones, design.n_rows)), self.columns(self.unpenalized)]
+        )
+        self._native = design.native()
+        self._loss = _native.Loss(response.native)
+        self.n_outputs = self._loss.n_outputs
+        self._offset = response.offset + response.shift if response.family else 0.0
+        self._offset = np.transpose(self._offset)
+
+    def columns(self, which: np.ndarray) -> FloatArray:
+        """A few columns of Z, as rows."""
+        design = self.design
+        assert design.features is not None and design.sample is not None
+        block = design.features.block(design.sample.rows, which)
+        block -= design.centre[which]
+        block *= design.gain[which]
+        return np.ascontiguousarray(block.T)
+
+    def scaled_design(self, scale: FloatArray):  # type: ignore[no-untyped-def]
+        """Z·diag(scale)."""
+        return replace(self.design, divisor=self.design.divisor / scale)
+
+    def squared_entries(self) -> Any:
+        """Those of a sparse X."""
+        assert self.design.features is not None
+        values = self.design.features.values
+        return sparse.csc_array((values.data**2, values.indices, values.indptr), values.shape)
+
+    def times(self, coef: FloatArray) -> FloatArray:
+        """Zβ for each row β."""
+        design = self.design
+        assert design.features is not None and design.sample is not None
+        coef = coef * design.gain
+        product = design.sample.pick(design.features.multiply(coef.T))
+        return np.subtract(product.T, (coef @ design.centre)[:, None], order="C")
+
+    def transposed_times(self, vectors: FloatArray) -> FloatArray:
+        """Zᵀv for each row v."""
+        if len(vectors) == 1 or self.design.is_sparse:
+            return self._native.products(np.ascontiguousarray(vectors))
+        return self.design.transposed_times(vectors.T).T
+
+    def evaluate(self, eta: FloatArray) -> None:
+        check_cancelled()
+        self.loss, residual = self._loss.evaluate((eta + self._offset).ravel())
+        self.residual = residual.reshape(eta.shape)
+
+    def curvature(self) -> FloatArray:
+        """The Hessian's diagonal at the latest evaluation, averaged over the outputs."""
+        diagonal = self._loss.freeze()
+        return diagonal if self.n_outputs == 1 else diagonal.reshape(self.n_outputs, -1).mean(0)
+
+    def rms(self, residual: FloatArray) -> float:
+        """Of a weighted residual. It bounds the product with any column."""
+        return float(np.sqrt(np.vdot(residual, residual / self.weights) / self.n_outputs))
+
+    def line_search(self, eta: FloatArray, change: FloatArray, slope: float, bend: float) -> float:
+        """About the t that minimizes ℓ(η + t·change) + slope·t + bend·t²/2, or 0 if that rises.
+
+        It needs the evaluation at η, and leaves the one at its result. Slopes decide, since values
+        cannot tell points apart near the optimum.
+        """
+        first = slope - np.vdot(self.residual, change)
+        if not first < 0:
+            return 0.0
+        low, high = 0.0, np.inf
+        previous, previous_slope = 0.0, first
+        step = min(1.0, _LONGEST_FIRST_TRIAL / max(change.max(), -change.min(), 1.0))
+        for _ in range(_MOST_TRIALS):
+            self.evaluate(eta + step * change)
+            now = slope + step * bend - np.vdot(self.residual, change)
+            if abs(now) <= -_FLAT_SLOPE * first:
+                return step
+            low, high = (step, high) if now < 0 else (low, step)
+            secant = step - now * (step - previous) / (now - previous_slope)
+            previous, previous_slope = step, now
+            if high == np.inf:
+                step = min(secant, 4 * step) if secant > step else 4 * step
+            else:
+                margin = (high - low) / 10
+                step = secant if low + margin < secant < high - margin else (low + high) / 2
+        self.evaluate(eta + low * change)
+        return low
+
+    def fit_free(self, point: Point) -> Point:
+        """The point with the best γ for its β, and evaluated there."""
+        self.evaluate(point.eta)
+        for _ in range(_MOST_FREE_STEPS):
+            step = self._free_step()[0]
+            change = step @ self.free_columns
+            is_slight = not np.abs(change).max() > _SLIGHT_FREE_STEP * self._eta_unit
+            length = 1.0 if is_slight else self.line_search(point.eta, change, 0.0, 0.0)
+            point = Point(point.coef, point.free + length * step, point.eta + length * change)
+            if is_slight:
+                self.evaluate(point.eta)
+                return point
+        raise Unproved
+
+    @property
+    def _eta_unit(self) -> float:
+        return 1.0 if self.response.family else self.sigma
+
+    def _free_step(self) -> tuple[FloatArray, float]:
+        """Newton's step in γ, and the trace of its inverse Hessian."""
+        columns = self.free_columns
+        gradient = self.residual @ columns.T
+        inverse = inverse_of((columns * self.curvature()) @ columns.T)
+        return gradient @ inverse, float(np.abs(inverse.diagonal()).sum())
+
+    def noise(self, size_of_coef: float = 0.0) -> float:
+        """What rounding leaves in a gradient, where Σ|βⱼ| times the curvature is this."""
+        return _NOISE * (self.response.size + size_of_coef)
+
+    def ridge_scale(self, lam: float, squares: float) -> float:
+        """Times √mⱼ, what a violation is measured against. `squares` is Σ mⱼβⱼ²."""
+        return lam * np.sqrt(max(squares, 0.0) / (self.n_penalized * self.n_outputs))
+
+    def scales(self, lam: float, squares: float) -> FloatArray:
+        """What each penalized coefficient's violation is measured against; ∞ for the others."""
+        scale = np.minimum(np.sqrt(self.ridge) * self.ridge_scale(lam, squares), self.largest_scale)
+        return np.where(self.ridge > 0, scale, np.inf)
+
+    def certify(self, grid: FloatArray, coef: FloatArray, free: FloatArray) -> list[Certified]:
+        """For β (L, K, p) and γ (L, K, q), from products formed afresh. It refits γ."""
+        fitted = self.times(coef.reshape(-1, coef.shape[2])).reshape(*coef.shape[:2], -1)
+        states = []
+        for own, beta, gamma in zip(fitted, coef, free, strict=True):
+            point = self.fit_free(Point(beta, gamma, own + gamma @ self.free_columns))
+            states.append((point.free, self.loss, self.curvature().sum(), self._free_step()[1]))
+            own[:] = self.residual
+        products = self.transposed_times(fitted.reshape(-1, fitted.shape[2])).reshape(coef.shape)
+        parts = zip(grid, coef, fitted, products, states, strict=True)
+        return [self._certify(*part[:4], *part[4]) for part in parts]
+
+    def _certify(
+        self,
+        lam: float,
+        coef: FloatArray,
+        residual: FloatArray,
+        products: FloatArray,
+        free: FloatArray,
+        loss: float,
+        curvature: float,
+        trace: float,
+    ) -> Certified:
+        held = coef * self.ridge
+        squares = float(np.vdot(held, coef))
+        noise = self.noise(curvature * (np.abs(coef).sum() + np.abs(free).sum()))
+        violation = np.abs(products - lam * held)
+        of_free = np.abs(residual @ self.free_columns.T)
+        free_scales = np.r_[[self.sigma] * self.n_ones, self.largest_scale[self.unpenalized]]
+
+        # The ridge holds β, and the curvature holds γ.
+        ridge_gap = float(np.sum(np.square(violation + noise) @ self.inverse_ridge)) / (2 * lam)
+        free_gap = trace * float(np.square(of_free + noise).sum()) / 2
+        penalty = lam * squares / 2
+        gap = (ridge_gap + free_gap) / (max(loss - self.response.saturated_loss, 0.0) + penalty)
+
+        shares = np.hstack([violation / self.scales(lam, squares), of_free / free_scales])
+        kkt = shares.max()
+        if kkt > self.tol:
+            is_real = np.hstack([violation, of_free]) > _ROUNDING_FLOOR * noise
+            kkt = max(shares[is_real].max(initial=0.0), min(gap, self.tol))
+        is_proved = (
+            kkt <= self.tol
+            and gap <= 3 * max(self.tol, _LEAST_GAP_TOL)
+            and ridge_gap <= _RIDGE_ERROR**2 * penalty
+            and trace * curvature <= _TRUSTED_INFLATION
+        )
+        if not is_proved:
+            raise Unproved
+        largest = lam * float(np.abs(held).max())
+        remainder = Remainder(self.null_loss, self.rms(residual), curvature, largest)
+        return Certified(free, loss, float(kkt), remainder)

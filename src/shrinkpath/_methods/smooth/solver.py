@@ -1,0 +1,217 @@
+"""The choice of a solver for the elastic net, and the path of one with a ridge penalty alone."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+import numpy as np
+
+from shrinkpath._core.routes import Choice
+from shrinkpath._methods.design import Design
+from shrinkpath._methods.elastic_net import ElasticNetSolver, Remainder, Saturation
+from shrinkpath._methods.response import Response
+from shrinkpath._methods.scaled_penalty import Settings
+from shrinkpath._methods.smooth.dual import Dual
+from shrinkpath._methods.smooth.objective import Certified, Objective, Point, Unproved
+from shrinkpath._methods.smooth.primal import Primal
+from shrinkpath._results.coefficients import DenseCoefficients
+from shrinkpath._results.solutions import Solutions
+from shrinkpath._types import FloatArray
+
+SMOOTH = Choice("smooth", "path solver", "primal", "dual")
+
+_AIMED_SHARE = 0.5  # of `tol`
+_HISTORY = 6  # points through which the path is extrapolated
+_BATCH = 50  # points that one matrix product certifies
+_MOST_UNPENALIZED = 100
+
+
+def make_solver(
+    design: Design, response: Response, settings: Settings, tick: Callable[[], object] | None = None
+) -> ElasticNetSolver:
+    is_smooth = settings.l1_ratio == 0 and settings.groups is None
+    is_smooth &= not settings.has_finite_bounds and design.sample is not None
+    family = response.family
+    if family is not None:
+        is_smooth &= family.has_intercept and response.y is not None
+    is_smooth &= not response.output_shape
+    return (SmoothSolver if is_smooth else ElasticNetSolver)(design, response, settings, tick)
+
+
+class SmoothSolver(ElasticNetSolver):
+    """It leaves to the path solver what that does faster, and any grid that it cannot prove."""
+
+    def __init__(
+        self,
+        design: Design,
+        response: Response,
+        settings: Settings,
+        tick: Callable[[], object] | None = None,
+    ) -> None:
+        self._tick = tick
+        self._n_ticked = 0  # for points that the path solver may yet solve again
+        super().__init__(design, response, settings, tick and self._tick_once)
+        self._unpenalized = super().remainder()
+        self._start: Solutions | None = None  # the latest point, if the path solver is not there
+        self._remainder: Remainder | None = None
+
+    def _tick_once(self) -> None:
+        self._n_ticked -= 1
+        if self._n_ticked < 0 and self._tick is not None:
+            self._tick()
+
+    def remainder(self) -> Remainder:
+        return self._remainder or super().remainder()
+
+    def start_from(self, start: Solutions) -> None:
+        if start.converged[0]:
+            self._start = start
+
+    def solve(
+        self,
+        grid: FloatArray,
+        max_nonzero: int | None = None,
+        saturation: Saturation = Saturation(),  # noqa: B008
+        largest_set: int | None = None,
+    ) -> Solutions:
+        self._n_ticked = 0
+        is_possible = grid[-1] > 0 and max_nonzero is None and self._has_regular_start()
+        route = SMOOTH.pick(self._cheapest(len(grid)) if is_possible else "path solver", None if is_possible else ())
+        if route != "path solver":
+            try:
+                with np.errstate(all="ignore"):  # Whatever goes wrong shows in the certificate.
+                    return self._iterate(Dual if route == "dual" else Primal, grid, saturation)
+            except Unproved:
+                SMOOTH.record("path solver")
+        if self._start is not None:
+            super().start_from(self._start)
+        self._start = self._remainder = None
+        return super().solve(grid, max_nonzero, saturation, largest_set)
+
+    def _has_regular_start(self) -> bool:
+        n_unpenalized = np.count_nonzero(self.penalty.l2_factor == 0)
+        has_signal = self._unpenalized.null_loss > 0 and self.largest_lambda > 0
+        return has_signal and n_unpenalized <= _MOST_UNPENALIZED
+
+    def _cheapest(self, n_lambdas: int) -> str:
+        design = self.design
+        if design.n_rows * design.width < 1e5:
+            return "path solver"
+        return "dual" if design.width > design.n_rows else "primal"
+
+    def _iterate(
+        self, kind: type[Dual | Primal], grid: FloatArray, saturation: Saturation
+    ) -> Solutions:
+        objective = Objective(self.penalty, self.response, self._unpenalized)
+        space = kind(objective, grid)
+        points = self._follow(space, grid, saturation)
+        coef = np.empty((len(grid), objective.n_outputs, self.design.width))
+        proofs: list[Certified] = []
+        while batch := list(islice(points, _BATCH)):
+            part = slice(len(proofs), len(proofs) + len(batch))
+            found = space.to_primal(np.vstack([point.coef for point in batch]))
+            coef[part] = found.reshape(coef[part].shape)
+            proofs += objective.certify(grid[part], coef[part], np.array([p.free for p in batch]))
+        stop_reason = saturation.reason if len(proofs) < len(grid) else None
+        solutions = self._to_user_units(objective, grid, coef[: len(proofs)], proofs, stop_reason)
+        if objective.unpenalized.size and self.response.y is not None:
+            none = np.zeros(len(proofs), dtype=bool)
+            first = np.zeros(len(proofs), dtype=np.int64)
+            if self._separated(solutions, none, first, lambda _: objective.unpenalized).any():
+                raise Unproved
+        self._start = solutions.point(len(proofs) - 1)
+        self._remainder = proofs[-1].remainder
+        return solutions
+
+    def _follow(
+        self, space: Dual | Primal, grid: FloatArray, saturation: Saturation
+    ) -> Iterator[Point]:
+        """The solution at each λ, until the fit saturates."""
+        objective = space.objective
+        free = np.zeros((objective.n_outputs, len(objective.free_columns)))
+        if self.response.intercept is not None:
+            free[:, 0] = self.response.intercept
+        zero = np.zeros((objective.n_outputs, space.width))
+        point = objective.fit_free(Point(zero, free, free @ objective.free_columns))
+        saturated = self.response.saturated_loss
+        enough = saturated + (1 - saturation.deviance_ratio) * (objective.loss - saturated)
+        guess = None if self._start is None else self._from_user_units(space, self._start)
+        history: dict[float, Point] = {}
+        for lam in grid:
+            place = float(np.log(lam))
+            if len(history) > 1:
+                guess = _extrapolated(space, history, place)
+            point = _better(space, lam, point, guess)
+            point = space.minimize(lam, point, _AIMED_SHARE * objective.tol)
+            guess = None
+            is_saturated = objective.loss <= enough
+            history[place] = point
+            history = dict(list(history.items())[-_HISTORY:])
+            if self._tick is not None:
+                self._n_ticked += 1
+                self._tick()
+            yield point
+            if is_saturated and objective.n_penalized + len(objective.unpenalized) >= saturation.n_nonzero:
+                return
+
+    def _from_user_units(self, space: Dual | Primal, start: Solutions) -> Point:
+        objective = space.objective
+        coef = start.coefficients.row(0)
+        scaled, intercept = self.penalty.from_user_units(self.response, coef, start.intercept[0])
+        free = np.vstack([intercept[None][: objective.n_ones], scaled[objective.unpenalized]]).T
+        coef = np.ascontiguousarray(scaled.T) * (objective.ridge > 0)
+        known = Point(coef, free, objective.times(coef) + free @ objective.free_columns)
+        return space.from_primal(float(start.index[0]), known)
+
+    def _to_user_units(
+        self,
+        objective: Objective,
+        grid: FloatArray,
+        coef: FloatArray,
+        proofs: list[Certified],
+        stop_reason: str | None,
+    ) -> Solutions:
+        free = np.array([proof.free for proof in proofs])
+        coef[:, :, objective.unpenalized] = free[:, :, objective.n_ones :]
+        coef *= self.design.gain
+        intercept = np.zeros(coef.shape[:2])
+        if objective.n_ones:
+            intercept = free[:, :, 0] + self.response.shift - coef @ self.design.centre
+        unexplained = np.array([proof.loss for proof in proofs]) - self.response.saturated_loss
+        return Solutions(
+            index=grid[: len(proofs)].copy(),
+            coefficients=DenseCoefficients(coef[:, 0]),
+            intercept=intercept[:, 0],
+            deviance_ratio=np.minimum(1 - unexplained / objective.null_loss, 1.0),
+            kkt=np.array([proof.kkt for proof in proofs]),
+            converged=np.ones(len(proofs), dtype=bool),
+            df=None,
+            stop_reason=stop_reason,
+        )
+
+
+def _extrapolated(space: Dual | Primal, history: dict[float, Point], place: float) -> Point:
+    """By the polynomial in log λ through the latest points."""
+    coef = free = 0.0
+    for own, point in history.items():
+        weight = 1.0
+        for other in history:
+            if other != own:
+                weight *= (place - other) / (own - other)
+        coef = coef + weight * point.coef
+        free = free + weight * point.free
+    return space.point(coef, free)
+
+
+def _better(space: Dual | Primal, lam: float, point: Point, guess: Point | None) -> Point:
+    """The one with the lower objective, evaluated."""
+    objective = space.objective
+
+    def value(candidate: Point) -> float:
+        objective.evaluate(candidate.eta)
+        return objective.loss + lam * space.inner(candidate, candidate) / 2
+
+    known = value(point)
+    if guess is not None and value(guess) <= known:
+        return guess
+    objective.evaluate(point.eta)
+    return point
