@@ -1,11 +1,13 @@
 """LARS, ridge and the generalized lasso on ill-conditioned data, against 150 digits or more."""
 
+import json
+from decimal import localcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 from exact_lasso import ExactLasso, exact_differences
-from exact_ridge import ExactRidge, penalty_scale
+from exact_ridge import ExactRidge, _exact, penalty_scale
 from hard_data import KINDS, hard_regression, hard_signal, year_powers
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse
@@ -34,6 +36,17 @@ def test_lars_reaches_the_optimum(draw):
     inner = [path[draw.pick(*range(len(path)))], path.at(path.lambdas[-2:].mean())]
     for fit in [path[-1], *inner * (method == "lasso")]:
         assert exact.miss(fit.coef, fit.lam * (len(y) if w is None else w.sum())) <= 1e-6
+
+
+@pytest.mark.parametrize("file", sorted(FINDINGS.glob("lars_*.npz")), ids=lambda file: file.stem)
+def test_lars_findings(file):
+    with np.load(file) as arrays:
+        X, y, options = arrays["X"], arrays["y"], json.loads(str(arrays["options"]))
+    exact = ExactLasso(
+        X, y, np.eye(X.shape[1]), None, options["fit_intercept"], options["positive"]
+    )
+    fit = sp.lars_path(X, y, **options)[-1]
+    assert fit.converged and exact.miss(fit.coef, 0.0) <= 1e-6
 
 
 @pytest.mark.parametrize("method", ["lasso", "lar", "stagewise"])
@@ -115,3 +128,19 @@ def test_a_graphical_fit_with_a_large_gap_is_not_certified():
     with np.load(FINDINGS / "graphical_large_gap.npz") as arrays:
         fit = sp.graphical_lasso(arrays["X"], float(arrays["lam"]))
     assert fit.converged == (fit.duality_gap <= 1e-5)
+
+
+def test_the_graphical_gap_is_a_bound_where_its_terms_cancel():
+    """At λ = 0 the objective is above its minimum by tr(SΘ) − log det(SΘ) − p."""
+    with np.load(FINDINGS / "graphical_gap_lost_in_rounding.npz") as arrays:
+        X = arrays["X"]
+    with pytest.warns(sp.ConvergenceWarning):
+        fit = sp.graphical_lasso(X, 0)
+    with localcontext(prec=100):
+        centred = _exact(X) - _exact(X).sum(axis=0) / len(X)
+        product = centred.T @ centred / len(X) @ _exact(fit.precision)
+        excess = product.trace() - len(product)
+        while product.size:
+            excess -= abs(product[0, 0]).ln()
+            product = (product - np.outer(product[:, 0], product[0]) / product[0, 0])[1:, 1:]
+    assert 1e-5 < excess <= fit.duality_gap

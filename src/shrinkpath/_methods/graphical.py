@@ -25,6 +25,7 @@ _LARGEST_PRECISION = 1e14  # of columns with variance 1; beyond it a matrix coun
 _SHARE_OF_MARGIN, _FIRST_MARGIN = 0.8, 0.1
 _SWEEPS_PER_ROUND, _MOST_ROUNDS = 2, 300
 _ROUNDING, _FLOOR_CAP = 16 * EPS, 1e-6
+_NEGLIGIBLE_GAP = 1e-9
 
 
 def graphical_lasso(
@@ -233,7 +234,8 @@ def _invert(matrix: FloatArray) -> tuple[FloatArray, float] | None:
 def _certify(
     precision: FloatArray, dual: FloatArray, correlation: FloatArray, bound: FloatArray
 ) -> _Estimate:
-    feasible = correlation + np.clip(dual - correlation, -bound, bound)
+    change = np.clip(dual - correlation, -bound, bound)
+    feasible = correlation + change
     primal_part, dual_part = _invert(precision), _invert(feasible)
     if primal_part is None or dual_part is None:
         return _Estimate(precision, dual, np.inf, np.inf, np.inf)
@@ -247,7 +249,19 @@ def _certify(
     kkt, excess = float(violation.max()), float(violation.max(initial=0, where=is_real))
     fit = np.vdot(correlation, precision) + np.vdot(bound, np.abs(precision))
     gap = fit - len(dual) - log_determinant - dual_part[1]
+    if EPS * precision.trace() > _NEGLIGIBLE_GAP:
+        gap = _gap_without_cancellation(precision, feasible, change, bound)
     # Where Θ is huge, violations that pass for rounding can still leave the objective far off.
     if gap > _FLOOR_CAP * len(dual):
         excess = max(excess, float(gap) / len(dual))
     return _Estimate(precision, covariance, max(float(gap), 0.0), kkt, excess)
+
+
+def _gap_without_cancellation(
+    precision: FloatArray, feasible: FloatArray, change: FloatArray, bound: FloatArray
+) -> float:
+    """The gap as Σ(boundᵢⱼ|Θᵢⱼ| − (W − S)ᵢⱼΘᵢⱼ) + D, where D = tr(WΘ) − log det(WΘ) − p."""
+    slack = np.sum(bound * np.abs(precision) - change * precision)
+    root = lapack.cholesky(feasible) @ lapack.cholesky(precision).T
+    divergence = np.vdot(root, root) - 2 * np.linalg.slogdet(root)[1] - len(root)
+    return float(slack + (np.sqrt(max(divergence, 0)) + 3 * EPS * precision.trace()) ** 2)
