@@ -31,16 +31,47 @@ static double mean_squared_residual(const sp_homotopy *h) {
     return h->data->sigma * h->data->sigma - explained;
 }
 
-/* The largest violations that float64 cannot show to be a small share of their thresholds. */
+/* The condition on watched feature c or, for c = their number, on all the others. */
 typedef struct {
-    double moving, resting;
-    bool exist;
-} open_violations;
+    double threshold, violation;
+    bool moves;
+} condition;
 
-/* Whether they still leave the squared error within `tol` of its optimum. Those of the moving
- * features, v, could lower it by the Newton decrement vᵀG⁻¹v. That of a resting feature vanishes if
- * its column moves by violation / ‖r‖. */
-static bool are_harmless(sp_homotopy *h, open_violations open, double mean_square, double floor) {
+static inline condition condition_of(const sp_homotopy *h, sp_index c) {
+    if (c == h->watch.size) return (condition){h->lambda * h->least_factor, h->watch.excess, false};
+    const sp_active_set *active = &h->active;
+    sp_index j = h->watch.features[c];
+    double threshold = h->lambda * h->data->factor[j];
+    bool is_entering = active->size && j == active->features[active->size - 1];
+    return (condition){threshold, violation(h, j, threshold), h->sign[j] || is_entering};
+}
+
+static sp_index count_conditions(const sp_homotopy *h) {
+    return h->watch.size + (h->watch.size < h->n_usable);
+}
+
+static double likely_error(const sp_homotopy *h) {
+    return sp_correlation_noise(h->data, h->norm) / 8;
+}
+
+/* Whether the resting features stay at rest when their correlations change by up to `shift`.
+ * A violation v also vanishes if its column moves by v / ‖r‖, so a tiny one proves nothing. */
+static bool others_stay_at_rest(const sp_homotopy *h, double shift, double mean_square) {
+    double error = likely_error(h);
+    double negligible = COLUMN_ROUNDING * sqrt(mean_square);
+    for (sp_index c = 0; c < count_conditions(h); c++) {
+        condition own = condition_of(h, c);
+        if (own.moves || fabs(own.violation) + error <= negligible) continue;
+        if (own.violation + error + shift > h->options.tol * own.threshold) return false;
+    }
+    return true;
+}
+
+/* Whether the squared error is within `tol` of its optimum, although float64 cannot show every
+ * violation to be a small share of its threshold. Mending those of the moving features, v, lowers
+ * it by the Newton decrement vᵀG⁻¹v, and changes any correlation by up to the root of that. */
+static bool is_near_optimum(sp_homotopy *h, double largest_moving, double mean_square,
+                            double floor) {
     if (h->n_rows && mean_square <= floor * floor) return true; /* an exact fit */
     double inverse_norm = sp_active_inverse_norm(h);
     if (!(inverse_norm <= LARGEST_INVERSE)) return false;
@@ -49,39 +80,31 @@ static bool are_harmless(sp_homotopy *h, open_violations open, double mean_squar
         if (h->lambda == 0 && sp_active_is_saturated(h)) return true;
         mean_square -= floor * (h->data->sigma + h->norm);
     }
-    double decrement = (double)h->active.size * open.moving * open.moving * inverse_norm;
+    double decrement = (double)h->active.size * largest_moving * largest_moving * inverse_norm;
     return decrement <= h->options.tol * mean_square &&
-           open.resting <= COLUMN_ROUNDING * sqrt(mean_square);
+           others_stay_at_rest(h, sqrt(decrement), mean_square);
 }
 
 static void certify(sp_homotopy *h, sp_knot *knot, double mean_square) {
     const sp_regression *data = h->data;
-    double noise = sp_correlation_noise(data, h->norm);
     double floor = SP_MIN(sp_gradient_floor(data->sigma + h->norm), FLOOR_CAP * data->sigma);
-    double likely_error = noise / 8;
-    sp_index newest = h->active.size ? h->active.features[h->active.size - 1] : SP_NO_FEATURE;
-    open_violations open = {0};
+    double error = likely_error(h);
+    double largest_moving = 0;
+    bool is_clear = true;
     knot->is_stationary = isfinite(h->norm);
-    for (sp_index c = 0; c <= h->watch.size; c++) {
-        bool is_watched = c < h->watch.size;
-        sp_index j = is_watched ? h->watch.features[c] : SP_NO_FEATURE;
-        double threshold = h->lambda * (is_watched ? data->factor[j] : h->least_factor);
-        double excess = is_watched ? violation(h, j, threshold) : h->watch.excess;
-        double bound = excess + likely_error;
+    for (sp_index c = 0, count = count_conditions(h); c < count; c++) {
+        condition own = condition_of(h, c);
+        double bound = own.violation + error;
         if (bound <= 0) continue;
-        double scale = sp_certificate_unit(h, threshold);
-        if (excess > knot->kkt * scale) knot->kkt = excess / scale;
-        if (excess > floor && excess > h->options.tol * scale) knot->is_stationary = false;
-
-        if (bound <= h->options.tol * threshold) continue;
-        if (!is_watched && h->watch.size == h->n_usable) continue;
-        bool moves = is_watched && (h->sign[j] || j == newest);
-        double *largest = moves ? &open.moving : &open.resting;
-        *largest = SP_MAX(*largest, bound);
-        open.exist = true;
+        double unit = sp_certificate_unit(h, own.threshold);
+        if (own.violation > knot->kkt * unit) knot->kkt = own.violation / unit;
+        if (own.violation > SP_MAX(floor, h->options.tol * unit)) knot->is_stationary = false;
+        if (bound <= h->options.tol * own.threshold) continue;
+        is_clear = false;
+        if (own.moves) largest_moving = SP_MAX(largest_moving, bound);
     }
     knot->converged =
-        knot->is_stationary && (!open.exist || are_harmless(h, open, mean_square, floor));
+        knot->is_stationary && (is_clear || is_near_optimum(h, largest_moving, mean_square, floor));
 }
 
 void sp_record_knot(sp_homotopy *h) {
