@@ -123,6 +123,7 @@ class _Homotopy:
         self.residual, self.correlation = data.t, data.t @ data.Z
         self.excused = np.zeros(p)  # what rounding explains of a resting column's violation
         self.delta = np.empty(0)
+        self.skips_idle = True
         self.lam = float(np.max(self._size(self.correlation) / data.factor, initial=0.0))
         self._turn()
 
@@ -192,18 +193,40 @@ class _Homotopy:
         mixtures = self.qr.solve(coordinates)
         inherited = np.linalg.norm(mixtures * rounding[self.active, None], axis=0)
         is_dependent = distance <= np.hypot(rounding[features], inherited)
-        is_idle = np.abs(self.last_residual @ rest) <= distance * self._noise(self.last_beta)
+        noise, length = self._noise(self.last_beta), np.linalg.norm(self.last_residual)
+        if not self.skips_idle and length > noise:
+            noise = EPS * length
+        is_idle = np.abs(self.last_residual @ rest) <= distance * noise
         # A column that is far from the active ones is no rounding error, however singular they are.
         is_excused = is_idle | (is_dependent & (distance <= _LARGEST_ROUNDING * rounding[features]))
         self.excused[features] = np.maximum(self.excused[features], 2 * excess * is_excused)
         return ~(is_dependent | is_idle)
+
+    def _fit_more_together(self, features: IndexArray) -> bool:
+        """Whether these columns explain a part of the residual, as two near-duplicates may
+        although neither does alone."""
+        length = np.linalg.norm(self.last_residual)
+        negligible = max(np.sqrt(TOLERANCE) * length, 8 * self._noise(self.last_beta))
+        if features.size < 2 or length <= negligible:
+            return False
+        rest = self.qr.split(self.data.Z[:, features])[1] / self.data.rounding[features]
+        directions, sizes, _ = np.linalg.svd(rest, full_matrices=False)
+        is_real = sizes > np.sqrt(len(features))
+        return bool(np.linalg.norm(self.last_residual @ directions[:, is_real]) > negligible)
 
     def advance(self, lambda_min: float) -> FloatArray:
         """Go to the end of the present piece and turn. Returns the signs along that piece."""
         last, signs = self.last_residual @ self.data.Z, self.sign.copy()
         end = (self.lam - lambda_min) / lambda_min if lambda_min else np.inf
         odds = min(end, self._next_drop())
-        if (entry := self._next_entry(last, odds)) is not None:
+        entry = self._next_entry(last, odds)
+        if entry is None and odds == end and self.skips_idle:
+            may_enter = (self.sign == 0) & (self._size(last) > -self._noise(self.last_beta))
+            if self._fit_more_together(np.flatnonzero(may_enter)):
+                self.skips_idle = False
+                self.excused[:] = 0
+                entry = self._next_entry(last, odds)
+        if entry is not None:
             odds = entry[0]
         if odds > 0:
             self._move(odds)
