@@ -90,7 +90,8 @@ def lars_path(
     lambda_min = as_number("lambda_min", lambda_min)
 
     def wants_gram(n: int, p: int) -> bool:
-        return p <= n and p <= 150 + 8 * steps
+        # With more columns the path ends at an exact fit, which only the rows can show.
+        return p < n - 1 and p <= 150 + 8 * steps
 
     data = read_data(X, y, sample_weight, fit_intercept)
     with threads_for(n_threads, data.shape):
