@@ -1,9 +1,9 @@
-/* Which features move, and where to. */
+/* The direction Δ = G⁻¹c on the active features, from an updated Cholesky factor of G. */
 #include <string.h>
 
 #include "lars/state.h"
 
-/* A column this close to the span of the others gets a second look. */
+/* A column with a pivot below this is tested for dependence on the others. */
 static const double SMALL_PIVOT = 1e-7;
 
 /* Near-duplicates must still be able to trade places, so a tiny pivot is raised, not refused. */
@@ -14,38 +14,37 @@ static const double NEGLIGIBLE = 1e-10;
 
 /* The products of the first `count` active columns with the last of them. */
 static void fill_gram_row(sp_homotopy *h, sp_index count, double *row) {
-    const sp_index *features = h->active.features, j = features[count - 1];
+    const sp_index *features = h->active.features;
+    sp_index j = features[count - 1];
     if (!h->n_rows) {
         for (sp_index a = 0; a < count; a++)
             row[a] = sp_gram_entry(&h->data->design, j, features[a]);
         return;
     }
     const double one = 1;
-    sp_regression_fit(h->ctx, h->data, &h->watch.cache, &j, &one, 1, h->vector);
+    sp_regression_fit(h->ctx, h->data, &h->set.cache, &j, &one, 1, h->vector);
     sp_regression_weigh(h->data, h->vector, h->weighted);
-    sp_columns_fetch(h->ctx, &h->watch.cache, features, count, h->active.columns);
+    sp_columns_fetch(h->ctx, &h->set.cache, features, count, h->active.columns);
     memset(row, 0, (size_t)count * sizeof *row);
     if (h->ctx->status) return;
     sp_columns_dot(h->ctx, h->active.columns, count, 0, h->n_rows, h->weighted, row);
-}
-
-static double final_correlation(const sp_homotopy *h, sp_index j) {
-    return h->correlation[j] - h->fall[j];
 }
 
 /* If zⱼ = Σ wₐzₐ, it inherits the active features' rounding errors, magnified by w. */
 static bool is_rounding_artefact(sp_homotopy *h, sp_index j, double pivot) {
     sp_active_set *active = &h->active;
     double negligible = SP_MAX(NEGLIGIBLE * h->data->sigma, 4 * h->tolerance);
-    if (fabs(final_correlation(h, j)) > negligible) return false;
+    if (fabs(sp_final_correlation(h, j)) > negligible) return false;
     sp_cholesky earlier = active->factor;
     earlier.size = active->size;
-    double *w = active->trial, magnification = 1, own = final_correlation(h, j);
+    double *w = active->trial;
+    double magnification = 1;
+    double own = sp_final_correlation(h, j);
     memcpy(w, sp_triangle_row(earlier.lower, earlier.size), (size_t)earlier.size * sizeof *w);
     sp_cholesky_backward(h->ctx, &earlier, w);
     for (sp_index a = 0; a < active->size; a++) {
         magnification += fabs(w[a]);
-        own -= w[a] * final_correlation(h, active->features[a]);
+        own -= w[a] * sp_final_correlation(h, active->features[a]);
     }
     return pivot <= PIVOT_FLOOR * magnification * magnification &&
            fabs(own) <= h->tolerance * magnification / 4;
@@ -55,7 +54,8 @@ bool sp_active_stage(sp_homotopy *h, sp_index feature) {
     sp_active_set *active = &h->active;
     double *row, pivot;
     if (!sp_cholesky_stage(h->ctx, &active->factor, 1, &row)) return false;
-    active->features[active->size] = feature, active->delta[active->size] = 0;
+    active->features[active->size] = feature;
+    active->delta[active->size] = 0;
     fill_gram_row(h, active->size + 1, row);
     sp_cholesky_append(h->ctx, &active->factor, 1, -INFINITY, PIVOT_FLOOR, &pivot);
     if (pivot < SMALL_PIVOT && is_rounding_artefact(h, feature, pivot)) {
@@ -72,7 +72,8 @@ void sp_active_remove(sp_homotopy *h, sp_index position) {
     sp_cholesky_delete(h->ctx, &active->factor, position);
     active->size--;
     for (sp_index a = position; a < active->size; a++) {
-        active->features[a] = active->features[a + 1], active->delta[a] = active->delta[a + 1];
+        active->features[a] = active->features[a + 1];
+        active->delta[a] = active->delta[a + 1];
     }
 }
 
@@ -84,21 +85,29 @@ static bool must_follow_sign(const sp_homotopy *h, sp_index j) {
  * rest the first feature whose direction reaches zero. This settles any number of ties. */
 void sp_active_solve(sp_homotopy *h) {
     sp_active_set *active = &h->active;
-    double noise = sp_correlation_noise(h->data, h->norm) / 2;
+    double noise = sp_correlation_noise(h->data, h->l1_norm) / 2;
     while (!h->ctx->status) {
-        double *delta = active->delta, *trial = active->trial, share = INFINITY;
+        double *delta = active->delta;
+        double *trial = active->trial;
+        double share = INFINITY;
         for (sp_index a = 0; a < active->size; a++) trial[a] = h->correlation[active->features[a]];
         sp_cholesky_solve(h->ctx, &active->factor, trial);
         sp_index blocker = SP_NO_FEATURE;
         for (sp_index a = 0; a < active->size; a++) {
             sp_index j = active->features[a];
-            double from = h->sign[j] * delta[a], to = h->sign[j] * trial[a];
+            double from = h->sign[j] * delta[a];
+            double to = h->sign[j] * trial[a];
             if (!must_follow_sign(h, j) || to > noise) continue;
-            double reached = to >= 0 ? 1 : from > 0 ? from / (from - to) : 0;
-            if (reached < share) share = reached, blocker = a;
+            double reached = 1;
+            if (to < 0) reached = from > 0 ? from / (from - to) : 0;
+            if (reached < share) {
+                share = reached;
+                blocker = a;
+            }
         }
         if (blocker == SP_NO_FEATURE) {
-            active->delta = trial, active->trial = delta;
+            active->delta = trial;
+            active->trial = delta;
             return;
         }
         for (sp_index a = 0; a < active->size; a++) delta[a] += share * (trial[a] - delta[a]);
@@ -119,7 +128,7 @@ bool sp_active_is_saturated(const sp_homotopy *h) {
 void sp_active_refine(sp_homotopy *h) {
     sp_active_set *active = &h->active;
     for (sp_index a = 0; a < active->size; a++)
-        active->trial[a] = final_correlation(h, active->features[a]);
+        active->trial[a] = sp_final_correlation(h, active->features[a]);
     sp_cholesky_solve(h->ctx, &active->factor, active->trial);
     for (sp_index a = 0; a < active->size; a++) active->delta[a] += active->trial[a];
 }
@@ -128,7 +137,8 @@ void sp_active_refine(sp_homotopy *h) {
 double sp_active_inverse_norm(sp_homotopy *h) {
     enum { ITERATIONS = 3 };
     sp_active_set *active = &h->active;
-    double *x = active->trial, length = 0;
+    double *x = active->trial;
+    double length = 0;
     for (sp_index a = 0; a < active->size; a++) x[a] = sin((double)(a + 1));
     for (int round = 0; round < ITERATIONS && active->size; round++) {
         sp_cholesky_solve(h->ctx, &active->factor, x);

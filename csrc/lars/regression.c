@@ -1,3 +1,4 @@
+/* Products with a few columns of Z, from the rows or from the Gram matrix. */
 #include "lars/regression.h"
 
 #include <string.h>

@@ -6,8 +6,8 @@
 #include <float.h>
 #include <math.h>
 
-#include "design/rounding.h"
 #include "design/columns.h"
+#include "design/rounding.h"
 
 typedef struct {
     sp_design design;

@@ -18,7 +18,7 @@ typedef struct {
     double drift;     /* the largest error in the final correlations */
 } sp_steps;
 
-/* Each step adds ±size/factorⱼ to the βⱼ with the largest |cⱼ|/factorⱼ. `max_steps` < 2³¹. */
+/* `max_steps` < 2³¹. */
 sp_steps sp_stagewise(sp_context *ctx, const sp_regression *data, double size, sp_index max_steps);
 
 #endif

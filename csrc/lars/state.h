@@ -1,4 +1,4 @@
-/* The state of the homotopy.
+/* The state of the homotopy, for correlations c = ZᵀW(y − Zβ) and the Gram matrix G = ZᵀWZ.
  *
  * Each piece of the path heads for least squares on the active features: Δ = G⁻¹c there. After a
  * share t of the way, β is β + tΔ, c is c − tGΔ and λ is (1 − t)λ. Because Δ comes from the actual
@@ -14,7 +14,7 @@
 
 enum { SP_NO_FEATURE = -1 };
 
-/* The features that move, in the order of the factor. */
+/* The features that move, in the order of the factor of their G. */
 typedef struct {
     sp_cholesky factor;
     sp_index size, *features;
@@ -29,14 +29,14 @@ typedef struct {
     sp_column *columns;
     sp_column_cache cache;
     sp_scan scan;
-    double *threshold; /* by feature: its factor, or infinity while it is watched */
+    double *threshold; /* by feature: its factor, or infinity while it is in the set */
     double *scanned, level;
-    double reach;       /* features within this share of λ are worth watching */
+    double margin;      /* features within this share of λ are worth following */
     double proved_odds; /* no other feature enters the present piece before this */
-    double excess;      /* what the proof leaves open, in units of correlation */
+    double excess;      /* by how much another's correlation may still exceed its threshold */
     sp_index n_scans;   /* on the present piece */
     sp_index *flagged;
-} sp_watch;
+} sp_working_set;
 
 typedef struct {
     sp_context *ctx;
@@ -45,28 +45,31 @@ typedef struct {
     sp_index n_rows, n_usable; /* no rows if there is only a Gram matrix */
     double least_factor, largest_factor;
 
-    double lambda, norm;
+    double lambda, l1_norm;
     double tolerance; /* a correlation that ends the piece below this is taken to end at zero */
     double drift;     /* rounding since the correlations were last computed afresh, in ε */
-    /* By feature. `fall` is GΔ, and `sign` is 0 for a feature at rest. */
-    double *beta, *correlation, *fall;
-    int8_t *sign, *reported_sign;
-    uint8_t *n_entries; /* at about the present λ */
-    /* By row: y − Zβ and ZΔ. */
-    double *residual, *residual_fall;
+    double *beta, *correlation, *gram_delta; /* by feature: β, c and GΔ */
+    int8_t *sign, *reported_sign;            /* 0 for a feature at rest */
+    uint8_t *n_entries;                      /* at about the present λ */
+    double *residual, *fit_delta;            /* by row: y − Zβ and ZΔ */
 
     sp_active_set active;
-    sp_watch watch;
+    sp_working_set set;
     sp_lars_path path;
-    sp_index *listed;                    /* scratch, by feature */
-    double *numbers, *vector, *weighted; /* scratch: by feature, by row, by row */
+    sp_index *listed;                   /* scratch, by feature */
+    double *values, *vector, *weighted; /* scratch: by feature, by row, by row */
 } sp_homotopy;
 
 static inline double sp_share(double odds) { return odds < INFINITY ? odds / (1 + odds) : 1; }
 
-/* The size of a correlation, if the feature may follow it. */
-static inline double sp_pull(const sp_homotopy *h, double correlation) {
+/* |c|, or c itself if coefficients must be positive. */
+static inline double sp_magnitude(const sp_homotopy *h, double correlation) {
     return h->options.positive ? correlation : fabs(correlation);
+}
+
+/* cⱼ at t = 1. */
+static inline double sp_final_correlation(const sp_homotopy *h, sp_index j) {
+    return h->correlation[j] - h->gram_delta[j];
 }
 
 /* What the certificate divides a violation of this threshold by. */
@@ -81,29 +84,28 @@ bool sp_active_stage(sp_homotopy *h, sp_index feature);
 void sp_active_remove(sp_homotopy *h, sp_index position);
 /* Finds Δ, resting the features that may not move against their correlation. */
 void sp_active_solve(sp_homotopy *h);
-
 /* Whether the active columns span every residual, so that no other can enter. */
 bool sp_active_is_saturated(const sp_homotopy *h);
-/* Corrects Δ by what `fall` shows it to leave unexplained. */
+/* One step of iterative refinement: Δ += G⁻¹(c − GΔ). */
 void sp_active_refine(sp_homotopy *h);
 /* An estimate of ‖G⁻¹‖ on the active columns. */
 double sp_active_inverse_norm(sp_homotopy *h);
 
-/* watch.c */
+/* working_set.c */
 
-/* Sets λ to the largest correlation, and watches the features near it. */
-void sp_watch_start(sp_homotopy *h);
-/* Computes `fall` for a new Δ. */
-void sp_watch_turn(sp_homotopy *h);
+/* Sets λ to the largest correlation, and admits the features near it. */
+void sp_working_set_start(sp_homotopy *h);
+/* Computes GΔ and ZΔ for a new Δ. */
+void sp_working_set_turn(sp_homotopy *h);
 /* Computes the correlations afresh from β. */
-void sp_watch_refresh(sp_homotopy *h);
-/* True if no feature outside the watch enters before `odds`; otherwise it watches more. */
-bool sp_watch_covers(sp_homotopy *h, double odds);
+void sp_working_set_refresh(sp_homotopy *h);
+/* True if no feature outside the set enters before `odds`; otherwise it admits more. */
+bool sp_working_set_covers(sp_homotopy *h, double odds);
 
 /* record.c */
 
 void sp_record_knot(sp_homotopy *h);
-/* Notes who has started or stopped moving at the last knot. */
+/* Notes which features have started or stopped moving at the last knot. */
 void sp_record_events(sp_homotopy *h);
 
 #endif
