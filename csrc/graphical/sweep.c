@@ -1,10 +1,11 @@
+/* One sweep of block coordinate ascent on the graphical lasso's dual. */
 #include "graphical/sweep.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
 #include "descent/path.h"
+#include "design/rounding.h"
 
 typedef struct {
     sp_problem problem;
@@ -16,13 +17,18 @@ typedef struct {
 /* Replaces β with the solution, and sets `column` to W·β. */
 static void solve_column(sp_context *ctx, const column_lasso *lasso, double lambda, double *beta) {
     const sp_design *design = &lasso->problem.design;
-    sp_index p = design->n_features, count = 0;
+    sp_index p = design->n_features;
+    sp_index count = 0;
     double largest_lambda;
     sp_solver *solver = sp_path_begin(ctx, &lasso->problem, &largest_lambda);
     if (!solver) return;
     for (sp_index i = 0; i < p; i++) {
-        if (beta[i] != 0) lasso->positions[count] = i, lasso->values[count++] = beta[i];
-        beta[i] = lasso->column[i] = 0;
+        if (beta[i] != 0) {
+            lasso->positions[count] = i;
+            lasso->values[count++] = beta[i];
+        }
+        beta[i] = 0;
+        lasso->column[i] = 0;
     }
     if (largest_lambda <= lambda) return;
     if (count) sp_path_jump(solver, lambda, lasso->positions, lasso->values, count, NULL);
@@ -37,7 +43,8 @@ static void solve_column(sp_context *ctx, const column_lasso *lasso, double lamb
 
 double sp_graphical_sweep(sp_context *ctx, sp_index p, const double *correlation, const double *u,
                           double *gram, double *coef) {
-    double *ones = SP_NEW(ctx, double, p), *factor = SP_NEW(ctx, double, p), largest = 0;
+    double *ones = SP_NEW(ctx, double, p);
+    double *factor = SP_NEW(ctx, double, p);
     column_lasso lasso = {
         .problem =
             {.design = {.n_features = p, .gain = ones, .gram = gram},
@@ -51,24 +58,31 @@ double sp_graphical_sweep(sp_context *ctx, sp_index p, const double *correlation
         .rows = SP_NEW(ctx, const double *, p),
     };
     if (ctx->status) return 0;
-    for (sp_index i = 0; i < p; i++) ones[i] = 1, factor[i] = u[i];
+    for (sp_index i = 0; i < p; i++) ones[i] = 1;
+    memcpy(factor, u, (size_t)p * sizeof *u);
     gram[p * (p + 1) + p] = 1;
+    double largest = 0;
     for (sp_index j = 0; j < p && !sp_poll(ctx, 100.0 * (double)p); j++) {
         memcpy(gram + p * (p + 1), correlation + j * p, (size_t)p * sizeof *gram);
         /* Each lasso's memory goes as soon as it is solved. */
         struct sp_block *kept = ctx->blocks;
-        ctx->blocks = NULL, factor[j] = INFINITY;
+        ctx->blocks = NULL;
+        factor[j] = INFINITY;
         solve_column(ctx, &lasso, u[j], coef + j * p);
         sp_free_all(ctx);
-        ctx->blocks = kept, factor[j] = u[j];
+        ctx->blocks = kept;
+        factor[j] = u[j];
 
-        double *row = gram + j * (p + 1), noise = 16 * DBL_EPSILON;
-        for (sp_index i = 0; i < p; i++) noise += 16 * DBL_EPSILON * fabs(coef[j * p + i]);
+        double *row = gram + j * (p + 1);
+        double size = 1;
+        for (sp_index i = 0; i < p; i++) size += fabs(coef[j * p + i]);
+        double noise = 4 * sp_gradient_noise(size);
         for (sp_index i = 0; i < p; i++) {
             if (i == j) continue;
             double change = (fabs(lasso.column[i] - row[i]) - noise) / (u[i] * u[j]);
             largest = SP_MAX(largest, change);
-            row[i] = gram[i * (p + 1) + j] = lasso.column[i];
+            row[i] = lasso.column[i];
+            gram[i * (p + 1) + j] = lasso.column[i];
         }
     }
     return largest;

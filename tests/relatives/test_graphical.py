@@ -100,6 +100,17 @@ def test_bad_input_is_refused(rng):
             sp.graphical_lasso(given, lam, **options)
 
 
+def test_a_singular_table_is_refused_with_the_name_of_a_column(rng):
+    frame = pd.DataFrame(chain(rng, 30, 4), columns=list("abcd"))
+    for X, message in [
+        (frame.assign(colour=pd.Categorical(list("rgb") * 10)), "indicators of X column 'colour'"),
+        (frame.assign(b=frame.a + frame.c), "X column '[abc]' is a linear combination"),
+        (frame.to_numpy()[:, [0, 1, 1, 2]], "X column [12] is a linear combination"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            sp.graphical_lasso(X, 0)
+
+
 @pytest.mark.parametrize("lam", [1e-2, 1e-5, 1e-300])
 def test_thresholds_below_rounding_converge(lam):
     """The columns' sd run from 0.003 to 570."""
@@ -128,7 +139,7 @@ def test_an_indefinite_matrix_is_refused_only_without_a_minimum(seed, missing):
     )
     least = nearest.solve("CLARABEL")
     assert least > 0.05
-    with pytest.raises(ValueError, match="no minimum"):
+    with pytest.raises(ValueError, match=r"no minimum that float64 can hold$"):
         sp.graphical_lasso(S, 0.999 * least, precomputed=True)
     assert_optimal(sp.graphical_lasso(S, 1.01 * least, precomputed=True), S, 1.01 * least)
 

@@ -214,6 +214,9 @@ class Spline:
 
 # lars.pxi
 
+GRADIENT_NOISE: float
+GRADIENT_FLOOR: float
+
 class Regression:
     def __init__(
         self,

@@ -48,33 +48,35 @@ def eeboost_path(
     p = as_count("n_features", n_features, high=MAX_DIMENSION)
     size = as_number("step", step, strict=True)
     most = as_count("n_steps", n_steps, 0, _MOST_STEPS)
-    levels, steps = np.zeros(p, np.int32), list[tuple[int, int, int]]()
+    levels = np.zeros(p, np.int32)  # β over the step size
+    steps: list[tuple[int, int, int]] = []
 
     def evaluate() -> FloatArray:
         name = f"estimating_function's value after {len(steps)} steps"
         return as_vector(name, estimating_function(levels.astype(np.float64) * size), p, "feature")
 
-    value, stop_reason = evaluate(), None
+    stop_reason = None
+    value = evaluate()
     largest = [np.abs(value).max()]
-    while len(steps) < most and stop_reason is None:
+    while len(steps) < most:
         j = int(np.argmax(np.abs(value)))
         sign = int(np.sign(value[j]))
         levels[j] += sign
         steps.append((j, sign, int(levels[j])))
-        before, value = value[j], evaluate()
-        if sign * (before + value[j]) > 0:
-            largest.append(np.abs(value).max())
-        else:
+        before = value[j]
+        value = evaluate()
+        if sign * (before + value[j]) <= 0:
             steps.pop()
             stop_reason = "further steps would only oscillate"
+            break
+        largest.append(np.abs(value).max())
 
     features, signs, reached = np.array(steps, np.int32).reshape(-1, 3).T.copy()
+    coef = StepCoefficients(features, signs.astype(np.int8), reached, np.full(p, size))
     count = len(largest)
     solutions = Solutions(
         index=np.arange(count, dtype=np.float64),
-        coefficients=(
-            coef := StepCoefficients(features, signs.astype(np.int8), reached, np.full(p, size))
-        ),
+        coefficients=coef,
         intercept=np.zeros(count),
         deviance_ratio=np.full(count, np.nan),
         kkt=np.zeros(count),

@@ -1,4 +1,12 @@
-"""The graphical lasso: a sparse inverse covariance matrix."""
+"""The graphical lasso, by block coordinate ascent on its dual.
+
+With S the correlation matrix and Λᵢⱼ = uᵢuⱼ the penalty of an entry off the diagonal,
+
+    primal:  minimize tr(SΘ) − log det Θ + Σ Λᵢⱼ|Θᵢⱼ|
+    dual:    maximize log det W + p, subject to |W − S| ≤ Λ
+
+and W = Θ⁻¹ at the optimum.
+"""
 
 from typing import Any, NamedTuple
 
@@ -8,9 +16,10 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, cg
 
 from shrinkpath._core import _native, lapack
+from shrinkpath._core.routes import Choice
 from shrinkpath._core.threads import interruptible
 from shrinkpath._input.covariance import as_covariance
-from shrinkpath._input.features import as_features
+from shrinkpath._input.features import Schema, as_features
 from shrinkpath._input.options import as_flag, as_number
 from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._input.workload import threads_for
@@ -18,14 +27,25 @@ from shrinkpath._results.graphical import GraphicalFit
 from shrinkpath._types import EPS, BoolArray, FloatArray
 from shrinkpath._warnings import ConvergenceWarning, warn
 
-_MOST_SWEEPS = 2000
-_MOST_NEWTON_ORDER, _MOST_NEWTON_STEPS, _MOST_CG_STEPS = 1000, 12, 300
-_LARGEST_PRECISION = 1e14  # of columns with variance 1; beyond it a matrix counts as singular
-# Each round of the search for a start takes this share of the least eigenvalue off the diagonal.
-_SHARE_OF_MARGIN, _FIRST_MARGIN = 0.8, 0.1
-_SWEEPS_PER_ROUND, _MOST_ROUNDS = 2, 300
-_ROUNDING, _FLOOR_CAP = 16 * EPS, 1e-6
-_NEGLIGIBLE_GAP = 1e-9
+_SOLVER = Choice("graphical", "sweeps", "newton")
+_START = Choice("graphical_start", "shrunk", "centres")
+
+_MOST_SWEEPS = 2000  # after which they count as stalled
+_MOST_NEWTON_ORDER = 1000  # a conjugate-gradient step takes four products of this order
+_MOST_NEWTON_STEPS = 12
+_MOST_CG_STEPS = 300
+
+# The method of centres.
+_FIRST_MARGIN = 0.1  # the least eigenvalue of the first shifted W
+_SHARE_OF_MARGIN = 0.8  # of the least eigenvalue, which each round takes off the diagonal
+_SWEEPS_PER_ROUND = 2
+_MOST_ROUNDS = 300
+
+# The certificate.
+_LARGEST_PRECISION = 1e14  # a W with a larger entry in its inverse counts as singular
+_FLOOR_CAP = 1e-6  # no larger violation, nor gap per feature, is put down to rounding
+_NEGLIGIBLE_GAP = 1e-9  # up to this rounding error, the gap is a plain difference of objectives
+_ENTRY_ROUNDING = 3 * EPS  # the error of an entry of S
 
 
 def graphical_lasso(
@@ -61,27 +81,50 @@ def graphical_lasso(
     n_threads
         The most threads that BLAS may use.
     """
-    lam, tol = as_number("lam", lam), as_number("tol", tol, 0.0, 1.0, strict=True)
+    lam = as_number("lam", lam)
+    tol = as_number("tol", tol, 0.0, 1.0, strict=True)
     standardize = as_flag("standardize", standardize)
+    precomputed = as_flag("precomputed", precomputed)
     check_row_labels(X=X, sample_weight=sample_weight)
     features = as_features(X, sample_weight=sample_weight)
     with threads_for(n_threads, (max(features.shape), features.n_features)):
-        schema, mean, covariance = as_covariance(
-            features, sample_weight, as_flag("precomputed", precomputed)
-        )
+        schema, mean, covariance = as_covariance(features, sample_weight, precomputed)
         sd = np.sqrt(covariance.diagonal())
         units = np.outer(sd, sd)
-        # On the scale of correlations, entry (i, j) has the penalty uᵢuⱼ.
+        correlation = covariance / units
         u = np.sqrt(lam) / (np.ones_like(sd) if standardize else sd)
-        found = _by_components(covariance / units, u, tol)
-    if not (converged := found.excess <= tol):
+        found = _by_components(correlation, u, tol)
+        if found is None:
+            raise ValueError(
+                "lam is too small for this covariance matrix: every matrix that has its diagonal "
+                "and is within lam of its other entries is indefinite, or singular to within "
+                "rounding, so the objective has no minimum that float64 can hold"
+                + _name_dependent_column(correlation, schema)
+            )
+    converged = found.error <= tol
+    if not converged:
         warn(
             f"the graphical lasso did not converge (kkt {found.kkt:.1e}). The problem is very "
             "ill-conditioned: use a larger lambda or a larger tol.",
             ConvergenceWarning,
         )
-    precision, fitted = found.precision / units, found.covariance * units
+    precision = found.precision / units
+    fitted = found.covariance * units
     return GraphicalFit(lam, precision, fitted, mean, found.gap, found.kkt, converged, schema)
+
+
+def _name_dependent_column(correlation: FloatArray, schema: Schema) -> str:
+    """The end of the error message. It is empty if S is indefinite rather than singular."""
+    if lapack.cholesky(correlation + _FLOOR_CAP * np.eye(len(correlation))) is None:
+        return ""
+    for factor in schema.factors:
+        if not factor.drops_first:
+            return f". The indicators of X column {factor.name!r} sum to 1"
+    # Pivoting leaves for last the columns that the others explain best.
+    earlier = lapack.pivoted_cholesky(correlation, 0.0)[1][: len(correlation) - 1]
+    column = int(np.delete(schema.column_of_feature, earlier)[-1])
+    label = column if schema.column_names is None else schema.column_names[column]
+    return f". X column {label!r} is a linear combination of the others"
 
 
 class _Estimate(NamedTuple):
@@ -89,115 +132,174 @@ class _Estimate(NamedTuple):
     covariance: FloatArray
     gap: float
     kkt: float
-    # `kkt`, over the violations that rounding does not explain; or a large gap over p.
-    excess: float
+    error: float  # `kkt` over the violations that rounding does not explain, or a large gap over p
 
 
-def _by_components(correlation: FloatArray, u: FloatArray, tol: float) -> _Estimate:
+def _by_components(correlation: FloatArray, u: FloatArray, tol: float) -> _Estimate | None:
+    """Θ is block diagonal over the components of the graph |Sᵢⱼ| > Λᵢⱼ. None without an optimum."""
     links = sparse.csr_array(np.abs(correlation) > np.outer(u, u))
     labels = connected_components(links, directed=False)[1]
-    precision, covariance, gap, kkt, excess = np.eye(len(u)), np.eye(len(u)), 0.0, 0.0, 0.0
+    precision = np.eye(len(u))
+    covariance = np.eye(len(u))
+    gap = kkt = error = 0.0
     for label in np.flatnonzero(np.bincount(labels) > 1):
         members = np.flatnonzero(labels == label)
         block = np.ix_(members, members)
-        part = _solve(correlation[block], u[members], tol)
-        precision[block], covariance[block] = part.precision, part.covariance
-        gap, kkt, excess = gap + part.gap, max(kkt, part.kkt), max(excess, part.excess)
-    return _Estimate(precision, covariance, gap, kkt, excess)
+        part = _Component(correlation[block], u[members]).solve(tol)
+        if part is None:
+            return None
+        precision[block] = part.precision
+        covariance[block] = part.covariance
+        gap += part.gap
+        kkt = max(kkt, part.kkt)
+        error = max(error, part.error)
+    return _Estimate(precision, covariance, gap, kkt, error)
 
 
-def _solve(correlation: FloatArray, u: FloatArray, tol: float) -> _Estimate:
-    """Block ascent on the dual, from a feasible start, which keeps it positive definite."""
-    p, bound = len(u), np.outer(u, u)
-    np.fill_diagonal(bound, 0.0)
-    gram, coef = np.zeros((p + 1, p + 1)), np.zeros((p, p))
-    dual = gram[:p, :p]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        room = np.where(np.eye(p, dtype=bool) | (correlation == 0), 1.0, bound / abs(correlation))
-    dual[:] = correlation * (1 - room.min())
-    np.fill_diagonal(dual, 1.0)
-    if (start := _regular_inverse(dual)) is None and u.any():
-        _find_start(correlation, u, gram, coef)
-        start = _regular_inverse(dual)
-    if start is None:
-        raise ValueError(
-            "lam is too small for this covariance matrix: every matrix that has its diagonal and "
-            "is within lam of its other entries is indefinite, or singular to within rounding, so "
-            "the objective has no minimum that float64 can hold"
-        )
-    best = _certify(start, dual, correlation, bound)
-    aim = tol
-    for _ in range(_MOST_SWEEPS if u.any() else 0):
-        change = _native.graphical_sweep(correlation, u, gram, coef)
-        if change > aim:
-            continue
-        found = _certify(_precision(dual, coef), dual, correlation, bound)
-        if found.excess <= tol or change == 0:
-            break
-        aim = change * min(tol / found.excess, 0.5) if np.isfinite(found.excess) else change / 10
-    else:
-        found = _certify(_precision(dual, coef), dual, correlation, bound)
-    if found.excess <= tol:
-        return found
-    found = min(found, best, key=lambda estimate: estimate.gap)
-    return _finish(found, dual, correlation, bound, tol) if p <= _MOST_NEWTON_ORDER else found
+class _Component:
+    """The sweeps start from a feasible, positive definite W, and keep it so."""
 
+    def __init__(self, correlation: FloatArray, u: FloatArray) -> None:
+        p = len(u)
+        self.correlation = correlation
+        self.u = u
+        self.penalty = np.outer(u, u)
+        np.fill_diagonal(self.penalty, 0.0)
+        self.gram = np.zeros((p + 1, p + 1))  # W, and room for the target of a column's lasso
+        self.dual = self.gram[:p, :p]
+        self.coef = np.zeros((p, p))  # row j regresses column j on the others
 
-def _regular_inverse(matrix: FloatArray) -> FloatArray | None:
-    found = _invert(matrix)
-    return None if found is None or found[0].diagonal().max() > _LARGEST_PRECISION else found[0]
+    def solve(self, tol: float) -> _Estimate | None:
+        inverse = self._start()
+        if inverse is None:
+            return None
+        first = self._certify(inverse)
+        route = _SOLVER.pick("sweeps")
+        has_sweeps = route == "sweeps" and self.u.any()
+        found = self._sweep(_MOST_SWEEPS if has_sweeps else 0, tol)
+        if found.error <= tol:
+            return found
+        found = min(found, first, key=lambda estimate: estimate.gap)
+        return self._newton(found, tol) if len(self.u) <= _MOST_NEWTON_ORDER else found
 
+    def _start(self) -> FloatArray | None:
+        """Sets W, by shrinking S toward I as far as is feasible. Returns W⁻¹ if W is regular."""
+        is_link = (self.correlation != 0) & ~np.eye(len(self.u), dtype=bool)
+        shrinkage = np.min(self.penalty[is_link] / abs(self.correlation[is_link]), initial=1.0)
+        self.dual[:] = self.correlation * (1 - shrinkage)
+        np.fill_diagonal(self.dual, 1.0)
+        inverse = _regular_inverse(self.dual)
+        needs_search = inverse is None and self.u.any()
+        if _START.pick("centres" if needs_search else "shrunk") == "shrunk":
+            return inverse
+        self._search_by_centres()
+        return _regular_inverse(self.dual)
 
-def _find_start(correlation: FloatArray, u: FloatArray, gram: FloatArray, coef: FloatArray) -> None:
-    """Make the dual in `gram` positive definite, if any feasible one is, by the method of centres.
+    def _search_by_centres(self) -> None:
+        """Makes W positive definite, if any feasible W is.
 
-    With a shift added to the diagonal of S, there is such a dual. Sweeps raise its determinant, and
-    with it the least eigenvalue, most of which then comes off the shift. That ends when no shift is
-    left, or with a Θ along which the objective falls for ever.
-    """
-    p, bound = len(u), np.outer(u, u)
-    np.fill_diagonal(bound, 0.0)
-    dual, identity = gram[:p, :p], np.eye(p)
-    shift = _FIRST_MARGIN - min(_least_eigenvalue(dual), 0.0)
-    for _ in range(_MOST_ROUNDS):
-        scale = 1 + shift  # The kernel needs a diagonal of ones.
-        dual[:] = (dual + shift * identity) / scale
-        shifted = (correlation + shift * identity) / scale
-        for _ in range(_SWEEPS_PER_ROUND):
-            _native.graphical_sweep(shifted, u / np.sqrt(scale), gram, coef)
-        precision, margin = _precision(dual, coef), scale * _least_eigenvalue(dual)
-        dual *= scale
-        np.fill_diagonal(dual, 1.0)
-        slope = np.vdot(correlation, precision) + np.vdot(bound, np.abs(precision))
-        if slope <= 0 and lapack.cholesky(precision) is not None:
-            return
-        shift -= _SHARE_OF_MARGIN * margin
-        if shift <= 0 or margin * _LARGEST_PRECISION < 1:
-            return
+        With a shift added to the diagonal of S, there is such a W. Sweeps raise its determinant,
+        and with it the least eigenvalue, most of which then comes off the shift. That ends when no
+        shift is left, or with a Θ along which the objective falls for ever.
+        """
+        dual = self.dual
+        identity = np.eye(len(dual))
+        shift = _FIRST_MARGIN - min(_least_eigenvalue(dual), 0.0)
+        for _ in range(_MOST_ROUNDS):
+            scale = 1 + shift  # The kernel needs a diagonal of ones.
+            dual[:] = (dual + shift * identity) / scale
+            shifted = (self.correlation + shift * identity) / scale
+            for _ in range(_SWEEPS_PER_ROUND):
+                _native.graphical_sweep(shifted, self.u / np.sqrt(scale), self.gram, self.coef)
+            precision = self._precision()
+            margin = scale * _least_eigenvalue(dual)
+            dual *= scale
+            np.fill_diagonal(dual, 1.0)
+            if self._linear_terms(precision) <= 0 and lapack.cholesky(precision) is not None:
+                return
+            shift -= _SHARE_OF_MARGIN * margin
+            if shift <= 0 or margin * _LARGEST_PRECISION < 1:
+                return
 
+    def _sweep(self, most: int, tol: float) -> _Estimate:
+        """A certificate costs two factorizations, so it waits until W changes by at most `aim`."""
+        aim = tol
+        for _ in range(most):
+            change = _native.graphical_sweep(self.correlation, self.u, self.gram, self.coef)
+            if change > aim:
+                continue
+            found = self._certify(self._precision())
+            if found.error <= tol or change == 0:
+                return found
+            aim = change * min(tol / found.error, 0.5) if np.isfinite(found.error) else change / 10
+        return self._certify(self._precision())
 
-def _least_eigenvalue(matrix: FloatArray) -> float:
-    return float(interruptible(lambda: np.linalg.eigvalsh(matrix), len(matrix) ** 3)[0])
+    def _newton(self, found: _Estimate, tol: float) -> _Estimate:
+        """Damped Newton steps on the nonzero entries of Θ and those that should be. Where Θ is
+        ill-conditioned the sweeps crawl, and its columns, found one by one, do not quite agree."""
+        best = found
+        for _ in range(_MOST_NEWTON_STEPS):
+            if best.error <= tol or not np.isfinite(found.gap):
+                break
+            _SOLVER.record("newton")
+            precision = found.precision
+            residual = found.covariance - self.correlation
+            violating = residual * (np.abs(residual) > self.penalty)
+            sign = np.sign(np.where(precision != 0, precision, violating))
+            slope = (residual - self.penalty * sign) * (sign != 0)
+            step = _newton_step(found, slope, sign != 0)
+            moved = precision + step / (1 + np.sqrt(abs(np.vdot(step, slope))))
+            moved[(moved * sign < 0) & (self.penalty > 0)] = 0
+            found = self._certify(moved)
+            best = min(best, found, key=lambda estimate: (estimate.error > tol, estimate.gap))
+        return best
 
+    def _precision(self) -> FloatArray:
+        """Θ from each column's regression on the others, which has exact zeros."""
+        unexplained = 1 - np.einsum("ij,ij->i", self.dual, self.coef)
+        rows = (np.eye(len(self.coef)) - self.coef) / unexplained[:, None]
+        return (rows + rows.T) / 2
 
-def _finish(
-    found: _Estimate, dual: FloatArray, correlation: FloatArray, bound: FloatArray, tol: float
-) -> _Estimate:
-    """Newton steps on the nonzero entries of Θ and those that should be. Where Θ is ill-conditioned
-    the sweeps crawl, and its columns, found one by one, do not quite fit together."""
-    best = found
-    for _ in range(_MOST_NEWTON_STEPS):
-        if best.excess <= tol or not np.isfinite(found.gap):
-            break
-        precision, pull = found.precision, found.covariance - correlation
-        sign = np.sign(np.where(precision != 0, precision, pull * (np.abs(pull) > bound)))
-        slope = (pull - bound * sign) * (sign != 0)
-        step = _newton_step(found, slope, sign != 0)
-        moved = precision + step / (1 + np.sqrt(abs(np.vdot(step, slope))))
-        moved[(moved * sign < 0) & (bound > 0)] = 0
-        found = _certify(moved, dual, correlation, bound)
-        best = min(best, found, key=lambda estimate: (estimate.excess > tol, estimate.gap))
-    return best
+    def _linear_terms(self, precision: FloatArray) -> float:
+        """tr(SΘ) + Σ Λᵢⱼ|Θᵢⱼ|"""
+        return float(np.vdot(self.correlation, precision) + np.vdot(self.penalty, abs(precision)))
+
+    def _certify(self, precision: FloatArray) -> _Estimate:
+        penalty = self.penalty
+        factor = lapack.cholesky(precision)
+        gap = np.inf if factor is None else self._duality_gap(precision, factor)
+        if factor is None or gap == np.inf:
+            return _Estimate(precision, self.dual, np.inf, np.inf, np.inf)
+        covariance = lapack.invert_square(factor, overwrite=True)
+        residual = covariance - self.correlation
+        violation = np.abs(residual - penalty * np.sign(precision)) - penalty * (precision == 0)
+        # Rounding Θ moves its inverse by up to ε·|Θ⁻¹||Θ||Θ⁻¹|, and |Θᵢⱼ|² ≤ ΘᵢᵢΘⱼⱼ.
+        size = np.abs(covariance) @ np.sqrt(precision.diagonal())
+        noise = np.outer(4 * _native.GRADIENT_NOISE * size, size)
+        is_real = violation > np.minimum(noise, _FLOOR_CAP)
+        violation /= np.where(penalty > 0, np.clip(penalty, 1e-300, 1.0), 1.0)
+        error = float(violation.max(initial=0, where=is_real))
+        # Where Θ is huge, violations that pass for rounding can still leave the objective far off.
+        if gap > _FLOOR_CAP * len(precision):
+            error = max(error, gap / len(precision))
+        return _Estimate(precision, covariance, max(gap, 0.0), float(violation.max()), error)
+
+    def _duality_gap(self, precision: FloatArray, factor: FloatArray) -> float:
+        """Against the feasible matrix nearest to W; infinite unless that is positive definite."""
+        p = len(precision)
+        change = np.clip(self.dual - self.correlation, -self.penalty, self.penalty)
+        dual_factor = lapack.cholesky(self.correlation + change)
+        if dual_factor is None:
+            return np.inf
+        if EPS * precision.trace() <= _NEGLIGIBLE_GAP:
+            return self._linear_terms(precision) - p - _log_det(factor) - _log_det(dual_factor)
+        # Σ (Λ|Θ| − (W − S)Θ)ᵢⱼ and tr(WΘ) − log det(WΘ) − p, which are never negative. An error δ
+        # in the entries of S moves the root of the second by up to δ·tr Θ.
+        slack = np.sum(self.penalty * np.abs(precision) - change * precision)
+        root = interruptible(lambda: dual_factor @ factor.T, p**3)
+        divergence = np.vdot(root, root) - _log_det(factor) - _log_det(dual_factor) - p
+        distance = np.sqrt(max(divergence, 0)) + _ENTRY_ROUNDING * precision.trace()
+        return float(slack + distance**2)
 
 
 def _newton_step(at: _Estimate, slope: FloatArray, free: BoolArray) -> FloatArray:
@@ -210,58 +312,25 @@ def _newton_step(at: _Estimate, slope: FloatArray, free: BoolArray) -> FloatArra
 
         return LinearOperator((outer.size, outer.size), multiply, dtype=np.float64)
 
-    hessian, inverse = between(at.covariance), between(at.precision)
+    hessian = between(at.covariance)
+    preconditioner = between(at.precision)
     with np.errstate(all="ignore"):
-        step = cg(hessian, slope.ravel(), rtol=1e-8, maxiter=_MOST_CG_STEPS, M=inverse)[0]
+        step = cg(hessian, slope.ravel(), rtol=1e-8, maxiter=_MOST_CG_STEPS, M=preconditioner)[0]
     return np.nan_to_num(step).reshape(slope.shape)
 
 
-def _precision(dual: FloatArray, coef: FloatArray) -> FloatArray:
-    """Θ from each column's regression on the others, which has exact zeros."""
-    rows = (np.eye(len(coef)) - coef) / (1 - np.einsum("ij,ij->i", dual, coef))[:, None]
-    return (rows + rows.T) / 2
-
-
-def _invert(matrix: FloatArray) -> tuple[FloatArray, float] | None:
-    """The inverse and the log determinant, if the matrix is positive definite."""
+def _regular_inverse(matrix: FloatArray) -> FloatArray | None:
     factor = lapack.cholesky(matrix)
     if factor is None:
         return None
-    log_determinant = 2 * float(np.log(factor.diagonal()).sum())
-    return lapack.invert_square(factor, overwrite=True), log_determinant
+    inverse = lapack.invert_square(factor, overwrite=True)
+    return None if inverse.diagonal().max() > _LARGEST_PRECISION else inverse
 
 
-def _certify(
-    precision: FloatArray, dual: FloatArray, correlation: FloatArray, bound: FloatArray
-) -> _Estimate:
-    change = np.clip(dual - correlation, -bound, bound)
-    feasible = correlation + change
-    primal_part, dual_part = _invert(precision), _invert(feasible)
-    if primal_part is None or dual_part is None:
-        return _Estimate(precision, dual, np.inf, np.inf, np.inf)
-    covariance, log_determinant = primal_part
-    pull = covariance - correlation
-    violation = np.abs(pull - bound * np.sign(precision)) - bound * (precision == 0)
-    # Rounding Θ moves its inverse by up to ε·|Θ⁻¹||Θ||Θ⁻¹|, and |Θᵢⱼ|² ≤ ΘᵢᵢΘⱼⱼ.
-    reach = np.abs(covariance) @ np.sqrt(precision.diagonal())
-    is_real = violation > np.minimum(np.outer(_ROUNDING * reach, reach), _FLOOR_CAP)
-    violation /= np.where(bound > 0, np.clip(bound, 1e-300, 1.0), 1.0)
-    kkt, excess = float(violation.max()), float(violation.max(initial=0, where=is_real))
-    fit = np.vdot(correlation, precision) + np.vdot(bound, np.abs(precision))
-    gap = fit - len(dual) - log_determinant - dual_part[1]
-    if EPS * precision.trace() > _NEGLIGIBLE_GAP:
-        gap = _gap_without_cancellation(precision, feasible, change, bound)
-    # Where Θ is huge, violations that pass for rounding can still leave the objective far off.
-    if gap > _FLOOR_CAP * len(dual):
-        excess = max(excess, float(gap) / len(dual))
-    return _Estimate(precision, covariance, max(float(gap), 0.0), kkt, excess)
+def _log_det(factor: FloatArray) -> float:
+    """Of the matrix that has this Cholesky factor."""
+    return 2 * float(np.log(factor.diagonal()).sum())
 
 
-def _gap_without_cancellation(
-    precision: FloatArray, feasible: FloatArray, change: FloatArray, bound: FloatArray
-) -> float:
-    """The gap as Σ(boundᵢⱼ|Θᵢⱼ| − (W − S)ᵢⱼΘᵢⱼ) + D, where D = tr(WΘ) − log det(WΘ) − p."""
-    slack = np.sum(bound * np.abs(precision) - change * precision)
-    root = lapack.cholesky(feasible) @ lapack.cholesky(precision).T
-    divergence = np.vdot(root, root) - 2 * np.linalg.slogdet(root)[1] - len(root)
-    return float(slack + (np.sqrt(max(divergence, 0)) + 3 * EPS * precision.trace()) ** 2)
+def _least_eigenvalue(matrix: FloatArray) -> float:
+    return float(interruptible(lambda: np.linalg.eigvalsh(matrix), len(matrix) ** 3)[0])

@@ -1,4 +1,4 @@
-"""A Gaussian graphical model."""
+"""A Gaussian graphical model: features i and j are independent given the rest where Θᵢⱼ = 0."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -75,8 +75,8 @@ class GraphicalFit(Result):
         return tables.make_frame(self._edge_columns(), library, self._schema.library)
 
     def _edge_columns(self) -> dict[str, Any]:
-        i, j = self.edges.T
-        i, j = self.edges[np.argsort(-np.abs(self.partial_correlation[i, j]), kind="stable")].T
+        strength = np.abs(self.partial_correlation[tuple(self.edges.T)])
+        i, j = self.edges[np.argsort(-strength, kind="stable")].T
         names = np.array([text.feature_label(self.feature_names, k) for k in range(len(self.mean))])
         return {
             "feature": names[i],

@@ -34,6 +34,14 @@ cdef extern from "lars/stagewise.h" nogil:
         double drift
     sp_steps sp_stagewise(sp_context *, const sp_regression *, double size, sp_index max_steps)
 
+cdef extern from "design/rounding.h" nogil:
+    double sp_gradient_noise(double size)
+    double sp_gradient_floor(double size)
+
+
+# Per unit of size, for the solvers that are written in Python.
+GRADIENT_NOISE = sp_gradient_noise(1)
+GRADIENT_FLOOR = sp_gradient_floor(1)
 
 cdef dict LARS_METHODS = {"lar": SP_LAR, "lasso": SP_LASSO, "stagewise": SP_STAGEWISE}
 
