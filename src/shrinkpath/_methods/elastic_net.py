@@ -12,7 +12,7 @@ from shrinkpath._core.threads import ROW_WORK, may_be_long
 from shrinkpath._input.options import NO_LIMIT
 from shrinkpath._methods.degrees_of_freedom import count_free
 from shrinkpath._methods.design import Design
-from shrinkpath._methods.finishing.points import finish_points
+from shrinkpath._methods.finishing.points import FINISHING, finish_points
 from shrinkpath._methods.response import Response
 from shrinkpath._methods.scaled_penalty import ScaledPenalty, Settings
 from shrinkpath._methods.separation import settle_separation
@@ -161,6 +161,8 @@ class ElasticNetSolver:
         support: Callable[[int], IndexArray] | None,
     ) -> Solutions:
         """Tells the points that have no optimum, and finishes the others that lack a proof."""
+        if FINISHING.forced():
+            doubted = np.ones_like(doubted)
         n_troubles = np.count_nonzero(doubted) + np.count_nonzero(points["separated"])
         n_proved = np.count_nonzero(solutions.converged)
         if spokesmen is None and n_troubles == 0 and n_proved == len(points):

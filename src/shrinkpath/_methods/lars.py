@@ -14,7 +14,8 @@ from shrinkpath._input.source import Rows, Source
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.design import make_sketch
 from shrinkpath._methods.gram_folds import squared_error
-from shrinkpath._methods.lars_by_qr import Rule, is_affordable, lars_by_qr
+from shrinkpath._methods.lars_by_qr import is_affordable, lars_by_qr
+from shrinkpath._methods.lars_homotopy import Rule
 from shrinkpath._methods.stepwise import (
     TOLERANCE,
     Knots,

@@ -6,9 +6,9 @@ It never forms RᵀR, so it resolves columns that differ in their last few digit
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from shrinkpath._core.threads import check_cancelled
+from shrinkpath._core.updated_qr import UpdatedQR
 from shrinkpath._types import EPS, FloatArray, IndexArray
 
 # Pivots below this many times the columns' rounding are examined one at a time.
@@ -25,7 +25,7 @@ class LeastSquares:
 
     def with_ridge(self, ridge: FloatArray) -> "LeastSquares":
         """This plus Σ ridgeⱼβⱼ²/2, with no more rows than it needs."""
-        (held,) = np.nonzero(ridge)
+        held = np.flatnonzero(ridge)
         if held.size == 0:
             return self
         rows = np.zeros((len(held), len(ridge) + 1))
@@ -34,14 +34,15 @@ class LeastSquares:
         triangle = np.asarray(np.linalg.qr(stacked, mode="r"))[: len(ridge)]
         return LeastSquares(triangle[:, :-1], triangle[:, -1], self.rounding)
 
-    def fall(self, start: FloatArray, end: FloatArray) -> float:
-        """How much lower it is at `end`, without cancellation."""
+    def decrease(self, l1: FloatArray, start: FloatArray, end: FloatArray) -> float:
+        """How much lower this plus Σ l1ⱼ|βⱼ| is at `end`, without cancellation."""
         change = self.root @ (end - start)
-        return float(change @ (self.target - self.root @ start - change / 2))
+        of_squares = change @ (self.target - self.root @ start - change / 2)
+        return float(of_squares - l1 @ (abs(end) - abs(start)))
 
 
 class ActiveSet:
-    """The face is the variables that are free to move, and Q·T is its columns of R."""
+    """The face is the variables that are free to move, and `qr` factorizes their columns of R."""
 
     def __init__(
         self,
@@ -50,55 +51,49 @@ class ActiveSet:
         bounds: tuple[FloatArray, FloatArray],
         start: FloatArray,
     ) -> None:
-        self.model, self.l1 = model, l1
+        self.model = model
+        self.l1 = l1
         self.lower, self.upper = bounds
-        self.beta, self.sign = start.copy(), np.sign(start)
+        self.beta = start.copy()
+        self.sign = np.sign(start)
+        self.column_norms = np.linalg.norm(model.root, axis=0)
+        self.qr = UpdatedQR(len(model.root))
         is_smooth = (start != 0) | (l1 == 0)
-        (inside,) = np.nonzero(is_smooth & (self.lower < start) & (start < self.upper))
-        self._factorize(inside)
+        inside = np.flatnonzero(is_smooth & (self.lower < start) & (start < self.upper))
+        self.face = inside[:0]
+        if inside.size and len(model.root):
+            least_pivot = _CLEAR_PIVOT * model.rounding[inside].max()
+            self.face = inside[self.qr.factorize(model.root[:, inside], least_pivot)]
 
     def minimize(self) -> FloatArray:
-        """Moves `beta` to the minimum, and returns the gradient of minus the squares there.
+        """Moves `beta` to the minimum, and returns Rᵀ(c − Rβ) there.
 
         Each round offers every violator one chance to join. It ends with a round that gains no more
         than rounding, so noise cannot make it cycle.
         """
         gradient, residual_norm = self._solve_face()
         while True:
-            before, tried = self.beta.copy(), np.zeros(len(self.beta), dtype=bool)
+            before = self.beta.copy()
+            tried = np.zeros(len(before), dtype=bool)
             while True:
                 check_cancelled()
                 violation = self._violations(gradient)
-                urgency = np.where(tried, 0.0, abs(violation) - self.model.rounding * residual_norm)
-                urgency[self.face] = 0
-                j = int(urgency.argmax())
-                if not urgency[j] > 0:
+                excess = abs(violation) - self.model.rounding * residual_norm
+                excess[tried] = 0
+                excess[self.face] = 0
+                j = int(excess.argmax())
+                if not excess[j] > 0:
                     break
                 tried[j] = True
                 if self._admit(j, violation[j], residual_norm):
                     gradient, residual_norm = self._solve_face()
-            gain = self.model.fall(before, self.beta) - self.l1 @ (abs(self.beta) - abs(before))
-            if not gain > EPS * residual_norm**2 + self._target_rounding() ** 2:
+            gain = self.model.decrease(self.l1, before, self.beta)
+            if not gain > EPS * residual_norm**2 + self._residual_rounding() ** 2:
                 return gradient
 
-    def _factorize(self, slots: IndexArray) -> None:
-        root = self.model.root
-        self.q, self.t, self.face = np.eye(len(root)), root[:, :0], slots[:0]
-        if slots.size and len(root):
-            q, t, order = linalg.qr(root[:, slots], pivoting=True)
-            is_clear = abs(t.diagonal()) > _CLEAR_PIVOT * self.model.rounding[slots].max()
-            rank = int(np.cumprod(is_clear).sum())
-            self.q, self.t, self.face = q, t[:, :rank], slots[order[:rank]]
-
-    def _target_rounding(self) -> float:
-        size = np.linalg.norm(self.model.root, axis=0) @ abs(self.beta)
-        return float(EPS * (np.linalg.norm(self.model.target) + size))
-
-    def _solve_triangle(self, right: FloatArray, transposed: bool = False) -> FloatArray:
-        if right.size == 0:
-            return right
-        triangle = self.t[: len(self.face)]
-        return linalg.solve_triangular(triangle, right, int(transposed), check_finite=False)
+    def _residual_rounding(self) -> float:
+        size = np.linalg.norm(self.model.target) + self.column_norms @ abs(self.beta)
+        return float(EPS * size)
 
     def _solve_face(self) -> tuple[FloatArray, float]:
         """Moves to the face's minimum, dropping those that reach a kink or a bound on the way.
@@ -107,33 +102,31 @@ class ActiveSet:
         β would bury the weak directions under its error along the strong ones.
         """
         while True:
-            size = len(self.face)
-            rotated = self.q.T @ (self.model.target - self.model.root @ self.beta)
-            held = self._solve_triangle(self.l1[self.face] * self.sign[self.face], transposed=True)
-            if self._advance(self.face, self._solve_triangle(rotated[:size] - held), 1.0):
-                continue
-            rotated[:size] = held
-            return self.model.root.T @ (self.q @ rotated), float(np.linalg.norm(rotated))
+            inside, outside = self.qr.split(self.model.target - self.model.root @ self.beta)
+            unfitted = self.qr.solve(self.l1[self.face] * self.sign[self.face], transposed=True)
+            if not self._advance(self.face, self.qr.solve(inside - unfitted), 1.0):
+                residual = np.concatenate([unfitted, outside])
+                return self.model.root.T @ (self.qr.q @ residual), float(np.linalg.norm(residual))
 
     def _violations(self, gradient: FloatArray) -> FloatArray:
         """How fast the objective falls as each variable moves the better way, with its sign."""
-        beta, l1 = self.beta, self.l1
-        up = np.maximum(gradient - np.where(beta >= 0, l1, -l1), 0)
-        down = np.minimum(gradient + np.where(beta <= 0, l1, -l1), 0)
+        beta = self.beta
+        up = np.maximum(gradient - np.where(beta >= 0, self.l1, -self.l1), 0)
+        down = np.minimum(gradient + np.where(beta <= 0, self.l1, -self.l1), 0)
         return up * (beta < self.upper) + down * (beta > self.lower)
 
     def _admit(self, j: int, violation: float, residual_norm: float) -> bool:
         """Lets variable j move, unless its violation is only rounding. Says whether it did."""
-        size, column = len(self.face), self.model.root[:, j]
-        rotated = self.q.T @ column
-        combination = self._solve_triangle(rotated[:size])
+        column = self.model.root[:, j]
+        inside, outside = self.qr.split(column)
+        combination = self.qr.solve(inside)
         rounding = self.model.rounding[j] + abs(combination) @ self.model.rounding[self.face]
-        unexplained = np.linalg.norm(rotated[size:])
+        unexplained = np.linalg.norm(outside)
         self.sign[j] = np.sign(self.beta[j] or violation)
         if unexplained > rounding:
-            if abs(violation) <= unexplained * self._target_rounding():
+            if abs(violation) <= unexplained * self._residual_rounding():
                 return False
-            self.q, self.t = linalg.qr_insert(self.q, self.t, column, size, "col")
+            self.qr.append(column)
             self.face = np.append(self.face, j)
             return True
         # The face explains this column, so trading it for theirs changes only the penalty.
@@ -144,7 +137,8 @@ class ActiveSet:
 
     def _advance(self, slots: IndexArray, step: FloatArray, longest: float) -> bool:
         """Moves along `step` as far as the first kink or bound. Says whether it met one."""
-        has_kink, sign = self.l1[slots] > 0, self.sign[slots]
+        has_kink = self.l1[slots] > 0
+        sign = self.sign[slots]
         low = np.where(has_kink & (sign > 0), 0.0, self.lower[slots])
         high = np.where(has_kink & (sign < 0), 0.0, self.upper[slots])
         ends = np.where(step > 0, high, low)
@@ -155,9 +149,9 @@ class ActiveSet:
         if time == np.inf:
             return False
         self.beta[slots] = np.clip(self.beta[slots] + time * step, low, high)
-        (stopped,) = np.nonzero(times <= time)
+        stopped = np.flatnonzero(times <= time)
         self.beta[slots[stopped]] = ends[stopped]
-        for place in stopped[stopped < len(self.face)][::-1]:
-            self.q, self.t = linalg.qr_delete(self.q, self.t, place, which="col")
+        for place in stopped[stopped < len(self.face)][::-1].tolist():
+            self.qr.delete(place)
             self.face = np.delete(self.face, place)
         return stopped.size > 0

@@ -6,13 +6,19 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from shrinkpath._core.routes import Choice
 from shrinkpath._methods.design import Design
-from shrinkpath._methods.finishing.newton import Finisher
+from shrinkpath._methods.finishing.working_set import Finisher
 from shrinkpath._methods.response import Response
 from shrinkpath._methods.scaled_penalty import Settings
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import BoolArray, IndexArray
+
+# Forcing it finishes every point that has an optimum, where the rows are at hand.
+FINISHING = Choice("finishing", "qr")
+
+_LEAST_TOL = 1e-9  # of the bound on the objective
 
 
 def finish_points(
@@ -28,11 +34,14 @@ def finish_points(
 
     With `support`, they are unpenalized fits on support(point).
     """
+    FINISHING.record("qr")
     finisher = Finisher(design, response, settings)
     known = solutions.coefficients.to_sparse()
     rows = [known[[i]] for i in range(len(solutions))]
-    intercept, ratio = solutions.intercept.copy(), solutions.deviance_ratio.copy()
-    kkt, converged = solutions.kkt.copy(), solutions.converged.copy()
+    intercept = solutions.intercept.copy()
+    ratio = solutions.deviance_ratio.copy()
+    kkt = solutions.kkt.copy()
+    converged = solutions.converged.copy()
     independent = np.zeros(len(points), dtype=bool)
     # Supports mostly grow, so from the last point one factorization of squared error serves all.
     step = -1 if support is not None and response.family is None else 1
@@ -48,7 +57,8 @@ def finish_points(
         intercept[i] = found.intercept.reshape(intercept[i].shape)
         if null_loss > 0:
             ratio[i] = min(1 - found.loss / null_loss, 1.0)
-        kkt[i], converged[i] = found.gap, found.gap <= max(settings.tol, 1e-9)
+        kkt[i] = found.gap
+        converged[i] = found.gap <= max(settings.tol, _LEAST_TOL)
         independent[place] = found.independent
     shape = solutions.coefficients.shape[1:]
     coefficients = SparseCoefficients.of(sparse.vstack(rows, format="csr"), shape)
