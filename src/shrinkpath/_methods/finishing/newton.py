@@ -12,7 +12,7 @@ import numpy as np
 
 from shrinkpath._core._native import GRADIENT_NOISE
 from shrinkpath._methods.finishing.active_set import LeastSquares
-from shrinkpath._methods.finishing.penalty import Penalty, Step, Terms
+from shrinkpath._methods.finishing.penalty import NewtonPenalty, Step, Terms
 from shrinkpath._methods.finishing.rows import RowLoss
 from shrinkpath._types import EPS, FloatArray
 
@@ -36,7 +36,7 @@ class Subproblem:
     """The objective on one working set, at one λ."""
 
     loss: RowLoss
-    penalty: Penalty
+    penalty: NewtonPenalty
     terms: Terms
     tol: float
 

@@ -1,6 +1,6 @@
 """What finishing needs of a penalty λρ·P(a∘β), and that for the ℓ1 norm and for norms of groups.
 
-A penalty that `penalty_of` does not know is not finished: its unproved points stay flagged.
+To be finished, a new penalty supplies a `NewtonPenalty` and a line in `penalty_of`.
 """
 
 from typing import NamedTuple, Protocol
@@ -35,7 +35,7 @@ class Step(NamedTuple):
     independent: bool  # whether the nonzero variables are known to have independent columns
 
 
-class Penalty(Protocol):
+class NewtonPenalty(Protocol):
     is_piecewise_linear: bool  # so that `step` needs no approximation of it
 
     def closure(self, wanted: BoolArray) -> BoolArray:
@@ -53,7 +53,7 @@ class Penalty(Protocol):
         """The proximal Newton step from β. `gradient` is the last step's, if there was one."""
 
 
-def penalty_of(scaled: ScaledPenalty, lam: float) -> Penalty | None:
+def penalty_of(scaled: ScaledPenalty, lam: float) -> NewtonPenalty:
     if scaled.blocks is None or lam * scaled.settings.l1_ratio == 0:
         return _L1Norm()
     return _GroupNorms(scaled.blocks.of_feature)

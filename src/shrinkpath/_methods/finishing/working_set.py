@@ -8,7 +8,7 @@ import numpy as np
 from shrinkpath._core import _native
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.finishing.newton import Subproblem
-from shrinkpath._methods.finishing.penalty import Penalty, Terms, penalty_of
+from shrinkpath._methods.finishing.penalty import NewtonPenalty, Terms, penalty_of
 from shrinkpath._methods.finishing.rows import RowLoss
 from shrinkpath._methods.response import Response
 from shrinkpath._methods.scaled_penalty import ScaledPenalty, Settings
@@ -48,11 +48,9 @@ class Finisher:
     ) -> Finished | None:
         """The optimum from this start, on `support` if one is given.
 
-        None for an unknown penalty, past the size limits, or if rounding spoils more than it gains.
+        None past the size limits, or if rounding spoils more than the solve gains.
         """
         penalty = penalty_of(self.scaled, lam)
-        if penalty is None:
-            return None
         allowed = np.isfinite(self.scaled.l1_factor)
         if support is not None:
             allowed &= np.isin(np.arange(len(allowed)), support)
@@ -133,7 +131,12 @@ class Finisher:
         return Terms(features, l1, l2, lower, upper)
 
     def _entering(
-        self, loss: RowLoss, penalty: Penalty, beta: FloatArray, lam: float, allowed: BoolArray
+        self,
+        loss: RowLoss,
+        penalty: NewtonPenalty,
+        beta: FloatArray,
+        lam: float,
+        allowed: BoolArray,
     ) -> IndexArray:
         """The features outside the working set that are not clearly held at zero, worst first."""
         scaled = self.scaled
