@@ -173,13 +173,12 @@ class _Component:
         inverse = self._start()
         if inverse is None:
             return None
-        first = self._certify(inverse)
         route = _SOLVER.pick("sweeps")
         has_sweeps = route == "sweeps" and self.u.any()
         found = self._sweep(_MOST_SWEEPS if has_sweeps else 0, tol)
         if found.error <= tol:
             return found
-        found = min(found, first, key=lambda estimate: estimate.gap)
+        found = min(found, self._certify(inverse), key=lambda estimate: estimate.gap)
         return self._newton(found, tol) if len(self.u) <= _MOST_NEWTON_ORDER else found
 
     def _start(self) -> FloatArray | None:
@@ -267,10 +266,13 @@ class _Component:
     def _certify(self, precision: FloatArray) -> _Estimate:
         penalty = self.penalty
         factor = lapack.cholesky(precision)
-        gap = np.inf if factor is None else self._duality_gap(precision, factor)
+        gap = np.inf if factor is None else self._duality_gap(precision, factor, self.dual)
         if factor is None or gap == np.inf:
             return _Estimate(precision, self.dual, np.inf, np.inf, np.inf)
-        covariance = lapack.invert_square(factor, overwrite=True)
+        covariance = lapack.invert_square(factor)
+        largest_gap = _FLOOR_CAP * len(precision)
+        if gap > largest_gap:  # Newton steps leave W behind.
+            gap = min(gap, self._duality_gap(precision, factor, covariance))
         residual = covariance - self.correlation
         violation = np.abs(residual - penalty * np.sign(precision)) - penalty * (precision == 0)
         # Rounding Θ moves its inverse by up to ε·|Θ⁻¹||Θ||Θ⁻¹|, and |Θᵢⱼ|² ≤ ΘᵢᵢΘⱼⱼ.
@@ -280,14 +282,14 @@ class _Component:
         violation /= np.where(penalty > 0, np.clip(penalty, 1e-300, 1.0), 1.0)
         error = float(violation.max(initial=0, where=is_real))
         # Where Θ is huge, violations that pass for rounding can still leave the objective far off.
-        if gap > _FLOOR_CAP * len(precision):
+        if gap > largest_gap:
             error = max(error, gap / len(precision))
         return _Estimate(precision, covariance, max(gap, 0.0), float(violation.max()), error)
 
-    def _duality_gap(self, precision: FloatArray, factor: FloatArray) -> float:
-        """Against the feasible matrix nearest to W; infinite unless that is positive definite."""
+    def _duality_gap(self, precision: FloatArray, factor: FloatArray, dual: FloatArray) -> float:
+        """Against the feasible W nearest to `dual`; infinite unless that is positive definite."""
         p = len(precision)
-        change = np.clip(self.dual - self.correlation, -self.penalty, self.penalty)
+        change = np.clip(dual - self.correlation, -self.penalty, self.penalty)
         dual_factor = lapack.cholesky(self.correlation + change)
         if dual_factor is None:
             return np.inf
