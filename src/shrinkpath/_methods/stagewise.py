@@ -1,29 +1,28 @@
 """Forward stagewise regression with steps of a fixed size."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from shrinkpath._core.threads import check_cancelled
-from shrinkpath._input.features import Features
-from shrinkpath._input.moments import CrossMoments
-from shrinkpath._input.options import as_count, as_number
-from shrinkpath._input.source import Rows
+from shrinkpath._data.data import Data, Shared
+from shrinkpath._data.reading import read_data
+from shrinkpath._input.factors import Coding
+from shrinkpath._input.options import as_count, as_flag, as_number
 from shrinkpath._input.workload import threads_for
-from shrinkpath._methods.stepwise import TOLERANCE, Regression, StepwiseProblem, Training, read_data
-from shrinkpath._methods.training import FoldData
-from shrinkpath._results.problem import Fold, FoldFit
-from shrinkpath._results.rowless import Rowless
+from shrinkpath._methods.stepwise import TOLERANCE, Regression, Stepwise, with_best_form
+from shrinkpath._results.problem import Problem
 from shrinkpath._results.solutions import Solutions, report_unconverged
 from shrinkpath._results.steps import StagewisePath, StepCoefficients, running_total
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import FloatArray
 from shrinkpath._warnings import GridWarning, warn
 
 _MOST_STEPS = 10**8
 _DEFAULT_MOST_STEPS = 10**7
-_BLOCK_ELEMENTS = 2**20
+# The default step, over the largest correlation at the start.
+_TALL_STEP = 1e-3
+_WIDE_STEP = 5e-3
 
 
 def stagewise_path(
@@ -66,36 +65,34 @@ def stagewise_path(
     size = None if step is None else as_number("step", step, strict=True)
     most = _DEFAULT_MOST_STEPS if n_steps is None else as_count("n_steps", n_steps, 0, _MOST_STEPS)
 
-    def wants_gram(n: int, p: int) -> bool:
-        return p <= min(n, 150 + most)
-
-    data = read_data(X, y, sample_weight, fit_intercept)
+    fit_intercept = as_flag("fit_intercept", fit_intercept)
+    data = read_data(X, y, sample_weight, Coding(fit_intercept))
+    standardize = as_flag("standardize", standardize)
     with threads_for(None, data.shape):
-        training = Training.of(data, standardize, fit_intercept, wants_gram, False)
-        size = size or default_step(training.regression)
-        solutions, has_settled = take_steps(training.regression, size, most)
+        data = with_best_form(data, most)
+        regression = Regression.of(data, standardize, fit_intercept)
+        size = size or default_step(regression)
+        solutions, has_settled = take_steps(regression, size, most)
     if n_steps is None and not has_settled:
         warn(f"the path was cut off after {most} steps; use a larger step or n_steps", GridWarning)
     report_unconverged(solutions.index, solutions.converged, "Use a larger step.")
-    kind = StagewiseProblem if isinstance(training.data, Rows) else RowlessStagewise
+    method = Stagewise(standardize, fit_intercept, size)
+    model = method.model(data, "forward stagewise", by_step=True)
     return StagewisePath(
-        training.model("forward stagewise", by_step=True),
-        solutions,
-        kind(training, size),
-        size,
-        _step_effect(training.regression, size),
+        model, solutions, Problem(method, data), size, _step_effect(regression, size)
     )
 
 
 def default_step(regression: Regression) -> float:
-    design, factor = regression.design, regression.factor
+    design = regression.design
+    factor = regression.factor
     products = design.products if design.gram is None else design.gram[-1, :-1]
     assert products is not None
     usable = factor > 0
     largest = (np.abs(products * design.gain)[usable] / factor[usable]).max(initial=0.0)
     if largest == 0:
         return 1.0  # No step will be taken.
-    share = 1e-3 if regression.n_rows > len(factor) else 5e-3
+    share = _TALL_STEP if regression.n_rows > len(factor) else _WIDE_STEP
     # The design's own gain will not do, since it leaves a sparse column uncentred.
     scale = design.penalty_scale(regression.standardize)
     least = (scale[usable] / np.sqrt(_mean_squares(regression)[usable])).min()
@@ -114,6 +111,7 @@ def _mean_squares(regression: Regression) -> FloatArray:
 
 
 def _step_effect(regression: Regression, size: float) -> FloatArray:
+    """The mean square by which one step of each feature moves the fit, over that of y."""
     square = _mean_squares(regression)
     with np.errstate(over="ignore", invalid="ignore"):  # Such a step is never taken.
         return (_strides(regression, size) * np.sqrt(square) / (regression.response.size or 1)) ** 2
@@ -122,8 +120,10 @@ def _step_effect(regression: Regression, size: float) -> FloatArray:
 def take_steps(regression: Regression, size: float, most: int) -> tuple[Solutions, bool]:
     """The null fit and the fit after each step, and whether the steps have settled."""
     steps, has_settled, drift = regression.native().stagewise(size, most)
-    features, signs = steps["feature"].copy(), steps["sign"].astype(np.int8)
-    strides, n_points = _strides(regression, size), len(steps) + 1
+    features = steps["feature"].copy()
+    signs = steps["sign"].astype(np.int8)
+    strides = _strides(regression, size)
+    n_points = len(steps) + 1
     intercept = np.full(n_points, regression.response.shift)
     if regression.fit_intercept:
         mean = regression.design.moments.mean
@@ -142,56 +142,16 @@ def take_steps(regression: Regression, size: float, most: int) -> tuple[Solution
     return solutions, has_settled
 
 
-class StagewiseProblem(StepwiseProblem):
-    def __init__(self, training: Training, size: float) -> None:
-        super().__init__(training)
-        self.size = size
+@dataclass(frozen=True, eq=False)
+class Stagewise(Stepwise):
+    size: float
 
-    def solve(self, grid: FloatArray, start: Solutions | None = None) -> Solutions:
+    def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:
         """Every step up to the last of the grid."""
-        return take_steps(self.regression, self.size, int(grid[-1]))[0]
+        return take_steps(self.regression(data), self.size, int(grid[-1]))[0]
 
-    def solve_folds(
-        self, folds: Sequence[Fold], grid: FloatArray, n_threads: int
-    ) -> Sequence[Callable[[], FoldFit]]:
-        def fit(fold: Fold, job: Callable[[], FoldData]) -> FoldFit:
-            regression = self.fold_regression(fold, job())
-            solutions, _ = take_steps(regression, self.size, int(grid[-1]))
-            # A fold whose steps settle early stays where it is.
-            points = np.minimum(grid.astype(np.int64), len(solutions) - 1)
-            features = self.fold_features(fold)
+    def shared_by_folds(self, data: Data, folds: Sequence[Any]) -> Shared:
+        return "nothing" if data.moments is None else "moments"
 
-            def predict(rows: IndexArray) -> FloatArray:
-                return solutions.linear_predictor(features, rows, None)[:, points]
-
-            error = self._squared_error(solutions, features, fold.test)
-            return FoldFit(predict, solutions.converged[points], error[points])
-
-        jobs = self.fold_data(folds, n_threads)
-        return [partial(fit, fold, job) for fold, job in zip(folds, jobs, strict=True)]
-
-    def training_deviance(self, solutions: Solutions) -> FloatArray:
-        return (1 - solutions.deviance_ratio) * self.regression.response.size**2
-
-    def _squared_error(
-        self, solutions: Solutions, features: Features, rows: IndexArray
-    ) -> FloatArray:
-        """The weighted mean at each step, without a prediction for every row and step at once."""
-        held_out = self.observations.take(rows)
-        weights = np.ones(len(rows)) if held_out.weights is None else held_out.weights
-        shares, total = weights / weights.sum(), np.zeros(len(solutions))
-        depth = max(_BLOCK_ELEMENTS // len(solutions), 8)
-        for first in range(0, len(rows), depth):
-            check_cancelled()
-            block = slice(first, first + depth)
-            error = solutions.linear_predictor(features, rows[block], None)
-            error -= held_out.y[block, None]
-            total += shares[block] @ np.square(error, out=error)
-        return total
-
-
-class RowlessStagewise(Rowless, StagewiseProblem):
-    training_deviance = StagewiseProblem.training_deviance
-
-    def refit(self, train: CrossMoments, grid: FloatArray) -> Solutions:
-        return take_steps(self.regression_of(train), self.size, int(grid[-1]))[0]
+    def deviance(self, data: Data, solutions: Solutions) -> FloatArray:
+        return (1 - solutions.deviance_ratio) * self.regression(data).response.size ** 2

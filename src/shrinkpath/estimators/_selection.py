@@ -15,11 +15,11 @@ from shrinkpath._input.features import Features
 from shrinkpath._input.options import as_choice, as_count, as_number
 from shrinkpath._input.penalty import MAX_GRID_SIZE, as_lambdas
 from shrinkpath._input.row_labels import check_row_labels
-from shrinkpath._input.scores import Score
 from shrinkpath._methods.lasso import lasso_path
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.tuning import Tuning
+from shrinkpath._scores.score import Score
 from shrinkpath._tuning.cross_validation import cross_validate
 from shrinkpath._tuning.fold_errors import count_repeats, summarize
 from shrinkpath._tuning.selection import TIE
@@ -44,7 +44,8 @@ class CrossValidated:
         to_score = MethodMapping().add(caller="fit", callee="score")
         router = MetadataRouter(owner=self).add_self_request(self)
         router.add(splitter=check_cv(self.cv), method_mapping=to_split)
-        if (scorer := self._routed_scorer()) is not None:
+        scorer = self._routed_scorer()
+        if scorer is not None:
             router.add(scorer=scorer, method_mapping=to_score)
         return router
 
@@ -145,8 +146,8 @@ class NetSearch(CrossValidated, NetModel):
         bests = [first_best(curve.mean, curve.se) for curve in curves]
         pairs = zip(curves, bests, strict=True)
         winner = first_best(*np.transpose([(curve.mean[i], curve.se[i]) for curve, i in pairs]))
-        (path, loss, se, _), best = curves[winner], bests[winner]
-        fit = path[self._pick(path.index, loss, se, best)]
+        path, loss, se, _ = curves[winner]
+        fit = path[self._pick(path.index, loss, se, bests[winner])]
         self.alpha_ = fit.lam
         if "l1_ratio" in vars(self):
             self.l1_ratio_ = np.ravel(self.l1_ratio)[winner]
