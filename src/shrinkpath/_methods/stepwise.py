@@ -150,7 +150,7 @@ def with_best_form(data: Data, columns_repaid: int, spare_rows: int = 0) -> Data
     if not isinstance(data, Rows):
         return data
     p = data.n_features
-    most_columns = min(len(data.sample) - spare_rows, _NARROW + columns_repaid)
+    most_columns = min(data.n_rows - spare_rows, _NARROW + columns_repaid)
     is_repaid = p <= most_columns and data.allows_gram(_PASSES + p)
     route = STEPWISE_DATA.pick("gram" if is_repaid else "rows")
     return data.with_moments() if route == "gram" else data
