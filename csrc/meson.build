@@ -72,7 +72,7 @@ kernel_sources = files(
   'lars/record.c',
   'lars/regression.c',
   'lars/stagewise.c',
-  'lars/watch.c',
+  'lars/working_set.c',
   'linalg/anderson.c',
   'fused/chain.c',
   'fused/chain_path.c',
