@@ -1,6 +1,7 @@
 """What finishing needs of a penalty λρ·P(a∘β), and that for the ℓ1 norm and for norms of groups.
 
-To be finished, a new penalty supplies a `NewtonPenalty` and a line in `penalty_of`.
+To be finished, a new penalty supplies a `NewtonPenalty` and a line in `penalty_of`, and sets
+`can_finish`. Otherwise its unproved points stay flagged.
 """
 
 from typing import NamedTuple, Protocol
