@@ -74,8 +74,8 @@ typedef struct {
 
 /* Counts the length of one block's violations. Their scales can lie far apart, so rounding in one
  * must not count against another. */
-static void add_block(const sp_solver *s, kkt *worst, const sp_variable *variables,
-                      const double *violations, sp_index count) {
+static inline void add_block(const sp_solver *s, kkt *worst, const sp_variable *variables,
+                             const double *violations, sp_index count) {
     double all = 0, beyond_rounding = 0;
     for (sp_index i = 0; i < count; i++) {
         if (violations[i] <= 0) continue;
@@ -94,8 +94,14 @@ static kkt measure_kkt(sp_solver *s) {
     const sp_working_set *set = &s->set;
     kkt worst = {s->screen.kkt, SP_MIN(s->screen.kkt, s->problem.tol), sp_rounding_floor(s)};
     s->ops->read_violations(s);
-    for (sp_index i = 0; i < set->size; i += sp_block_size(s, i))
-        add_block(s, &worst, set->variables + i, set->violation + i, sp_block_size(s, i));
+    for (sp_index i = 0; i < set->size; i += sp_block_size(s, i)) {
+        /* With a constant count, the compiler drops the inner loop. */
+        if (s->ops->is_separable) {
+            add_block(s, &worst, set->variables + i, set->violation + i, 1);
+        } else {
+            add_block(s, &worst, set->variables + i, set->violation + i, sp_block_size(s, i));
+        }
+    }
     return worst;
 }
 

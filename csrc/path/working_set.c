@@ -129,12 +129,12 @@ static void keep_slots(sp_solver *s, sp_index *kept, sp_index count) {
 }
 
 /* Whether a block is zero, and its extrapolated gradient g has ‖g/l1_factor‖ < level. */
-static bool is_idle(const sp_solver *s, sp_index first, double slope, double level) {
-    const sp_working_set *set = &s->set;
+static inline bool is_idle(const sp_working_set *set, sp_index first, sp_index end, double slope,
+                           double level) {
     double squares = 0;
-    for (sp_index i = first; i < first + sp_block_size(s, first); i++) {
+    for (sp_index i = first; i < end; i++) {
         const sp_variable *v = &set->variables[i];
-        if (v->in_face || set->beta[i] != 0) return false;
+        if (set->beta[i] != 0 || v->in_face) return false;
         double expected = set->gradient[i] + slope * (set->gradient[i] - v->last_gradient);
         double share = expected / (level * v->l1_factor);
         squares += share * share;
@@ -145,21 +145,26 @@ static bool is_idle(const sp_solver *s, sp_index first, double slope, double lev
 /* Lets the idle blocks go, if there are enough of them to pay for repacking. */
 void sp_set_evict(sp_solver *s, double slope, double level) {
     sp_working_set *set = &s->set;
-    sp_index n_kept = 0, n_idle = 0, *idle = s->screen.flagged;
-    for (sp_index i = 0; i < set->size;) {
-        bool leaves = is_idle(s, i, slope, level);
-        for (sp_index end = i + sp_block_size(s, i); i < end; i++) {
-            sp_index feature = set->variables[i].feature;
-            if (s->n_rows && feature != SP_INTERCEPT) sp_columns_touch(&s->columns, feature);
-            if (leaves) idle[n_idle++] = i;
-            if (!leaves) s->slots[n_kept++] = i;
-        }
+    for (sp_index i = 0; i < set->size && s->n_rows; i++) {
+        sp_index feature = set->variables[i].feature;
+        if (feature != SP_INTERCEPT) sp_columns_touch(&s->columns, feature);
     }
     if (s->n_rows) sp_columns_trim(s->ctx, &s->columns);
-    if (n_idle < EVICTION_BATCH + set->size / EVICTION_BATCH) return;
-    for (sp_index c = 0; c < n_idle; c++) {
-        const sp_variable *v = &set->variables[idle[c]];
-        s->screen.threshold[v->output * s->problem.design.n_features + v->feature] = v->l1_factor;
+    sp_index size = set->size, n_idle = 0, n_kept = 0, *idle = s->screen.flagged;
+    for (sp_index first = 0, end; first < size; first = end) {
+        end = first + sp_block_size(s, first);
+        if (!is_idle(set, first, end, slope, level)) continue;
+        for (sp_index i = first; i < end; i++) idle[n_idle++] = i;
+    }
+    if (n_idle < EVICTION_BATCH + size / EVICTION_BATCH) return;
+    for (sp_index i = 0; i < size; i++) {
+        const sp_variable *v = &set->variables[i];
+        if (i - n_kept < n_idle && idle[i - n_kept] == i) {
+            s->screen.threshold[v->output * s->problem.design.n_features + v->feature] =
+                v->l1_factor;
+        } else {
+            s->slots[n_kept++] = i;
+        }
     }
     keep_slots(s, s->slots, n_kept);
 }
