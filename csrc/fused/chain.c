@@ -1,12 +1,15 @@
-/* The running sum of wβ is the shortest string that stays within λcᵢ of the running sum of wy. */
+/* The taut string: the running sum of wβ is the shortest path that stays within λcᵢ of the running
+ * sum of wy. */
 #include "fused/chain.h"
 
 #include <float.h>
 #include <math.h>
 
-/* Scanning gives way to the funnel once it has read each node this many times. */
-enum { SCANS_PER_NODE = 8, FREE_SCANS = 1 << 16 };
-enum { SHORT = 8 };
+enum {
+    SCANS_PER_NODE = 8, /* the scan gives way to the funnel once it has read each node so often, */
+    FREE_SCANS = 1 << 16, /* beyond this many reads, which is also the interval between polls */
+    SHORT = 8,            /* a segment up to this length is written without a loop */
+};
 
 /* The first node without a value, and the flow that enters it. */
 typedef struct {
@@ -19,8 +22,8 @@ INLINE double capacity(const sp_chain *chain, const double *strength, double lam
 }
 
 /* A segment that ties with the one before must not be told from it by rounding. */
-INLINE double untied(const double *beta, sp_index start, double origin, double rise,
-                     double carried) {
+INLINE double segment_value(const double *beta, sp_index start, double origin, double rise,
+                            double carried) {
     double value = origin + rise;
     double noise = 8 * DBL_EPSILON * (fabs(origin) + fabs(rise) + fabs(carried));
     return start > 0 && fabs(value - beta[start - 1]) <= noise ? beta[start - 1] : value;
@@ -49,16 +52,19 @@ INLINE frontier scan(sp_context *ctx, const sp_chain *chain, const double *w,
             double fall = (y[start] - y[start + 1]) + inflow;
             if (!(fabs(fall) > 3 * lam)) break;
             double outflow = copysign(lam, fall);
-            beta[start] = untied(beta, start, y[start], inflow - outflow, inflow);
+            beta[start] = segment_value(beta, start, y[start], inflow - outflow, inflow);
             inflow = outflow;
         }
-        double origin = y[start], sum = inflow, weight = 0, low = -INFINITY, high = INFINITY;
+        double origin = y[start], sum = inflow, weight = 0;
+        double low = -INFINITY, high = INFINITY; /* the rises above `origin` that suit all nodes */
         sp_index low_at = start, high_at = start, i = start;
         for (;; i++) {
             double room = capacity(chain, strength, lam, i);
             sum += sp_or_one(w, i) * (y[i] - origin);
             weight += sp_or_one(w, i);
-            double share = 1 / weight, least = (sum - room) * share, most = (sum + room) * share;
+            double share = 1 / weight;
+            double least = (sum - room) * share;
+            double most = (sum + room) * share;
             low_at = least >= low ? i : low_at;
             high_at = most <= high ? i : high_at;
             low = SP_MAX(least, low);
@@ -67,9 +73,9 @@ INLINE frontier scan(sp_context *ctx, const sp_chain *chain, const double *w,
         }
         /* One of the two is the node that ended the scan, and the other ends the segment. */
         sp_index end = SP_MIN(low_at, high_at);
-        double sign = copysign(1, (double)(high_at - low_at)), rises[2] = {high, low};
-        fill(beta, n, start, end + 1,
-             untied(beta, start, origin, rises[high_at >= low_at], inflow / weight));
+        double sign = copysign(1, (double)(high_at - low_at));
+        double rise = (double[]){high, low}[high_at >= low_at]; /* a branch would be mispredicted */
+        fill(beta, n, start, end + 1, segment_value(beta, start, origin, rise, inflow / weight));
         inflow = sign * capacity(chain, strength, lam, end);
         reads += i - start + 1;
         start = end + 1;
@@ -117,8 +123,8 @@ static void close_segment(const sp_chain *chain, frontier *at, sp_index end, dou
         sum += sp_or_one(chain->w, i) * (chain->y[i] - origin);
         weight += sp_or_one(chain->w, i);
     }
-    fill(beta, chain->n, at->start, end + 1,
-         untied(beta, at->start, origin, sum / weight, at->inflow / weight));
+    double value = segment_value(beta, at->start, origin, sum / weight, at->inflow / weight);
+    fill(beta, chain->n, at->start, end + 1, value);
     *at = (frontier){end + 1, outflow};
 }
 
@@ -129,7 +135,8 @@ static void funnel(sp_context *ctx, const sp_chain *chain, double lam, frontier 
                      {SP_NEW(ctx, span, n - at.start), 0, 0}};
     double origin = chain->y[at.start], previous_room[2] = {-at.inflow, at.inflow};
     for (sp_index i = at.start; i < n && !ctx->status; i++) {
-        double weight = sp_or_one(chain->w, i), mass = weight * (chain->y[i] - origin);
+        double weight = sp_or_one(chain->w, i);
+        double mass = weight * (chain->y[i] - origin);
         double room = capacity(chain, chain->strength, lam, i);
         for (int s = 0; s < 2; s++) {
             wall *own = walls + s, *other = walls + 1 - s;
@@ -156,13 +163,15 @@ static void funnel(sp_context *ctx, const sp_chain *chain, double lam, frontier 
  * unbalanced at the nodes is the whole gap. */
 INLINE sp_chain_summary certify(const sp_chain *chain, const double *w, const double *strength,
                                 double lam, const double *beta) {
-    sp_chain_summary summary = {0, 0, 0, 1};
+    sp_chain_summary summary = {.n_segments = 1};
     double flow = 0;
     for (sp_index i = 0; i < chain->n; i++) {
         double drop = beta[i] - beta[SP_MIN(i + 1, chain->n - 1)];
-        double room = capacity(chain, strength, lam, i), limits[2] = {room, -room};
+        double room = capacity(chain, strength, lam, i);
+        double limits[2] = {room, -room};
         double residual = chain->y[i] - beta[i], weight = sp_or_one(w, i);
-        double wanted = flow + weight * residual, high = limits[drop < 0], low = limits[drop <= 0];
+        double wanted = flow + weight * residual;
+        double high = limits[drop < 0], low = limits[drop <= 0];
         flow = SP_MIN(wanted, high);
         flow = SP_MAX(flow, low);
         summary.gap += (wanted - flow) * (wanted - flow) / weight;
@@ -175,13 +184,18 @@ INLINE sp_chain_summary certify(const sp_chain *chain, const double *w, const do
 }
 
 INLINE sp_chain_summary solve(sp_context *ctx, const sp_chain *chain, const double *w,
-                              const double *strength, double lam, double *beta) {
-    frontier at = scan(ctx, chain, w, strength, lam, beta);
-    if (at.start < chain->n) funnel(ctx, chain, lam, at, beta);
-    return certify(chain, w, strength, lam, beta);
+                              const double *strength, double lam, bool scans, double *beta) {
+    frontier at = scans ? scan(ctx, chain, w, strength, lam, beta) : (frontier){0, 0};
+    bool is_unfinished = at.start < chain->n;
+    if (is_unfinished) funnel(ctx, chain, lam, at, beta);
+    sp_chain_summary summary = certify(chain, w, strength, lam, beta);
+    summary.routes = scans << SP_CHAIN_SCAN | is_unfinished << SP_CHAIN_FUNNEL;
+    return summary;
 }
 
-sp_chain_summary sp_chain_solve(sp_context *ctx, sp_chain chain, double lam, double *beta) {
-    if (!chain.w && !chain.strength) return solve(ctx, &chain, NULL, NULL, lam, beta);
-    return solve(ctx, &chain, chain.w, chain.strength, lam, beta);
+sp_chain_summary sp_chain_solve(sp_context *ctx, sp_chain chain, double lam, sp_chain_route first,
+                                double *beta) {
+    bool scans = first == SP_CHAIN_SCAN;
+    if (!chain.w && !chain.strength) return solve(ctx, &chain, NULL, NULL, lam, scans, beta);
+    return solve(ctx, &chain, chain.w, chain.strength, lam, scans, beta);
 }

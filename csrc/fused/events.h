@@ -25,8 +25,8 @@ typedef struct {
 } sp_event;
 
 /* The first change of state at or below previous.lam. Among simultaneous ones the lowest row goes
- * first, which cannot cycle. `moving` gets the state of each bound row whose jump is not zero. */
-sp_event sp_next_event(sp_face face, sp_event previous, int8_t *moving);
+ * first, which cannot cycle. `signs` gets the state of each bound row whose jump is not zero. */
+sp_event sp_next_event(sp_face face, sp_event previous, int8_t *signs);
 
 typedef struct {
     double variation; /* ‖Dβ‖₁ */
@@ -35,8 +35,8 @@ typedef struct {
     double curvature; /* the squared error is its value at λ = 0, plus this times λ² */
 } sp_face_summary;
 
-/* `apart` gets whether each row has a jump at this λ. */
-sp_face_summary sp_face_at(sp_face face, double lam, uint8_t *apart);
+/* `has_jump` gets whether each row has a jump at this λ. */
+sp_face_summary sp_face_at(sp_face face, double lam, uint8_t *has_jump);
 
 /* Solves a face of a graph, whose fused edges are a forest. Any that close a cycle become idle. If
  * `grounded`, the last node is held at 0. β is 2 × n_nodes. Returns the squared error at λ = 0. */

@@ -1,3 +1,5 @@
+/* A face of a graph's path. Each tree of fused edges has one value, its weighted mean moved by λ
+ * times the bound edges, and the flow on an edge is the sum of the residuals beyond it. */
 #include <float.h>
 #include <math.h>
 
@@ -5,7 +7,8 @@
 
 /* Each pair is a value at λ = 0 and a slope. */
 typedef struct {
-    double excess[2], blur[2];
+    double excess[2];
+    double error[2];    /* a bound on the rounding of β */
     const sp_arc *link; /* from its parent */
     sp_node parent;
     bool seen;
@@ -21,8 +24,9 @@ typedef struct {
 
 static double unless_noise(double value, double noise) { return fabs(value) > noise ? value : 0; }
 
-/* Lists the tree of `root`, parents first, with what its bound edges bring to each node. */
-static sp_index grow_tree(forest *f, sp_node root, double *traffic) {
+/* Lists the tree of `root`, parents first, with what its bound edges bring to each node. Adds the
+ * sizes of those terms to `magnitude`. */
+static sp_index grow_tree(forest *f, sp_node root, double *magnitude) {
     sp_index size = 1;
     f->nodes[0] = root;
     f->vertices[root].seen = true;
@@ -35,7 +39,7 @@ static sp_index grow_tree(forest *f, sp_node root, double *traffic) {
             vertex *other = f->vertices + arc->to;
             if (*state == SP_UP || *state == SP_DOWN) {
                 own->excess[1] -= sp_arc_sign(arc) * *state * sp_or_one(f->graph->strength, e);
-                *traffic += sp_or_one(f->graph->strength, e);
+                *magnitude += sp_or_one(f->graph->strength, e);
             } else if (*state == SP_FUSED && !other->seen) {
                 *other = (vertex){.link = arc, .parent = node, .seen = true};
                 f->nodes[size++] = arc->to;
@@ -49,17 +53,17 @@ static sp_index grow_tree(forest *f, sp_node root, double *traffic) {
 
 static double solve_tree(forest *f, sp_node root, bool is_ground, double *beta) {
     sp_index n = f->graph->n_nodes, m = f->face.n_rows;
-    double traffic[2] = {0, 0}, total[2] = {0, 0}, weight = 0, squared_error = 0;
-    sp_index size = grow_tree(f, root, traffic + 1);
+    double magnitude[2] = {0, 0}, total[2] = {0, 0}, weight = 0, squared_error = 0;
+    sp_index size = grow_tree(f, root, magnitude + 1);
     for (sp_index k = 0; k < size; k++) {
         sp_node node = f->nodes[k];
         weight += f->w[node];
         total[0] += f->w[node] * (f->y[node] - f->y[root]);
-        traffic[0] += f->w[node] * fabs(f->y[node]);
+        magnitude[0] += f->w[node] * fabs(f->y[node]);
         total[1] += f->vertices[node].excess[1];
     }
     double share = is_ground || weight == 0 ? 0 : 1 / weight;
-    double noise[2] = {8 * DBL_EPSILON * traffic[0], 8 * DBL_EPSILON * traffic[1]};
+    double noise[2] = {8 * DBL_EPSILON * magnitude[0], 8 * DBL_EPSILON * magnitude[1]};
     double rise = total[0] * share, slope = total[1] * share;
     for (sp_index k = size - 1; k >= 0; k--) {
         sp_node node = f->nodes[k];
@@ -71,7 +75,7 @@ static double solve_tree(forest *f, sp_node root, bool is_ground, double *beta) 
         beta[node] = f->y[root] + rise;
         beta[n + node] = slope;
         for (int part = 0; part < 2; part++) {
-            own->blur[part] = noise[part] * share;
+            own->error[part] = noise[part] * share;
             if (k == 0) continue;
             sp_index e = sp_arc_edge(own->link);
             double flow = -sp_arc_sign(own->link) * unless_noise(own->excess[part], noise[part]);
@@ -95,7 +99,7 @@ double sp_forest_face(sp_context *ctx, const sp_graph *graph, const double *y, c
     for (sp_index e = 0; e < m; e++) {
         sp_node a = graph->head[e], b = graph->tail[e];
         for (int part = 0; part < 2; part++) {
-            double noise = f.vertices[a].blur[part] + f.vertices[b].blur[part];
+            double noise = f.vertices[a].error[part] + f.vertices[b].error[part];
             double drop = unless_noise(beta[part * n + a] - beta[part * n + b], noise);
             face.jump[part * m + e] = sp_or_one(graph->strength, e) * drop;
         }

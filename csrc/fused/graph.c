@@ -1,6 +1,5 @@
+/* Adjacency lists, connected regions by union-find, and the total variation. */
 #include "fused/graph.h"
-
-#include <math.h>
 
 void sp_graph_link(sp_context *ctx, sp_graph *graph) {
     int32_t *first = SP_NEW(ctx, int32_t, graph->n_nodes + 2);
@@ -20,14 +19,14 @@ void sp_graph_link(sp_context *ctx, sp_graph *graph) {
 }
 
 static sp_node find_root(sp_node *parent, sp_node i) {
-    while (parent[i] != i) i = parent[i] = parent[parent[i]];
+    for (; parent[i] != i; i = parent[i]) parent[i] = parent[parent[i]];
     return i;
 }
 
-sp_index sp_graph_regions(const sp_graph *graph, const uint8_t *apart, sp_node *labels) {
+sp_index sp_graph_regions(const sp_graph *graph, const uint8_t *has_jump, sp_node *labels) {
     for (sp_node i = 0; i < graph->n_nodes; i++) labels[i] = i;
     for (sp_index e = 0; e < graph->n_edges; e++) {
-        if (apart[e]) continue;
+        if (has_jump[e]) continue;
         sp_node a = find_root(labels, graph->head[e]), b = find_root(labels, graph->tail[e]);
         labels[SP_MAX(a, b)] = SP_MIN(a, b);
     }
@@ -39,12 +38,12 @@ sp_index sp_graph_regions(const sp_graph *graph, const uint8_t *apart, sp_node *
     return count;
 }
 
-double sp_graph_variation(const sp_graph *graph, const double *beta, uint8_t *apart) {
+double sp_graph_variation(const sp_graph *graph, const double *beta, uint8_t *has_jump) {
     double total = 0;
     for (sp_index e = 0; e < graph->n_edges; e++) {
         double drop = beta[graph->head[e]] - beta[graph->tail[e]];
         total += sp_or_one(graph->strength, e) * fabs(drop);
-        apart[e] = drop != 0;
+        has_jump[e] = drop != 0;
     }
     return total;
 }

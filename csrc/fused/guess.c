@@ -1,11 +1,14 @@
 /* Accelerated projected gradient on the dual, in single precision. It only saves the exact solver
  * work, so nothing here affects the answer. */
-#include <math.h>
-
 #include "fused/graph.h"
 #include "simd/simd.h"
 
 enum { MAX_BANDS = 4, CHUNK = 1024, STEPS_PER_CHECK = 24 };
+
+/* The steps end once so few edges fill or empty between checks: a share of all edges, and in bands,
+ * where steps are cheaper beside minimum cuts, a smaller one and also a share of the full edges. */
+static const double FEW_EDGES = 1e-2, FEW_IN_BANDS = 3e-3, FEW_OF_FULL = 1.5e-2;
+static const float LARGEST = 1e18f; /* its square is finite */
 
 /* A lattice joins node i only to i + offset, for a few offsets. Its flows are kept in one band per
  * offset, so that a step needs no indexing. Other graphs have no bands, and keep one flow per edge.
@@ -13,31 +16,31 @@ enum { MAX_BANDS = 4, CHUNK = 1024, STEPS_PER_CHECK = 24 };
 typedef struct {
     const sp_graph *graph;
     int n_bands;
-    sp_index offsets[MAX_BANDS], reach, n_slots;
+    sp_index offsets[MAX_BANDS], max_offset, n_slots;
     sp_flows flows;
-    float *target, *ease, *outflow, *level, floor;
+    /* level = max(floor, target − inverse_weight·outflow) is the β of the present flows. */
+    float *target, *inverse_weight, *outflow, *level, floor;
     double centre, spread; /* of y, which `target` and `level` are measured from and in */
-    int8_t *fullness;
-} relaxation;
+    int8_t *saturation;    /* the sign of each flow that was at its capacity at the last check */
+} dual_state;
 
-static int band_of(const relaxation *r, sp_index e) {
+static int band_of(const dual_state *r, sp_index e) {
     int band = 0;
     while (band < r->n_bands && r->offsets[band] != r->graph->tail[e] - r->graph->head[e]) band++;
     return band;
 }
 
-/* Each band begins with `reach` zeros, which stand for the edges into the first nodes. */
-static sp_index band_start(const relaxation *r, int band) {
-    return r->reach + band * (r->graph->n_nodes + r->reach);
+/* Each band begins with `max_offset` zeros, which stand for the edges into the first nodes. */
+static sp_index band_start(const dual_state *r, int band) {
+    return r->max_offset + band * (r->graph->n_nodes + r->max_offset);
 }
 
-static sp_index slot_of(const relaxation *r, sp_index e) {
+static sp_index slot_of(const dual_state *r, sp_index e) {
     return r->n_bands ? band_start(r, band_of(r, e)) + r->graph->head[e] : e;
 }
 
-static void find_bands(relaxation *r) {
+static void find_bands(dual_state *r) {
     const sp_graph *graph = r->graph;
-    r->n_slots = graph->n_edges;
     for (sp_index e = 0; e < graph->n_edges; e++) {
         if (band_of(r, e) < r->n_bands) continue;
         sp_index offset = graph->tail[e] - graph->head[e];
@@ -46,17 +49,15 @@ static void find_bands(relaxation *r) {
             return;
         }
         r->offsets[r->n_bands++] = offset;
-        r->reach = SP_MAX(r->reach, offset);
+        r->max_offset = SP_MAX(r->max_offset, offset);
     }
     r->n_slots = band_start(r, r->n_bands);
 }
 
-static const float LARGEST = 1e18f;
-
 static float bounded(double value) { return (float)SP_MAX(-LARGEST, SP_MIN(value, LARGEST)); }
 
 /* Scales the problem so that y and w are about 1. A node without weight gets a light one. */
-static void set_up(relaxation *r, sp_signal signal, const double *load) {
+static void set_up(dual_state *r, sp_signal signal, const double *load) {
     const sp_graph *graph = r->graph;
     double total = 0, centre = 0, spread = 0;
     for (sp_index i = 0; i < graph->n_nodes; i++) {
@@ -68,29 +69,31 @@ static void set_up(relaxation *r, sp_signal signal, const double *load) {
         spread += sp_or_one(signal.w, i) * fabs(signal.y[i] - centre);
     }
     spread = spread > 0 ? spread / total : 1;
-    r->centre = centre, r->spread = spread;
+    r->centre = centre;
+    r->spread = spread;
     double typical = total / (double)graph->n_nodes;
     for (sp_index i = 0; i < graph->n_nodes; i++) {
-        double weight = sp_or_one(signal.w, i), y = weight > 0 ? signal.y[i] : centre;
+        double weight = sp_or_one(signal.w, i);
+        double y = weight > 0 ? signal.y[i] : centre;
         if (weight == 0) weight = typical / 4;
-        r->ease[i] = bounded(typical / weight);
-        r->target[i] = bounded((y - centre - signal.pull / weight) / spread);
+        r->inverse_weight[i] = bounded(typical / weight);
+        r->target[i] = bounded((y - centre - signal.l1 / weight) / spread);
     }
-    r->floor = bounded((signal.floor - centre) / spread);
+    r->floor = bounded((sp_lower_bound(signal) - centre) / spread);
     for (sp_index e = 0; e < graph->n_edges; e++) {
         sp_index slot = slot_of(r, e);
         sp_node a = graph->head[e], b = graph->tail[e];
         float capacity = bounded(signal.lam * sp_or_one(graph->strength, e) / (spread * typical));
         r->flows.capacity[slot] += capacity;
-        r->flows.ahead[slot] = r->flows.flow[slot] += (float)load[e] * capacity;
-        r->flows.step[slot] =
-            1 / (r->ease[a] * (float)(graph->first_arc[a + 1] - graph->first_arc[a]) +
-                 r->ease[b] * (float)(graph->first_arc[b + 1] - graph->first_arc[b]));
+        r->flows.flow[slot] += (float)load[e] * capacity;
+        r->flows.ahead[slot] = r->flows.flow[slot];
+        r->flows.step[slot] = 1 / (r->inverse_weight[a] * (float)sp_degree(graph, a) +
+                                   r->inverse_weight[b] * (float)sp_degree(graph, b));
     }
 }
 
 /* The flows follow the levels at a distance, so that both pass through the cache once. */
-static void step_bands(const sp_simd *simd, relaxation *r, float momentum) {
+static void step_bands(const sp_simd *simd, dual_state *r, float momentum) {
     sp_index n = r->graph->n_nodes;
     for (sp_index known = 0, moved = 0; known < n;) {
         sp_index count = SP_MIN(CHUNK, n - known);
@@ -98,10 +101,10 @@ static void step_bands(const sp_simd *simd, relaxation *r, float momentum) {
             const float *leaving = r->flows.ahead + band_start(r, band) + known;
             simd->flow_balance(count, leaving, leaving - r->offsets[band], r->outflow);
         }
-        simd->flow_levels(count, r->target + known, r->ease + known, r->floor, r->outflow,
+        simd->flow_levels(count, r->target + known, r->inverse_weight + known, r->floor, r->outflow,
                           r->level + known);
         known += count;
-        sp_index ready = known == n ? n : SP_MAX(known - r->reach, 0);
+        sp_index ready = known == n ? n : SP_MAX(known - r->max_offset, 0);
         for (int band = 0; band < r->n_bands; band++) {
             simd->flow_step(band_start(r, band) + moved, ready - moved, r->flows, r->level + moved,
                             r->level + moved + r->offsets[band], momentum);
@@ -110,7 +113,7 @@ static void step_bands(const sp_simd *simd, relaxation *r, float momentum) {
     }
 }
 
-static void add_outflows(relaxation *r, sp_index first, sp_index count) {
+static void add_outflows(dual_state *r, sp_index first, sp_index count) {
     for (sp_index e = first; e < first + count; e++) {
         float flow = r->flows.ahead[e];
         r->outflow[r->graph->head[e]] += flow;
@@ -118,9 +121,9 @@ static void add_outflows(relaxation *r, sp_index first, sp_index count) {
     }
 }
 
-static void step_edges(const sp_simd *simd, relaxation *r, float momentum) {
+static void step_edges(const sp_simd *simd, dual_state *r, float momentum) {
     const sp_graph *graph = r->graph;
-    simd->flow_levels(graph->n_nodes, r->target, r->ease, r->floor, r->outflow, r->level);
+    simd->flow_levels(graph->n_nodes, r->target, r->inverse_weight, r->floor, r->outflow, r->level);
     for (sp_index first = 0; first < graph->n_edges; first += CHUNK) {
         sp_index count = SP_MIN(CHUNK, graph->n_edges - first);
         float high[CHUNK], low[CHUNK];
@@ -133,53 +136,52 @@ static void step_edges(const sp_simd *simd, relaxation *r, float momentum) {
     }
 }
 
-/* Whether few edges have filled or emptied since the last call. Steps in bands are the cheaper, so
- * they go on for longer. Under a heavy λ it takes a while for any edge to fill. */
-static bool is_calm(relaxation *r, int step) {
+/* Under a heavy λ it takes a while for any edge to fill. */
+static bool has_converged(dual_state *r, int step) {
     const float *restrict flow = r->flows.flow, *restrict capacity = r->flows.capacity;
-    int8_t *restrict fullness = r->fullness;
+    int8_t *restrict saturation = r->saturation;
     int32_t changes = 0, full = 0;
     for (sp_index slot = 0, end = r->n_slots; slot < end; slot++) {
         int8_t now = (int8_t)((flow[slot] >= capacity[slot]) - (flow[slot] <= -capacity[slot]));
-        changes += now != fullness[slot];
+        changes += now != saturation[slot];
         full += now != 0;
-        fullness[slot] = now;
+        saturation[slot] = now;
     }
     if (full == 0) return step >= (r->n_bands ? 8 : 1) * STEPS_PER_CHECK;
-    if (!r->n_bands) return changes <= 1e-2 * (double)r->graph->n_edges;
-    return changes <= SP_MIN(3e-3 * (double)r->graph->n_edges, 1.5e-2 * full);
+    if (!r->n_bands) return changes <= FEW_EDGES * (double)r->graph->n_edges;
+    return changes <= SP_MIN(FEW_IN_BANDS * (double)r->graph->n_edges, FEW_OF_FULL * full);
 }
 
-/* A node without weight is drawn to where it already is, which in the end is no pull at all. */
-static void release_weightless(relaxation *r, const double *w) {
+/* A node without weight is drawn to where it already is, which in the end has no effect. */
+static void recentre_weightless(dual_state *r, const double *w) {
     for (sp_index i = 0; w && i < r->graph->n_nodes; i++) {
         if (w[i] == 0) r->target[i] = r->level[i];
     }
 }
 
-void sp_graph_guess(sp_context *ctx, const sp_graph *graph, sp_signal signal, int steps,
-                    double *load, double *beta) {
-    relaxation r = {.graph = graph};
-    find_bands(&r);
+int sp_graph_guess(sp_context *ctx, const sp_graph *graph, sp_signal signal, int steps,
+                   sp_flow_layout layout, double *load, double *beta) {
+    dual_state r = {.graph = graph, .n_slots = graph->n_edges};
+    if (layout == SP_FLOWS_IN_BANDS) find_bands(&r);
     sp_index n = graph->n_nodes, slots = r.n_slots;
     r.flows = (sp_flows){SP_NEW(ctx, float, slots), SP_NEW(ctx, float, slots),
                          SP_NEW(ctx, float, slots), SP_NEW(ctx, float, slots)};
-    r.fullness = SP_NEW(ctx, int8_t, slots);
+    r.saturation = SP_NEW(ctx, int8_t, slots);
     r.target = SP_NEW(ctx, float, n);
-    r.ease = SP_NEW(ctx, float, n);
+    r.inverse_weight = SP_NEW(ctx, float, n);
     r.outflow = SP_NEW(ctx, float, n);
-    r.level = SP_NEW(ctx, float, n + r.reach);
-    if (ctx->status) return;
+    r.level = SP_NEW(ctx, float, n + r.max_offset);
+    if (ctx->status) return 0;
     set_up(&r, signal, load);
     if (!r.n_bands) add_outflows(&r, 0, graph->n_edges);
 
     for (int step = 1; step <= steps; step++) {
         float momentum = (float)(step - 1) / (float)(step + 3);
         (r.n_bands ? step_bands : step_edges)(ctx->simd, &r, momentum);
-        if (sp_poll(ctx, 2 * (double)slots)) return;
+        if (sp_poll(ctx, 2 * (double)slots)) return 0;
         if (step % STEPS_PER_CHECK) continue;
-        if (is_calm(&r, step)) break;
-        release_weightless(&r, signal.w);
+        if (has_converged(&r, step)) break;
+        recentre_weightless(&r, signal.w);
     }
     for (sp_index e = 0; e < graph->n_edges; e++) {
         sp_index slot = slot_of(&r, e);
@@ -187,4 +189,5 @@ void sp_graph_guess(sp_context *ctx, const sp_graph *graph, sp_signal signal, in
         load[e] = fabsf(share) <= 1 && r.flows.capacity[slot] < LARGEST ? share : 0;
     }
     for (sp_index i = 0; i < n; i++) beta[i] = r.centre + r.spread * r.level[i];
+    return 1 << (r.n_bands ? SP_FLOWS_IN_BANDS : SP_FLOWS_BY_EDGE);
 }

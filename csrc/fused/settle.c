@@ -1,24 +1,25 @@
-/* Exact block ascent on the dual.
+/* The exact solution on a graph, by divide and conquer with minimum cuts.
  *
  * With the flow fixed on the cut edges, each region takes the level at which it balances. Either a
  * flow within it carries every node's residual, or a minimum cut splits it into a higher and a
  * lower part, and that cut is right. Only the cuts that were guessed can be wrong: those that end
  * up running uphill are opened, and their regions are solved again. */
 #include <float.h>
-#include <math.h>
 #include <string.h>
 
 #include "fused/max_flow.h"
 
 /* After this many rounds all guesses are dropped, and one more round is certain to finish. */
 enum { MAX_ROUNDS = 60 };
+static const double NEARLY_FULL = 0.9; /* a spanning tree avoids edges with this load */
+static const double WIDEST_TIE =
+    1e-13; /* of max|y|: levels further apart are never taken for one */
 
 typedef struct {
     sp_network net;
     sp_signal signal;
-    double *beta;
-    double *blur;     /* the rounding error of each β */
-    double most_blur; /* beyond which two levels are not taken for one, however uncertain */
+    double *beta, floor;
+    double *error, max_error; /* a bound on the rounding of each β, and a cap on those bounds */
     uint8_t *pending, *seen;
     sp_node *nodes;      /* one region, each node after its parent in a spanning tree */
     const sp_arc **link; /* from the parent of nodes[k] */
@@ -26,7 +27,7 @@ typedef struct {
     sp_node cursor; /* no node before it is pending */
 } solver;
 
-static void adopt(solver *s, sp_index *size, sp_node parent, const sp_arc *arc) {
+static void add_child(solver *s, sp_index *size, sp_node parent, const sp_arc *arc) {
     s->seen[arc->to] = 1;
     s->parent[*size] = parent;
     s->link[*size] = arc;
@@ -34,8 +35,9 @@ static void adopt(solver *s, sp_index *size, sp_node parent, const sp_arc *arc) 
 }
 
 /* Lists the region of `seed` and sets each excess to the flow that enters the node. The tree uses a
- * nearly full edge only when it has no other way on. Returns the size. */
-static sp_index gather(solver *s, sp_node seed, double *traffic) {
+ * nearly full edge only when it has no other way on. Adds Σ|flow| to `magnitude`. Returns the size.
+ */
+static sp_index span_region(solver *s, sp_node seed, double *magnitude) {
     sp_network *net = &s->net;
     sp_index size = 1, n_deferred = 0;
     s->nodes[0] = seed;
@@ -47,10 +49,10 @@ static sp_index gather(solver *s, sp_node seed, double *traffic) {
         SP_FOR_ARCS(arc, net->graph, node) {
             sp_index e = sp_arc_edge(arc);
             inflow -= sp_arc_sign(arc) * net->flow[e];
-            *traffic += fabs(net->flow[e]);
+            *magnitude += fabs(net->flow[e]);
             if (s->seen[arc->to] || net->cut[e]) continue;
-            if (fabs(net->flow[e]) < 0.9 * sp_capacity(net, e)) {
-                adopt(s, &size, node, arc);
+            if (fabs(net->flow[e]) < NEARLY_FULL * sp_capacity(net, e)) {
+                add_child(s, &size, node, arc);
             } else {
                 defers = true;
             }
@@ -60,7 +62,8 @@ static sp_index gather(solver *s, sp_node seed, double *traffic) {
         while (k + 1 == size && n_deferred > 0) {
             sp_node from = net->queue[--n_deferred];
             SP_FOR_ARCS(arc, net->graph, from) {
-                if (!s->seen[arc->to] && !net->cut[sp_arc_edge(arc)]) adopt(s, &size, from, arc);
+                if (!s->seen[arc->to] && !net->cut[sp_arc_edge(arc)])
+                    add_child(s, &size, from, arc);
             }
         }
     }
@@ -70,7 +73,7 @@ static sp_index gather(solver *s, sp_node seed, double *traffic) {
 /* The rise at which a region balances. Where its weight is too small to tell that from rounding, it
  * stays as near as it can to the level that it was split at, which keeps its cuts downhill. Without
  * any weight it may run off to infinity, so that the cuts around it are opened. */
-static double find_rise(double total, double weight, double noise, double before) {
+static double balancing_rise(double total, double weight, double noise, double before) {
     double surplus = total - weight * before;
     if (noise < 1e-6 * fabs(surplus) && weight > 0) return total / weight;
     if (fabs(surplus) <= noise) return before;
@@ -79,7 +82,7 @@ static double find_rise(double total, double weight, double noise, double before
 
 /* Gives the region its level, and its nodes their excesses at that level. Returns the rounding
  * error of one excess. */
-static double balance(solver *s, sp_index size, double traffic) {
+static double balance(solver *s, sp_index size, double magnitude) {
     const double *y = s->signal.y, *w = s->signal.w;
     sp_node heaviest = s->nodes[0];
     for (sp_index k = 1; w && k < size; k++) {
@@ -89,23 +92,25 @@ static double balance(solver *s, sp_index size, double traffic) {
     for (sp_index k = 0; k < size; k++) {
         sp_node node = s->nodes[k];
         double mass = sp_or_one(w, node) * (y[node] - origin);
-        total += s->net.excess[node] += mass - s->signal.pull;
+        s->net.excess[node] += mass - s->signal.l1;
+        total += s->net.excess[node];
         weight += sp_or_one(w, node);
-        traffic += fabs(mass) + s->signal.pull;
+        magnitude += fabs(mass) + s->signal.l1;
     }
-    double noise = 4 * DBL_EPSILON * traffic, before = s->beta[heaviest];
-    double rise = find_rise(total, weight, noise, isfinite(before) ? before - origin : 0);
+    double noise = 4 * DBL_EPSILON * magnitude, before = s->beta[heaviest];
+    double rise = balancing_rise(total, weight, noise, isfinite(before) ? before - origin : 0);
     double level = origin + rise;
-    double blur = weight > 0 ? 4 * (noise / weight + DBL_EPSILON * fabs(level)) : 0;
-    blur = SP_MIN(blur, s->most_blur);
-    if (level <= s->signal.floor + 2 * blur) {
-        level = s->signal.floor, rise = level - origin;
+    double error = weight > 0 ? 4 * (noise / weight + DBL_EPSILON * fabs(level)) : 0;
+    error = SP_MIN(error, s->max_error);
+    if (level <= s->floor + 2 * error) {
+        level = s->floor;
+        rise = level - origin;
     }
     for (sp_index k = 0; k < size; k++) {
         sp_node node = s->nodes[k];
         if (weight > 0) s->net.excess[node] -= sp_or_one(w, node) * rise;
         s->beta[node] = level;
-        s->blur[node] = blur;
+        s->error[node] = error;
         s->seen[node] = s->pending[node] = 0;
     }
     return noise / (double)size;
@@ -117,20 +122,20 @@ static void split(solver *s, sp_index size) {
         sp_node node = s->nodes[k];
         s->pending[node] = 1;
         s->cursor = SP_MIN(s->cursor, node);
-        if (net->height[node] != SP_STRANDED) continue;
+        if (net->height[node] != SP_UNREACHABLE) continue;
         SP_FOR_ARCS(arc, net->graph, node) {
-            net->cut[sp_arc_edge(arc)] |= net->height[arc->to] != SP_STRANDED;
+            net->cut[sp_arc_edge(arc)] |= net->height[arc->to] != SP_UNREACHABLE;
         }
     }
 }
 
 static void solve_region(sp_context *ctx, solver *s, sp_node seed) {
-    double traffic = 0;
-    sp_index size = gather(s, seed, &traffic);
-    double noise = balance(s, size, traffic);
+    double magnitude = 0;
+    sp_index size = span_region(s, seed, &magnitude);
+    double noise = balance(s, size, magnitude);
     if (size == 1 || !isfinite(s->beta[seed])) return;
     /* After a good guess the excesses are tiny, and the tree alone cancels nearly all of them. */
-    for (sp_index k = size - 1; k > 0 && s->beta[seed] > s->signal.floor; k--) {
+    for (sp_index k = size - 1; k > 0 && s->beta[seed] > s->floor; k--) {
         sp_push(&s->net, s->parent[k], s->link[k], -s->net.excess[s->nodes[k]]);
     }
     if (sp_max_flow(ctx, &s->net, s->nodes, size, noise)) split(s, size);
@@ -143,7 +148,7 @@ static bool open_uphill_cuts(solver *s, bool open_all) {
         if (!s->net.cut[e]) continue;
         sp_node a = graph->head[e], b = graph->tail[e];
         double drop = copysign(1, s->net.flow[e]) * (s->beta[a] - s->beta[b]);
-        if (drop >= -2 * SP_MIN(s->blur[a], s->blur[b]) && !open_all) continue;
+        if (drop >= -2 * SP_MIN(s->error[a], s->error[b]) && !open_all) continue;
         s->net.cut[e] = 0;
         s->pending[a] = s->pending[b] = 1;
         opened = true;
@@ -159,7 +164,7 @@ static void join_ties(solver *s) {
         if (!s->net.cut[e]) continue;
         sp_node a = graph->head[e], b = graph->tail[e];
         double distance = fabs(s->beta[a] - s->beta[b]);
-        if (distance > 2 * SP_MIN(s->blur[a], s->blur[b])) continue;
+        if (distance > 2 * SP_MIN(s->error[a], s->error[b])) continue;
         s->net.cut[e] = 0;
         any |= distance > 0;
     }
@@ -175,41 +180,40 @@ static void join_ties(solver *s) {
  * could gain, and no optimal β lies outside the range of y and 0. */
 static double duality_gap(solver *s) {
     const sp_graph *graph = s->net.graph;
-    double *unbalanced = s->net.excess, gap = 0, span = 0;
+    double *unbalanced = s->net.excess;
+    double gap = 0, span = 0, low = INFINITY, high = -INFINITY;
     for (sp_index i = 0; i < graph->n_nodes; i++) {
         double residual = s->signal.y[i] - s->beta[i];
-        unbalanced[i] = sp_or_one(s->signal.w, i) * residual - s->signal.pull;
+        unbalanced[i] = sp_or_one(s->signal.w, i) * residual - s->signal.l1;
         if (sp_or_one(s->signal.w, i) > 0) span = SP_MAX(span, fabs(residual));
+        low = SP_MIN(low, s->beta[i]);
+        high = SP_MAX(high, s->beta[i]);
     }
-    double low = INFINITY, high = -INFINITY;
     for (sp_index e = 0; e < graph->n_edges; e++) {
-        double a = s->beta[graph->head[e]], drop = a - s->beta[graph->tail[e]];
+        double drop = s->beta[graph->head[e]] - s->beta[graph->tail[e]];
         gap += sp_capacity(&s->net, e) * fabs(drop) - s->net.flow[e] * drop;
         unbalanced[graph->head[e]] -= s->net.flow[e];
         unbalanced[graph->tail[e]] += s->net.flow[e];
     }
-    for (sp_index i = 0; i < graph->n_nodes; i++) {
-        low = SP_MIN(low, s->beta[i]);
-        high = SP_MAX(high, s->beta[i]);
-    }
     span += high - low;
     for (sp_index i = 0; i < graph->n_nodes; i++) {
         double rest = unbalanced[i], weight = sp_or_one(s->signal.w, i);
-        if (rest < 0 && s->beta[i] == s->signal.floor) continue;
+        if (rest < 0 && s->beta[i] == s->floor) continue;
         gap += fabs(rest) * (fabs(rest) < 2 * weight * span ? fabs(rest) / (2 * weight) : span);
     }
     return gap;
 }
 
-double sp_graph_settle(sp_context *ctx, const sp_graph *graph, sp_signal signal, double *load,
-                       double *beta) {
+double sp_graph_solve(sp_context *ctx, const sp_graph *graph, sp_signal signal, double *load,
+                      double *beta) {
     sp_index n = graph->n_nodes, m = graph->n_edges;
     solver s = {
         .net = {graph, signal.lam, load, SP_NEW(ctx, uint8_t, m), SP_NEW(ctx, double, n),
                 SP_NEW(ctx, int32_t, n), SP_NEW(ctx, sp_node, n), SP_NEW(ctx, sp_node, n + 1)},
         .signal = signal,
         .beta = beta,
-        .blur = SP_NEW(ctx, double, n),
+        .floor = sp_lower_bound(signal),
+        .error = SP_NEW(ctx, double, n),
         .pending = SP_NEW(ctx, uint8_t, n),
         .seen = SP_NEW(ctx, uint8_t, n),
         .nodes = SP_NEW(ctx, sp_node, n),
@@ -223,7 +227,7 @@ double sp_graph_settle(sp_context *ctx, const sp_graph *graph, sp_signal signal,
     }
     for (sp_index i = 0; i < n; i++) {
         beta[i] = signal.y[i];
-        s.most_blur = SP_MAX(s.most_blur, 1e-13 * fabs(beta[i]));
+        s.max_error = SP_MAX(s.max_error, WIDEST_TIE * fabs(beta[i]));
     }
     memset(s.pending, 1, (size_t)n);
 

@@ -5,46 +5,50 @@
 
 #include "trend/spline.h"
 
-static const double OVERSHOOT = 1e-12;
+static const double OVERSHOOT = 1e-12; /* the share of λ by which |u| must exceed it */
 
-/* Rounds without progress before only safe steps are taken, and before rounding is blamed. */
-enum { PATIENCE = 3, GIVE_UP = 12 };
-
-/* Knots further apart than this may be dropped together. */
-enum { WINDOW = 2 };
+enum {
+    PATIENCE = 3, /* rounds without progress before only line searches are taken, */
+    GIVE_UP = 12, /* and before rounding is blamed */
+    WINDOW = 2,   /* knots further apart than this may be dropped together */
+};
 
 typedef struct {
     sp_spline *spline;
     double lam;
-    double *held; /* |jump| at each knot, of the last spline whose jumps all had the right signs */
-    double *jump, *reach, *u, *noise;
+    double *feasible; /* |jump| at each knot, of the last spline whose jumps had the right signs */
+    double *to_zero;  /* the share of the step from there at which each jump vanishes */
+    double *jump, *u, *noise;
     sp_index *old_start;
     double *old_sign;
 } search;
 
-/* Moves from the held jumps toward the solved ones. A knot is dropped if it is the first to reach
- * zero among the `window` knots on either side. With a window that spans all knots this is a line
- * search, and lowers the objective; a narrow one lets distant knots go at the same time. */
+/* Moves from the feasible jumps toward the solved ones. A knot is dropped if it is the first to
+ * to_zero zero among the `window` knots on either side. With a window that spans all knots this is
+ * a line search, and lowers the objective; a narrow one lets distant knots go at the same time. */
 static bool drop_knots(search *a, sp_index window) {
     sp_spline *spline = a->spline;
     sp_index count = spline->n_knots, kept = 0;
     double shortest = INFINITY;
     for (sp_index s = 0; s < count; s++) {
-        double size = a->jump[s] *= spline->sign[s], held = a->held[s];
-        a->reach[s] = size > 0 ? INFINITY : held > 0 ? held / (held - size) : 0;
-        shortest = SP_MIN(shortest, a->reach[s]);
+        a->jump[s] *= spline->sign[s];
+        double from = a->feasible[s], to = a->jump[s];
+        a->to_zero[s] = to > 0 ? INFINITY : 0;
+        if (!(to > 0) && from > 0) a->to_zero[s] = from / (from - to);
+        shortest = SP_MIN(shortest, a->to_zero[s]);
     }
     for (sp_index s = 0; s < count; s++) {
         double step = shortest;
         if (window < count && shortest <= 1) {
             step = INFINITY;
             for (sp_index t = SP_MAX(s - window, 0); t <= SP_MIN(s + window, count - 1); t++) {
-                step = SP_MIN(step, a->reach[t]);
+                step = SP_MIN(step, a->to_zero[t]);
             }
         }
-        if (a->reach[s] <= SP_MIN(step, 1)) continue;
-        double held = step > 1 ? a->jump[s] : a->held[s] + step * (a->jump[s] - a->held[s]);
-        a->held[kept] = SP_MAX(held, 0);
+        if (a->to_zero[s] <= SP_MIN(step, 1)) continue;
+        double feasible =
+            step > 1 ? a->jump[s] : a->feasible[s] + step * (a->jump[s] - a->feasible[s]);
+        a->feasible[kept] = SP_MAX(feasible, 0);
         spline->sign[kept] = spline->sign[s];
         spline->start[++kept] = spline->start[s + 1];
     }
@@ -52,9 +56,9 @@ static bool drop_knots(search *a, sp_index window) {
     return kept < count;
 }
 
-static void append_knot(search *a, sp_index point, double sign, double held) {
+static void append_knot(search *a, sp_index point, double sign, double feasible) {
     sp_spline *spline = a->spline;
-    a->held[spline->n_knots] = held;
+    a->feasible[spline->n_knots] = feasible;
     spline->sign[spline->n_knots] = sign;
     spline->start[++spline->n_knots] = point;
 }
@@ -75,8 +79,8 @@ static double add_knots(search *a, bool adds) {
             if (!(fabs(a->u[i]) > limit)) continue;
             double sign = copysign(1, a->u[i]);
             sp_index peak = i;
-            while (i + 1 < end && sign * a->u[i + 1] > limit) {
-                if (sign * a->u[++i] > sign * a->u[peak]) peak = i;
+            for (; i + 1 < end && sign * a->u[i + 1] > limit; i++) {
+                if (sign * a->u[i + 1] > sign * a->u[peak]) peak = i + 1;
             }
             worst = SP_MAX(worst, fabs(a->u[peak]) - limit);
             if (adds) append_knot(a, peak, sign, 0);
@@ -88,15 +92,11 @@ static double add_knots(search *a, bool adds) {
 sp_trend_summary sp_trend_solve(sp_context *ctx, sp_spline *spline, double lam, double *beta,
                                 int8_t *state) {
     sp_index n = spline->n, lead = spline->degree + 1;
-    search a = {spline,
-                lam,
-                SP_NEW(ctx, double, n),
-                SP_NEW(ctx, double, n),
-                SP_NEW(ctx, double, n),
-                SP_NEW(ctx, double, n),
-                SP_NEW(ctx, double, n),
-                SP_NEW(ctx, sp_index, n + 1),
-                SP_NEW(ctx, double, n)};
+    search a = {.spline = spline, .lam = lam, .old_start = SP_NEW(ctx, sp_index, n + 1)};
+    double **vectors[] = {&a.feasible, &a.to_zero, &a.jump, &a.u, &a.noise, &a.old_sign};
+    for (size_t v = 0; v < sizeof vectors / sizeof *vectors; v++) {
+        *vectors[v] = SP_NEW(ctx, double, n);
+    }
     sp_trend_summary summary = {NAN, NAN, NAN};
     double least_objective = INFINITY, least_excess = INFINITY, previous = INFINITY;
     for (int stalls = 0; !ctx->status;) {
@@ -114,7 +114,8 @@ sp_trend_summary sp_trend_solve(sp_context *ctx, sp_spline *spline, double lam, 
         if (excess == 0 || stalls == GIVE_UP) break;
         bool is_record = objective < least_objective || excess < least_excess;
         bool is_recovering = stalls >= PATIENCE && objective < previous * (1 - 1e-14);
-        stalls = is_record ? 0 : is_recovering ? PATIENCE : stalls + 1;
+        stalls = is_recovering ? PATIENCE : stalls + 1;
+        if (is_record) stalls = 0;
         previous = objective;
         least_objective = SP_MIN(least_objective, objective);
         least_excess = SP_MIN(least_excess, excess);

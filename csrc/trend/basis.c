@@ -73,7 +73,8 @@ INLINE void find_totals(sp_spline *spline, const int g) {
             }
             for (int a = 0; a <= g; a++) record[a] = sums[a];
         }
-        for (int a = 0; a <= g; a++) total[s + a] = open[a] += record[a];
+        for (int a = 0; a <= g; a++) open[a] += record[a];
+        for (int a = 0; a <= g; a++) total[s + a] = open[a];
         slide(open, g);
     }
 }

@@ -1,4 +1,4 @@
-/* What the spline's own sources share. */
+/* Loops over a spline's pieces, and the banded solve, for the sources of this folder. */
 #ifndef SP_TREND_PIECES_H
 #define SP_TREND_PIECES_H
 
@@ -8,7 +8,7 @@ enum { WIDEST = SP_MAX_DEGREE + 1 };
 
 /* Zero weights can leave a direction without curvature. It gets this share of the usual, so that a
  * solve runs far along it, to where a knot changes sign and is dropped. */
-#define TRACE 1e-14
+#define PIVOT_FLOOR 1e-14
 
 /* Calls function(arguments, degree), compiled apart for each of the usual degrees. */
 #define WITH_DEGREE(degree, function, ...)         \

@@ -1,19 +1,19 @@
+/* Least squares over the splines with given knots, and the dual of that fit. */
 #include "trend/pieces.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
-/* Weights with a larger ratio than this take the slower way of stiff.c. */
-static const double STIFF = 1e6;
-
 /* LDLᵀ in place, with 1/D on the diagonal. */
 INLINE void factor_band(sp_spline *spline, const int k) {
     double largest = 0;
     for (sp_index b = 0; b < n_functions(spline, k); b++) {
-        double *row = spline->band + b * (k + 1), scaled[WIDEST], pivot = row[0];
+        double *row = spline->band + b * (k + 1);
+        double scaled[WIDEST], pivot = row[0];
         largest = SP_MAX(largest, pivot);
-        double least = TRACE * (pivot > 0 ? pivot : largest > 0 ? largest : 1);
+        double usual = pivot > 0 ? pivot : largest;
+        double least = PIVOT_FLOOR * (usual > 0 ? usual : 1);
         for (int back = k; back > 0; back--) {
             scaled[back] = row[back];
             if (back > b) continue;
@@ -56,7 +56,7 @@ void sp_spline_factor(sp_context *ctx, sp_spline *spline) {
 void sp_spline_solve(sp_spline *spline, double data, double lam, double *jump) {
     int k = spline->degree;
     sp_index size = n_functions(spline, k);
-    double *coef = spline->coef, *blur = spline->scratch;
+    double *coef = spline->coef, *error = spline->scratch;
     for (sp_index b = 0; b < size; b++) {
         coef[b] = data * spline->products[b] - lam * spline->moment[k][b];
     }
@@ -64,18 +64,18 @@ void sp_spline_solve(sp_spline *spline, double data, double lam, double *jump) {
     if (spline->residual) sp_stiff_refine(spline, data, lam);
     for (sp_index b = 0; b < size; b++) {
         jump[b] = coef[b];
-        blur[b] = 4 * DBL_EPSILON * (data * spline->y_size + fabs(coef[b]));
+        error[b] = 4 * DBL_EPSILON * (data * spline->y_size + fabs(coef[b]));
     }
     for (int g = k - 1; g >= 0; g--) {
         for (sp_index b = 0; b < n_functions(spline, g); b++) {
             double inverse = 1 / spline->total[g][b];
             jump[b] = (jump[b + 1] - jump[b]) * inverse;
-            blur[b] = (blur[b + 1] + blur[b]) * inverse;
+            error[b] = (error[b + 1] + error[b]) * inverse;
         }
     }
     for (sp_index s = 0; s < spline->n_knots; s++) {
         double step = jump[s + 1] - jump[s];
-        jump[s] = fabs(step) > blur[s + 1] + blur[s] ? step : 0;
+        jump[s] = fabs(step) > error[s + 1] + error[s] ? step : 0;
     }
 }
 
@@ -99,8 +99,9 @@ INLINE void evaluate(sp_spline *spline, double data, double *restrict beta, doub
         for (int a = 0; a <= k; a++) size += fabs(coef[a]);
         noise[s] = weight * size;
         if (!spline->residual) continue;
-        noise[s] = spline->spare_weight[s] * size + DBL_EPSILON * 64 * noise[s];
-        FOR_POINTS(i, spline, s) noise[s] += 4 * fabs(q[i] = w[i] * spline->residual[i]);
+        noise[s] = spline->residual_weight[s] * size + DBL_EPSILON * 64 * noise[s];
+        FOR_POINTS(i, spline, s) q[i] = w[i] * spline->residual[i];
+        FOR_POINTS(i, spline, s) noise[s] += 4 * fabs(q[i]);
     }
     *squared_error = squares;
 }
@@ -154,7 +155,10 @@ sp_spline_check sp_spline_dual(sp_spline *spline, double data, double lam, doubl
         }
         double miss = running - (s < spline->n_knots ? lam * spline->sign[s] : 0);
         double tilt = miss / (double)(spline->start[s + 1] - spline->start[s]), shift = 0;
-        FOR_POINTS(i, spline, s) u[i] -= shift, shift += tilt;
+        FOR_POINTS(i, spline, s) {
+            u[i] -= shift;
+            shift += tilt;
+        }
         check.defect = SP_MAX(check.defect, fabs(miss) - noise[s]);
     }
     return check;
@@ -169,27 +173,14 @@ static void detrend(sp_context *ctx, sp_spline *spline, double *work) {
         spline->n_recorded = 0;
         sp_spline_solve(spline, 1, 0, unused);
         WITH_DEGREE(spline->degree, evaluate, spline, 1, work, work + n, unused, unused + 1)
-        for (sp_index i = 0; i < n; i++) spline->y[i] -= work[i], spline->polynomial[i] += work[i];
+        for (sp_index i = 0; i < n; i++) spline->y[i] -= work[i];
+        for (sp_index i = 0; i < n; i++) spline->polynomial[i] += work[i];
     }
 }
 
-static void prepare_if_stiff(sp_context *ctx, sp_spline *spline) {
-    double heaviest = 0;
-    sp_index count = 0;
-    spline->lightest = INFINITY;
-    for (sp_index i = 0; i < spline->n; i++) {
-        if (spline->w[i] == 0) continue;
-        heaviest = SP_MAX(heaviest, spline->w[i]), count++;
-        spline->lightest = SP_MIN(spline->lightest, spline->w[i]);
-    }
-    if (count <= spline->degree || heaviest <= STIFF * spline->lightest) return;
-    spline->residual = SP_NEW(ctx, double, spline->n);
-    spline->spare_weight = SP_NEW(ctx, double, spline->n);
-}
-
-bool sp_spline_new(sp_context *ctx, sp_spline *spline, sp_index n, int degree, const double *x,
-                   const double *y, const double *w) {
-    *spline = (sp_spline){.n = n, .degree = degree};
+void sp_spline_new(sp_context *ctx, sp_spline *spline, sp_index n, int degree, const double *x,
+                   const double *y, const double *w, bool is_stiff) {
+    *spline = (sp_spline){.n = n, .degree = degree, .lightest = INFINITY};
     double **vectors[] = {&spline->w,    &spline->y,        &spline->polynomial, &spline->sign,
                           &spline->coef, &spline->products, &spline->scratch,    &spline->drift};
     for (size_t v = 0; v < sizeof vectors / sizeof *vectors; v++) {
@@ -209,7 +200,11 @@ bool sp_spline_new(sp_context *ctx, sp_spline *spline, sp_index n, int degree, c
     spline->recorded_start = SP_NEW(ctx, sp_index, n + 1);
     spline->distance = SP_NEW(ctx, uint8_t, n);
     double *work = SP_NEW(ctx, double, 2 * n);
-    if (ctx->status) return false;
+    if (is_stiff) {
+        spline->residual = SP_NEW(ctx, double, n);
+        spline->residual_weight = SP_NEW(ctx, double, n);
+    }
+    if (ctx->status) return;
     for (int g = 0; g < degree; g++) {
         int lag = degree - g;
         for (sp_index i = lag; i < n; i++) spline->spacing[g][i] = (x[i] - x[i - lag]) / lag;
@@ -221,18 +216,17 @@ bool sp_spline_new(sp_context *ctx, sp_spline *spline, sp_index n, int degree, c
         spline->polynomial[i] = y[first];
         spline->y[i] = spline->w[i] > 0 ? y[i] - y[first] : 0;
         spline->y_size = SP_MAX(spline->y_size, fabs(spline->y[i]));
+        if (spline->w[i] > 0) spline->lightest = SP_MIN(spline->lightest, spline->w[i]);
     }
-    prepare_if_stiff(ctx, spline);
-    if (!ctx->status) detrend(ctx, spline, work);
+    detrend(ctx, spline, work);
     sp_free(ctx, work);
-    return !ctx->status;
 }
 
 double sp_trend_face(sp_context *ctx, sp_spline *spline, sp_face face, double *beta) {
     sp_index n = spline->n, m = face.n_rows, lead = spline->degree + 1;
     double *u = SP_NEW(ctx, double, 3 * n), squared_error = 0;
     if (ctx->status) return NAN;
-    double *jump = u + n, *noise = jump + n;
+    double *jump = u + n, *noise = u + 2 * n;
     spline->n_knots = 0;
     for (sp_index j = 0; j < m; j++) {
         spline->sign[spline->n_knots] = face.state[j];
@@ -240,7 +234,7 @@ double sp_trend_face(sp_context *ctx, sp_spline *spline, sp_face face, double *b
         spline->n_knots += face.state[j] != SP_FUSED;
     }
     sp_spline_factor(ctx, spline);
-    for (int part = 0; part < 2; part++) {
+    for (int part = 0; part < 2; part++) { /* the value at λ = 0, and then the slope */
         sp_spline_solve(spline, 1 - part, part, jump);
         sp_spline_check check = sp_spline_dual(spline, 1 - part, part, beta + part * n, u, noise);
         if (part == 0) squared_error = check.squared_error;

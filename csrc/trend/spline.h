@@ -36,14 +36,15 @@ typedef struct {
     double *band, *products; /* the factored Gram matrix of the basis, and its products with y */
     double *coef, *scratch, *drift;
 
-    /* Only where the weights are far apart. A piece's spare weight is that of the points which the
-     * spline cannot pass through, and it sets the rounding level of the dual. */
-    double *residual, *spare_weight, lightest;
+    /* Only on the stiff route. A piece's residual weight is that of the points which the spline
+     * cannot pass through, and it sets the rounding level of the dual. */
+    double *residual, *residual_weight, lightest;
 } sp_spline;
 
-/* A spline without knots. It needs n > degree, and w may have zeros. False on failure. */
-bool sp_spline_new(sp_context *ctx, sp_spline *spline, sp_index n, int degree, const double *x,
-                   const double *y, const double *w);
+/* A spline without knots. It needs n > degree, and w may have zeros. If `is_stiff`, it is fitted by
+ * rotations and not by Cholesky, and more than `degree` points must have weight. */
+void sp_spline_new(sp_context *ctx, sp_spline *spline, sp_index n, int degree, const double *x,
+                   const double *y, const double *w, bool is_stiff);
 
 /* Prepares for the knots in `start` and `sign`. */
 void sp_spline_factor(sp_context *ctx, sp_spline *spline);

@@ -9,8 +9,7 @@ from scipy import sparse
 
 import shrinkpath as sp
 from shrinkpath._core import _native
-from shrinkpath._methods.generalized import graph_regression
-from shrinkpath._methods.generalized.penalties import GraphPenalty, MatrixPenalty, TrendPenalty
+from shrinkpath._core.routes import trace
 
 
 def picture(rng, shape):
@@ -101,7 +100,7 @@ def test_trends_against_90_digit_arithmetic(order, spacing, rng):
     y, w = 1e6 + np.sin(np.arange(n) / 130) + 0.2 * rng.normal(size=n), rng.uniform(0.1, 3, n)
     path = sp.trend_filter_path(y, order=order, x=x, sample_weight=w, n_lambdas=5)
     for fit in (path[1], path[3]):
-        signs = _native.Spline(order, x, y, w).solve(fit.lam)[1]
+        signs = _native.Spline(order, x, y, w, False).solve(fit.lam)[1]
         beta, gap = oracle.exact_trend(y, x, w, order, fit.lam, signs)
         assert gap < 1e-10 and np.abs(fit.coef - beta).max() < 1e-9
 
@@ -154,12 +153,12 @@ def test_far_more_voxels_than_rows(sparsity, lam, rng):
     assert fit.df == sum(fit.coef[segment[0]] != 0 for segment in fit.segments) < 30
 
 
-@pytest.mark.parametrize("most_rows", [0, 2000])
-def test_a_large_sparse_x_equals_its_dense_copy(most_rows, rng, monkeypatch):
-    monkeypatch.setattr(graph_regression, "_MOST_SPLITTING_ROWS", most_rows)
+@pytest.mark.parametrize("start", ["gradient", "splitting"])
+def test_a_large_sparse_x_equals_its_dense_copy(start, rng):
     X = sparse.random_array((300, 3600), density=0.01, random_state=rng)
     y, w = X @ np.repeat([0, 1, -1], 1200) + rng.normal(size=300), rng.uniform(0.5, 2, 300)
-    fits = [sp.fused_lasso(y, 20, X=form, sample_weight=w) for form in (X, X.toarray())]
+    with trace(f"fused_start/{start}"):
+        fits = [sp.fused_lasso(y, 20, X=form, sample_weight=w) for form in (X, X.toarray())]
     np.testing.assert_allclose(fits[0].predict(X), fits[1].predict(X), atol=1e-9)
 
 
@@ -176,17 +175,18 @@ def test_structure_in_d_is_recognized(rng):
     x = np.cumsum(rng.uniform(0.1, 1, 12))
     grid = oracle.incidence(oracle.grid_edges((3, 4)), 12, rng.random(17), 0.3)
     for D, kind in [
-        (-np.diff(np.eye(12), axis=0), GraphPenalty),
-        (rng.permutation(grid), GraphPenalty),
-        (np.eye(12), GraphPenalty),
-        (-7 * np.diff(np.eye(12), 3, axis=0), TrendPenalty),
-        (oracle.differences(x, 1), TrendPenalty),
-        (np.diag(x), MatrixPenalty),
-        (np.abs(np.diff(np.eye(12), 2, axis=0)), MatrixPenalty),
+        (-np.diff(np.eye(12), axis=0), "graph"),
+        (rng.permutation(grid), "graph"),
+        (np.eye(12), "graph"),
+        (-7 * np.diff(np.eye(12), 3, axis=0), "trend"),
+        (oracle.differences(x, 1), "trend"),
+        (np.diag(x), "matrix"),
+        (np.abs(np.diff(np.eye(12), 2, axis=0)), "matrix"),
     ]:
         y = rng.normal(size=12)
-        path = sp.generalized_lasso_path(y, D, lambdas=[0.05])
-        assert type(path._problem.penalty) is kind
+        with trace() as taken:
+            path = sp.generalized_lasso_path(y, D, lambdas=[0.05])
+        assert f"generalized_penalty/{kind}" in taken
         assert oracle.violation(y, D, path[0]) < 1e-12
 
 

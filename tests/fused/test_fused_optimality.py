@@ -9,7 +9,7 @@ from fused.problems import KINDS, random_case
 from scipy import sparse
 
 import shrinkpath as sp
-from shrinkpath._methods.generalized import any_matrix
+from shrinkpath._core.routes import trace
 
 REFERENCES = """fused1d fused1d_X fused1d_sim fused2d_X fused2d_sim fused2d_volcano genlasso_X_tallD
 genlasso_X_wideD graph graph_disconnected sparse_fused1d sparse_fused1d_X sparse_fused2d trend1
@@ -50,12 +50,12 @@ def test_exact_paths_are_optimal_at_and_between_knots(kind, with_X):
 
 
 @pytest.mark.parametrize("with_X", [False, True])
-def test_the_interior_point_is_exact_too(with_X, monkeypatch):
-    monkeypatch.setattr(any_matrix, "_CHEAP_WALK", 0)
-    monkeypatch.setattr(any_matrix, "_BEARABLE_WALK", 0)
+def test_the_interior_point_is_exact_too(with_X):
     for seed in (0, 1, 2, 3, 6, 7, 2024, 2050):
         case = random_case(seed, "matrix", with_X)
-        path = case.path(n_lambdas=4)
+        with trace("generalized_solver/interior_point") as taken:
+            path = case.path(n_lambdas=4)
+        assert "generalized_solver/homotopy" not in taken
         for fit in path:
             check(case, fit)
         assert path.lambdas[0] == pytest.approx(case.path(exact=True).lambdas[0] or 1, rel=1e-8)

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, sparse
 
 import shrinkpath as sp
-from shrinkpath._methods.generalized import any_matrix
+from shrinkpath._methods.generalized import routes
 
 FINDINGS = Path(__file__).parent / "findings"
 
@@ -81,7 +81,7 @@ def test_the_generalized_lasso_reaches_the_optimum(draw, monkeypatch):
         chain, np.r_[chain, identity / 2], identity[1:], draw.rng.normal(size=chain.shape)
     )
     if draw.chance(0.3):  # as for a large D
-        monkeypatch.setattr(any_matrix, "_CHEAP_WALK", 0)
+        monkeypatch.setattr(routes, "_CHEAP_HOMOTOPY", 0)
     path = sp.generalized_lasso_path(y, D, X=X, exact=draw.chance(0.5), n_lambdas=3, **options)
     small = sp.generalized_lasso(y, D, 10 ** draw.rng.uniform(-8, 2), X=X, **options)
     exact = ExactLasso(X, y, D, **options)
@@ -104,7 +104,7 @@ def test_generalized_findings(file, monkeypatch):
         X, y, D, w, lam = (arrays[name] for name in ("X", "y", "D", "w", "lam"))
         options = {"sample_weight": w, "fit_intercept": bool(arrays["fit_intercept"])}
     if "interior" in file.stem:
-        monkeypatch.setattr(any_matrix, "_CHEAP_WALK", 0)
+        monkeypatch.setattr(routes, "_CHEAP_HOMOTOPY", 0)
     fits = [sp.generalized_lasso(y, D, float(lam), X=X, **options)]
     fits.append(sp.generalized_lasso_path(y, D, X=X, exact=True, **options)[-1])
     assert max(ExactLasso(X, y, D, **options).miss(fit.coef, fit.lam) for fit in fits) <= 1e-6

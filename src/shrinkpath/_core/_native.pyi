@@ -162,12 +162,12 @@ class PathSolver:
 MAX_TREND_ORDER: int
 
 def solve_chain(
-    y: FloatArray, w: FloatArray | None, strength: FloatArray | None, lam: float
-) -> tuple[FloatArray, float, float, float, int]:
-    """β, its squared error, its variation, the duality gap and the number of segments."""
+    y: FloatArray, w: FloatArray | None, strength: FloatArray | None, lam: float, first: int
+) -> tuple[FloatArray, dict[str, Any]]:
+    """β, and the fields of `sp_chain_summary`."""
 
 def merge_chain(y: FloatArray, w: FloatArray) -> FloatArray:
-    """Three rows with one entry per edge: the λ at which it fuses, its relief and its mismatch."""
+    """Three rows with one entry per edge: the fields of `sp_merge`."""
 
 class Face:
     state: NDArray[np.int8]
@@ -188,26 +188,28 @@ class Network:
         y: FloatArray,
         w: FloatArray | None,
         lam: float,
-        pull: float,
-        floor: float,
+        l1: float,
         load: FloatArray,
         steps: int,
-        settles: bool,
-    ) -> tuple[FloatArray, float]:
-        """β and the duality gap. `load` is the warm start, and is updated.
+        layout: int,
+        is_exact: bool,
+    ) -> tuple[FloatArray, float, int]:
+        """β, the duality gap and the bit of the layout. `load` is the warm start, and is updated.
 
-        At most `steps` first-order steps come first; β is exact only if it then `settles`.
+        At most `steps` first-order steps come first, and then minimum cuts if `is_exact`.
         """
     def variation(self, beta: FloatArray) -> tuple[float, BoolArray]:
         """Also which edges join unequal nodes."""
-    def regions(self, apart: BoolArray) -> tuple[NDArray[np.int32], int]:
+    def regions(self, has_jump: BoolArray) -> tuple[NDArray[np.int32], int]:
         """Each node's region, and their number."""
     def solve_face(
         self, y: FloatArray, w: FloatArray, grounded: bool, face: Face
     ) -> tuple[FloatArray, float]: ...
 
 class Spline:
-    def __init__(self, degree: int, x: FloatArray, y: FloatArray, w: FloatArray | None) -> None: ...
+    def __init__(
+        self, degree: int, x: FloatArray, y: FloatArray, w: FloatArray | None, is_stiff: bool
+    ) -> None: ...
     def solve(self, lam: float) -> tuple[FloatArray, NDArray[np.int8], float, float, float]:
         """β, the signs of its jumps, its squared error, its variation and the overshoot."""
     def solve_face(self, face: Face) -> tuple[FloatArray, float]: ...

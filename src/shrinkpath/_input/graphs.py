@@ -27,13 +27,18 @@ class Graph:
     strength: FloatArray | None = None  # positive; None for ones
 
     def __post_init__(self) -> None:
-        n_edges = self.n_nodes * len(self.shape) if self.edges is None else self.edges.shape[1]
-        if max(self.n_nodes, n_edges) > MAX_GRAPH_SIZE:
+        if max(self.n_nodes, self.n_edges) > MAX_GRAPH_SIZE:
             raise ValueError(f"graph may have at most {MAX_GRAPH_SIZE} nodes and edges")
 
     @property
     def n_nodes(self) -> int:
         return prod(self.shape)
+
+    @property
+    def n_edges(self) -> int:
+        if self.edges is not None:
+            return self.edges.shape[1]
+        return sum(self.n_nodes - self.n_nodes // size for size in self.shape)
 
     @property
     def is_plain_chain(self) -> bool:
@@ -51,6 +56,9 @@ class Graph:
         ]
         return np.concatenate(ends).reshape(2, -1)
 
+    def strengths(self) -> FloatArray:
+        return np.ones(self.n_edges) if self.strength is None else self.strength
+
     def network(self) -> _native.Network:
         return _native.Network(self.n_nodes, self.ends(), self.strength)
 
@@ -63,19 +71,14 @@ class Graph:
         return np.bincount(self.edges[0], self.strength, self.n_nodes - 1).astype(np.float64)
 
     def adjacency(self) -> Any:
-        ends = self.ends()
-        values = np.ones(ends.shape[1]) if self.strength is None else self.strength
-        upper = sparse.csr_array((values, tuple(ends)), (self.n_nodes, self.n_nodes))
+        upper = sparse.csr_array((self.strengths(), tuple(self.ends())), (self.n_nodes,) * 2)
         return upper + upper.T
 
     def differences(self, sparsity: float = 0.0) -> Any:
         """D, with a row per edge, and then one per node if `sparsity` is positive."""
-        ends = self.ends()
-        count = ends.shape[1]
-        values = np.outer(np.ones(count) if self.strength is None else self.strength, [1, -1])
-        rows = sparse.csr_array(
-            (values.ravel(), ends.T.ravel(), 2 * np.arange(count + 1)), (count, self.n_nodes)
-        )
+        values = np.outer(self.strengths(), [1, -1])
+        parts = values.ravel(), self.ends().T.ravel(), 2 * np.arange(len(values) + 1)
+        rows = sparse.csr_array(parts, (len(values), self.n_nodes))
         if sparsity == 0:
             return rows
         return sparse.vstack([rows, sparsity * sparse.eye_array(self.n_nodes)], format="csr")
@@ -126,7 +129,8 @@ def _read_adjacency(matrix: Any, n_nodes: int, unit: str) -> tuple[NDArray[Any],
     if (stored.data < 0).any():
         raise ValueError(f"graph must not have negative edge weights, but has {stored.data.min()}")
     mirrored = stored.T.tocsr()
-    larger, smaller = stored.maximum(mirrored), stored.minimum(mirrored)
+    larger = stored.maximum(mirrored)
+    smaller = stored.minimum(mirrored)
     both = larger.multiply(smaller > 0)
     if (both - smaller > 1e-12 * both).nnz:
         raise ValueError("graph must give an edge the same weight in both directions")

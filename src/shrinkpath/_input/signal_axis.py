@@ -29,15 +29,13 @@ def signal_index(y: Any) -> SignalIndex | None:
     index = index_of(y)
     if index is None:
         return None
-    name, labels = None if index.name is None else str(index.name), index.to_numpy(copy=True)
+    name = None if index.name is None else str(index.name)
+    labels = index.to_numpy(copy=True)
     if labels.dtype.kind in "fiu":
         return None if np.array_equal(labels, np.arange(len(labels))) else SignalIndex(name, labels)
-    dates = None if index.nlevels > 1 or index.hasnans else _dates_of_index(index)
+    is_plain = index.nlevels == 1 and not (index.hasnans or index.inferred_type.startswith("mixed"))
+    dates = as_dates("y.index", index) if is_plain else None
     return SignalIndex(name, dates or np.array([str(label) for label in index]))
-
-
-def _dates_of_index(index: Any) -> Dates | None:
-    return None if index.inferred_type.startswith("mixed") else as_dates("y.index", index)
 
 
 def as_positions(

@@ -18,7 +18,8 @@ _LARGEST = 1e140  # sums of squares must not overflow
 
 def as_signal(y: Any, sample_weight: Any) -> tuple[Observations, tuple[int, ...]]:
     """The flattened signal, and its shape. Where the weight is zero, y may be missing."""
-    if len(names := names_of(y) or ()) > 1:
+    names = names_of(y) or ()
+    if len(names) > 1:
         raise ValueError(
             f"y is a frame of {len(names)} columns, but a signal is one series. Fit each column by "
             "itself, or pass y.to_numpy() if they form an image"

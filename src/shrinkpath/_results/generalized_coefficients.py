@@ -49,13 +49,15 @@ class MergingCoefficients(_Penalized):
         return len(self.lambdas), len(self.node_of)
 
     def row(self, i: int) -> FloatArray:
-        y, lam = self.unpenalized, self.lambdas[i]
+        """Each segment has its mean, moved by λ/weight toward each of its neighbours."""
+        y = self.unpenalized
+        lam = self.lambdas[i]
         cuts = np.flatnonzero(self.fused_at > lam)
         starts = np.r_[0, cuts + 1]
         sizes = np.diff(starts, append=len(y))
-        pull = np.diff(np.sign(y[cuts] - y[cuts + 1]), prepend=0, append=0)
+        signs = np.diff(np.sign(y[cuts] - y[cuts + 1]), prepend=0, append=0)
         mass = np.add.reduceat(self.weights * (y - np.repeat(y[starts], sizes)), starts)
-        levels = y[starts] + (mass - lam * pull) / np.add.reduceat(self.weights, starts)
+        levels = y[starts] + (mass - lam * signs) / np.add.reduceat(self.weights, starts)
         return np.repeat(levels, sizes)[self.node_of]
 
     def point(self, i: int) -> GeneralizedCoefficients:

@@ -15,9 +15,10 @@ def evaluate_spline(
     because neighbouring points would magnify their rounding errors.
     """
     piece = np.searchsorted(x[knots + degree], x_new)
-    first, last = np.r_[0, knots + 1][piece], np.r_[knots + degree, len(x) - 1][piece]
+    first = np.r_[0, knots + 1][piece]
+    last = np.r_[knots + degree, len(x) - 1][piece]
     nodes = [first + (last - first) * a // max(degree, 1) for a in range(degree + 1)]
-    differences = [values[node] for node in nodes]
+    differences = [values[node] for node in nodes]  # Newton's divided differences
     for lag in range(1, degree + 1):
         for a in range(degree, lag - 1, -1):
             width = x[nodes[a]] - x[nodes[a - lag]]

@@ -12,7 +12,7 @@ cdef extern from "fused/chain.h" nogil:
     ctypedef struct sp_signal:
         const double *y
         const double *w
-        double lam, pull, floor
+        double lam, l1
     ctypedef struct sp_chain:
         sp_index n
         const double *y
@@ -21,16 +21,17 @@ cdef extern from "fused/chain.h" nogil:
     ctypedef struct sp_chain_summary:
         double gap, squared_error, variation
         sp_index n_segments
+        int routes
     ctypedef struct sp_merge:
         pass
 
     void sp_graph_link(sp_context *, sp_graph *)
-    sp_index sp_graph_regions(const sp_graph *, const uint8_t *apart, int32_t *labels)
-    double sp_graph_variation(const sp_graph *, const double *beta, uint8_t *apart)
-    void sp_graph_guess(sp_context *, const sp_graph *, sp_signal, int steps, double *load,
-                        double *beta)
-    double sp_graph_settle(sp_context *, const sp_graph *, sp_signal, double *load, double *beta)
-    sp_chain_summary sp_chain_solve(sp_context *, sp_chain, double lam, double *beta)
+    sp_index sp_graph_regions(const sp_graph *, const uint8_t *has_jump, int32_t *labels)
+    double sp_graph_variation(const sp_graph *, const double *beta, uint8_t *has_jump)
+    int sp_graph_guess(sp_context *, const sp_graph *, sp_signal, int steps, int layout,
+                       double *load, double *beta)
+    double sp_graph_solve(sp_context *, const sp_graph *, sp_signal, double *load, double *beta)
+    sp_chain_summary sp_chain_solve(sp_context *, sp_chain, double lam, int first, double *beta)
     void sp_chain_merges(sp_context *, sp_chain, sp_merge *)
 
 cdef extern from "trend/spline.h" nogil:
@@ -53,12 +54,12 @@ cdef extern from "trend/spline.h" nogil:
     ctypedef struct sp_trend_summary:
         double squared_error, variation, overshoot
 
-    sp_event sp_next_event(sp_face, sp_event previous, int8_t *moving)
-    sp_face_summary sp_face_at(sp_face, double lam, uint8_t *apart)
+    sp_event sp_next_event(sp_face, sp_event previous, int8_t *signs)
+    sp_face_summary sp_face_at(sp_face, double lam, uint8_t *has_jump)
     double sp_forest_face(sp_context *, const sp_graph *, const double *y, const double *w,
                           bint grounded, sp_face, double *beta)
-    bint sp_spline_new(sp_context *, sp_spline *, sp_index n, int degree, const double *x,
-                       const double *y, const double *w)
+    void sp_spline_new(sp_context *, sp_spline *, sp_index n, int degree, const double *x,
+                       const double *y, const double *w, bint is_stiff)
     sp_trend_summary sp_trend_solve(sp_context *, sp_spline *, double lam, double *beta, int8_t *)
     double sp_trend_face(sp_context *, sp_spline *, sp_face, double *beta)
 
@@ -66,16 +67,16 @@ cdef extern from "trend/spline.h" nogil:
 MAX_TREND_ORDER = SP_MAX_DEGREE
 
 
-def solve_chain(y, w, strength, double lam):
+def solve_chain(y, w, strength, double lam, int first):
     cdef sp_chain chain = sp_chain(len(y), floats(y), floats(w), floats(strength))
     beta = np.empty(chain.n)
     cdef double *out = floats(beta)
     cdef sp_chain_summary summary
     cdef Call call = Call()
     with nogil:
-        summary = sp_chain_solve(&call.ctx, chain, lam, out)
+        summary = sp_chain_solve(&call.ctx, chain, lam, first, out)
     call.check()
-    return beta, summary.squared_error, summary.variation, summary.gap, summary.n_segments
+    return beta, summary
 
 
 def merge_chain(y, w):
@@ -96,22 +97,23 @@ cdef class Face:
 
     def __cinit__(self, sp_index n_rows):
         self.state = np.zeros(n_rows, np.int8)
-        self.dual, self.jump = np.zeros((2, n_rows)), np.zeros((2, n_rows))
+        self.dual = np.zeros((2, n_rows))
+        self.jump = np.zeros((2, n_rows))
         cdef int8_t[::1] state = self.state
         self.face = sp_face(n_rows, &state[0], floats(self.dual.ravel()), floats(self.jump.ravel()))
         self.last = sp_event(np.inf, -1, 0, 0)
 
     def next_event(self):
-        moving = np.empty(self.face.n_rows, np.int8)
-        cdef int8_t[::1] out = moving
+        signs = np.empty(self.face.n_rows, np.int8)
+        cdef int8_t[::1] out = signs
         self.last = sp_next_event(self.face, self.last, &out[0])
-        return self.last.lam, self.last.row, self.last.to, moving
+        return self.last.lam, self.last.row, self.last.to, signs
 
     def at(self, double lam):
-        apart = np.empty(self.face.n_rows, np.bool_)
-        cdef uint8_t[::1] out = apart.view(np.uint8)
+        has_jump = np.empty(self.face.n_rows, np.bool_)
+        cdef uint8_t[::1] out = has_jump.view(np.uint8)
         cdef sp_face_summary summary = sp_face_at(self.face, lam, &out[0])
-        return apart, summary.variation, summary.slack, summary.overshoot, summary.curvature
+        return has_jump, summary.variation, summary.slack, summary.overshoot, summary.curvature
 
 
 cdef class Network:
@@ -121,8 +123,10 @@ cdef class Network:
 
     def __cinit__(self, sp_index n_nodes, const int32_t[:, ::1] ends, strength):
         self.arrays = ends, strength
-        self.graph.n_nodes, self.graph.n_edges = n_nodes, ends.shape[1]
-        self.graph.head, self.graph.tail = &ends[0, 0], &ends[1, 0]
+        self.graph.n_nodes = n_nodes
+        self.graph.n_edges = ends.shape[1]
+        self.graph.head = &ends[0, 0]
+        self.graph.tail = &ends[1, 0]
         self.graph.strength = floats(strength)
 
     cdef link(self):
@@ -134,35 +138,37 @@ cdef class Network:
             sp_graph_link(&owner.ctx, &linked)
         owner.check()
         if self.graph.arcs == NULL:  # Another thread may have been first.
-            self.graph, self.owner = linked, owner
+            self.graph = linked
+            self.owner = owner
 
-    def solve(self, y, w, double lam, double pull, double floor, load, int steps, bint settles):
+    def solve(self, y, w, double lam, double l1, load, int steps, int layout, bint is_exact):
         self.link()
-        cdef sp_signal signal = sp_signal(floats(y), floats(w), lam, pull, floor)
+        cdef sp_signal signal = sp_signal(floats(y), floats(w), lam, l1)
         beta = np.empty(self.graph.n_nodes)
         cdef double *out = floats(beta)
         cdef double *loads = floats(load)
         cdef double gap = np.inf
+        cdef int layouts = 0
         cdef Call call = Call()
         with nogil:
             if steps:
-                sp_graph_guess(&call.ctx, &self.graph, signal, steps, loads, out)
+                layouts = sp_graph_guess(&call.ctx, &self.graph, signal, steps, layout, loads, out)
                 sp_free_all(&call.ctx)
-            if settles:
-                gap = sp_graph_settle(&call.ctx, &self.graph, signal, loads, out)
+            if is_exact:
+                gap = sp_graph_solve(&call.ctx, &self.graph, signal, loads, out)
         call.check()
-        return beta, gap
+        return beta, gap, layouts
 
     def variation(self, const double[::1] beta):
-        apart = np.empty(self.graph.n_edges, np.bool_)
-        cdef uint8_t[::1] out = apart.view(np.uint8)
+        has_jump = np.empty(self.graph.n_edges, np.bool_)
+        cdef uint8_t[::1] out = has_jump.view(np.uint8)
         cdef double total
         with nogil:
             total = sp_graph_variation(&self.graph, &beta[0], &out[0])
-        return total, apart
+        return total, has_jump
 
-    def regions(self, apart):
-        cdef const uint8_t[::1] marks = apart.view(np.uint8)
+    def regions(self, has_jump):
+        cdef const uint8_t[::1] marks = has_jump.view(np.uint8)
         labels = np.empty(self.graph.n_nodes, np.int32)
         cdef int32_t[::1] out = labels
         cdef sp_index count
@@ -185,14 +191,15 @@ cdef class Spline:
     cdef sp_spline spline
     cdef Call owner
 
-    def __cinit__(self, int degree, x, y, w):
+    def __cinit__(self, int degree, x, y, w, bint is_stiff):
         self.owner = Call()
+        cdef sp_context *ctx = &self.owner.ctx
         cdef sp_index n = len(y)
         cdef const double *places = floats(x)
         cdef const double *values = floats(y)
         cdef const double *weights = floats(w)
         with nogil:
-            sp_spline_new(&self.owner.ctx, &self.spline, n, degree, places, values, weights)
+            sp_spline_new(ctx, &self.spline, n, degree, places, values, weights, is_stiff)
         self.owner.check()
 
     def solve(self, double lam):

@@ -1,90 +1,86 @@
 """The generalized lasso for a D without known structure."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from shrinkpath._core.locks import cached_property
+from shrinkpath._methods.generalized import routes
 from shrinkpath._methods.generalized.dense_faces import DenseFaces
-from shrinkpath._methods.generalized.design import Design, orthogonalize
+from shrinkpath._methods.generalized.design import LeastSquares, orthogonalize
 from shrinkpath._methods.generalized.graph_prox import GraphProx
-from shrinkpath._methods.generalized.homotopy import Homotopy, check_path_size, first_knot, trace
+from shrinkpath._methods.generalized.homotopy import Homotopy, check_path_size
 from shrinkpath._methods.generalized.interior import InteriorPoint
-from shrinkpath._methods.generalized.solver import (
-    Point,
-    Roughness,
-    Solver,
-    Tick,
-    Track,
-    jumps_of,
-)
+from shrinkpath._methods.generalized.solver import Point, Roughness, Solver, Tick, Track, jumps_of
 
 _MAX_EXACT_FEATURES = 3000
 _MAX_EXACT_ELEMENTS = 2**26
-# Following the path costs about rows·p·(rows + p) multiply-adds, besides an overhead per event.
-_CHEAP_WALK = 3e7
-_BEARABLE_WALK = 3e9
-
-
-def least_squares(design: Design, D: Any) -> Point:
-    """The unpenalized fit; where there are many, the shortest one on standardized columns."""
-    if design.weights is None:
-        mixing, basis = orthogonalize(design.dense(), design.blur)
-        beta, df = (basis @ design.b) @ mixing, len(basis)
-        beta += (basis @ (design.b - design.combine(beta))) @ mixing
-    else:
-        seen = design.weights > 0
-        beta, df = design.b / np.sqrt(np.where(seen, design.weights, 1)), int(seen.sum())
-    residual = design.b - design.combine(beta)
-    left = residual if design.weights is not None else basis @ residual
-    variation = float(np.abs(jumps_of(D, beta)).sum())
-    return Point(0.0, beta, float(residual @ residual), variation, float(left @ left) / 2, df)
 
 
 class MatrixSolver(Solver):
-    """Follows the exact path where that is cheap, and else uses an interior point. Each is the
-    other's second try. `prox` is given if D is a graph's."""
+    """The homotopy or an interior point, each the other's second try. A graph's D has `prox`."""
 
-    def __init__(self, D: Any, design: Design, tol: float, prox: GraphProx | None = None) -> None:
-        self.D, self.design, self.tol, self.prox = D, design, tol, prox
-        n_rows, size = D.shape
-        cost = (n_rows + size) * size * max(size, D.nnz / size, 1e4 / size)
-        self.is_small = cost <= _BEARABLE_WALK
-        # Dependent rows take many more events.
-        self.walks_first = cost * (15 if n_rows > size else 1) <= _CHEAP_WALK
-
-    def _faces(self) -> DenseFaces:
-        return DenseFaces(self.D, self.design, self.prox)
+    def __init__(self, D: Any, loss: LeastSquares, tol: float, prox: GraphProx | None = None):
+        self.D = D
+        self.loss = loss
+        self.tol = tol
+        self.prox = prox
 
     @cached_property
-    def _walk(self) -> Homotopy:
-        return Homotopy(self._faces())
+    def _homotopy(self) -> Homotopy:
+        return Homotopy(DenseFaces(self.D, self.loss, self.prox))
 
     @cached_property
     def _interior(self) -> InteriorPoint:
-        return InteriorPoint(self.D, self.design, self.tol)
+        return InteriorPoint(self.D, self.loss, self.tol)
 
     def solve(self, lam: float) -> Point:
+        route = routes.matrix_solver(self.D)
+        point = self.solve_by(route, lam)
+        return self.retry(point, "interior_point" if route == "homotopy" else "homotopy")
+
+    def solve_by(self, route: str, lam: float) -> Point:
         if lam == 0 or self.D.shape[0] == 0:
-            point = least_squares(self.design, self.D)
-            return Point(lam, point.coef, point.squared_error, point.variation, point.gap, point.df)
-        walks = self.walks_first or self.prox is not None
-        point = self._walk.descend(lam) if walks else self._interior.solve(lam)
-        if point.gap <= self.tol * point.objective or not self.is_small or self.prox is not None:
+            return replace(self.unpenalized(), lam=lam)
+        routes.MATRIX_SOLVER.record(route)
+        return (self._homotopy if route == "homotopy" else self._interior).solve(lam)
+
+    def retry(self, point: Point, route: str) -> Point:
+        """The point, or this route's if that is needed, affordable and better."""
+        if point.lam == 0 or point.is_within(self.tol) or not routes.can_afford_homotopy(self.D):
             return point
-        second = self._interior.solve(lam) if walks else self._walk.descend(lam)
+        second = self.solve_by(route, point.lam)
         return min(point, second, key=lambda p: np.nan_to_num(p.gap, nan=np.inf))
+
+    def unpenalized(self) -> Point:
+        """Least squares; where it has many solutions, the shortest on standardized columns."""
+        loss = self.loss
+        if loss.weights is None:
+            mixing, basis = orthogonalize(loss.dense(), loss.rounding_scale)
+            beta = (basis @ loss.b) @ mixing
+            beta += (basis @ loss.residual(beta)) @ mixing
+            reducible = basis @ loss.residual(beta)
+            df = len(basis)
+        else:
+            beta = loss.b / np.sqrt(np.where(loss.weights > 0, loss.weights, 1))
+            reducible = loss.residual(beta)
+            df = int(np.count_nonzero(loss.weights))
+        variation = float(np.abs(jumps_of(self.D, beta)).sum())
+        gap = float(reducible @ reducible) / 2
+        return Point(0.0, beta, loss.squared_error(beta), variation, gap, df)
 
     def lambda_max(self) -> float:
         if self.D.shape[0] == 0:
             return 0.0
-        return first_knot(self._faces()) if self.walks_first else self._interior.lambda_max()
+        if routes.matrix_solver(self.D) == "interior_point":
+            return self._interior.lambda_max()
+        knot = Homotopy(DenseFaces(self.D, self.loss, self.prox)).next_knot(0.0)
+        return 0.0 if knot is None else knot.lam
 
     def roughness(self) -> Roughness | None:
-        if self.design.weights is None:
-            return None
-        y = least_squares(self.design, self.D).coef
-        return Roughness(self.D, y, self.design.weights)
+        weights = self.loss.weights
+        return None if weights is None else Roughness(self.D, self.unpenalized().coef, weights)
 
     def exact_path(self, min_ratio: float, tick: Tick) -> Track:
         n_rows, size = self.D.shape
@@ -96,4 +92,5 @@ class MatrixSolver(Solver):
             )
         if min_ratio == 0:
             check_path_size(n_rows, size)
-        return trace(self._faces(), min_ratio, tick)
+        routes.EXACT_PATH.record("dense")
+        return self._homotopy.path(min_ratio, tick)

@@ -16,7 +16,7 @@ _SMALL_ELEMENTS = 2**20  # a sparse X of this size is quicker dense
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class LeastSquares:
     """Aᵀ is `columns` − outer(*shift). Only a sparse X needs the shift, to stay sparse."""
 
     columns: Any  # (p, n), dense in C order or CSR
@@ -31,7 +31,7 @@ class Design:
     def n_features(self) -> int:
         return self.columns.shape[0]
 
-    def combine(self, rows: Any) -> FloatArray:
+    def times(self, rows: Any) -> FloatArray:
         """rows·Aᵀ: the fit of one β, or of each row of a dense or sparse matrix."""
         fits = rows @ self.columns
         fits = fits.toarray() if sparse.issparse(fits) else fits
@@ -39,12 +39,19 @@ class Design:
             return fits
         return fits - np.multiply.outer(rows @ self.shift[0], self.shift[1])
 
-    def correlate(self, residuals: FloatArray) -> FloatArray:
+    def transposed_times(self, residuals: FloatArray) -> FloatArray:
         """Aᵀr, for one residual or for each row."""
         products = (self.columns @ residuals.T).T
         if self.shift is None:
             return products
         return products - np.multiply.outer(residuals @ self.shift[1], self.shift[0])
+
+    def residual(self, beta: FloatArray) -> FloatArray:
+        return self.b - self.times(beta)
+
+    def squared_error(self, beta: FloatArray) -> float:
+        residual = self.residual(beta)
+        return float(residual @ residual)
 
     @cached_property
     def curvature(self) -> FloatArray:
@@ -63,7 +70,7 @@ class Design:
         return np.where(seen, self.curvature, np.median(self.curvature[seen]) if seen.any() else 1)
 
     @cached_property
-    def blur(self) -> FloatArray:
+    def rounding_scale(self) -> FloatArray:
         """Each column's size, as `orthogonalize` takes it. Centring does not remove the rounding of
         a large mean, which must not pass for a direction: x and x + 273.15 are one column."""
         size = np.sqrt(self.metric)
@@ -80,36 +87,36 @@ class Design:
                 f"X is too large for this D or lambda, which need it dense: "
                 f"{self.columns.shape[::-1]}"
             )
-        return self.combine(sparse.eye_array(self.n_features, format="csr"))
+        return self.times(sparse.eye_array(self.n_features, format="csr"))
 
     def is_noise(self, gradient: FloatArray) -> bool:
         """Whether a gradient Aᵀr could come from rounding alone."""
         return bool(np.max(gradient**2 / self.metric) <= (64 * EPS) ** 2 * (self.b @ self.b))
 
-    def imbalance_gap(
-        self, imbalance: FloatArray, beta: FloatArray, reach: float = np.inf
+    def infeasibility_gap(
+        self, dual_residual: FloatArray, beta: FloatArray, max_change: float = np.inf
     ) -> float:
         """What Aᵀr − Dᵀu adds to the duality gap: at most its product with the distance to the
         optimum. That is taken to be the size of β, or of a β that could fit b, but no more than
-        `reach` in any coefficient."""
+        `max_change` in any coefficient."""
         curvature, metric = self.curvature, self.metric
         radius = np.sqrt(max(metric @ beta**2, self.b @ self.b))
-        terms = imbalance**2 / metric
+        terms = dual_residual**2 / metric
         if self.weights is None:
-            is_near = reach * np.sqrt(metric) < radius
-            near = reach * np.abs(imbalance[is_near]).sum() if is_near.any() else 0.0
+            is_near = max_change * np.sqrt(metric) < radius
+            near = max_change * np.abs(dual_residual[is_near]).sum() if is_near.any() else 0.0
             return float(near + radius * np.sqrt(terms[~is_near].sum()))
         return float(terms[curvature > 0].sum() / 2 + radius * np.sqrt(terms[curvature == 0].sum()))
 
 
-def signal_design(y: FloatArray, w: FloatArray | None) -> Design:
+def signal_loss(y: FloatArray, w: FloatArray | None) -> LeastSquares:
     w = np.ones(len(y)) if w is None else w
-    return Design(sparse.diags_array(np.sqrt(w), format="csr"), np.sqrt(w) * y, weights=w)
+    return LeastSquares(sparse.diags_array(np.sqrt(w), format="csr"), np.sqrt(w) * y, weights=w)
 
 
-def regression_design(
+def regression_loss(
     features: Features, y: FloatArray, w: FloatArray | None, fit_intercept: bool
-) -> Design:
+) -> LeastSquares:
     rows = np.arange(len(y)) if w is None else np.flatnonzero(w)
     y, w = y[rows], np.ones(len(rows)) if w is None else w[rows]
     root, shares = np.sqrt(w), w / w.sum()
@@ -124,13 +131,15 @@ def regression_design(
     if sparse.issparse(columns):
         x_mean = columns @ shares if fit_intercept else None
         shift = None if x_mean is None else (x_mean, root)
-        return Design(columns @ sparse.diags_array(root), b, shift, None, x_mean, y_mean, w.sum())
+        return LeastSquares(
+            columns @ sparse.diags_array(root), b, shift, None, x_mean, y_mean, w.sum()
+        )
     x_mean = _centre(columns, shares) if fit_intercept else None
     if (root != 1).any():
         columns *= root
     if len(b) > 2 * (len(columns) + 1):
         columns, b = _compress(columns, b)
-    return Design(columns, b, None, None, x_mean, y_mean, w.sum())
+    return LeastSquares(columns, b, None, None, x_mean, y_mean, w.sum())
 
 
 def _centre(columns: FloatArray, shares: FloatArray) -> FloatArray:

@@ -1,13 +1,12 @@
 """The fused lasso of a signal: on a plain chain, and on any graph."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from shrinkpath._core import _native
 from shrinkpath._input.graphs import Graph
-from shrinkpath._methods.generalized.graph_prox import GraphProx
-from shrinkpath._methods.generalized.homotopy import Faces, Line, check_path_size, trace
+from shrinkpath._methods.generalized import routes
+from shrinkpath._methods.generalized.graph_prox import SOUND_GAP, GraphProx, taut_string
+from shrinkpath._methods.generalized.homotopy import Faces, FaceSolution, Homotopy, check_path_size
 from shrinkpath._methods.generalized.solver import Point, Roughness, Solver, Tick, Track
 from shrinkpath._results.generalized_coefficients import MergingCoefficients
 from shrinkpath._types import BoolArray, FloatArray
@@ -17,15 +16,18 @@ class ChainSolver(Solver):
     """Edges of strength 1, positive weights, and no sparsity."""
 
     def __init__(self, y: FloatArray, w: FloatArray | None) -> None:
-        self.y, self.w = y, w
+        self.y = y
+        self.w = w
 
     def _general(self) -> "GraphSolver":
         return GraphSolver(Graph(self.y.shape), 0.0, self.y, self.w)
 
     def solve(self, lam: float) -> Point:
-        if lam > 0:
-            point = Point(lam, *_native.solve_chain(self.y, self.w, None, lam))
-            if point.gap <= 1e-12 * point.objective:
+        if lam > 0 and routes.PROX.forced() != "max_flow":
+            beta, summary = taut_string(self.y, self.w, None, lam)
+            fields = (summary[name] for name in ("squared_error", "variation", "gap", "n_segments"))
+            point = Point(lam, beta, *fields)
+            if point.is_within(SOUND_GAP):
                 return point
         return self._general().solve(lam)
 
@@ -36,8 +38,10 @@ class ChainSolver(Solver):
         return self._general().roughness()
 
     def exact_path(self, min_ratio: float, tick: Tick) -> Track:
+        if routes.EXACT_PATH.pick("merges", ["forest"]) == "forest":
+            return self._general().exact_path(min_ratio, tick)
         w = np.ones(len(self.y)) if self.w is None else self.w
-        fused_at, relief, mismatch = _native.merge_chain(self.y - np.median(self.y), w)
+        fused_at, rate_drop, mismatch = _native.merge_chain(self.y - np.median(self.y), w)
         order = np.argsort(-fused_at)
         times = np.r_[fused_at[order], 0.0]
         # Merges that differ by rounding alone make one knot.
@@ -48,13 +52,11 @@ class ChainSolver(Solver):
         end = min_ratio * lambdas[0]
         if end > 0 and end not in lambdas:
             place = np.searchsorted(-lambdas, -end)
-            lambdas, starts = (
-                np.insert(lambdas, place, end),
-                np.insert(starts, place, starts[place]),
-            )
+            lambdas = np.insert(lambdas, place, end)
+            starts = np.insert(starts, place, starts[place])
 
         # Just above a knot, this is how fast ‖Dβ‖₁ falls in λ, and the squared error grows in λ².
-        rate = np.r_[0.0, np.cumsum(relief[order])][starts]
+        rate = np.r_[0.0, np.cumsum(rate_drop[order])][starts]
         variation = np.r_[0.0, np.cumsum(-np.diff(lambdas) * rate[1:])]
         growth = -np.diff(lambdas) * (lambdas[:-1] + lambdas[1:]) * rate[1:]
         squared_error = np.r_[np.cumsum(growth[::-1])[::-1], 0.0]
@@ -71,23 +73,22 @@ class ChainSolver(Solver):
 
 class GraphSolver(Solver):
     def __init__(self, graph: Graph, sparsity: float, y: FloatArray, w: FloatArray | None) -> None:
-        self.prox, self.y = GraphProx(graph, sparsity), y
+        self.prox = GraphProx(graph, sparsity)
+        self.y = y
         self.w = np.ones(len(y)) if w is None else w
         self.is_even = bool((self.w == self.w[0]).all())
 
     def solve(self, lam: float) -> Point:
         if lam == 0:
-            beta, gap = self.y.copy(), 0.0
-            if not self.w.all():
-                nearly = self.solve(1e-6 * (self.lambda_min() or 1.0)).coef
-                beta = np.where(self.w > 0, beta, nearly)
+            beta = self._filled_in(self.y, self.w)
+            gap = 0.0
         elif self.is_even:
             beta, gap = self.prox.solve(self.y, None, lam / self.w[0])
             gap *= self.w[0]
         else:
             beta, gap = self.prox.solve(self.y, self.w, lam)
-        variation, apart = self.prox.value(beta)
-        labels, count = self.prox.network.regions(apart)
+        variation, has_jump = self.prox.value(beta)
+        labels, count = self.prox.network.regions(has_jump)
         if self.prox.sparsity or not self.is_even:
             counts = (self.w > 0) & ((beta != 0) | (self.prox.sparsity == 0))
             count = int(np.count_nonzero(np.bincount(labels[counts])))
@@ -97,7 +98,7 @@ class GraphSolver(Solver):
     def lambda_max(self) -> float:
         residual = self.y.copy()
         if self.prox.sparsity == 0:
-            labels, _ = self.prox.components
+            labels, _ = self.prox.network.regions(np.zeros(self.prox.graph.n_edges, np.bool_))
             totals = np.bincount(labels, self.w)
             for _ in range(2):
                 sums = np.bincount(labels, self.w * residual)
@@ -112,42 +113,40 @@ class GraphSolver(Solver):
         faces = _ForestFaces(self.prox, self.y, self.w)
         if min_ratio == 0:
             check_path_size(len(faces.face.state), len(self.y))
-        return trace(faces, min_ratio, tick)
+        routes.EXACT_PATH.record("forest")
+        return Homotopy(faces).path(min_ratio, tick)
 
 
 class _ForestFaces(Faces):
     """Sparsity is an edge from each node to one more, the ground, which is held at 0."""
 
     def __init__(self, prox: GraphProx, y: FloatArray, w: FloatArray) -> None:
-        graph, sparsity = prox.graph, prox.sparsity
-        self.prox, self.size, self.is_grounded = prox, len(y), sparsity > 0
+        self.prox = prox
+        self.is_grounded = prox.sparsity > 0
         self.centre = 0.0 if self.is_grounded else float(np.median(y[w > 0]))
+        self.network = prox.network
+        ends = prox.ends
         if self.is_grounded:
-            ends, nodes = graph.ends(), np.arange(len(y))
-            strength = np.ones(ends.shape[1]) if graph.strength is None else graph.strength
-            graph = replace(
-                graph,
-                shape=(len(y) + 1,),
-                edges=np.c_[
-                    ends, np.array([nodes, np.full(len(y), len(y))], dtype=np.int32)
-                ].copy(),
-                strength=np.r_[strength, np.full(len(y), sparsity)],
-            )
-            y, w = np.r_[y, 0.0], np.r_[w, 0.0]
-        super().__init__(graph.ends().shape[1])
-        self.network, self.y, self.w = graph.network(), y - self.centre, w
+            to_ground = np.array([np.arange(len(y)), np.full(len(y), len(y))], dtype=np.int32)
+            strength = np.r_[prox.graph.strengths(), np.full(len(y), prox.sparsity)]
+            ends = np.ascontiguousarray(np.c_[ends, to_ground])
+            self.network = Graph((len(y) + 1,), ends, strength).network()
+            y = np.r_[y, 0.0]
+            w = np.r_[w, 0.0]
+        super().__init__(ends.shape[1])
+        self.y = y - self.centre
+        self.w = w
         self.has_weight = None if w.all() else w > 0
 
-    def solve(self) -> Line:
-        beta, squared_error = self.network.solve_face(self.y, self.w, self.is_grounded, self.face)
-        return Line(beta, squared_error)
+    def solve(self) -> FaceSolution:
+        return FaceSolution(*self.network.solve_face(self.y, self.w, self.is_grounded, self.face))
 
-    def df(self, apart: BoolArray) -> float:
-        labels, count = self.network.regions(apart)
+    def df(self, has_jump: BoolArray) -> float:
+        labels, count = self.network.regions(has_jump)
         if self.has_weight is None:
             return count
         sizes = np.bincount(labels[self.has_weight], minlength=count)
         return int(np.count_nonzero(sizes)) - int(self.is_grounded and sizes[labels[-1]] > 0)
 
-    def snap(self, beta: FloatArray, apart: BoolArray) -> FloatArray:
-        return self.prox.snap(beta[: self.size], apart) + self.centre
+    def snap(self, beta: FloatArray, has_jump: BoolArray) -> FloatArray:
+        return self.prox.snap(beta[: self.prox.graph.n_nodes], has_jump) + self.centre

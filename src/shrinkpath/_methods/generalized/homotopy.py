@@ -15,22 +15,23 @@ from shrinkpath._methods.generalized.solver import Point, Tick, Track, scaled_du
 from shrinkpath._results.generalized_coefficients import MAX_PATH_BYTES
 from shrinkpath._types import BoolArray, FloatArray
 
-FUSED, IDLE = 0, 2
+FUSED = 0
+IDLE = 2
 
-_SLIGHT = 1e-10
+_SLIGHT_OVERSHOOT = 1e-10  # up to this, scaling the dual is bound enough
+_SIMULTANEOUS = 1e-11  # as in events.c
 _EVENTS_PER_ROW = 200  # far more than any path has; only rounding could make one go round
+_CYCLING = "rounding errors hid the next knot; use a grid of lambda"
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class FaceSolution:
     """The solution on one face."""
 
     beta: FloatArray  # (2, p): the value at λ = 0, and the slope
     squared_error: float  # at λ = 0
-    defect: tuple[float, float] = (
-        0.0,
-        0.0,
-    )  # imbalance adds (defect[0] + λ·defect[1])²/2 to the gap
+    # The error in Aᵀr = Dᵀu adds (defect[0] + λ·defect[1])²/2 to the gap.
+    defect: tuple[float, float] = (0.0, 0.0)
 
 
 class Faces(ABC):
@@ -42,11 +43,11 @@ class Faces(ABC):
         self.face = _native.Face(n_rows)
 
     @abstractmethod
-    def solve(self) -> Line:
+    def solve(self) -> FaceSolution:
         """Fill in the dual and the jumps of `face`."""
 
     @abstractmethod
-    def df(self, apart: BoolArray) -> float:
+    def df(self, has_jump: BoolArray) -> float:
         """The df of a solution on this face that has jumps in just these rows."""
 
     def clipping_cost(self, excess: float) -> float:
@@ -56,13 +57,13 @@ class Faces(ABC):
     def move(self, row: int, state: int) -> None:
         self.face.state[row] = state
 
-    def snap(self, beta: FloatArray, apart: BoolArray) -> FloatArray:
+    def snap(self, beta: FloatArray, has_jump: BoolArray) -> FloatArray:
         """β with no jumps at all in the other rows, where that is cheap."""
         return beta
 
 
 class Homotopy:
-    """Walks down the path. The present face holds from `high` to `low`."""
+    """Walks down the path. The present face holds down to λ = `low`."""
 
     def __init__(self, faces: Faces) -> None:
         self.faces = faces
@@ -72,7 +73,7 @@ class Homotopy:
         self._pass(np.inf)
 
     @property
-    def is_lost(self) -> bool:
+    def is_cycling(self) -> bool:
         return self.events_left <= 0
 
     def _enter_face(self) -> None:
@@ -81,47 +82,64 @@ class Homotopy:
 
     def _pass(self, lam: float) -> None:
         """Take all events down to and at λ."""
-        while self.low >= lam and self.low > 0 and not self.is_lost:
+        while self.low >= lam and self.low > 0 and not self.is_cycling:
             self.events_left -= 1
             self.faces.move(self._row, self._state)
             self._enter_face()
 
     def _point(self, lam: float) -> Point:
         """The solution at a λ on the present face."""
-        line, faces = self.line, self.faces
-        apart, variation, slack, overshoot, curvature = faces.face.at(lam)
+        line = self.line
+        faces = self.faces
+        has_jump, variation, slack, overshoot, curvature = faces.face.at(lam)
         squared_error = line.squared_error + lam * (lam * curvature)
         gap = scaled_dual_gap(squared_error, lam * variation, lam * slack, overshoot)
-        if overshoot > _SLIGHT:  # Near the rounding level of y, clipping is the far better bound.
+        if overshoot > _SLIGHT_OVERSHOOT:  # Near the rounding level of y, clipping does far better.
             gap = min(gap, lam * slack + faces.clipping_cost(lam * overshoot))
         return Point(
             lam,
-            faces.snap(line.beta[0] + lam * line.beta[1], apart),
+            faces.snap(line.beta[0] + lam * line.beta[1], has_jump),
             squared_error,
-            variation if apart.any() else 0.0,
+            variation if has_jump.any() else 0.0,
             gap + (line.defect[0] + lam * line.defect[1]) ** 2 / 2,
-            faces.df(apart),
-            np.packbits(apart) if faces.keeps_knots else None,
+            faces.df(has_jump),
+            np.packbits(has_jump) if faces.keeps_knots else None,
         )
 
-    def descend(self, lam: float) -> Point:
+    def solve(self, lam: float) -> Point:
         """The solution at a λ below all that were asked for so far."""
-        self._pass(lam * (1 + 1e-11))
+        self._pass(lam * (1 + _SIMULTANEOUS))
         return self._point(lam)
 
     def next_knot(self, end: float) -> Point | None:
         """The next knot above `end`, if there is one."""
-        while self.low > end and not self.is_lost:
-            above, point = self.signs, self._point(self.low)
+        while self.low > end and not self.is_cycling:
+            above = self.signs
+            point = self._point(self.low)
             self._pass(self.low)
             if above.tobytes() != self.signs.tobytes():
                 return point
         return None
 
-
-def first_knot(faces: Faces) -> float:
-    knot = Homotopy(faces).next_knot(0.0)
-    return 0.0 if knot is None else knot.lam
+    def path(self, min_ratio: float, tick: Tick) -> Track:
+        """Every knot, and then the end of the path."""
+        points: list[Point] = []
+        piece_df = []
+        end = 0.0
+        while True:
+            piece_df.append(self.faces.df(self.signs != 0))
+            knot = self.next_knot(end)
+            if knot is None:
+                break
+            points.append(knot)
+            end = min_ratio * points[0].lam
+            check_path_size(len(points), len(knot.coef))
+            if tick is not None:
+                tick()
+        if self.is_cycling and points:
+            end = min(self.low, points[-1].lam / 2)
+        track = replace(Track.of([*points, self.solve(end)]), piece_df=np.array(piece_df))
+        return replace(track, stop_reason=_CYCLING) if self.is_cycling else track
 
 
 def check_path_size(n_knots: int, n_coefficients: int) -> None:
@@ -132,25 +150,3 @@ def check_path_size(n_knots: int, n_coefficients: int) -> None:
             f"{size / 2**30:.1f} GiB, and the limit is {MAX_PATH_BYTES / 2**30:.0f} GiB of memory; "
             "use a grid of lambda instead (exact=False)"
         )
-
-
-def trace(faces: Faces, min_ratio: float, tick: Tick) -> Track:
-    """Every knot, and then the end of the path."""
-    walk = Homotopy(faces)
-    points: list[Point] = []
-    piece_df, end = [], 0.0
-    while True:
-        piece_df.append(faces.df(walk.signs != 0))
-        knot = walk.next_knot(end)
-        if knot is None:
-            break
-        points.append(knot)
-        end = min_ratio * points[0].lam
-        check_path_size(len(points), len(knot.coef))
-        if tick is not None:
-            tick()
-    points.append(
-        walk.descend(min(walk.low, points[-1].lam / 2) if walk.is_lost and points else end)
-    )
-    reason = "rounding errors hid the next knot; use a grid of lambda" if walk.is_lost else None
-    return replace(Track.of(points), piece_df=np.array(piece_df), stop_reason=reason)

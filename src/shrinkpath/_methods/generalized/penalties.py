@@ -11,8 +11,9 @@ import numpy as np
 from shrinkpath._core._native import MAX_TREND_ORDER
 from shrinkpath._input.graphs import Graph, from_edges
 from shrinkpath._input.signals import decades
+from shrinkpath._methods.generalized import routes
 from shrinkpath._methods.generalized.any_matrix import MatrixSolver
-from shrinkpath._methods.generalized.design import Design, signal_design
+from shrinkpath._methods.generalized.design import LeastSquares, signal_loss
 from shrinkpath._methods.generalized.graph_regression import GraphRegressionSolver
 from shrinkpath._methods.generalized.graph_signal import GraphSolver
 from shrinkpath._methods.generalized.solver import Point, Solver
@@ -27,7 +28,7 @@ class Penalty(ABC):
     @abstractmethod
     def signal_solver(self, y: FloatArray, w: FloatArray | None, tol: float) -> Solver: ...
 
-    def regression_solver(self, design: Design, tol: float) -> Solver:
+    def regression_solver(self, loss: LeastSquares, tol: float) -> Solver:
         raise TypeError("this penalty takes no X")
 
     def hold_out(self, y: FloatArray, w: FloatArray, test: IndexArray, tol: float) -> HeldOut:
@@ -48,10 +49,10 @@ class MatrixPenalty(Penalty):
     D: Any
 
     def signal_solver(self, y: FloatArray, w: FloatArray | None, tol: float) -> Solver:
-        return self.regression_solver(signal_design(y, w), tol)
+        return self.regression_solver(signal_loss(y, w), tol)
 
-    def regression_solver(self, design: Design, tol: float) -> Solver:
-        return MatrixSolver(self.D, design, tol)
+    def regression_solver(self, loss: LeastSquares, tol: float) -> Solver:
+        return MatrixSolver(self.D, loss, tol)
 
     def decades(self) -> dict[str, float]:
         return {"D": decades(self.D)}
@@ -67,8 +68,8 @@ class GraphPenalty(Penalty):
             return trend_solver(0, None, y, w)
         return GraphSolver(self.graph, self.sparsity, y, w)
 
-    def regression_solver(self, design: Design, tol: float) -> Solver:
-        return GraphRegressionSolver(self.graph, self.sparsity, design, tol)
+    def regression_solver(self, loss: LeastSquares, tol: float) -> Solver:
+        return GraphRegressionSolver(self.graph, self.sparsity, loss, tol)
 
     def decades(self) -> dict[str, float]:
         strength = 0.0 if self.graph.strength is None else decades(self.graph.strength)
@@ -107,7 +108,8 @@ class TrendPenalty(Penalty):
         def predict(point: Point) -> FloatArray:
             if point.knots is None:
                 return np.interp(self.x[test], x, point.coef[first])
-            knots, degree = np.flatnonzero(np.unpackbits(point.knots)), min(self.order, len(x) - 1)
+            knots = np.flatnonzero(np.unpackbits(point.knots))
+            degree = min(self.order, len(x) - 1)
             return evaluate_spline(x, point.coef[first], degree, knots, self.x[test])
 
         return trend_solver(self.order, self.x[trained], y[trained], w[trained]), predict
@@ -122,18 +124,23 @@ class TrendPenalty(Penalty):
 
 def recognize(D: Any, shape: tuple[int, ...], is_signal: bool) -> Penalty:
     """The most special kind of penalty that equals ‖Dβ‖₁, for a canonical CSR matrix."""
-    return _as_graph(D, shape) or (_as_trend(D) if is_signal else None) or MatrixPenalty(D)
+    graph = _as_graph(D, shape)
+    trend = _as_trend(D) if is_signal and graph is None else None
+    found = {"graph": graph, "trend": trend, "matrix": MatrixPenalty(D)}
+    kinds = {name: penalty for name, penalty in found.items() if penalty is not None}
+    return kinds[routes.PENALTY.pick(next(iter(kinds)), kinds)]
 
 
 def _as_graph(D: Any, shape: tuple[int, ...]) -> GraphPenalty | None:
     """Rows c·(βᵢ − βⱼ), and perhaps rows that add up to a multiple of ‖β‖₁."""
-    counts, starts = np.diff(D.indptr), D.indptr[:-1]
-    pairs, singles = starts[counts == 2], starts[counts == 1]
-    pulls = np.bincount(D.indices[singles], np.abs(D.data[singles]), D.shape[1])
-    if (counts > 2).any() or (D.data[pairs] != -D.data[pairs + 1]).any() or np.ptp(pulls) > 0:
+    counts = np.diff(D.indptr)
+    pairs = D.indptr[:-1][counts == 2]
+    singles = D.indptr[:-1][counts == 1]
+    l1 = np.bincount(D.indices[singles], np.abs(D.data[singles]), D.shape[1])
+    if (counts > 2).any() or (D.data[pairs] != -D.data[pairs + 1]).any() or np.ptp(l1) > 0:
         return None
     ends = np.array([D.indices[pairs], D.indices[pairs + 1]])
-    return GraphPenalty(from_edges(shape, ends, np.abs(D.data[pairs])), float(pulls[0]))
+    return GraphPenalty(from_edges(shape, ends, np.abs(D.data[pairs])), float(l1[0]))
 
 
 def _as_trend(D: Any) -> TrendPenalty | None:
@@ -142,9 +149,8 @@ def _as_trend(D: Any) -> TrendPenalty | None:
     order = size - n_rows - 1
     if not 1 <= order <= MAX_TREND_ORDER or (np.diff(D.indptr) != order + 2).any():
         return None
-    if (
-        D.indices.reshape(n_rows, -1) != np.add.outer(np.arange(n_rows), np.arange(order + 2))
-    ).any():
+    band = np.add.outer(np.arange(n_rows), np.arange(order + 2))
+    if (D.indices != band.ravel()).any():
         return None
     rows = D.data.reshape(n_rows, -1)
     rows = rows * np.sign(rows[:, -1:])

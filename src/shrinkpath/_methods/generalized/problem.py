@@ -18,7 +18,7 @@ from shrinkpath._input.penalty import as_grid_size, as_lambdas, relative_grid
 from shrinkpath._input.signal_axis import SignalIndex, signal_index
 from shrinkpath._input.signals import as_signal, check_units, decades
 from shrinkpath._input.workload import threads_for
-from shrinkpath._methods.generalized.design import Design, regression_design
+from shrinkpath._methods.generalized.design import LeastSquares, regression_loss
 from shrinkpath._methods.generalized.penalties import (
     GraphPenalty,
     MatrixPenalty,
@@ -116,7 +116,7 @@ class GeneralizedProblem(Problem):
         grid = None if lambdas is None else as_lambdas(lambdas)
         total = 0 if exact else count if grid is None else len(grid)
 
-        def find(tick: Tick) -> tuple[Track, Design | None]:
+        def find(tick: Tick) -> tuple[Track, LeastSquares | None]:
             solver, design = self._solver(self.observations.weights)
             if exact:
                 return solver.exact_path(min_ratio or 0.0, tick), design
@@ -183,11 +183,11 @@ class GeneralizedProblem(Problem):
             signal_index=data.index,
         )
 
-    def _solver(self, weights: FloatArray | None) -> tuple[Solver, Design | None]:
+    def _solver(self, weights: FloatArray | None) -> tuple[Solver, LeastSquares | None]:
         data = self.data
         if data.features is None:
             return self.penalty.signal_solver(data.rows.y, weights, self.tol), None
-        design = regression_design(data.features, data.rows.y, weights, data.has_intercept)
+        design = regression_loss(data.features, data.rows.y, weights, data.has_intercept)
         return self.penalty.regression_solver(design, self.tol), design
 
     def _solve_weighted(self, weights: FloatArray | None, grid: FloatArray) -> Solutions:
@@ -264,7 +264,7 @@ class GeneralizedProblem(Problem):
         floor = np.clip(_FLOOR * cancelled**2, least, _MOST_CANCELLATION**2 * least)
         return np.clip(gap, 0, objective) / np.maximum(objective, floor)
 
-    def _solutions(self, track: Track, design: Design | None) -> Solutions:
+    def _solutions(self, track: Track, design: LeastSquares | None) -> Solutions:
         intercept, cancelled = np.zeros((2, len(track.lambdas)))
         if design is not None:
             coef = track.coefficients.to_dense()

@@ -4,12 +4,13 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath._core import lapack
-from shrinkpath._methods.generalized.design import Design, orthogonalize
+from shrinkpath._methods.generalized.design import LeastSquares, orthogonalize
 from shrinkpath._methods.generalized.graph_prox import GraphProx
 from shrinkpath._types import FloatArray
 
 _DAMPING = 1e-10  # of a step, so that it runs along any flat direction until two regions meet
 _WELL_POSED = 1e-6  # with no smaller pivot, a few damped steps are as good as an exact one
+_DAMPED_STEPS = 4
 _MOST_MERGES = 256  # on one factorization
 
 
@@ -17,31 +18,31 @@ class RegionFit:
     """The regions of one β. Those that the sparsity term holds at zero become one last region, the
     ground. The other levels are scaled so that their fits have about unit length."""
 
-    def __init__(self, prox: GraphProx, design: Design, b: FloatArray, beta: FloatArray) -> None:
+    def __init__(
+        self, prox: GraphProx, loss: LeastSquares, b: FloatArray, beta: FloatArray
+    ) -> None:
         labels, levels, slopes, pairs = prox.regions(beta)
         free = (levels != 0) | (prox.sparsity == 0)
         self.count = int(free.sum())
         number = np.where(free, np.cumsum(free) - 1, self.count)
-        self.labels, borders = number[labels], number[pairs]
+        self.labels = number[labels]
+        borders = number[pairs]
         if prox.sparsity:
             to_ground = np.array([np.arange(self.count), np.full(self.count, self.count)])
             borders = np.c_[borders, np.where(levels[free] > 0, to_ground, to_ground[::-1])]
-        self.high, self.low = np.divmod(
-            np.unique(borders[0] * (self.count + 1) + borders[1]), self.count + 1
-        )
-        self.scale = np.bincount(self.labels, design.metric, self.count + 1)[:-1] ** -0.5
-        self.blur = (
-            self.scale * np.bincount(self.labels, design.blur**2, self.count + 1)[:-1] ** 0.5
-        )
+        width = self.count + 1
+        self.high, self.low = np.divmod(np.unique(borders[0] * width + borders[1]), width)
+        self.scale = np.bincount(self.labels, loss.metric, width)[:-1] ** -0.5
+        squares = np.bincount(self.labels, loss.rounding_scale**2, width)[:-1]
+        self.rounding_scale = self.scale * squares**0.5
         nodes = np.flatnonzero(self.labels < self.count)
         members = self.labels[nodes]
-        indicators = sparse.coo_array(
-            (self.scale[members], (members, nodes)), (self.count, len(beta))
-        )
-        self.fits = design.combine(indicators.tocsr())
-        self.levels, self.slopes = np.r_[levels[free], 0.0], slopes[free] * self.scale
+        entries = self.scale[members], (members, nodes)
+        self.fits = loss.times(sparse.csr_array(entries, (self.count, len(beta))))
+        self.levels = np.r_[levels[free], 0.0]
+        self.slopes = slopes[free] * self.scale
         self.residual = b - (levels[free] / self.scale) @ self.fits
-        self.groups = np.arange(self.count + 1)  # of the regions that have merged
+        self.groups = np.arange(width)  # of the regions that have merged
         self.rank = self.count
 
     @property
@@ -52,19 +53,19 @@ class RegionFit:
         """Lowers the objective. True if that reached its least value without any merge."""
         if self.count == 0:
             return True
-        self._factor()
-        if self._least_pivot < _WELL_POSED:
+        if self._factor() < _WELL_POSED:
             return self._advance(lam) and self.finish(lam)
-        return all(self._advance(lam) for _ in range(4))
+        return all(self._advance(lam) for _ in range(_DAMPED_STEPS))
 
     def finish(self, lam: float) -> bool:
         """Like `descend`, but undamped, and blind to directions that the data do not see."""
-        self._root, self._is_short = orthogonalize(self.fits, self.blur)[0], True
+        self._root = orthogonalize(self.fits, self.rounding_scale)[0]
+        self._is_short = True
         self.rank = len(self._root)
         return all(self._advance(lam) for _ in range(2))
 
-    def _factor(self) -> None:
-        """Of the smaller of the two Gram matrices."""
+    def _factor(self) -> float:
+        """Factors the smaller of the two Gram matrices. Returns about the least relative pivot."""
         fits = self.fits
         self._is_short = self.count <= fits.shape[1]
         gram = fits @ fits.T if self._is_short else fits.T @ fits
@@ -74,9 +75,10 @@ class RegionFit:
         inverse = lapack.invert_triangle(lower.T, overwrite=True).T
         self._root = inverse if self._is_short else inverse @ fits.T
         largest = np.einsum("ij,ij->", inverse, inverse) * self._damping / _DAMPING
-        self._least_pivot = 1 / largest if self._is_short else 0.0
+        return 1 / largest if self._is_short else 0.0
 
     def _solve(self, right: FloatArray) -> FloatArray:
+        """(FFᵀ + damping·I)⁻¹·right for the fits F; by Woodbury's identity if they are many."""
         product = (self._root @ right) @ self._root
         return product if self._is_short else (right - product) / self._damping
 
@@ -111,7 +113,8 @@ class RegionFit:
             if self._move(step, share, border):
                 return number == 0
             normal = np.zeros(self.count + 1)
-            normal[[self.high[border], self.low[border]]] = 1, -1
+            normal[self.high[border]] = 1
+            normal[self.low[border]] = -1
             normal = normal[:-1] * self.scale
             free = self._solve(normal)
             ends = np.flatnonzero(normal)

@@ -33,6 +33,9 @@ class Point:
     def objective(self) -> float:
         return self.squared_error / 2 + self.lam * self.variation
 
+    def is_within(self, tol: float) -> bool:
+        return self.gap <= tol * self.objective
+
 
 @dataclass(frozen=True, eq=False)
 class Track:
@@ -54,9 +57,8 @@ class Track:
             [(p.lam, p.squared_error, p.variation, p.gap, p.df) for p in points]
         ).T.copy()
         if values is None:
-            values = (
-                points[0].coef[None] if len(points) == 1 else np.array([p.coef for p in points])
-            )
+            rows = [point.coef for point in points]
+            values = rows[0][None] if len(rows) == 1 else np.array(rows)
         knots = None if points[0].knots is None else np.array([p.knots for p in points])
         coefficients = GeneralizedCoefficients(values, variation, knots)
         return cls(lambdas, coefficients, squared_error, variation, gap, df)
@@ -85,6 +87,12 @@ class Solver(ABC):
         roughness = self.roughness()
         return None if roughness is None else roughness.lambda_min()
 
+    def _filled_in(self, y: FloatArray, w: FloatArray | None) -> FloatArray:
+        """A signal's solution at λ = 0: y, and where that has no weight, the path's limit."""
+        if w is None or w.all():
+            return y.copy()
+        return np.where(w > 0, y, self.solve(1e-6 * (self.lambda_min() or 1.0)).coef)
+
 
 def scaled_dual_gap(squared_error: float, penalty: float, slack: float, overshoot: float) -> float:
     """The gap to the dual point (r, u)/(1 + overshoot), if Dᵀu = Xᵀr and uᵀDβ = penalty − slack."""
@@ -112,7 +120,8 @@ class Roughness:
         w = np.ones(len(self.y)) if self.w is None else self.w
         squares = self.D.power(2)
         seen = squares @ (w == 0) == 0
-        return np.abs(jumps_of(self.D, self.y))[seen], (squares @ (1 / np.where(w, w, 1)))[seen]
+        variances = squares @ (1 / np.where(w, w, 1))
+        return np.abs(jumps_of(self.D, self.y))[seen], variances[seen]
 
     def lambda_min(self) -> float | None:
         """A tenth of the λ that would fuse a typical row on its own. Most rows are free there."""

@@ -4,11 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from shrinkpath._core import _native
+from shrinkpath._core.locks import cached_property
+from shrinkpath._methods.generalized import routes
 from shrinkpath._methods.generalized.graph_signal import ChainSolver
-from shrinkpath._methods.generalized.homotopy import Faces, Line, check_path_size, trace
+from shrinkpath._methods.generalized.homotopy import Faces, FaceSolution, Homotopy, check_path_size
 from shrinkpath._methods.generalized.solver import (
     Point,
     Roughness,
@@ -52,9 +55,9 @@ class Pooled(Solver):
     def __init__(
         self, order: int, x: FloatArray | None, node_of: IndexArray, y: FloatArray, w: FloatArray
     ) -> None:
-        totals, has_weight = np.asarray(np.bincount(node_of, w), float), w > 0
+        totals = np.asarray(np.bincount(node_of, w), float)
         means = np.zeros(len(totals))
-        means[node_of[has_weight]] = y[has_weight]
+        means[node_of[w > 0]] = y[w > 0]  # so that a node with one point gets its y exactly
         means += np.bincount(node_of, w * (y - means[node_of])) / np.where(totals > 0, totals, 1)
         self.node_of = node_of
         self.scatter = float(w @ (y - means[node_of]) ** 2)
@@ -86,37 +89,31 @@ class SplineSolver(Solver):
     """Order 1 or more, on more than `order` increasing points."""
 
     def __init__(self, order: int, x: FloatArray, y: FloatArray, w: FloatArray | None) -> None:
-        self.order, self.x, self.y, self.w = order, x, y, w
+        self.order = order
+        self.x = x
+        self.y = y
+        self.w = w
         self.most_df = len(y) if w is None else int(np.count_nonzero(w))
-        self.spline = _native.Spline(order, x, y, w)
+        self.spline = _native.Spline(order, x, y, w, routes.spline_fit(order, w) == "stiff")
+
+    @cached_property
+    def D(self) -> Any:
+        return difference_matrix(self.x, self.order)
 
     def solve(self, lam: float) -> Point:
         if lam == 0:
-            return self._unpenalized()
-        beta, signs, squared_error, variation, overshoot = self.spline.solve(lam)
-        gap = scaled_dual_gap(squared_error, lam * variation, 0.0, overshoot)
-        return self._point(lam, beta, squared_error, variation, gap, signs != 0)
+            beta = self._filled_in(self.y, self.w)
+            jumps: NDArray[Any] = jumps_of(self.D, beta)
+            variation = float(np.abs(jumps).sum())
+            squared_error = gap = 0.0
+        else:
+            beta, jumps, squared_error, variation, overshoot = self.spline.solve(lam)
+            gap = scaled_dual_gap(squared_error, lam * variation, 0.0, overshoot)
+        knots = jumps != 0
+        return Point(lam, beta, squared_error, variation, gap, self.df(knots), np.packbits(knots))
 
-    def _unpenalized(self) -> Point:
-        beta = self.y.copy()
-        if self.w is not None and not self.w.all():
-            beta = np.where(self.w > 0, beta, self.solve(1e-6 * (self.lambda_min() or 1.0)).coef)
-        jumps = jumps_of(difference_matrix(self.x, self.order), beta)
-        return self._point(0.0, beta, 0.0, float(np.abs(jumps).sum()), 0.0, jumps != 0)
-
-    def _point(
-        self,
-        lam: float,
-        beta: FloatArray,
-        error: float,
-        variation: float,
-        gap: float,
-        apart: BoolArray,
-    ) -> Point:
-        return Point(lam, beta, error, variation, gap, self.df(apart), np.packbits(apart))
-
-    def df(self, apart: BoolArray) -> float:
-        return min(self.order + 1 + int(np.count_nonzero(apart)), self.most_df)
+    def df(self, has_jump: BoolArray) -> float:
+        return min(self.order + 1 + int(np.count_nonzero(has_jump)), self.most_df)
 
     def lambda_max(self) -> float:
         faces = _SplineFaces(self)
@@ -124,12 +121,13 @@ class SplineSolver(Solver):
         return float(np.abs(faces.face.dual[0]).max(initial=0))
 
     def roughness(self) -> Roughness | None:
-        return Roughness(difference_matrix(self.x, self.order), self.y, self.w)
+        return Roughness(self.D, self.y, self.w)
 
     def exact_path(self, min_ratio: float, tick: Tick) -> Track:
         if min_ratio == 0:
             check_path_size((self.order + 1) * len(self.y), len(self.y))
-        return trace(_SplineFaces(self), min_ratio, tick)
+        routes.EXACT_PATH.record("spline")
+        return Homotopy(_SplineFaces(self)).path(min_ratio, tick)
 
 
 class _SplineFaces(Faces):
@@ -139,15 +137,15 @@ class _SplineFaces(Faces):
         super().__init__(len(solver.y) - solver.order - 1)
         self.solver = solver
 
-    def solve(self) -> Line:
-        return Line(*self.solver.spline.solve_face(self.face))
+    def solve(self) -> FaceSolution:
+        return FaceSolution(*self.solver.spline.solve_face(self.face))
 
-    def df(self, apart: BoolArray) -> float:
-        return self.solver.df(apart)
+    def df(self, has_jump: BoolArray) -> float:
+        return self.solver.df(has_jump)
 
     def clipping_cost(self, excess: float) -> float:
         w = self.solver.w
         if w is not None and not w.all():
             return np.inf
-        moves = excess * abs(difference_matrix(self.solver.x, self.solver.order)).sum(axis=0)
+        moves = excess * abs(self.solver.D).sum(axis=0)
         return float(moves @ (moves if w is None else moves / w)) / 2
