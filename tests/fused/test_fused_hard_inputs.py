@@ -171,6 +171,13 @@ def test_a_large_unstructured_sparse_d(rng):
     assert fit.df == oracle.degrees_of_freedom(y, D.toarray(), fit)
 
 
+@pytest.mark.parametrize("orders", [(2, 2), (1, 2)])
+def test_a_large_wide_d_with_dependent_rows(orders, rng):
+    D = sparse.csr_array(np.vstack([np.diff(np.eye(400), k, axis=0)[: 151 - k] for k in orders]))
+    y = np.sin(np.arange(400) / 50) + 0.3 * rng.normal(size=400)
+    assert_optimal(y, D, sp.generalized_lasso(y, D, 0.1))
+
+
 def test_structure_in_d_is_recognized(rng):
     x = np.cumsum(rng.uniform(0.1, 1, 12))
     grid = oracle.incidence(oracle.grid_edges((3, 4)), 12, rng.random(17), 0.3)

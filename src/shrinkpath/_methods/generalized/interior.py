@@ -5,6 +5,7 @@ Each step is Newton's for Aᵀr = Dᵀu and for z∘s = μ, with μ going to zer
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -27,6 +28,8 @@ _MAX_REPAIRS = 3  # of the face that the iterates point to
 _MILD_CONDITION = 1e8  # of AᵀA, up to which the gap needs no SVD
 _NEAR_END = 1e-7  # the share of the objective that Σzs must fall to before a face is tried
 _TO_BOUNDARY = 0.995  # the share of the way that a step may go
+_NORMAL_FLOOR = 1e-11  # the least θ of a unit row, in the normal equations
+_AUGMENTED_FLOORS = 1e-24, 1e-15  # and here, where dependent rows need one that outlasts rounding
 _SIDES = np.array([[1.0], [-1.0]])
 
 # From the dual and primal residuals ρ and e, the steps with HΔβ + DᵀΔu = ρ and DΔβ − θ∘Δu = −e.
@@ -109,10 +112,10 @@ class InteriorPoint:
         """Rows with infinite θ keep their u. The slight damping only slows the steps."""
         check_cancelled()
         damping = 1e-13 * self.unit
-        least = 1e-24 if self.system == "augmented" else 1e-11
-        inverse = 1 / (theta + least * self.squared_lengths / self.unit)
-        if self.system == "augmented":
-            return self._factor_augmented(inverse, damping)
+        for least in _AUGMENTED_FLOORS if self.system == "augmented" else ():
+            with suppress(RuntimeError):  # SuperLU met a zero pivot.
+                return self._factor_augmented(self._invert(theta, least), damping)
+        inverse = self._invert(theta, _NORMAL_FLOOR)
         matrix = self.hessian + self.D.T @ (sparse.diags_array(inverse) @ self.D)
         diagonal = damping + 8 * EPS * matrix.diagonal()
         if self.is_sparse:
@@ -126,6 +129,9 @@ class InteriorPoint:
             return step, inverse * (self.D @ step + primal)
 
         return solve
+
+    def _invert(self, theta: FloatArray, least: float) -> FloatArray:
+        return 1 / (theta + least * self.squared_lengths / self.unit)
 
     def _factor_augmented(self, inverse: FloatArray, damping: float) -> _Solve:
         """Slower, but it does not square the condition number of D."""
