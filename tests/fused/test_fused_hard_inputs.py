@@ -178,6 +178,13 @@ def test_a_large_wide_d_with_dependent_rows(orders, rng):
     assert_optimal(y, D, sp.generalized_lasso(y, D, 0.1))
 
 
+def test_repeated_rows_of_an_ill_conditioned_d_leave_df_alone(rng):
+    y, D = rng.normal(size=1000), sparse.csr_array(np.diff(np.eye(1000), 3, axis=0))
+    for lam in (1e4, 1e9):
+        twice = sp.generalized_lasso(y, sparse.vstack([D, D]), lam / 2)
+        assert twice.df == len(sp.trend_filter(y, lam, order=2).knots) + 3
+
+
 def test_structure_in_d_is_recognized(rng):
     x = np.cumsum(rng.uniform(0.1, 1, 12))
     grid = oracle.incidence(oracle.grid_edges((3, 4)), 12, rng.random(17), 0.3)

@@ -280,10 +280,11 @@ class InteriorPoint:
         unit = sparse.diags_array(self.squared_lengths[kept] ** -0.5) @ self.D[kept]
         gram = unit.T @ unit
         fused = sparse.csr_array(unit).sorted_indices()
-        free = self.loss.n_features - len(kept)
         # Rows that begin in different columns are independent, however ill-conditioned.
-        if len(np.unique(fused.indices[fused.indptr[:-1]])) < len(kept):
-            free = self._nullity(gram)
+        least_rank = len(np.unique(fused.indices[fused.indptr[:-1]]))
+        free = self.loss.n_features - least_rank
+        if least_rank < len(kept):
+            free = min(free, self._nullity(gram))
         if self.loss.weights is not None and self.loss.weights.all():
             return free
         return free - self._nullity(gram + self.hessian / self.unit)
