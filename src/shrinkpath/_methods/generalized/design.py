@@ -9,6 +9,8 @@ from scipy import sparse
 from shrinkpath._core.locks import cached_property
 from shrinkpath._core.threads import check_cancelled
 from shrinkpath._input.features import Features
+from shrinkpath._input.moments import Sample, survey
+from shrinkpath._methods.design import Design
 from shrinkpath._types import EPS, FloatArray
 
 _MAX_DENSE_ELEMENTS = 2**28
@@ -17,11 +19,11 @@ _SMALL_ELEMENTS = 2**20  # a sparse X of this size is quicker dense
 
 @dataclass(frozen=True, eq=False)
 class LeastSquares:
-    """Aᵀ is `columns` − outer(*shift). Only a sparse X needs the shift, to stay sparse."""
+    """A = √w (X − x̄) and b = √w (y − ȳ), or a rotation of them into fewer rows."""
 
-    columns: Any  # (p, n), dense in C order or CSR
+    columns: Any  # Aᵀ, dense in C order; a signal's sparse diagonal; or a large sparse X's Design
     b: FloatArray
-    shift: tuple[FloatArray, FloatArray] | None = None
+    curvature: FloatArray  # the diagonal of AᵀA
     weights: FloatArray | None = None  # of a signal, whose AᵀA is this diagonal
     x_mean: FloatArray | None = None  # the intercept is y_mean − x_meanᵀβ
     y_mean: float = 0.0
@@ -29,22 +31,20 @@ class LeastSquares:
 
     @property
     def n_features(self) -> int:
-        return self.columns.shape[0]
+        return len(self.curvature)
 
     def times(self, rows: Any) -> FloatArray:
         """rows·Aᵀ: the fit of one β, or of each row of a dense or sparse matrix."""
-        fits = rows @ self.columns
-        fits = fits.toarray() if sparse.issparse(fits) else fits
-        if self.shift is None:
-            return fits
-        return fits - np.multiply.outer(rows @ self.shift[0], self.shift[1])
+        if not isinstance(self.columns, Design):
+            return rows @ self.columns
+        return self.times(rows[None])[0] if rows.ndim == 1 else self.columns.times(rows.T).T
 
     def transposed_times(self, residuals: FloatArray) -> FloatArray:
         """Aᵀr, for one residual or for each row."""
-        products = (self.columns @ residuals.T).T
-        if self.shift is None:
-            return products
-        return products - np.multiply.outer(residuals @ self.shift[1], self.shift[0])
+        if not isinstance(self.columns, Design):
+            return (self.columns @ residuals.T).T
+        products = self.columns.transposed_times(np.atleast_2d(residuals).T).T
+        return products[0] if residuals.ndim == 1 else products
 
     def residual(self, beta: FloatArray) -> FloatArray:
         return self.b - self.times(beta)
@@ -52,16 +52,6 @@ class LeastSquares:
     def squared_error(self, beta: FloatArray) -> float:
         residual = self.residual(beta)
         return float(residual @ residual)
-
-    @cached_property
-    def curvature(self) -> FloatArray:
-        """The diagonal of AᵀA."""
-        if not sparse.issparse(self.columns):
-            return np.einsum("ij,ij->i", self.columns, self.columns)
-        squares = self.columns.power(2).sum(axis=1)
-        if self.shift is None:
-            return squares
-        return np.maximum(squares - self.shift[0] ** 2 * (self.shift[1] @ self.shift[1]), 0)
 
     @cached_property
     def metric(self) -> FloatArray:
@@ -79,15 +69,15 @@ class LeastSquares:
         return size + np.abs(self.x_mean) * np.sqrt(self.total_weight) / len(self.b)
 
     def dense(self) -> FloatArray:
-        """Aᵀ."""
-        if not sparse.issparse(self.columns):
+        """Aᵀ, where there is an X."""
+        if not isinstance(self.columns, Design):
             return self.columns
         if self.n_features * len(self.b) > _MAX_DENSE_ELEMENTS:
             raise ValueError(
                 f"X is too large for this D or lambda, which need it dense: "
-                f"{self.columns.shape[::-1]}"
+                f"{(len(self.b), self.n_features)}"
             )
-        return self.times(sparse.eye_array(self.n_features, format="csr"))
+        return self.columns.block().T
 
     def is_noise(self, gradient: FloatArray) -> bool:
         """Whether a gradient Aᵀr could come from rounding alone."""
@@ -99,68 +89,57 @@ class LeastSquares:
         """What Aᵀr − Dᵀu adds to the duality gap: at most its product with the distance to the
         optimum. That is taken to be the size of β, or of a β that could fit b, but no more than
         `max_change` in any coefficient."""
-        curvature, metric = self.curvature, self.metric
+        metric = self.metric
         radius = np.sqrt(max(metric @ beta**2, self.b @ self.b))
         terms = dual_residual**2 / metric
         if self.weights is None:
             is_near = max_change * np.sqrt(metric) < radius
             near = max_change * np.abs(dual_residual[is_near]).sum() if is_near.any() else 0.0
             return float(near + radius * np.sqrt(terms[~is_near].sum()))
-        return float(terms[curvature > 0].sum() / 2 + radius * np.sqrt(terms[curvature == 0].sum()))
+        seen = self.curvature > 0
+        return float(terms[seen].sum() / 2 + radius * np.sqrt(terms[~seen].sum()))
 
 
 def signal_loss(y: FloatArray, w: FloatArray | None) -> LeastSquares:
     w = np.ones(len(y)) if w is None else w
-    return LeastSquares(sparse.diags_array(np.sqrt(w), format="csr"), np.sqrt(w) * y, weights=w)
+    roots = np.sqrt(w)
+    return LeastSquares(sparse.diags_array(roots, format="csr"), roots * y, roots**2, w)
 
 
 def regression_loss(
     features: Features, y: FloatArray, w: FloatArray | None, fit_intercept: bool
 ) -> LeastSquares:
-    rows = np.arange(len(y)) if w is None else np.flatnonzero(w)
-    y, w = y[rows], np.ones(len(rows)) if w is None else w[rows]
-    root, shares = np.sqrt(w), w / w.sum()
-    if not features.is_sparse:
-        columns = features.native.pack(rows, None).T.copy()
+    sample = Sample.of(len(y), w)
+    moments = survey(features, sample)[0]
+    design = Design.of_moments(features, sample, moments, fit_intercept, np.ones_like(moments.mean))
+    design = design.with_weights(np.ones(len(y)) if w is None else w[design.rows])
+    y = y[design.rows]
+    y_mean = y[0] + sample.shares @ (y - y[0]) if fit_intercept else 0.0
+    b = design.roots * (y - y_mean)
+    columns: Any = design
+    if design.is_sparse and len(b) * design.width > max(_SMALL_ELEMENTS, 4 * features.values.nnz):
+        mean_square = moments.variance if fit_intercept else moments.variance + moments.mean**2
+        curvature = sample.total_weight * mean_square
     else:
-        columns = features.values[rows].T.tocsr()
-        if np.prod(columns.shape) <= max(_SMALL_ELEMENTS, 4 * columns.nnz):
-            columns = columns.toarray()
-    y_mean = y[0] + shares @ (y - y[0]) if fit_intercept else 0.0
-    b = root * (y - y_mean)
-    if sparse.issparse(columns):
-        x_mean = columns @ shares if fit_intercept else None
-        shift = None if x_mean is None else (x_mean, root)
-        return LeastSquares(
-            columns @ sparse.diags_array(root), b, shift, None, x_mean, y_mean, w.sum()
-        )
-    x_mean = _centre(columns, shares) if fit_intercept else None
-    if (root != 1).any():
-        columns *= root
-    if len(b) > 2 * (len(columns) + 1):
-        columns, b = _compress(columns, b)
-    return LeastSquares(columns, b, None, None, x_mean, y_mean, w.sum())
+        is_tall = len(b) > 2 * (design.width + 1)
+        A, b = _compress(design, b) if is_tall else (design.block(), b)
+        columns = A.T.copy()
+        curvature = np.einsum("ij,ij->i", columns, columns)
+    x_mean = moments.mean if fit_intercept else None
+    return LeastSquares(columns, b, curvature, None, x_mean, y_mean, sample.total_weight)
 
 
-def _centre(columns: FloatArray, shares: FloatArray) -> FloatArray:
-    """Centres in place, first on one row so that a constant column becomes exactly zero."""
-    first = columns[:, 0].copy()
-    columns -= first[:, None]
-    rest = columns @ shares
-    columns -= rest[:, None]
-    return first + rest
-
-
-def _compress(columns: FloatArray, b: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The same loss in p + 1 rows. Blocks of rows keep each call short enough to interrupt."""
-    width = len(columns) + 1
+def _compress(design: Design, b: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The same loss in p + 1 rows, by QR. Blocks keep each call short enough to interrupt."""
+    width = design.width + 1
     triangle = np.empty((0, width))
     step = max(2 * width, min(32 * width, 2**22 // width), 2**16 // width)
     for start in range(0, len(b), step):
         check_cancelled()
-        block = np.vstack([columns[:, start : start + step], b[start : start + step]])
-        triangle = np.asarray(np.linalg.qr(np.hstack([triangle.T, block]).T, mode="r"))
-    return triangle[:, :-1].T.copy(), triangle[:, -1].copy()
+        rows = slice(start, start + step)
+        stacked = np.block([[triangle], [design.block(rows), b[rows, None]]])
+        triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
+    return triangle[:, :-1], triangle[:, -1].copy()
 
 
 def orthogonalize(fits: FloatArray, sizes: FloatArray) -> tuple[FloatArray, FloatArray]:
