@@ -38,7 +38,7 @@ class GeneralizedModel(Model):
 
     def predict(self, solutions: Solutions, X: Any, kind: str, offset: Any, unseen: str) -> Any:
         as_choice("kind", kind, ("response", "link"))
-        if not self.is_signal or (len(shape := np.shape(X)) == 2 and shape[1] > 1):
+        if not self.is_signal or (len(np.shape(X)) == 2 and np.shape(X)[1] > 1):
             return super().predict(solutions, X, kind, offset, unseen)
         if X is None:
             eta = solutions.coefficients.to_dense().T.copy()
@@ -59,14 +59,16 @@ class GeneralizedModel(Model):
         else:
             places = np.indices(self.shape).reshape(len(self.shape), -1)
             axes = {f"axis_{k}": axis for k, axis in enumerate(places)}
-        if (index := self.signal_index) is not None:
+        index = self.signal_index
+        if index is not None:
             is_free = index.name not in (None, "point", "lambda", "coef", *axes)
             axes[str(index.name) if is_free else "index"] = index.shown()
         return axes
 
     def plot_axis(self) -> tuple[str, Any]:
         """The name and the values of a curve's horizontal axis: x if it was given, or y's index."""
-        index, count = self.signal_index, np.arange(self.schema.n_features)
+        index = self.signal_index
+        count = np.arange(self.schema.n_features)
         if self.dates is not None:
             return "x", self.dates.shown()
         if index is not None and (self.x is None or np.array_equal(self.x, count)):
@@ -131,11 +133,9 @@ class GeneralizedFit(Fit):
         signal = vars(self).get("_signal") if y is None else as_floats("y", y).ravel()
         if signal is not None and signal.size != self.coef.size:
             raise ValueError(f"y must have {self.coef.size} values, but has {signal.size}")
-        model = self._model
-        is_stepped = model.graph is not None or model.order == 0
-        return signal_plots.curve(
-            *model.plot_axis(), signal, self.coef.ravel(), is_stepped, label, ax
-        )
+        is_stepped = self._model.graph is not None or self._model.order == 0
+        name, x = self._model.plot_axis()
+        return signal_plots.curve(name, x, signal, self.coef.ravel(), is_stepped, label, ax)
 
     def _summary(self) -> Summary:
         columns = {"df": self._solution.df, "deviance_ratio": self._solution.deviance_ratio}
@@ -203,13 +203,13 @@ class GeneralizedPath(Path):
     def plot(self, x: str | None = None, *, ax: Any = None) -> Any:
         """Draw the coefficients as `Path.plot` does; of a long signal, an even sample of them."""
         x, positions = self._plot_axis(x)
-        store, names = self._solutions.coefficients, self.feature_names
+        store = self._solutions.coefficients
         points, shown = (
             np.unique(np.linspace(0, size - 1, _MOST_DRAWN).round().astype(int))
             for size in store.shape
         )
         curves = sparse.csr_array(np.array([store.row(i)[shown] for i in points]))
-        labels = [text.feature_label(names, j) for j in shown]
+        labels = [text.feature_label(self.feature_names, j) for j in shown]
         outputs = self._model.output_names(self._solutions)
         return plots.coefficient_curves(
             x, positions[points], curves, np.ones(len(shown)), labels, outputs, ax

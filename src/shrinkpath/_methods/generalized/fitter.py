@@ -107,16 +107,17 @@ class Fitter:
         n_threads: Any,
         progress: Any,
     ) -> GeneralizedPath:
-        exact, progress = as_flag("exact", exact), as_flag("progress", progress)
+        exact = as_flag("exact", exact)
+        progress = as_flag("progress", progress)
         count = as_grid_size(n_lambdas)
         if min_ratio is not None:
             min_ratio = as_number("lambda_min_ratio", min_ratio, 0.0, 1.0, strict=True)
         if exact and lambdas is not None:
             raise ValueError("lambdas cannot be given with exact=True, which finds its own")
         grid = None if lambdas is None else as_lambdas(lambdas)
-        total = 0 if exact else count if grid is None else len(grid)
-
-        method, data = self.method, self.given.data
+        count = count if grid is None else len(grid)
+        method = self.method
+        data = self.given.data
 
         def find(tick: Tick) -> tuple[Track, LeastSquares | None]:
             solver, loss = method.solver(data)
@@ -125,7 +126,8 @@ class Fitter:
             chosen = self._automatic_grid(solver, count, min_ratio) if grid is None else grid
             return follow(solver, chosen, data.n_features, tick), loss
 
-        with threads_for(n_threads, data.shape), progress_bar(progress, total, "lambda") as tick:
+        bar = progress_bar(progress, 0 if exact else count, "lambda")
+        with threads_for(n_threads, data.shape), bar as tick:
             track, loss = interruptible(partial(find, tick), method.longest_call(data))
         solutions = method.solutions(data, track, loss)
         report_unconverged(solutions.index, solutions.converged)
@@ -133,7 +135,8 @@ class Fitter:
         return with_signal(path, self.given.signal)
 
     def _model(self, exact: bool) -> GeneralizedModel:
-        given, penalty = self.given, self.method.penalty
+        given = self.given
+        penalty = self.method.penalty
         return GeneralizedModel(
             self.title,
             given.data.schema,
@@ -156,6 +159,7 @@ class Fitter:
         # If no λ changes the fit, any grid will do.
         top = solver.lambda_max() * (1 + 1e-12) or 1.0
         ratio = 1e-4 if n >= p else 1e-3
-        if min_ratio is None and (bottom := solver.lambda_min()) is not None:
+        bottom = solver.lambda_min() if min_ratio is None else None
+        if bottom is not None:
             ratio = min(bottom / top, 1e-2)
         return top * relative_grid(count, min_ratio, ratio)

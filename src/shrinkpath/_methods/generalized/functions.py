@@ -190,10 +190,8 @@ def _generalized(given: Input, D: Any, tol: Any) -> Fitter:
 
 
 def _fused(given: Input, graph: Any, sparsity: Any, tol: Any) -> Fitter:
-    penalty = GraphPenalty(
-        as_graph(graph, given.shape, given.unit), as_number("sparsity", sparsity)
-    )
-    return Fitter("fused lasso", given, penalty, tol)
+    graph = as_graph(graph, given.shape, given.unit)
+    return Fitter("fused lasso", given, GraphPenalty(graph, as_number("sparsity", sparsity)), tol)
 
 
 def _trend(y: Any, sample_weight: Any, order: Any, x: Any, tol: Any) -> Fitter:

@@ -25,7 +25,7 @@ from shrinkpath._results.solutions import Model, Solutions
 from shrinkpath._types import EPS, FloatArray
 
 _MAX_GRID_BYTES = 2**33
-_FLOOR = 1e12 * EPS**2
+_FLOOR = 1e12 * EPS**2  # of Σwy²: the least objective that a gap is measured against
 _MOST_CANCELLATION = 1e7  # so that a fit which has diverged cannot excuse its own gap
 _BLOCK_ROWS = 2**15  # Small blocks spare a long signal a second copy.
 
@@ -61,7 +61,8 @@ class Generalized(RegressionMethod):
         return np.array([variance])
 
     def solver(self, data: Data) -> tuple[Solver, LeastSquares | None]:
-        y, weights = data.observed().y, _weights(data)
+        y = data.observed().y
+        weights = _weights(data)
         if not isinstance(data, Rows):
             return self.penalty.signal_solver(y, weights, self.tol), None
         loss = regression_loss(data.features, y, weights, self.has_intercept)
@@ -69,7 +70,8 @@ class Generalized(RegressionMethod):
 
     def longest_call(self, data: Data) -> float:
         """A bound on the work of one factorization or, where kernels do the rest, of one sort."""
-        penalty, size = self.penalty, float(data.n_features)
+        penalty = self.penalty
+        size = float(data.n_features)
         if isinstance(data, Signal) and isinstance(penalty, GraphPenalty | TrendPenalty):
             is_plain = isinstance(penalty, GraphPenalty) and penalty.graph.is_plain_chain
             return ROW_WORK * size / (20 if is_plain else 1)
