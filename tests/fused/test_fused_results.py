@@ -4,12 +4,15 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from fused import oracle
 from matplotlib import pyplot
 from scipy import sparse
 
 import shrinkpath as sp
+from shrinkpath.estimators import FusedLasso
 
 
 @pytest.fixture
@@ -67,6 +70,24 @@ def test_any_container_gives_the_same_fit(y, rng):
         np.testing.assert_array_equal(sp.trend_filter(form, 4).coef, expected)
     frame = pd.DataFrame(rng.normal(size=(60, 3)), columns=list("abc"))
     assert sp.fused_lasso(y, 1, X=frame).feature_names == ("a", "b", "c")
+
+
+def test_the_default_chain_takes_only_levels_that_have_an_order(y):
+    levels, codes = ["young", "middle", "old"], np.arange(60) // 20
+    text = np.array(levels)[codes].tolist()
+    expected = sp.fused_lasso(y, 2, X=np.eye(3)[codes]).predict(np.eye(3)[codes])
+    ordered = pd.DataFrame({"age": pd.Categorical(text, levels, ordered=True)})
+    for X in (ordered, pa.table(ordered), pl.DataFrame({"age": text}, {"age": pl.Enum(levels)})):
+        np.testing.assert_allclose(sp.fused_lasso(y, 2, X=X).predict(X), expected)
+        np.testing.assert_allclose(FusedLasso(2).fit(X, y).predict(X), expected)
+    plain = pd.DataFrame({"age": text})
+    unordered = plain.astype("category")
+    for X in (plain, unordered, pa.table(unordered), pl.DataFrame({"age": text})):
+        for fit in (lambda X: sp.fused_lasso(y, 2, X=X), lambda X: FusedLasso().fit(X, y)):
+            with pytest.raises(ValueError, match="'age' has levels without an order"):
+                fit(X)
+    by_name = sp.fused_lasso(y, 2, X=plain, graph=[[2, 0], [0, 1]])  # middle, old, young
+    np.testing.assert_allclose(by_name.predict(plain), expected)
 
 
 @pytest.mark.parametrize("order", [0, 1, 2, 3])

@@ -26,6 +26,7 @@ class Categories(NamedTuple):
     codes: IndexArray
     order: list[Any] | None = None  # all the levels that were declared, if in an order
     is_text: bool = False  # and not declared categorical
+    is_ordinal: bool = False  # its type says that the order of its levels has meaning
 
 
 def factorize(items: list[Any]) -> tuple[list[Any], IndexArray]:
@@ -95,7 +96,9 @@ def read_categories(name: str, column: Any) -> Categories:
     # An Arrow table's unordered dictionary may only list the values as they first occurred.
     is_unordered = column.implementation.is_pyarrow() and not getattr(native.type, "ordered", False)
     order = None if is_unordered else declared_order(native)
-    return Categories(labels, codes, order, column.dtype == nw.String)
+    dtype = column.dtype
+    is_ordinal = dtype == nw.Enum or (encoded is not None and encoded.type.ordered)
+    return Categories(labels, codes, order, dtype == nw.String, is_ordinal)
 
 
 def check_is_category(name: str, texts: list[Any], n_rows: int) -> None:

@@ -108,6 +108,7 @@ def fused_lasso_path(
     graph
         An (m, 2) array of edges, or a sparse adjacency matrix of edge weights c, such as `lattice`
         builds. The default is y's own chain or lattice, or the chain of X's columns.
+        A categorical column enters that chain level by level, and so must be ordered.
     sparsity
         The factor γ.
 
@@ -190,6 +191,12 @@ def _generalized(given: Input, D: Any, tol: Any) -> Fitter:
 
 
 def _fused(given: Input, graph: Any, sparsity: Any, tol: Any) -> Fitter:
+    for factor in given.data.schema.factors if graph is None else ():
+        if len(factor.levels) > 1 and not factor.is_ordinal:
+            raise ValueError(
+                f"X column {factor.name!r} has levels without an order, but the default graph "
+                "joins each feature to the next. Make it an ordered categorical, or give graph"
+            )
     graph = as_graph(graph, given.shape, given.unit)
     return Fitter("fused lasso", given, GraphPenalty(graph, as_number("sparsity", sparsity)), tol)
 
