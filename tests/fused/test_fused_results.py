@@ -169,6 +169,20 @@ def test_criteria(y, paths):
             assert tuned.best.converged and "best" in repr(tuned)
 
 
+@pytest.mark.filterwarnings("ignore::shrinkpath.GridWarning")
+@pytest.mark.parametrize("ratio", [None, 0.01])
+def test_criteria_on_an_exact_chain_equal_those_of_its_residuals(ratio, y, rng):
+    w, x = rng.integers(0, 4, 60) * 0.7, rng.integers(0, 45, 60)
+    options = {"sample_weight": w, "exact": True, "lambda_min_ratio": ratio}
+    for path in (
+        sp.fused_lasso_path(y, **options),
+        sp.trend_filter_path(y, order=0, x=x, **options),
+    ):
+        expected = (y - path.coef) ** 2 @ w / 0.16 + 2 * path.df
+        score = sp.information_criterion(path, "aic", variance=0.16).score
+        np.testing.assert_allclose(score, expected, rtol=1e-12)
+
+
 @pytest.mark.parametrize("function", [sp.fused_lasso_path, sp.trend_filter_path])
 def test_a_signal_reveals_its_noise_variance(function, rng):
     w = rng.uniform(0.2, 5, 8000)

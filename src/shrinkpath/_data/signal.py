@@ -11,6 +11,7 @@ from shrinkpath._data.folds import Fold, make_folds
 from shrinkpath._data.rows import Observed
 from shrinkpath._input.features import Schema
 from shrinkpath._input.observations import Observations
+from shrinkpath._results.generalized_coefficients import MergingCoefficients
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
 
@@ -72,5 +73,9 @@ class Signal(Observed):
     def squared_error(self, solutions: Solutions) -> FloatArray:
         """One solution at a time, since an exact path has about as many as it has values."""
         rows = self.observations if self.test is None else self.observations.take(self.test)
-        fits = map(solutions.coefficients.row, range(len(solutions)))
+        store = solutions.coefficients
+        if isinstance(store, MergingCoefficients):
+            last = rows.mean(np.square(store.row(len(solutions) - 1) - rows.y))
+            return last + store.added_squared_error() / rows.total_weight
+        fits = map(store.row, range(len(solutions)))
         return np.array([rows.mean(np.square(fit - rows.y)) for fit in fits])

@@ -60,6 +60,11 @@ class MergingCoefficients(_Penalized):
         levels = y[starts] + (mass - lam * signs) / np.add.reduceat(self.weights, starts)
         return np.repeat(levels, sizes)[self.node_of]
 
+    def added_squared_error(self) -> FloatArray:
+        """Σw(y − β)² at each knot less that at the last. Between knots it grows by −2λ d‖Dβ‖₁."""
+        growth = np.diff(self.variation) * (self.lambdas[:-1] + self.lambdas[1:])
+        return np.r_[np.cumsum(growth[::-1])[::-1], 0.0]
+
     def point(self, i: int) -> GeneralizedCoefficients:
         return GeneralizedCoefficients(self.row(i)[None], self.variation[[i]])
 
