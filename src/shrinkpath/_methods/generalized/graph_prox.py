@@ -176,7 +176,7 @@ class GraphProx:
 
     def snap(self, beta: FloatArray, has_jump: BoolArray) -> FloatArray:
         """β made exactly fused, or zero, where the rows of `Graph.differences` have no jump."""
-        n_edges = self.graph.n_edges
+        n_edges = self.ends.shape[1]
         labels, levels = self._levels(beta, has_jump[:n_edges])
         if self.sparsity:
             levels[labels[~has_jump[n_edges:]]] = 0

@@ -149,4 +149,4 @@ class _ForestFaces(Faces):
         return int(np.count_nonzero(sizes)) - int(self.is_grounded and sizes[labels[-1]] > 0)
 
     def snap(self, beta: FloatArray, has_jump: BoolArray) -> FloatArray:
-        return self.prox.snap(beta[: self.prox.graph.n_nodes], has_jump) + self.centre
+        return self.prox.snap(beta[: len(beta) - self.is_grounded], has_jump) + self.centre
