@@ -8,10 +8,10 @@ import numpy as np
 from shrinkpath._core.locks import cached_property
 from shrinkpath._methods.generalized import routes
 from shrinkpath._methods.generalized.dense_faces import DenseFaces
-from shrinkpath._methods.generalized.design import LeastSquares, orthogonalize
 from shrinkpath._methods.generalized.graph_prox import GraphProx
 from shrinkpath._methods.generalized.homotopy import Homotopy, check_path_size
 from shrinkpath._methods.generalized.interior import InteriorPoint
+from shrinkpath._methods.generalized.least_squares import LeastSquares, orthogonalize
 from shrinkpath._methods.generalized.solver import Point, Roughness, Solver, Tick, Track, jumps_of
 
 _MAX_EXACT_FEATURES = 3000

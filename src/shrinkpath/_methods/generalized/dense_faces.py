@@ -7,9 +7,9 @@ from scipy.linalg.blas import dger
 
 from shrinkpath._core import lapack
 from shrinkpath._core.threads import check_cancelled
-from shrinkpath._methods.generalized.design import LeastSquares, orthogonalize
 from shrinkpath._methods.generalized.graph_prox import GraphProx
 from shrinkpath._methods.generalized.homotopy import FUSED, IDLE, Faces, FaceSolution
+from shrinkpath._methods.generalized.least_squares import LeastSquares, orthogonalize
 from shrinkpath._types import EPS, BoolArray, FloatArray, IndexArray
 
 _DEPENDENT = 1e-11  # a unit row this close to the span of others lies in it

@@ -18,7 +18,7 @@ from shrinkpath._input.penalty import as_grid_size, as_lambdas, relative_grid
 from shrinkpath._input.signal_axis import SignalIndex, signal_index
 from shrinkpath._input.signals import as_signal, check_units, decades
 from shrinkpath._input.workload import threads_for
-from shrinkpath._methods.generalized.design import LeastSquares
+from shrinkpath._methods.generalized.least_squares import LeastSquares
 from shrinkpath._methods.generalized.method import Generalized, check_size, follow
 from shrinkpath._methods.generalized.penalties import GraphPenalty, Penalty, TrendPenalty
 from shrinkpath._methods.generalized.solver import Solver, Tick, Track

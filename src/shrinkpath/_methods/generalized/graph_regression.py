@@ -13,8 +13,8 @@ from shrinkpath._core.locks import cached_property
 from shrinkpath._input.graphs import Graph
 from shrinkpath._methods.generalized import routes
 from shrinkpath._methods.generalized.any_matrix import MatrixSolver
-from shrinkpath._methods.generalized.design import LeastSquares
 from shrinkpath._methods.generalized.graph_prox import GraphProx
+from shrinkpath._methods.generalized.least_squares import LeastSquares
 from shrinkpath._methods.generalized.region_fit import RegionFit
 from shrinkpath._methods.generalized.solver import Point, Solver, Tick, Track
 from shrinkpath._methods.generalized.splitting import Splitting, proximal_gradient

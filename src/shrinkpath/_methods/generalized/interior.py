@@ -17,7 +17,7 @@ from scipy.sparse.linalg import splu
 from shrinkpath._core.locks import cached_property
 from shrinkpath._core.threads import check_cancelled
 from shrinkpath._methods.generalized import routes
-from shrinkpath._methods.generalized.design import LeastSquares, orthogonalize
+from shrinkpath._methods.generalized.least_squares import LeastSquares, orthogonalize
 from shrinkpath._methods.generalized.solver import Point
 from shrinkpath._methods.spectral.linalg import balanced_cholesky
 from shrinkpath._types import EPS, BoolArray, FloatArray

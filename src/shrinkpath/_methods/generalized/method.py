@@ -10,7 +10,7 @@ from shrinkpath._core.threads import ROW_WORK, interruptible
 from shrinkpath._data.data import Data, Shared
 from shrinkpath._data.rows import Observed, Rows
 from shrinkpath._data.signal import Signal
-from shrinkpath._methods.generalized.design import LeastSquares, regression_loss
+from shrinkpath._methods.generalized.least_squares import LeastSquares, regression_loss
 from shrinkpath._methods.generalized.penalties import (
     GraphPenalty,
     MatrixPenalty,

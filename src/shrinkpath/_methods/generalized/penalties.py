@@ -13,9 +13,9 @@ from shrinkpath._input.graphs import Graph, from_edges
 from shrinkpath._input.signals import decades
 from shrinkpath._methods.generalized import routes
 from shrinkpath._methods.generalized.any_matrix import MatrixSolver
-from shrinkpath._methods.generalized.design import LeastSquares, signal_loss
 from shrinkpath._methods.generalized.graph_regression import GraphRegressionSolver
 from shrinkpath._methods.generalized.graph_signal import GraphSolver
+from shrinkpath._methods.generalized.least_squares import LeastSquares, signal_loss
 from shrinkpath._methods.generalized.solver import Point, Solver
 from shrinkpath._methods.generalized.trend import difference_matrix, trend_solver
 from shrinkpath._results.splines import evaluate_spline

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath._core import lapack
-from shrinkpath._methods.generalized.design import LeastSquares, orthogonalize
 from shrinkpath._methods.generalized.graph_prox import GraphProx
+from shrinkpath._methods.generalized.least_squares import LeastSquares, orthogonalize
 from shrinkpath._types import FloatArray
 
 _DAMPING = 1e-10  # of a step, so that it runs along any flat direction until two regions meet

@@ -6,8 +6,8 @@ work. Nothing here affects the answer.
 
 import numpy as np
 
-from shrinkpath._methods.generalized.design import LeastSquares
 from shrinkpath._methods.generalized.graph_prox import GraphProx
+from shrinkpath._methods.generalized.least_squares import LeastSquares
 from shrinkpath._types import FloatArray
 
 _ROUNDS = 100  # at most, each with a new step size
