@@ -185,6 +185,9 @@ _WITHOUT_PEER = {
     "fused_lasso": lambda X, y: sp.fused_lasso(_signal(X), 3.0),
     "fused_lasso, image": lambda X, y: sp.fused_lasso(_image(X), 1.0),
     "fused_lasso_path": lambda X, y: sp.fused_lasso_path(_signal(X)),
+    "BIC, exact chain": lambda X, y: sp.information_criterion(
+        sp.fused_lasso_path(_signal(X), exact=True)
+    ),
     "trend_filter": lambda X, y: sp.trend_filter(_signal(X), 100.0),
     "trend_filter_path": lambda X, y: sp.trend_filter_path(_signal(X), n_lambdas=10),
     "generalized_lasso": lambda X, y: sp.generalized_lasso(*_differences(X), 10.0),

@@ -6,7 +6,7 @@
 #include <math.h>
 
 enum {
-    SCANS_PER_NODE = 8, /* the scan gives way to the funnel once it has read each node so often, */
+    SCANS_PER_NODE = 8,   /* the funnel takes over once each node was read so often, */
     FREE_SCANS = 1 << 16, /* beyond this many reads, which is also the interval between polls */
     SHORT = 8,            /* a segment up to this length is written without a loop */
 };

@@ -11,9 +11,8 @@
 
 /* After this many rounds all guesses are dropped, and one more round is certain to finish. */
 enum { MAX_ROUNDS = 60 };
-static const double NEARLY_FULL = 0.9; /* a spanning tree avoids edges with this load */
-static const double WIDEST_TIE =
-    1e-13; /* of max|y|: levels further apart are never taken for one */
+static const double NEARLY_FULL = 0.9;  /* a spanning tree avoids edges with this load */
+static const double WIDEST_TIE = 1e-13; /* of max|y|: levels further apart never tie */
 
 typedef struct {
     sp_network net;
