@@ -171,6 +171,7 @@ _GRAPHS = {
     f"{name}, λ={lam:g}": partial(make, lam)
     for name, make, lambdas in [
         ("512x512 image", partial(_image, (512, 512)), (0.15, 1.0)),
+        ("1000x1000 image", partial(_image, (1000, 1000)), (1.0,)),
         ("48x48x48 volume", partial(_image, (48, 48, 48)), (0.1, 0.5)),
         ("6-neighbour graph of 1e5 nodes", _neighbours, (0.1, 1.0)),
         ("300 rows x 24x24x24 voxels", _voxels, (0.03, 0.3)),

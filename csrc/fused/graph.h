@@ -65,7 +65,7 @@ double sp_graph_variation(const sp_graph *graph, const double *beta, uint8_t *ha
 
 typedef enum { SP_FLOWS_IN_BANDS, SP_FLOWS_BY_EDGE } sp_flow_layout;
 
-/* Improves `load` by first-order steps, at most `steps`, until the set of full edges hardly
+/* Improves `load` by first-order steps, at most about `steps`, until the set of full edges hardly
  * changes. `beta` gets the rough solution that goes with it. Bands are used if `layout` asks for
  * them and the graph is a lattice. Returns the bit of the layout used. */
 int sp_graph_guess(sp_context *ctx, const sp_graph *graph, sp_signal signal, int steps,

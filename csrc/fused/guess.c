@@ -92,24 +92,43 @@ static void set_up(dual_state *r, sp_signal signal, const double *load) {
     }
 }
 
-/* The flows follow the levels at a distance, so that both pass through the cache once. */
-static void step_bands(const sp_simd *simd, dual_state *r, float momentum) {
+static float momentum(int step) { return (float)step / (float)(step + 4); }
+
+/* One step on the nodes from `*known` to `end`. The flows follow the levels at a distance, so that
+ * both pass through the cache once. Returns the first node whose flows have not moved. */
+static sp_index sweep(const sp_simd *simd, dual_state *r, int step, sp_index *known, sp_index end) {
     sp_index n = r->graph->n_nodes;
-    for (sp_index known = 0, moved = 0; known < n;) {
-        sp_index count = SP_MIN(CHUNK, n - known);
+    sp_index moved = *known == n ? n : SP_MAX(*known - r->max_offset, 0);
+    while (*known < end) {
+        sp_index first = *known;
+        sp_index count = SP_MIN(CHUNK, end - first);
         for (int band = 0; band < r->n_bands; band++) {
-            const float *leaving = r->flows.ahead + band_start(r, band) + known;
+            const float *leaving = r->flows.ahead + band_start(r, band) + first;
             simd->flow_balance(count, leaving, leaving - r->offsets[band], r->outflow);
         }
-        simd->flow_levels(count, r->target + known, r->inverse_weight + known, r->floor, r->outflow,
-                          r->level + known);
-        known += count;
-        sp_index ready = known == n ? n : SP_MAX(known - r->max_offset, 0);
+        simd->flow_levels(count, r->target + first, r->inverse_weight + first, r->floor, r->outflow,
+                          r->level + first);
+        *known += count;
+        sp_index ready = *known == n ? n : SP_MAX(*known - r->max_offset, 0);
         for (int band = 0; band < r->n_bands; band++) {
             simd->flow_step(band_start(r, band) + moved, ready - moved, r->flows, r->level + moved,
-                            r->level + moved + r->offsets[band], momentum);
+                            r->level + moved + r->offsets[band], momentum(step));
         }
         moved = ready;
+    }
+    return moved;
+}
+
+/* A wavefront: each step follows the one before as closely as it can, so that a lattice larger than
+ * the cache is read from memory once for all of them. */
+static void steps_in_bands(sp_context *ctx, dual_state *r, int first_step) {
+    sp_index n = r->graph->n_nodes;
+    sp_index known[STEPS_PER_CHECK] = {0};
+    while (known[0] < n && !sp_poll(ctx, 2.0 * STEPS_PER_CHECK * r->n_bands * CHUNK)) {
+        sp_index end = SP_MIN(known[0] + CHUNK, n);
+        for (int k = 0; k < STEPS_PER_CHECK; k++) {
+            end = sweep(ctx->simd, r, first_step + k, known + k, end);
+        }
     }
 }
 
@@ -121,7 +140,7 @@ static void add_outflows(dual_state *r, sp_index first, sp_index count) {
     }
 }
 
-static void step_edges(const sp_simd *simd, dual_state *r, float momentum) {
+static void step_edges(const sp_simd *simd, dual_state *r, int step) {
     const sp_graph *graph = r->graph;
     simd->flow_levels(graph->n_nodes, r->target, r->inverse_weight, r->floor, r->outflow, r->level);
     for (sp_index first = 0; first < graph->n_edges; first += CHUNK) {
@@ -131,7 +150,7 @@ static void step_edges(const sp_simd *simd, dual_state *r, float momentum) {
             high[k] = r->level[graph->head[first + k]];
             low[k] = r->level[graph->tail[first + k]];
         }
-        simd->flow_step(first, count, r->flows, high, low, momentum);
+        simd->flow_step(first, count, r->flows, high, low, momentum(step));
         add_outflows(r, first, count);
     }
 }
@@ -175,12 +194,13 @@ int sp_graph_guess(sp_context *ctx, const sp_graph *graph, sp_signal signal, int
     set_up(&r, signal, load);
     if (!r.n_bands) add_outflows(&r, 0, graph->n_edges);
 
-    for (int step = 1; step <= steps; step++) {
-        float momentum = (float)(step - 1) / (float)(step + 3);
-        (r.n_bands ? step_bands : step_edges)(ctx->simd, &r, momentum);
-        if (sp_poll(ctx, 2 * (double)slots)) return 0;
-        if (step % STEPS_PER_CHECK) continue;
-        if (has_converged(&r, step)) break;
+    for (int step = 0; step < steps; step += STEPS_PER_CHECK) {
+        if (r.n_bands) steps_in_bands(ctx, &r, step);
+        for (int k = 0; k < STEPS_PER_CHECK && !r.n_bands; k++) {
+            if (!sp_poll(ctx, 2 * (double)slots)) step_edges(ctx->simd, &r, step + k);
+        }
+        if (ctx->status) return 0;
+        if (has_converged(&r, step + STEPS_PER_CHECK)) break;
         recentre_weightless(&r, signal.w);
     }
     for (sp_index e = 0; e < graph->n_edges; e++) {
