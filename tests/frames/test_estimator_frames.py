@@ -38,6 +38,8 @@ def test_an_estimator_fits_a_frame_as_its_model_matrix(name, data):
     (X, y), model = data, make(name)
     y = y > 0 if is_classifier(model) else y
     names = list(sp.ridge(X, y, 1.0).feature_names)
+    if name == "FusedLasso":  # Its default graph refuses levels without an order.
+        model.set_params(graph=sp.lattice(len(names)))
     matrix = pd.get_dummies(X, prefix_sep="=")[names].to_numpy(float)
     expected = clone(model).fit(matrix, y)
     for convert in (*LIBRARIES.values(), lambda X: dd.from_pandas(X, npartitions=2)):

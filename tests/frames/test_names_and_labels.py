@@ -117,7 +117,7 @@ MISALIGNED = {
     "y": lambda X, y, other: sp.lasso(X, other, 0.1),
     "ridge": lambda X, y, other: sp.ridge(X, other, 0.1),
     "lars": lambda X, y, other: sp.lars_path(X, other),
-    "fused": lambda X, y, other: sp.fused_lasso(other, 0.1, X=X),
+    "fused": lambda X, y, other: sp.fused_lasso(other, 0.1, X=X, graph=[[0, 1]]),
     "weights": lambda X, y, other: sp.ridge_path(X, y, sample_weight=other),
     "offset": lambda X, y, other: sp.lasso(X, y, 0.1, offset=other),
     "folds": lambda X, y, other: sp.cross_validate(sp.lasso_path(X, y), folds=other > 1),
