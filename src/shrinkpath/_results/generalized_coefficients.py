@@ -49,14 +49,21 @@ class MergingCoefficients(_Penalized):
         return len(self.lambdas), len(self.node_of)
 
     def row(self, i: int) -> FloatArray:
-        y, lam = self.unpenalized, self.lambdas[i]
+        """Each segment has its mean, moved by λ/weight toward each of its neighbours."""
+        y = self.unpenalized
+        lam = self.lambdas[i]
         cuts = np.flatnonzero(self.fused_at > lam)
         starts = np.r_[0, cuts + 1]
         sizes = np.diff(starts, append=len(y))
-        pull = np.diff(np.sign(y[cuts] - y[cuts + 1]), prepend=0, append=0)
+        signs = np.diff(np.sign(y[cuts] - y[cuts + 1]), prepend=0, append=0)
         mass = np.add.reduceat(self.weights * (y - np.repeat(y[starts], sizes)), starts)
-        levels = y[starts] + (mass - lam * pull) / np.add.reduceat(self.weights, starts)
+        levels = y[starts] + (mass - lam * signs) / np.add.reduceat(self.weights, starts)
         return np.repeat(levels, sizes)[self.node_of]
+
+    def added_squared_error(self) -> FloatArray:
+        """Σw(y − β)² at each knot less that at the last. Between knots it grows by −2λ d‖Dβ‖₁."""
+        growth = np.diff(self.variation) * (self.lambdas[:-1] + self.lambdas[1:])
+        return np.r_[np.cumsum(growth[::-1])[::-1], 0.0]
 
     def point(self, i: int) -> GeneralizedCoefficients:
         return GeneralizedCoefficients(self.row(i)[None], self.variation[[i]])

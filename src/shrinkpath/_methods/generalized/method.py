@@ -10,7 +10,7 @@ from shrinkpath._core.threads import ROW_WORK, interruptible
 from shrinkpath._data.data import Data, Shared
 from shrinkpath._data.rows import Observed, Rows
 from shrinkpath._data.signal import Signal
-from shrinkpath._methods.generalized.design import Design, regression_design
+from shrinkpath._methods.generalized.least_squares import LeastSquares, regression_loss
 from shrinkpath._methods.generalized.penalties import (
     GraphPenalty,
     MatrixPenalty,
@@ -25,7 +25,7 @@ from shrinkpath._results.solutions import Model, Solutions
 from shrinkpath._types import EPS, FloatArray
 
 _MAX_GRID_BYTES = 2**33
-_FLOOR = 1e12 * EPS**2
+_FLOOR = 1e12 * EPS**2  # of Σwy²: the least objective that a gap is measured against
 _MOST_CANCELLATION = 1e7  # so that a fit which has diverged cannot excuse its own gap
 _BLOCK_ROWS = 2**15  # Small blocks spare a long signal a second copy.
 
@@ -38,8 +38,8 @@ class Generalized(RegressionMethod):
 
     def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:
         def find() -> Solutions:
-            solver, design = self.solver(data)
-            return self.solutions(data, follow(solver, grid, data.n_features, None), design)
+            solver, loss = self.solver(data)
+            return self.solutions(data, follow(solver, grid, data.n_features, None), loss)
 
         return interruptible(find, self.longest_call(data))
 
@@ -60,29 +60,31 @@ class Generalized(RegressionMethod):
             raise NoEstimate("most differences of this signal show no noise")
         return np.array([variance])
 
-    def solver(self, data: Data) -> tuple[Solver, Design | None]:
-        y, weights = data.observed().y, _weights(data)
+    def solver(self, data: Data) -> tuple[Solver, LeastSquares | None]:
+        y = data.observed().y
+        weights = _weights(data)
         if not isinstance(data, Rows):
             return self.penalty.signal_solver(y, weights, self.tol), None
-        design = regression_design(data.features, y, weights, self.has_intercept)
-        return self.penalty.regression_solver(design, self.tol), design
+        loss = regression_loss(data.features, y, weights, self.has_intercept)
+        return self.penalty.regression_solver(loss, self.tol), loss
 
     def longest_call(self, data: Data) -> float:
         """A bound on the work of one factorization or, where kernels do the rest, of one sort."""
-        penalty, size = self.penalty, float(data.n_features)
+        penalty = self.penalty
+        size = float(data.n_features)
         if isinstance(data, Signal) and isinstance(penalty, GraphPenalty | TrendPenalty):
             is_plain = isinstance(penalty, GraphPenalty) and penalty.graph.is_plain_chain
             return ROW_WORK * size / (20 if is_plain else 1)
         n_rows = penalty.D.shape[0] if isinstance(penalty, MatrixPenalty) else 0
         return 4 * size**2 * (data.shape[0] + n_rows)
 
-    def solutions(self, data: Data, track: Track, design: Design | None) -> Solutions:
+    def solutions(self, data: Data, track: Track, loss: LeastSquares | None) -> Solutions:
         intercept, cancelled = np.zeros((2, len(track.lambdas)))
-        if design is not None:
+        if loss is not None:
             coef = track.coefficients.to_dense()
-            cancelled = np.abs(coef) @ np.sqrt(design.curvature)
-            if design.x_mean is not None:
-                intercept = design.y_mean - coef @ design.x_mean
+            cancelled = np.abs(coef) @ np.sqrt(loss.curvature)
+            if loss.x_mean is not None:
+                intercept = loss.y_mean - coef @ loss.x_mean
         objective = track.squared_error / 2 + track.lambdas * track.variation
         kkt = _relative_gap(data, track.gap, objective, cancelled)
         null = self._null_deviance(data)
