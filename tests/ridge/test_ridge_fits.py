@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 
 import shrinkpath as sp
 from shrinkpath import estimators
-from shrinkpath._methods.spectral import dual
+from shrinkpath._methods.spectral import factorization
 
 SHAPES = [(25, 6), (9, 8), (7, 15)]
 
@@ -168,7 +168,7 @@ def test_dependent_columns_and_rows_get_the_least_norm(rng, n):
 
 
 def test_a_huge_ill_conditioned_wide_design_is_streamed(rng, monkeypatch):
-    monkeypatch.setattr(dual, "_MOST_DENSE_ELEMENTS", 0)
+    monkeypatch.setattr(factorization, "_MOST_DENSE_ELEMENTS", 0)
     X = rng.standard_normal((8, 20))
     X[1] = X[0] + 1e-4 * X[1]
     assert_exact(X, rng.standard_normal(8), [1, 0], tol=1e-10)

@@ -1,10 +1,14 @@
-"""Degrees of freedom of a lasso or elastic-net solution."""
+"""Degrees of freedom of a lasso or elastic-net solution: tr (ZᵀHZ + R)⁺ZᵀHZ on its active columns.
+
+H is the Hessian of the loss in η, and R the diagonal of the ridge term. With R = 0 it is a rank.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from shrinkpath._core import _native, lapack
+from shrinkpath._core.routes import Choice
 from shrinkpath._input.products import as_dense
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.response import Response
@@ -13,8 +17,10 @@ from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 # Beyond this many rows and active columns both, df is not computed.
 LARGEST_ORDER = 5000
-RANK_TOLERANCE = 1e-13
+RANK_TOLERANCE = 1e-13  # of a pivot, over the largest
 _BLOCK_ELEMENTS = 2**23
+
+_DF = Choice("df", "columns", "rows")
 
 
 def count_free(coefficients: SparseCoefficients) -> FloatArray:
@@ -36,7 +42,8 @@ def active_df(design: Design, support: IndexArray, ridge: FloatArray, centred: b
         return np.nan
     if len(support) == 0:
         return 0.0
-    if len(support) <= n_rows:
+    cheapest = "columns" if len(support) <= n_rows else "rows"
+    if _DF.pick(cheapest, ["columns"] if design.sample is None else None) == "columns":
         return _trace(column_gram(design, support, centred), ridge)
     return _wide_trace(lambda kept, scale: _row_gram(design, support[kept], scale, centred), ridge)
 
@@ -53,14 +60,16 @@ def likelihood_df(
     loss = _native.Loss(response.native)
     # A rank does not depend on η, and is easiest to see where no weight has faded.
     loss.evaluate(eta.T.ravel() * ridge.any())
-    weights, centred = loss.freeze(), response.intercept is not None
+    weights = loss.freeze()
+    centred = response.intercept is not None
     if loss.is_diagonal:
         design = design.with_weights(weights / weights.sum())
         return active_df(design, support, ridge / weights.sum(), centred)
     if min(len(support), eta.size) > LARGEST_ORDER:
         return np.nan
     n_intercepts = (loss.n_outputs - 1) * centred
-    blocks, ridges = [], []
+    blocks = []
+    ridges = []
     for k in range(loss.n_outputs):
         ones = int(k < n_intercepts)
         blocks.append(design.matrix(support[outputs == k], weighted=False, n_ones=ones))
@@ -77,21 +86,24 @@ def loss_hessian(
     assert response.native is not None and design.sample is not None
     loss = _native.Loss(response.native)
     loss.evaluate(eta.T.ravel())
-    weights, centred = loss.freeze(), response.intercept is not None
+    weights = loss.freeze()
+    centred = response.intercept is not None
     if loss.is_diagonal:
         design = design.with_weights(weights / weights.sum())
         return weights.sum() * column_gram(design, support, centred)
     gram = coupled_gram(loss, [design.matrix(support, weighted=False, n_ones=1)] * loss.n_outputs)
     places = np.arange(len(gram)).reshape(loss.n_outputs, -1)
-    ones, rest = places[: (loss.n_outputs - 1) * centred, 0], places[:, 1:].ravel()
+    ones = places[: (loss.n_outputs - 1) * centred, 0]
+    rest = places[:, 1:].ravel()
     overlap = gram[np.ix_(ones, rest)]
     return gram[np.ix_(rest, rest)] - overlap.T @ np.linalg.pinv(gram[np.ix_(ones, ones)]) @ overlap
 
 
 def _coupled_trace(loss: _native.Loss, blocks: list[FloatArray], ridge: FloatArray) -> float:
     """For an H that is not diagonal. Each output has its own block of columns."""
-    n_rows, n_outputs = blocks[0].shape[0], len(blocks)
-    if len(ridge) <= n_rows * n_outputs:
+    n_rows = blocks[0].shape[0]
+    n_outputs = len(blocks)
+    if _DF.pick("columns" if len(ridge) <= n_rows * n_outputs else "rows") == "columns":
         return _trace(coupled_gram(loss, blocks), ridge)
     hessian = [loss.multiply(k, unit) for k in range(n_outputs) for unit in np.eye(n_rows)]
     values, vectors = np.linalg.eigh(hessian)
@@ -99,8 +111,9 @@ def _coupled_trace(loss: _native.Loss, blocks: list[FloatArray], ridge: FloatArr
     ends = np.cumsum([block.shape[1] for block in blocks])
 
     def row_gram(kept: BoolArray, scale: FloatArray | float) -> FloatArray:
-        weights, kernel = np.zeros(len(kept)), np.zeros((len(values), len(values)))
+        weights = np.zeros(len(kept))
         weights[kept] = scale
+        kernel = np.zeros((len(values), len(values)))
         for block, root, own in zip(blocks, roots, np.split(weights, ends[:-1]), strict=True):
             kernel += root.T @ as_dense((block * own) @ block.T) @ root
         return kernel
@@ -109,8 +122,9 @@ def _coupled_trace(loss: _native.Loss, blocks: list[FloatArray], ridge: FloatArr
 
 
 def coupled_gram(loss: _native.Loss, blocks: list[FloatArray]) -> FloatArray:
-    n_rows, rows = blocks[0].shape[0], []
-    step = 1 + _BLOCK_ELEMENTS // (n_rows * len(blocks))
+    """ZᵀHZ, where output k has the columns blocks[k]."""
+    step = 1 + _BLOCK_ELEMENTS // (blocks[0].shape[0] * len(blocks))
+    rows = []
     for k, block in enumerate(blocks):
         for first in range(0, block.shape[1], step):
             columns = as_dense(block[:, first : first + step]).T.copy()
@@ -133,7 +147,8 @@ def _wide_trace(
     if free.any():
         values, vectors = np.linalg.eigh(row_gram(free, 1.0))
         rest = vectors[:, values <= RANK_TOLERANCE * len(values) * values[-1]]
-        rank, kernel = len(values) - rest.shape[1], rest.T @ kernel @ rest
+        rank = len(values) - rest.shape[1]
+        kernel = rest.T @ kernel @ rest
     return rank + _trace(kernel, np.ones(len(kernel)))
 
 
@@ -152,6 +167,7 @@ def _trace(gram: FloatArray, ridge: FloatArray) -> float:
 
 
 def column_gram(design: Design, support: IndexArray, centred: bool) -> FloatArray:
+    """ZᵀZ on the support; if `centred`, with the intercept projected out under Z's weights."""
     if design.sample is None:
         return design.scaled_gram(support)
     columns = design.matrix(support)
@@ -162,7 +178,7 @@ def column_gram(design: Design, support: IndexArray, centred: bool) -> FloatArra
 def _row_gram(
     design: Design, support: IndexArray, weights: FloatArray | float, centred: bool
 ) -> FloatArray:
-    assert design.sample is not None
+    """Z diag(weights) Zᵀ, likewise."""
     columns = design.matrix(support) * np.sqrt(weights)
     kernel = as_dense(columns @ columns.T)
     if centred:

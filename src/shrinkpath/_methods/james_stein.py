@@ -27,7 +27,7 @@ def james_stein(
     variance
         The variance of one value of x: a number, or one per estimate. A mean of n replicates has
         vⱼ = variance/n. With replicates it may be left out: then one pooled variance is estimated,
-        on ν = m(n − 1) degrees of freedom, and k is multiplied by ν/(ν + 2).
+        on ν = m(n − 1) degrees of k, and k is multiplied by ν/(ν + 2).
     toward
         "mean", a number, or m numbers.
     positive_part
@@ -41,19 +41,20 @@ def james_stein(
     check_finite("x", values, "position")
     positive_part = as_flag("positive_part", positive_part)
     replicates = np.atleast_2d(values)
-    means, count = replicates.mean(axis=0, dtype=np.float64), replicates.shape[1]
+    means = replicates.mean(axis=0, dtype=np.float64)
+    count = len(means)
     to_mean = isinstance(toward, str)
     if to_mean and toward != "mean":
         raise ValueError(f"toward must be 'mean', a number or one per estimate, got {toward!r}")
-    freedom = count - 2.0 - to_mean
-    if freedom < 1:
+    k = count - 2.0 - to_mean
+    if k < 1:
         raise ValueError(
             f"x must have at least {3 + to_mean} estimates (columns) to gain by shrinking toward "
             f"{'their mean' if to_mean else 'a given target'}, but has {count}"
         )
     if variance is None:
         variances, pooled_df = _pooled_variance(replicates)
-        freedom *= pooled_df / (pooled_df + 2)
+        k *= pooled_df / (pooled_df + 2)
     else:
         variances = _per_estimate("variance", variance, count)
         reject("variance", variances, variances <= 0, "must be positive", "estimate")
@@ -63,7 +64,7 @@ def james_stein(
     with np.errstate(over="ignore"):
         distance = float(np.sum(((means - target) / np.sqrt(variances)) ** 2))
     # On the target itself every factor gives the same estimate.
-    factor = 1 - freedom / distance if distance > 1e-300 else 0.0
+    factor = 1 - k / distance if distance > 1e-300 else 0.0
     factor = max(factor, 0.0) if positive_part else factor
     return Shrinkage(target + factor * (means - target), factor, means, target, variances)
 

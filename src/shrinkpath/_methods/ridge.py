@@ -16,12 +16,10 @@ from shrinkpath._input.penalty import as_grid_size, as_lambdas, as_penalty_facto
 from shrinkpath._input.resolution import MOMENTS_ADVICE
 from shrinkpath._input.source import Source
 from shrinkpath._input.workload import threads_for
-from shrinkpath._methods.degrees_of_freedom import LARGEST_ORDER
 from shrinkpath._methods.ridge_problem import RidgeProblem, RowlessRidge, product_work
 from shrinkpath._methods.spectral.design import Columns, Scaling
-from shrinkpath._methods.spectral.direct import solve_directly
 from shrinkpath._methods.spectral.factorization import Start
-from shrinkpath._methods.spectral.iterative import solve_iteratively
+from shrinkpath._methods.spectral.one_lambda import solve_one_lambda
 from shrinkpath._methods.spectral.spectrum import Response
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.moments import as_source, response_and_lambda
@@ -103,7 +101,7 @@ def ridge(
     data = _read(X, y, sample_weight, fit_intercept, penalty_factor)
     options = standardize, fit_intercept, sample_weight, penalty_factor
     with threads_for(n_threads, data.shape):
-        return fit_ridge(data, y, lam, *options, needs_df=min(data.shape) <= LARGEST_ORDER)
+        return fit_ridge(data, y, lam, *options, needs_df=True)
 
 
 def fit_ridge(
@@ -135,13 +133,8 @@ def fit_ridge(
 def _solve_rows(
     features: Features, rows: Observations, scaling: Scaling, lam: float, needs_df: bool
 ) -> tuple[Response, Columns, Solutions]:
-    """By the cheapest method that is accurate."""
-    given = features, rows.y, Sample.of(len(rows), rows.weights), scaling
-    if features.is_sparse and not needs_df and (found := solve_iteratively(*given, lam)):
-        return found
-    start = Start.of(*given)
-    point = solve_directly(start, lam) or start.factorize().spectrum.solve(np.array([lam]))
-    return start.response, start.side.columns, point
+    sample = Sample.of(len(rows), rows.weights)
+    return solve_one_lambda(features, rows.y, sample, scaling, lam, needs_df)
 
 
 def _read(

@@ -19,7 +19,6 @@ from shrinkpath._methods.spectral.factorization import (
     Factorization,
     Start,
     uses_moments,
-    worst_condition,
 )
 from shrinkpath._methods.spectral.hat import make_hat
 from shrinkpath._methods.spectral.holdout import HoldOut
@@ -29,6 +28,7 @@ from shrinkpath._methods.spectral.of_moments import (
     products_of_moments,
     spectrum_of_moments,
 )
+from shrinkpath._methods.spectral.routes import worst_condition
 from shrinkpath._methods.spectral.spectrum import Spectrum
 from shrinkpath._results.problem import Fold, FoldFit, HeldOut, MixedErrors, Smoother
 from shrinkpath._results.rowless import Rowless

@@ -11,8 +11,9 @@ from shrinkpath._input.arrays import as_floats, as_vector, reject
 from shrinkpath._input.moments import Sample
 from shrinkpath._input.options import as_choice
 from shrinkpath._methods.spectral.design import Scaling
-from shrinkpath._methods.spectral.factorization import MAX_ORDER, Start
+from shrinkpath._methods.spectral.factorization import Start
 from shrinkpath._methods.spectral.of_moments import spectrum_of_moments
+from shrinkpath._methods.spectral.routes import MAX_ORDER
 from shrinkpath._methods.spectral.spectrum import Spectrum
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem, Smoother

@@ -1,5 +1,6 @@
-"""Ridge regression."""
+"""`Ridge` and `RidgeCV`: scikit-learn's interface to `ridge`, `loo` and `cross_validate`."""
 
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,8 @@ from shrinkpath._input.penalty import as_lambdas
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.lasso import lasso
 from shrinkpath._methods.ridge import fit_ridge, ridge_path
-from shrinkpath._methods.spectral.factorization import MAX_ORDER
+from shrinkpath._methods.spectral.factorization import TooLargeError
+from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._tuning.cross_validation import cross_validate
 from shrinkpath._tuning.leave_out import held_out_curve
@@ -59,24 +61,30 @@ class Ridge(Regressor, NetModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve directly, or as an elastic net if `positive` is set or X is too large for that."""
         features, y = self._read(X, y, sample_weight)
-        weights, targets = read_weights(sample_weight, len(y)), targets_of(y)
+        weights = read_weights(sample_weight, len(y))
+        targets = targets_of(y)
         alphas = _alpha_per_target(self.alpha, len(targets))
         options = self._options(weights)
-        is_direct = not self.positive and min(features.values.shape) <= MAX_ORDER
-        self.solver_, self.n_iter_ = "direct" if is_direct else "descent", np.ones(len(alphas), int)
-        if not is_direct:
-            lambdas = alphas / (len(y) if weights is None else weights.sum())
-            pairs = zip(targets, lambdas, strict=True)
-            self._keep([lasso(features, *pair, l1_ratio=0, **options) for pair in pairs], y)
-            return self
-        del options["bounds"], options["tol"]
-        if (alphas == alphas[0]).all():
-            with threads_for(None, features.shape):
-                self._keep(fit_ridge(features, y, alphas[0], needs_df=False, **options), y)
-        else:
-            negated, positions = np.unique(-alphas, return_inverse=True)
-            self._keep(fit_at(ridge_path(features, y, lambdas=-negated, **options), positions), y)
+        self.n_iter_ = np.ones(len(alphas), int)
+        if not self.positive:
+            with suppress(TooLargeError):
+                self._keep(_solve(features, y, alphas, options), y)
+                self.solver_ = "direct"
+                return self
+        lambdas = alphas / (len(y) if weights is None else weights.sum())
+        pairs = zip(targets, lambdas, strict=True)
+        self._keep([lasso(features, *pair, l1_ratio=0, **options) for pair in pairs], y)
+        self.solver_ = "descent"
         return self
+
+
+def _solve(features: Features, y: Any, alphas: FloatArray, options: dict[str, Any]) -> Fit:
+    options = {name: value for name, value in options.items() if name not in ("bounds", "tol")}
+    if (alphas == alphas[0]).all():
+        with threads_for(None, features.shape):
+            return fit_ridge(features, y, alphas[0], needs_df=False, **options)
+    negated, positions = np.unique(-alphas, return_inverse=True)
+    return fit_at(ridge_path(features, y, lambdas=-negated, **options), positions)
 
 
 def _alpha_per_target(alpha: Any, n_targets: int) -> FloatArray:
@@ -108,7 +116,8 @@ class RidgeCV(CrossValidated, Regressor, PenalizedModel):
             if as_flag(name, getattr(self, name)) and self.cv is not None:
                 raise ValueError(f"cv!=None and {name}=True are incompatible")
         features, y = self._read(X, y, sample_weight, ensure_min_samples=2)
-        weights, grid = read_weights(sample_weight, len(y)), as_lambdas(self.alphas, "alphas")
+        weights = read_weights(sample_weight, len(y))
+        grid = as_lambdas(self.alphas, "alphas")
         alphas = as_floats("alphas", self.alphas).ravel()
         places = np.searchsorted(-grid, -alphas)
         for_splitter, for_score = self._route(weights, params)
@@ -159,10 +168,13 @@ class RidgeCV(CrossValidated, Regressor, PenalizedModel):
         if self._wants_one_se():
             raise ValueError("rule='one_se' with scoring needs folds, given as cv")
         assert curve.predictions is not None
-        scorer, by_point = check_scoring(self, self.scoring), np.moveaxis(curve.predictions, 1, 0)
+        scorer = check_scoring(self, self.scoring)
+        by_point = np.moveaxis(curve.predictions, 1, 0)
 
         def scores(predictions: FloatArray, truth: Any) -> FloatArray:
-            return np.array([_score(scorer, _Echo(), one, truth, metadata) for one in predictions])
+            return np.array(
+                [_score(scorer, _IdentityRegressor(), one, truth, metadata) for one in predictions]
+            )
 
         if curve.score.ndim == 1:
             return -scores(by_point, y), np.zeros(len(path))
@@ -179,8 +191,10 @@ class RidgeCV(CrossValidated, Regressor, PenalizedModel):
         metadata: Metadata,
     ) -> _Losses:
         """A scorer may look at the model, so it gets a fitted `Ridge` at each λ."""
-        scorer, model = check_scoring(self, self.scoring), Ridge()
-        X, scores = features.values, []
+        scorer = check_scoring(self, self.scoring)
+        model = Ridge()
+        X = features.values
+        scores = []
         factor: Metadata = {"penalty_factor": whole._model.penalty_factor}  # by position
         for train, test in splits:
             w_train = None if weights is None else weights[train]
@@ -198,7 +212,7 @@ class RidgeCV(CrossValidated, Regressor, PenalizedModel):
         return over_folds(-np.reshape(scores, (len(splits), -1)), splits)
 
 
-class _Echo(RegressorMixin, BaseEstimator):
+class _IdentityRegressor(RegressorMixin, BaseEstimator):
     """Lets a scorer, which asks a model for predictions, score those that we have."""
 
     def predict(self, predictions: FloatArray) -> FloatArray:
@@ -227,7 +241,8 @@ def _r_squared(path: Path, y: Any, weights: _Weights, splits: Splits) -> _Losses
     errors = errors.reshape(*errors.shape[:2], -1)
     spreads = []
     for _, test in splits:
-        targets, shares = targets_of(y[test]), None if weights is None else weights[test]
+        targets = targets_of(y[test])
+        shares = None if weights is None else weights[test]
         if shares is None or shares.any():
             deviations = targets - targets[:, :1].astype(np.float64)
             deviations -= np.average(deviations, 1, shares, keepdims=True)

@@ -1,7 +1,4 @@
-"""The design in which ridge is plain: Z = √w (X − mean) / divisor, under the penalty λ‖β‖².
-
-Weights are shares that sum to one. Z is never formed whole, unless it is asked for as a block.
-"""
+"""The columns and divisors that make ridge's penalty λ‖β‖², for Z = √w (X − mean) / divisor."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,16 +40,17 @@ class Columns:
 
     @classmethod
     def of(cls, moments: ColumnMoments, scaling: Scaling) -> "Columns":
-        sd, centred = moments.sd, scaling.has_intercept
+        sd = moments.sd
+        centred = scaling.has_intercept
         scale = sd if scaling.standardize else np.ones_like(sd)
         scale = scale if scaling.fixed_scale is None else scaling.fixed_scale
         factor = np.ones_like(sd) if scaling.penalty_factor is None else scaling.penalty_factor
         spread = np.where(moments.constant, 0.0, np.sqrt(moments.variance))
         magnitude = np.where(spread > 0, np.sqrt(spread**2 + moments.mean**2), np.abs(moments.mean))
         norm = spread if centred else magnitude
-        counts = (norm > 0) & (factor < np.inf)
-        free = np.flatnonzero(counts & (factor == 0))
-        used = np.concatenate([free, np.flatnonzero(counts & (factor > 0))])
+        is_used = (norm > 0) & (factor < np.inf)
+        free = np.flatnonzero(is_used & (factor == 0))
+        used = np.concatenate([free, np.flatnonzero(is_used & (factor > 0))])
         kept = ALL if len(used) == len(sd) and len(free) == 0 else used
         divisor = scale[kept]
         if scaling.penalty_factor is not None:
@@ -99,7 +97,8 @@ class Columns:
 
 def _dependent(scaling: Scaling, used: IndexArray, n_free: int) -> IndexArray:
     """One place in Z for each span. Without an intercept, the first span is the constant."""
-    penalized, places = used[n_free:], []
+    penalized = used[n_free:]
+    places = []
     for span in scaling.spans[not scaling.has_intercept :]:
         first, end = np.searchsorted(penalized, [span.start, span.stop])
         if first < end:

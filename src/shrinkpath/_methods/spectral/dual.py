@@ -1,4 +1,4 @@
-"""The spectrum from the rows' side, for designs with no more rows than columns."""
+"""The SVD of a wide Z: U and d from the kernel ZZᵀ = U diag(d²) Uᵀ or its factor, and V = ZᵀU/d."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -17,11 +17,10 @@ from shrinkpath._methods.spectral.linalg import (
     eigen,
     svd,
 )
-from shrinkpath._methods.spectral.primal import Doubts, from_matrix, split_rank, whiten
+from shrinkpath._methods.spectral.primal import Truncation, from_matrix, numerical_rank, whiten
 from shrinkpath._methods.spectral.spectrum import FreePart, PenalizedPart, Response, Spectrum
 from shrinkpath._types import EPS, FloatArray
 
-_MOST_DENSE_ELEMENTS = 2**25
 _MOST_GRADED_ROWS = 500  # The SVD that keeps small entries accurate takes a second here.
 
 
@@ -49,9 +48,12 @@ class Dual:
     def __init__(
         self, design: Design, columns: Columns, response: Response, targets: FloatArray
     ) -> None:
-        self.design, self.response, self.columns = design, response, columns
+        self.design = design
+        self.columns = columns
+        self.response = response
         self.length = max(design.n_rows, design.width)
-        basis, whitening = np.empty((design.n_rows, 0)), np.empty((0, 0))
+        basis = np.empty((design.n_rows, 0))
+        whitening = np.empty((0, 0))
         coupling = np.empty((0, columns.n_penalized))
         if columns.n_free:
             basis, whitening = whiten(design.block(ALL, columns.free), columns, self.length)
@@ -67,7 +69,8 @@ class Dual:
         return self.kernel_of(self.design)
 
     def kernel_of(self, design: Design) -> Kernel:
-        whole, reduce = self._penalized(design).row_gram(), self.complement.reduce
+        whole = self._penalized(design).row_gram()
+        reduce = self.complement.reduce
         squares = np.maximum(whole.diagonal(), 0.0)
         sizes = self.complement.reduce_sizes(np.sqrt(squares))
         return Kernel(reduce(reduce(whole).T), sizes, squares.max())
@@ -75,18 +78,19 @@ class Dual:
     def _penalized(self, design: Design) -> Design:
         return design.select(self.columns.penalized) if self.columns.n_free else design
 
-    def from_kernel(self) -> tuple[Spectrum, RowSpace, Doubts]:
+    def from_eigen(self) -> tuple[Spectrum, RowSpace, Truncation]:
         """By an eigendecomposition of ZZᵀ."""
         kernel, _, largest_entry = self.kernel
         values, vectors = eigen(kernel)
-        rank, condition = split_rank(values, largest_entry)
+        rank, condition = numerical_rank(values, largest_entry)
         spectrum, rows = self._from_left(kernel, vectors, np.sqrt(values[:rank]), EPS * condition)
-        return spectrum, rows, Doubts(condition, rows.null)
+        return spectrum, rows, Truncation(condition, rows.null)
 
     def from_cholesky(self, worst: float) -> tuple[Spectrum, RowSpace] | None:
         """If the only trouble is rows of very different size, as with uneven weights."""
         kernel, sizes, _ = self.kernel
-        if (found := balanced_cholesky(kernel, sizes, worst)) is None:
+        found = balanced_cholesky(kernel, sizes, worst)
+        if found is None:
             return None
         factor, condition = found
         if len(factor) > _MOST_GRADED_ROWS:
@@ -96,17 +100,16 @@ class Dual:
         return spectrum, replace(rows, is_graded=True)
 
     def from_svd(self) -> tuple[Spectrum, RowSpace]:
-        """Without squaring. V is kept too, which makes it backward stable, unless it is huge."""
-        design, columns = self.design, self.columns
-        if design.n_rows * design.width > _MOST_DENSE_ELEMENTS:
-            return self._from_triangle()
-        matrix = self.complement.reduce(design.block(ALL, columns.penalized))
+        """From a dense copy of Z. V is kept too, which makes it backward stable."""
+        columns = self.columns
+        matrix = self.complement.reduce(self.design.block(ALL, columns.penalized))
         outside = np.zeros(self.targets.shape[1])
         part, factors = from_matrix(matrix, self.targets, outside, columns, self.length)
         rows = self.row_space(factors.left, factors.null)
         return Spectrum(columns, self.response, self.free, part), rows
 
-    def _from_triangle(self) -> tuple[Spectrum, RowSpace]:
+    def from_qr(self) -> tuple[Spectrum, RowSpace]:
+        """From the triangle of Zᵀ = QR, a block of columns at a time."""
         size = len(self.targets)
         blocks = (
             (self.complement.reduce(block).T, np.empty((0, 0)))
@@ -131,14 +134,15 @@ class Dual:
         self, kernel: FloatArray, vectors: FloatArray, values: FloatArray, noise: float
     ) -> tuple[Spectrum, RowSpace]:
         """V is ZᵀU / d. A residual's error in norm bounds the error in every feature's gradient."""
-        d, left = values[:, None], vectors[:, : len(values)]
+        d = values[:, None]
+        left = vectors[:, : len(values)]
         rows = self.row_space(left, vectors[:, len(values) :])
-        design, coordinates = self.design, vectors.T @ self.targets
+        coordinates = vectors.T @ self.targets
 
         def directions(weights: FloatArray) -> FloatArray:
-            return design.transposed_times(rows.left @ (weights / d))[self.columns.penalized]
+            return self.design.transposed_times(rows.left @ (weights / d))[self.columns.penalized]
 
-        def defect(weights: FloatArray) -> FloatArray:
+        def backward_error(weights: FloatArray) -> FloatArray:
             error = kernel @ (left @ (weights / d)) - left @ (weights * d)
             return np.array([np.linalg.norm(error, axis=0), np.zeros(weights.shape[1])])
 
@@ -147,7 +151,7 @@ class Dual:
             coordinates[: len(values)],
             (rows.null_coordinates**2).sum(axis=0),
             directions,
-            defect,
+            backward_error,
             np.linalg.norm(self.targets - vectors @ coordinates, axis=0),
             noise,
         )

@@ -1,4 +1,4 @@
-"""Choosing the route to the spectrum: squares where they are safe, an SVD where they are not."""
+"""The SVD of Z: from ZᵀZ or ZZᵀ where their condition number allows, and otherwise from Z."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,23 +9,28 @@ from shrinkpath._core.blocks import slices
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import CrossMoments, Sample, cross_moments, survey
 from shrinkpath._methods.design import Design
+from shrinkpath._methods.spectral import primal
 from shrinkpath._methods.spectral.design import Columns, Scaling, make_design
 from shrinkpath._methods.spectral.dual import Dual, RowSpace
-from shrinkpath._methods.spectral.outsized import Split
-from shrinkpath._methods.spectral.primal import (
-    Doubts,
-    Products,
-    from_cholesky,
-    from_products,
-    from_qr,
+from shrinkpath._methods.spectral.primal import NormalEquations, Truncation
+from shrinkpath._methods.spectral.routes import (
+    MAX_ORDER,
+    TALL,
+    WIDE,
+    first_accurate,
+    worst_condition,
 )
 from shrinkpath._methods.spectral.spectrum import Response, Spectrum
+from shrinkpath._methods.spectral.split import Split
 from shrinkpath._types import EPS, FloatArray, IndexArray
 
-MAX_ORDER = 20_000  # The eigendecomposition holds about five matrices of this order.
-_SMALL_ELEMENTS = 10**6  # Up to here an SVD is cheap, so squares must be nearly as accurate.
-_CONDITION_IF_SMALL, _CONDITION_IF_LARGE = 1e5, 1e8
-_FEW_TARGETS = 32
+_FEW_TARGETS = 32  # The moments of [X Y] include YᵀY, which is wasted.
+_LEAST_UNEXPLAINED = 1e-6  # of yᵀy: from ZᵀZ the residual is a difference of squares, and cancels
+_MOST_DENSE_ELEMENTS = 2**25  # of a wide Z that is copied for its SVD
+
+
+class TooLargeError(ValueError):
+    """Neither ZᵀZ nor ZZᵀ can be factored."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +40,7 @@ class Factorization:
     spectrum: Spectrum
     design: Design
     y: FloatArray
-    row_space: RowSpace | None = None  # Only the wide route has one.
+    row_space: RowSpace | None = None  # Only a wide design has one.
 
     def targets(self, rows: IndexArray) -> FloatArray:
         """√w (y − centre) on these rows of the sample."""
@@ -55,9 +60,8 @@ class Start:
 
     design: Design
     y: FloatArray
-    response: Response
-    targets: FloatArray
-    side: Products | Dual
+    targets: FloatArray  # √w (y − centre)
+    side: NormalEquations | Dual
 
     @classmethod
     def of(
@@ -71,26 +75,25 @@ class Start:
         """`moments` are the sample's, if they are at hand."""
         response, targets = centre_targets(y, sample, scaling.has_intercept)
         if uses_moments(features, y, len(sample)):
-            products = Products.of(moments or cross_moments(features, y, sample), response, scaling)
-            design = make_design(features, sample, products.columns)
-            return cls(design, y, response, targets, products)
+            moments = moments or cross_moments(features, y, sample)
+            equations = NormalEquations.of(moments, response, scaling)
+            return cls(make_design(features, sample, equations.columns), y, targets, equations)
 
         columns = Columns.of(survey(features, sample)[0], scaling)
         if min(len(sample), len(columns.used)) > MAX_ORDER:
-            raise ValueError(
+            raise TooLargeError(
                 f"X is too large for ridge: its {len(sample)} rows and {len(columns.used)} columns "
                 f"both exceed {MAX_ORDER}. lasso_path(l1_ratio=0) needs no factorization"
             )
         design = make_design(features, sample, columns)
         if design.n_rows <= design.width + 1:
-            return cls(design, y, response, targets, Dual(design, columns, response, targets))
-        products = Products(
-            columns, response, design.column_gram(), design.transposed_times(targets)
-        )
-        return cls(design, y, response, targets, products)
+            return cls(design, y, targets, Dual(design, columns, response, targets))
+        gram = design.column_gram()
+        cross = design.transposed_times(targets)
+        return cls(design, y, targets, NormalEquations(columns, response, gram, cross))
 
     def factorize(self) -> Factorization:
-        if isinstance(self.side, Products):
+        if isinstance(self.side, NormalEquations):
             return Factorization(_tall(self.design, self.side, self.targets), self.design, self.y)
         spectrum, row_space = _wide(self.side)
         return Factorization(spectrum, self.design, self.y, row_space)
@@ -113,54 +116,78 @@ def centre_targets(
     return Response(centre, mean_square, y.ndim == 1, len(sample), sample.total_weight), targets
 
 
-def _tall(design: Design, products: Products, targets: FloatArray) -> Spectrum:
+def _tall(design: Design, equations: NormalEquations, targets: FloatArray) -> Spectrum:
+    least_unexplained = _LEAST_UNEXPLAINED * equations.response.mean_square
+    is_near_perfect = False
+
     def squared_image(vectors: FloatArray) -> FloatArray:
         parts = slices(design.n_rows, design.width, 256)
         return np.sum([(design.times(vectors, rows) ** 2).sum(axis=0) for rows in parts], axis=0)
 
-    spectrum, doubts = from_products(products)
-    found: Spectrum | None = spectrum
-    if not _can_trust(spectrum, doubts, squared_image):
-        found = from_cholesky(products, worst_condition(design.n_rows, design.width))
-    # Here the residual is a difference of squares, which a near-perfect fit cancels.
-    if found and (found.penalized.unexplained >= 1e-6 * products.response.mean_square).all():
-        return found
-    return from_qr(design, products, targets)
+    def by_eigen() -> Spectrum | None:
+        nonlocal is_near_perfect
+        spectrum, truncation = primal.from_eigen(equations)
+        if not _is_accurate(spectrum, truncation, squared_image):
+            return None
+        is_near_perfect = bool((spectrum.penalized.unexplained < least_unexplained).any())
+        return None if is_near_perfect else spectrum
+
+    def by_cholesky() -> Spectrum | None:
+        if is_near_perfect:
+            return None
+        spectrum = primal.from_cholesky(equations, worst_condition(design.n_rows, design.width))
+        if spectrum is None or (spectrum.penalized.unexplained < least_unexplained).any():
+            return None
+        return spectrum
+
+    return first_accurate(
+        TALL,
+        eigen=by_eigen,
+        cholesky=by_cholesky,
+        qr=lambda: primal.from_qr(design, equations, targets),
+    )
 
 
 def _wide(dual: Dual) -> tuple[Spectrum, RowSpace]:
+    design = dual.design
+    worst = worst_condition(design.n_rows, design.width)
+    can_copy = design.n_rows * design.width <= _MOST_DENSE_ELEMENTS
+
     def squared_image(vectors: FloatArray) -> FloatArray:
-        parts = slices(vectors.shape[1], dual.design.width, 64)
-        images = (dual.design.transposed_times(vectors[:, part]) for part in parts)
+        parts = slices(vectors.shape[1], design.width, 64)
+        images = (design.transposed_times(vectors[:, part]) for part in parts)
         return np.concatenate([(image**2).sum(axis=0) for image in images])
 
-    spectrum, row_space, doubts = dual.from_kernel()
-    if _can_trust(spectrum, doubts, squared_image):
-        return spectrum, row_space
-    worst = worst_condition(dual.design.n_rows, dual.design.width)
-    if found := dual.from_cholesky(worst):
-        return found
-    split = Split.of(dual)
-    return (split and split.spectrum(worst)) or dual.from_svd()
+    def by_eigen() -> tuple[Spectrum, RowSpace] | None:
+        spectrum, row_space, truncation = dual.from_eigen()
+        return (spectrum, row_space) if _is_accurate(spectrum, truncation, squared_image) else None
+
+    def by_split() -> tuple[Spectrum, RowSpace] | None:
+        split = Split.of(dual)
+        return None if split is None else split.spectrum(worst)
+
+    return first_accurate(
+        WIDE,
+        eigen=by_eigen,
+        cholesky=lambda: dual.from_cholesky(worst),
+        split=by_split,
+        svd=lambda: dual.from_svd() if can_copy else None,
+        qr=dual.from_qr,
+    )
 
 
-def worst_condition(n_rows: int, width: int) -> float:
-    """The largest at which squares are accurate enough."""
-    return _CONDITION_IF_SMALL if n_rows * width <= _SMALL_ELEMENTS else _CONDITION_IF_LARGE
-
-
-def _can_trust(
-    spectrum: Spectrum, doubts: Doubts, squared_image: Callable[[FloatArray], FloatArray]
+def _is_accurate(
+    spectrum: Spectrum, truncation: Truncation, squared_image: Callable[[FloatArray], FloatArray]
 ) -> bool:
-    """Whether the condition is mild, and Z maps the dropped vectors to their rounding errors."""
+    """Whether the condition is mild, and Z maps the null vectors to their rounding errors."""
     norm = spectrum.columns.norm
-    if doubts.condition > worst_condition(spectrum.response.n_rows, len(norm)):
+    if truncation.condition > worst_condition(spectrum.response.n_rows, len(norm)):
         return False
-    if doubts.dropped.size == 0 or norm.size == 0:
+    if truncation.null_vectors.size == 0 or norm.size == 0:
         return True
     top = max(spectrum.penalized.values.max(initial=0.0), norm.max())
-    rounding = 30 * EPS * np.sqrt(doubts.condition) * top
+    rounding = 30 * EPS * np.sqrt(truncation.condition) * top
     # Unless that is far below every column's norm, a small column could pass for nothing.
     if rounding > 1e-6 * norm.min():
         return False
-    return bool(np.sqrt(squared_image(doubts.dropped).max()) <= rounding)
+    return bool(np.sqrt(squared_image(truncation.null_vectors).max()) <= rounding)

@@ -11,8 +11,9 @@ from shrinkpath._core import lapack
 from shrinkpath._types import FloatArray, IndexArray
 
 GRADED = 1e3  # Column sizes this far apart need an SVD that is blind to scale.
-# Beyond this, bidiagonalization can blur the smallest column with the rounding of the largest.
-_STEEP, _MOST_ROTATED = 1e9, 1000
+# Beyond this, bidiagonalization can lose the smallest column in the rounding of the largest.
+_STEEP = 1e9
+_MOST_ROTATED = 1000  # columns, for the slow Jacobi SVD
 
 
 def graded_svd(
@@ -29,7 +30,7 @@ def graded_svd(
         right, values, left = np.linalg.svd(triangle.T, full_matrices=False)
         return frame @ left.T, values, right[np.argsort(order)]
     if _has_large_dependent(np.abs(triangle.diagonal()), sizes[order]):
-        frame, triangle, order = _exact_staircase(matrix, sizes, noise)
+        frame, triangle, order = _echelon_qr(matrix, sizes, noise)
     if norm.max() > _STEEP * norm.min() and len(triangle) == len(norm) <= _MOST_ROTATED:
         left, values, right = lapack.svd_by_rotations(triangle)
         return frame @ left, values, right.T[np.argsort(order)]
@@ -44,7 +45,7 @@ def _has_large_dependent(pivots: FloatArray, sizes: FloatArray) -> bool:
     return rank < len(sizes) and bool((sizes > GRADED * left_over).any())
 
 
-def _exact_staircase(
+def _echelon_qr(
     matrix: FloatArray, sizes: FloatArray, noise: float
 ) -> tuple[FloatArray, FloatArray, IndexArray]:
     """matrix[:, order] = Q R, where a column is exactly zero below the rows that it depends on."""
@@ -53,9 +54,9 @@ def _exact_staircase(
     preference = np.linspace(0.5, 1.0, len(sizes))[np.argsort(np.argsort(sizes))]
     chosen = lapack.pivoted_qr(balanced * preference)[1][: len(matrix)]
     basis = balanced[:, chosen]
-    mixtures = _sparse_solve(basis, balanced, noise)
-    mixtures[:, chosen] = np.eye(len(chosen))
-    lower, upper, leading = _eliminate(mixtures * sizes, noise * sizes)
+    combinations = _sparse_solve(basis, balanced, noise)
+    combinations[:, chosen] = np.eye(len(chosen))
+    lower, upper, leading = _eliminate(combinations * sizes, noise * sizes)
     frame, factor = np.linalg.qr(basis @ lower)
     order = np.concatenate([leading, np.delete(np.arange(len(sizes)), leading)])
     return frame, factor @ upper[:, order], order
@@ -64,8 +65,8 @@ def _exact_staircase(
 def _sparse_solve(basis: FloatArray, columns: FloatArray, noise: float) -> FloatArray:
     """basis⁻¹ columns, with zeros for the entries that the columns' rounding could have made."""
     solution = np.linalg.solve(basis, columns)
-    reach = np.linalg.norm(np.linalg.inv(basis), axis=1)
-    is_noise = np.abs(solution) <= noise * reach[:, None]
+    amplification = np.linalg.norm(np.linalg.inv(basis), axis=1)
+    is_noise = np.abs(solution) <= noise * amplification[:, None]
     sparse = np.where(is_noise, 0.0, solution)
     # Where the basis is ill-conditioned, the other entries must make up for the lost ones.
     for j in np.flatnonzero(np.linalg.norm(basis @ sparse - columns, axis=0) > noise):
@@ -79,14 +80,18 @@ def _sparse_solve(basis: FloatArray, columns: FloatArray, noise: float) -> Float
 def _eliminate(table: FloatArray, floor: FloatArray) -> tuple[FloatArray, FloatArray, IndexArray]:
     """table = L U by complete pivoting, and the pivot columns. Entries below `floor` become 0."""
     rank = len(table)
-    lower, upper = np.zeros((rank, rank)), np.empty_like(table)
-    leading, largest = np.empty(rank, dtype=np.int64), np.abs(table).max(axis=1)
+    lower = np.zeros((rank, rank))
+    upper = np.empty_like(table)
+    leading = np.empty(rank, dtype=np.int64)
+    largest = np.abs(table).max(axis=1)
     for k in range(rank):
         i = int(np.argmax(largest))
-        upper[k], leading[k] = table[i], np.argmax(np.abs(table[i]))
+        upper[k] = table[i]
+        leading[k] = np.argmax(np.abs(table[i]))
         lower[:, k] = table[:, leading[k]] / upper[k, leading[k]]
         rows = np.flatnonzero(lower[:, k])
         changed = table[rows] - np.outer(lower[rows, k], upper[k])
         changed[np.abs(changed) <= floor] = 0
-        table[rows], largest[rows] = changed, np.abs(changed).max(axis=1)
+        table[rows] = changed
+        largest[rows] = np.abs(changed).max(axis=1)
     return lower, upper, leading

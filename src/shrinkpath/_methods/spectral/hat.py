@@ -13,7 +13,7 @@ from shrinkpath._methods.spectral.dual import RowSpace
 from shrinkpath._methods.spectral.factorization import Factorization
 from shrinkpath._types import FloatArray, IndexArray
 
-_NOISE_MARGIN = 30
+_NOISE_MARGIN = 30  # over the likely error of the singular vectors
 
 
 class HatRows(NamedTuple):
@@ -62,7 +62,8 @@ class WideHat(Hat):
     def __init__(self, factorization: Factorization, space: RowSpace) -> None:
         super().__init__(factorization)
         self.width = self.design.n_rows
-        self._space, self.is_graded = space, space.is_graded
+        self.is_graded = space.is_graded
+        self._space = space
 
     def rows(self, rows: IndexArray) -> HatRows:
         null = self._space.null[rows]
@@ -99,7 +100,8 @@ class TallHat(Hat):
         summed over j ≠ i. These terms are small, and do not cancel.
         """
         left, basis, residual = self.rows(rows)
-        squares, products = np.zeros(len(rows)), np.zeros_like(residual)
+        squares = np.zeros(len(rows))
+        products = np.zeros_like(residual)
         for part in slices(self.design.n_rows, self.width + residual.shape[1], 64):
             others = self.rows(np.arange(part.start, part.stop))
             overlap = basis @ others.basis.T

@@ -12,15 +12,16 @@ import numpy as np
 from shrinkpath._core.blocks import ALL, slices
 from shrinkpath._core.locks import cached_property
 from shrinkpath._methods.spectral.hat import Hat, TallHat
+from shrinkpath._methods.spectral.routes import HOLD_OUT
 from shrinkpath._results.factored import expand
 from shrinkpath._results.problem import HeldOut, MixedErrors
 from shrinkpath._types import EPS, BoolArray, FloatArray, IndexArray
 
 _HIGH_LEVERAGE = 1e-3  # of 1 − h
 _UNSUPPORTED = 1e-8  # A row with this little left after the unpenalized fit decides that fit.
-_SINGULAR = 1e-5
-_MANY_TARGETS = 16
-_SMALL_GROUP = 16
+_SINGULAR = 1e-5  # the least eigenvalue of a group's I − H that is solved
+_MANY_TARGETS = 16  # From here a low-rank form of the shares may save work.
+_SMALL_GROUP = 16  # Up to here all systems are eliminated together, and not by LAPACK.
 
 
 def _only(kept: BoolArray, *arrays: Any) -> list[Any]:
@@ -51,15 +52,18 @@ def _solve_small(
 class HoldOut:
     def __init__(self, hat: Hat, grid: FloatArray) -> None:
         self.hat = hat
+        self._roots = hat.design.roots
         self.shares = hat.spectrum.residual_shares(grid)
         self._shares_and_one = np.column_stack([self.shares, np.ones(len(grid))])
         self.least_shares = self.shares[np.argmin(grid)]
         self.coordinates = hat.spectrum.penalized.coordinates
-        self.n_points, self.n_targets = len(grid), self.coordinates.shape[1]
+        self.n_points = len(grid)
+        self.n_targets = self.coordinates.shape[1]
         self.unsolved: list[IndexArray] = []
 
     def single_rows(self, rows: IndexArray) -> Iterator[HeldOut | MixedErrors]:
-        hat, deferred = self.hat, [rows[:0]]
+        hat = self.hat
+        deferred = [rows[:0]]
         width = 4 * (hat.width + self.n_points + self.n_targets)  # which keeps blocks in the cache
         for part in slices(len(rows), width, 256):
             chosen = rows[part]
@@ -70,7 +74,8 @@ class HoldOut:
                 deferred.append(chosen[~kept])
                 chosen, left, diagonal, residual = _only(kept, chosen, left, diagonal, residual)
             yield from self._divide(chosen, left, diagonal, residual)
-        if (high := np.concatenate(deferred)).size:
+        high = np.concatenate(deferred)
+        if high.size:
             assert isinstance(hat, TallHat)
             yield from self._divide(high, *hat.high_leverage_rows(high))
 
@@ -81,14 +86,15 @@ class HoldOut:
         squares = left**2
         remaining = np.column_stack([squares, diagonal]) @ self._shares_and_one.T
         kept = diagonal + squares.sum(axis=1) >= _UNSUPPORTED
-        kept &= ~self._is_swamped(diagonal, remaining)
+        kept &= ~self._amplifies_errors(diagonal, remaining)
         if not kept.all():
             self.unsolved.extend(rows[~kept, None])
             rows, left, remaining, residual = _only(kept, rows, left, remaining, residual)
-        roots = self._roots(rows)[:, None]
-        left, residual = left / roots, residual / roots
-        if self._compressed is not None:
-            yield from self._mix(rows, left, residual, remaining, *self._compressed)
+        roots = self._roots[rows, None]
+        left = left / roots
+        residual = residual / roots
+        if self._low_rank_shares is not None:
+            yield from self._mix(rows, left, residual, remaining, *self._low_rank_shares)
             return
         if self.n_targets == 1:
             errors = np.hstack([left * self.coordinates.T, residual]) @ self._shares_and_one.T
@@ -101,9 +107,10 @@ class HoldOut:
             errors /= remaining[part, :, None]
             yield HeldOut(rows[part, None], ALL, errors[:, None])
 
-    def _is_swamped(self, diagonal: FloatArray, remaining: FloatArray) -> BoolArray:
+    def _amplifies_errors(self, diagonal: FloatArray, remaining: FloatArray) -> BoolArray:
         """Whether dividing by 1 − h would magnify the singular vectors' errors too far."""
-        design, part = self.hat.design, self.hat.spectrum.penalized
+        design = self.hat.design
+        part = self.hat.spectrum.penalized
         # A wide design is backward stable anyway, and all of its rows might ask for a refit.
         is_costly = not self.hat.by_subtraction and design.n_rows**3 * design.width > 1e10
         if (
@@ -118,7 +125,7 @@ class HoldOut:
         return np.any(carried > max(1e-8 / noise, 1e3) * remaining, axis=1)
 
     @cached_property
-    def _compressed(self) -> tuple[FloatArray, FloatArray] | None:
+    def _low_rank_shares(self) -> tuple[FloatArray, FloatArray] | None:
         """The shares as a product (L, m)(m, rank) to rounding level, if that saves work.
 
         They are smooth in λ, so m is about 20, and m products with the targets serve every λ.
@@ -155,29 +162,39 @@ class HoldOut:
         """For groups of one size: `members` has shape (groups, size)."""
         size = members.shape[1]
         if size == 1:
-            yield from self.single_rows(members[:, 0])
+            cheapest = "rows"
         elif self._is_refit_cheaper(size):
+            cheapest = "refit"
+        else:
+            cheapest = "small_groups" if size <= _SMALL_GROUP else "large_groups"
+        route = HOLD_OUT.pick(cheapest, (cheapest, "small_groups", "large_groups", "refit"))
+        if route == "rows":
+            yield from self.single_rows(members[:, 0])
+        elif route == "refit":
             self.unsolved.extend(members)
         else:
+            is_small = route == "small_groups"
             width = self.hat.width + self.n_targets
-            if size <= _SMALL_GROUP:
+            if is_small:
                 width += self.n_points * (size + self.n_targets)
             for part in slices(len(members), size * width):
-                yield from self._solve_groups(members[part])
+                yield from self._solve_groups(members[part], is_small)
 
     def _is_refit_cheaper(self, size: int) -> bool:
-        n_rows, width = self.hat.design.n_rows, self.hat.design.width
-        order, smaller = min(size, self.hat.width), min(n_rows, width)
+        n_rows = self.hat.design.n_rows
+        width = self.hat.design.width
+        order = min(size, self.hat.width)
+        smaller = min(n_rows, width)
         closed_form = self.n_points * order**2 * (2 * self.hat.spectrum.rank + 2 * order)
         return closed_form > 5e7 + n_rows * width * (smaller + 200) + 10 * smaller**3
 
-    def _solve_groups(self, members: IndexArray) -> Iterator[HeldOut]:
+    def _solve_groups(self, members: IndexArray, is_small: bool) -> Iterator[HeldOut]:
         left, basis, residual = (
             values.reshape(*members.shape, values.shape[1])
             for values in self.hat.rows(members.ravel())
         )
-        frame, inner_left = None, left
-        is_small = members.shape[1] <= _SMALL_GROUP
+        frame = None
+        inner_left = left
         if not is_small and self.hat.by_subtraction and basis.shape[1] > basis.shape[2]:
             # Outside the span of its rows of the basis, a large group's I − H is the identity.
             frame, basis = np.linalg.qr(basis)
@@ -203,7 +220,7 @@ class HoldOut:
             else:
                 inner = frame.mT @ errors
                 errors += frame @ (np.linalg.solve(system, inner) - inner)
-            errors /= self._roots(members)[:, :, None]
+            errors /= self._roots[members, None]
             yield HeldOut(members, points, np.moveaxis(errors, 0, 2))
 
     def _solve_small_groups(
@@ -215,7 +232,7 @@ class HoldOut:
             errors = errors.reshape(*members.T.shape, *errors.shape[1:])
             errors += residual.swapaxes(0, 1)[:, :, None]
             _solve_small(projection, left, self.shares[points], errors)
-            errors /= self._roots(members.T)[:, :, None, None]
+            errors /= self._roots[members.T, None, None]
             yield HeldOut(members, points, errors.swapaxes(0, 1))
 
     def _is_regular(self, systems: FloatArray) -> BoolArray:
@@ -225,6 +242,3 @@ class HoldOut:
             return values[:, 0] > _SINGULAR
         floor = self.least_shares.min(initial=1.0)
         return values[:, 0] > _SINGULAR * np.maximum(values[:, -1], floor)
-
-    def _roots(self, rows: IndexArray) -> FloatArray:
-        return self.hat.design.roots[rows]

@@ -1,6 +1,7 @@
 """Dense factorizations that keep small singular values accurate and tell them from rounding."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dgeqrt, dlange, dpocon
@@ -22,6 +23,11 @@ class Svd:
     noise: float  # the likely error of the singular vectors
 
 
+class Cholesky(NamedTuple):
+    root: FloatArray
+    condition: float  # on which its accuracy depends
+
+
 def eigen(matrix: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Eigenvalues in decreasing order, and their vectors."""
     values, vectors = interruptible(lambda: np.linalg.eigh(matrix), len(matrix) ** 3)
@@ -30,8 +36,8 @@ def eigen(matrix: FloatArray) -> tuple[FloatArray, FloatArray]:
 
 def balanced_cholesky(
     matrix: FloatArray, sizes: FloatArray, worst: float, ridge: float = 0.0
-) -> tuple[FloatArray, float] | None:
-    """R with RᵀR = matrix + ridge·I, and the condition on which its accuracy depends.
+) -> Cholesky | None:
+    """R with RᵀR = matrix + ridge·I, after equilibration.
 
     Entry (i, j) is known to ε·sizesᵢ·sizesⱼ. Cholesky's errors scale the same way, so what counts
     is the condition without those sizes. None if that exceeds `worst`.
@@ -44,10 +50,13 @@ def balanced_cholesky(
     balanced.flat[:: len(sizes) + 1] += ridge / sizes / sizes
     norm = max(dlange("1", balanced.T), 1.0)
     factor = lapack.cholesky(balanced.T, overwrite=True)
-    if factor is None or not (reciprocal := dpocon(factor, norm)[0]) * worst >= 1:
+    if factor is None:
+        return None
+    reciprocal = dpocon(factor, norm)[0]
+    if not reciprocal * worst >= 1:
         return None
     factor *= sizes
-    return factor, 1 / reciprocal
+    return Cholesky(factor, 1 / reciprocal)
 
 
 def svd(matrix: FloatArray, norm: FloatArray, magnitude: FloatArray, length: int) -> Svd:
@@ -79,16 +88,16 @@ def _truncated_svd(matrix: FloatArray, norm: FloatArray, magnitude: FloatArray, 
     balanced = matrix / (sizes.max() if is_even else sizes)
     left, values, right = np.linalg.svd(balanced, full_matrices=n_rows > width)
     rank = np.count_nonzero(values > rounding * max(values[0], 1.0))
-    left, null = left[:, :rank], left[:, rank:]
+    left, null = np.hsplit(left, [rank])
+    noise = EPS * values[0] / values[rank - 1] if rank else EPS
     if is_even or rank == 0:
-        noise = EPS * values[0] / values[rank - 1] if rank else EPS
         return Svd(left, values[:rank] * sizes.max(), right[:rank].T, null, noise)
     rotation, exact, right = graded_svd(left.T @ matrix, norm, sizes, rounding)
-    return Svd(left @ rotation, exact, right, null, EPS * values[0] / values[rank - 1])
+    return Svd(left @ rotation, exact, right, null, noise)
 
 
 class Complement:
-    """Coordinates in the space orthogonal to some orthonormal columns, by reflections.
+    """Coordinates in the orthogonal complement of orthonormal columns, by Householder reflections.
 
     They take away the rows of largest weight, so that each other row keeps its own size.
     """
@@ -97,7 +106,8 @@ class Complement:
         count = basis.shape[1]
         order = np.arange(len(basis)) if weights is None else np.argsort(-weights, kind="stable")
         self._kept = order[count:]
-        self._vectors, self._factor = np.empty_like(basis), np.empty((0, 0))
+        self._vectors = np.empty_like(basis)
+        self._factor = np.empty((0, 0))
         if count:
             packed, self._factor, _ = dgeqrt(count, basis[order])
             packed[:count] = np.tril(packed[:count], -1) + np.eye(count)
@@ -112,8 +122,8 @@ class Complement:
 
     def reduce_sizes(self, sizes: FloatArray) -> FloatArray:
         """How large the terms are that `reduce` adds up, for rows of these sizes."""
-        reach = np.abs(self._factor.T) @ (np.abs(self._vectors.T) @ sizes)
-        return sizes[self._kept] + np.abs(self._vectors[self._kept]) @ reach
+        spread = np.abs(self._factor.T) @ (np.abs(self._vectors.T) @ sizes)
+        return sizes[self._kept] + np.abs(self._vectors[self._kept]) @ spread
 
     def restore(self, coordinates: FloatArray) -> FloatArray:
         """The vectors that have these coordinates."""

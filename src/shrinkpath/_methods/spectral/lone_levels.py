@@ -34,7 +34,8 @@ class LoneLevels:
         weighted: IndexArray,
         labels: IndexArray,
     ) -> None:
-        self._hat, self._labels = hat, labels
+        self._hat = hat
+        self._labels = labels
         self._columns: list[_Column] = []
         self._is_lone = np.zeros(len(labels), dtype=bool)
         for all_codes, span, _ in level_codes:
@@ -49,7 +50,8 @@ class LoneLevels:
     def groups_to_refit(self) -> IndexArray:
         """The formula has no term for a column with unpenalized levels."""
         columns = self._hat.spectrum.columns
-        free, rows = columns.used[: columns.n_free], np.zeros(len(self._labels), dtype=bool)
+        free = columns.used[columns.free]
+        rows = np.zeros(len(self._labels), dtype=bool)
         for _, span, is_lone in self._columns:
             rows |= is_lone & ((span.start <= free) & (free < span.stop)).any()
         return np.unique(self._labels[rows])
@@ -68,27 +70,29 @@ class LoneLevels:
                 yield self._with_mean_effects(piece, grid)
 
     def _with_mean_effects(self, part: HeldOut, grid: FloatArray) -> HeldOut:
-        spectrum, roots = self._hat.spectrum, self._hat.design.roots[part.rows]
         if part.rows.size == 0:
             return part
+        spectrum = self._hat.spectrum
+        roots = self._hat.design.roots[part.rows]
         left = self._hat.rows(part.rows.ravel()).left.reshape(*part.rows.shape, spectrum.rank)
         gains = spectrum.gains(grid[part.points])
         errors = part.errors.copy()
         for (codes, _, is_lone), (loadings, total) in zip(self._columns, self._means, strict=True):
             own = np.einsum("gi,gir->gr", roots**2, loadings[codes[part.rows]])
             mean = (total - own) / (1 - (roots**2).sum(axis=1, keepdims=True))
-            reach = (left * (mean[:, None] * roots[..., None])) @ gains.T
+            influence = (left * (mean[:, None] * roots[..., None])) @ gains.T
             effect = np.einsum(
                 "gr,lr,rk->glk", mean, gains, spectrum.penalized.coordinates, optimize=True
             )
-            effect -= np.einsum("gil,gilk->glk", reach, part.errors)
+            effect -= np.einsum("gil,gilk->glk", influence, part.errors)
             errors -= is_lone[part.rows][..., None, None] * effect[:, None]
         return part._replace(errors=errors)
 
     @cached_property
     def _means(self) -> list[tuple[FloatArray, FloatArray]]:
         """For each column, its levels' rows of V in the user's units, and their mean."""
-        spectrum, shares = self._hat.spectrum, self._hat.design.roots**2
+        spectrum = self._hat.spectrum
+        shares = self._hat.design.roots**2
         loadings = spectrum.user_loadings[:, spectrum.free_rank :]
         return [
             (loadings[span], np.bincount(codes, shares, span.stop - span.start) @ loadings[span])

@@ -1,6 +1,8 @@
-"""The spectrum from the columns' side: from ZᵀZ, or from the triangle of Z's QR factorization."""
+"""The SVD of a tall Z: from ZᵀZ = V diag(d²) Vᵀ, or from a triangle R with RᵀR = ZᵀZ."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -21,7 +23,7 @@ from shrinkpath._types import EPS, FloatArray
 
 
 @dataclass(frozen=True, eq=False)
-class Products:
+class NormalEquations:
     """ZᵀZ and Zᵀy, which are all that a well-conditioned problem needs."""
 
     columns: Columns
@@ -30,7 +32,7 @@ class Products:
     cross: FloatArray
 
     @classmethod
-    def of(cls, moments: CrossMoments, response: Response, scaling: Scaling) -> "Products":
+    def of(cls, moments: CrossMoments, response: Response, scaling: Scaling) -> "NormalEquations":
         """From the moments of [X Y]."""
         n_features = len(moments.covariance) - len(response.centre)
         columns = Columns.of(moments.columns.first(n_features), scaling)
@@ -43,79 +45,82 @@ class Products:
 
 
 @dataclass(frozen=True, eq=False)
-class Doubts:
-    """What a factorization of squares cannot vouch for without the rows."""
+class Truncation:
+    """How an eigendecomposition was cut to its numerical rank, for checking against the rows."""
 
     condition: float  # of the part that it kept; its errors are about ε times this
-    dropped: FloatArray  # the vectors that it took for null
+    null_vectors: FloatArray  # the eigenvectors that it dropped
 
 
-def split_rank(values: FloatArray, largest_entry: float) -> tuple[int, float]:
+def numerical_rank(values: FloatArray, largest_entry: float) -> tuple[int, float]:
     """How many eigenvalues stand clear of rounding, and the condition number of those."""
     top = max(values.max(initial=0.0), largest_entry)
     rank = int(np.count_nonzero(values > 10 * EPS * np.sqrt(len(values)) * top))
     return rank, float(top / values[rank - 1]) if rank else 1.0
 
 
-def from_products(products: Products) -> tuple[Spectrum, Doubts]:
+def from_eigen(equations: NormalEquations) -> tuple[Spectrum, Truncation]:
     """The spectrum by an eigendecomposition of ZᵀZ."""
-    columns, response = products.columns, products.response
-    free, free_condition = _free_from_products(products)
-    own, norm = columns.penalized, columns.norm[columns.penalized, None]
-    gram, cross = products.gram[own, own], products.cross[own]
-    if columns.n_free:
+    columns = equations.columns
+    response = equations.response
+    free, free_condition = _free_part(equations)
+    norm = columns.norm[columns.penalized]
+    gram = equations.gram[columns.penalized, columns.penalized]
+    cross = equations.cross[columns.penalized]
+    if columns.n_free:  # the Schur complement
         gram = gram - free.coupling.T @ free.coupling
         cross = cross - free.coupling.T @ free.coordinates
     values, vectors = eigen(gram)
     largest_rank = len(values) - len(columns.dependent)
-    rank, condition = split_rank(values[:largest_rank], norm.max(initial=0.0) ** 2)
+    rank, condition = numerical_rank(values[:largest_rank], norm.max(initial=0.0) ** 2)
     condition *= free_condition
-    d, right = np.sqrt(values[:rank, None]), np.ascontiguousarray(vectors[:, :rank])
+    d = np.sqrt(values[:rank, None])
+    right = np.ascontiguousarray(vectors[:, :rank])
     coordinates = right.T @ cross / d
     explained = (coordinates**2).sum(axis=0) + (free.coordinates**2).sum(axis=0)
-
-    def defect(weights: FloatArray) -> FloatArray:
-        coef = right @ weights
-        return _defect(gram @ coef - right @ (d**2 * weights), coef, norm)
-
     part = PenalizedPart(
         d[:, 0],
         coordinates,
         np.maximum(response.mean_square - explained, 0.0),
         right.__matmul__,
-        defect,
-        _largest(cross - right @ (d * coordinates), norm),
+        partial(_backward_error, gram.__matmul__, d, right, norm),
+        largest_gradient(cross - right @ (d * coordinates), norm),
         EPS * condition,
     )
     spectrum = Spectrum(columns, response, free, part)
     # Null vectors need no check if they are just as many as the indicators are known to have.
     dropped = vectors[:, len(values) if rank == largest_rank else rank :]
-    return spectrum, Doubts(condition, spectrum.embed(dropped.copy()))
+    return spectrum, Truncation(condition, spectrum.embed(dropped.copy()))
 
 
-def _free_from_products(products: Products) -> tuple[FreePart, float]:
-    free = products.columns.free
-    if products.columns.n_free == 0:
-        return FreePart(products.gram[free, free], products.gram[free], products.cross[free]), 1.0
-    norm = products.columns.norm[free]
-    values, vectors = eigen(products.gram[free, free] / np.outer(norm, norm))
-    rank, condition = split_rank(values, 1.0)
+def _free_part(equations: NormalEquations) -> tuple[FreePart, float]:
+    free = equations.columns.free
+    if equations.columns.n_free == 0:
+        return FreePart(
+            equations.gram[free, free], equations.gram[free], equations.cross[free]
+        ), 1.0
+    norm = equations.columns.norm[free]
+    values, vectors = eigen(equations.gram[free, free] / np.outer(norm, norm))
+    rank, condition = numerical_rank(values, 1.0)
     whitening = vectors[:, :rank] / np.outer(norm, np.sqrt(values[:rank]))
-    coupling = whitening.T @ products.gram[free, products.columns.penalized]
-    part = FreePart(whitening, coupling, whitening.T @ products.cross[free])
+    coupling = whitening.T @ equations.gram[free, equations.columns.penalized]
+    part = FreePart(whitening, coupling, whitening.T @ equations.cross[free])
     return part, condition if rank == len(values) else np.inf
 
 
-def from_cholesky(products: Products, worst: float) -> Spectrum | None:
+def from_cholesky(equations: NormalEquations, worst: float) -> Spectrum | None:
     """For a ZᵀZ whose only trouble is columns of very different size, as raw units make."""
-    columns, response = products.columns, products.response
-    gram, dependent = products.gram, columns.dependent
+    columns = equations.columns
+    response = equations.response
+    gram = equations.gram
+    dependent = columns.dependent
     kept = np.delete(np.arange(len(gram)), dependent)
     independent = gram[np.ix_(kept, kept)] if dependent.size else gram
-    if (found := balanced_cholesky(independent, columns.norm[kept], worst)) is None:
+    found = balanced_cholesky(independent, columns.norm[kept], worst)
+    if found is None:
         return None
     root, condition = found
-    rotated = lapack.solve_triangle(root, products.cross[kept], transposed=True)
+    rotated = lapack.solve_triangle(root, equations.cross[kept], transposed=True)
     if dependent.size:
         others = lapack.solve_triangle(root, gram[np.ix_(kept, dependent)], transposed=True)
         root = np.hstack([root, others])[:, np.argsort(np.append(kept, dependent))]
@@ -124,12 +129,12 @@ def from_cholesky(products: Products, worst: float) -> Spectrum | None:
     return replace(spectrum, penalized=replace(spectrum.penalized, noise=EPS * condition))
 
 
-def from_qr(design: Design, products: Products, targets: FloatArray) -> Spectrum:
+def from_qr(design: Design, equations: NormalEquations, targets: FloatArray) -> Spectrum:
     """The spectrum with the accuracy of an SVD of Z, in one more pass over the rows."""
     length = max(design.n_rows, design.width)
     blocks = ((block, targets[rows]) for rows, block in design.row_blocks())
     triangle, rotated, outside = streamed_qr(blocks, design.width, targets.shape[1])
-    return from_root(triangle, rotated, outside, products.columns, products.response, length)
+    return from_root(triangle, rotated, outside, equations.columns, equations.response, length)
 
 
 def from_root(
@@ -142,7 +147,8 @@ def from_root(
 ) -> Spectrum:
     """From Z = Q @ root for orthonormal Q, with QᵀY and the squares of Y that lie outside Q."""
     basis, whitening = whiten(root[:, columns.free], columns, length)
-    matrix, complement = root[:, columns.penalized], Complement(basis)
+    matrix = root[:, columns.penalized]
+    complement = Complement(basis)
     free = FreePart(whitening, basis.T @ matrix, basis.T @ rotated)
     part, _ = from_matrix(
         complement.reduce(matrix), complement.reduce(rotated), outside, columns, length
@@ -160,29 +166,36 @@ def from_matrix(
     matrix: FloatArray, targets: FloatArray, outside: FloatArray, columns: Columns, length: int
 ) -> tuple[PenalizedPart, Svd]:
     """By an SVD of the penalized columns, given in orthonormal coordinates."""
-    norm = columns.norm[columns.penalized, None]
-    factors = svd(matrix, norm[:, 0], columns.magnitude[columns.penalized], length)
-    d, right, coordinates = factors.values[:, None], factors.right, factors.left.T @ targets
-
-    def defect(weights: FloatArray) -> FloatArray:
-        coef = right @ weights
-        return _defect(matrix.T @ (matrix @ coef) - right @ (d**2 * weights), coef, norm)
-
+    norm = columns.norm[columns.penalized]
+    factors = svd(matrix, norm, columns.magnitude[columns.penalized], length)
+    d = factors.values[:, None]
+    right = factors.right
+    coordinates = factors.left.T @ targets
     part = PenalizedPart(
         factors.values,
         coordinates,
         outside + ((factors.null.T @ targets) ** 2).sum(axis=0),
         right.__matmul__,
-        defect,
-        _largest(matrix.T @ targets - right @ (d * coordinates), norm),
+        partial(_backward_error, lambda coef: matrix.T @ (matrix @ coef), d, right, norm),
+        largest_gradient(matrix.T @ targets - right @ (d * coordinates), norm),
         factors.noise,
     )
     return part, factors
 
 
-def _largest(gradients: FloatArray, norm: FloatArray) -> FloatArray:
-    return (np.abs(gradients) / norm).max(axis=0, initial=0.0)
+def largest_gradient(gradients: FloatArray, norm: FloatArray) -> FloatArray:
+    """maxⱼ |gⱼ| / ‖zⱼ‖ for each column g."""
+    return (np.abs(gradients) / norm[:, None]).max(axis=0, initial=0.0)
 
 
-def _defect(gradients: FloatArray, coef: FloatArray, norm: FloatArray) -> FloatArray:
-    return np.array([_largest(gradients, norm), norm[:, 0] @ np.abs(coef)])
+def _backward_error(
+    times_gram: Callable[[FloatArray], FloatArray],
+    d: FloatArray,
+    right: FloatArray,
+    norm: FloatArray,
+    weights: FloatArray,
+) -> FloatArray:
+    """As `PenalizedPart` defines it, from ZᵀZV − V diag(d²)."""
+    coef = right @ weights
+    gradients = times_gram(coef) - right @ (d**2 * weights)
+    return np.array([largest_gradient(gradients, norm), norm @ np.abs(coef)])

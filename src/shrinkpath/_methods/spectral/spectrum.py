@@ -1,4 +1,4 @@
-"""Ridge at any λ, given the factorization.
+"""Ridge at any λ, given the SVD.
 
 With the intercept and the free columns projected out, the penalized columns are U diag(d) Vᵀ and
 c = Uᵀy. Then β = V diag(d / (d² + λ)) c, and the residual keeps the share λ / (d² + λ) of c. Every
@@ -8,6 +8,7 @@ the user's over Σw.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,9 +20,18 @@ from shrinkpath._results.factored import FactoredCoefficients
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import EPS, BoolArray, FloatArray
 
-_TOL = 1e-6
+_TOL = 1e-6  # of `kkt`
 _LIMIT_OF_ZERO = 1e-40  # as a share of the least d², for ratios that are 0/0 at λ = 0
 _GRID_MARGIN = 1e3  # df runs from under 0.001 to over 99.9% of the rank
+
+
+class Point(NamedTuple):
+    """The solution at one λ, found without the SVD."""
+
+    coef: FloatArray  # of Z
+    residual: float  # the mean squares, summed over targets
+    gradient: FloatArray  # the largest of each target
+    df: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,28 +59,20 @@ class Response:
     ) -> tuple[FloatArray, BoolArray]:
         """`kkt` and `converged`, from the largest gradient and Σ|βⱼ| at each point and target."""
         rms = np.sqrt(np.where(self.mean_square > 0, self.mean_square, 1.0))
-        kkt, floor = gradient / rms, 100 * EPS * (1 + size / rms)
+        kkt = gradient / rms
+        floor = 100 * EPS * (1 + size / rms)
         return kkt.max(axis=1), np.asarray((kkt <= np.clip(floor, _TOL, 1e-2)).all(axis=1))
 
-    def point(
-        self,
-        columns: Columns,
-        lam: float,
-        coef: FloatArray,
-        residual: float,
-        gradient: FloatArray,
-        df: float,
-    ) -> Solutions:
-        """From Z's coefficients, the summed mean squared residuals and each largest gradient."""
-        coef = columns.to_user_units(coef)
+    def solutions(self, columns: Columns, lam: float, point: Point) -> Solutions:
+        coef = columns.to_user_units(point.coef)
         coefficients = DenseCoefficients(np.array([coef[:, 0] if self.is_vector else coef]))
         return Solutions(
             np.array([lam]),
             coefficients,
             self.intercept(columns, coefficients),
-            self.explained_share(np.array([max(residual, 0.0)])),
-            *self.certificate(gradient[None], 0.0),
-            np.array([df]),
+            self.explained_share(np.array([max(point.residual, 0.0)])),
+            *self.certificate(point.gradient[None], 0.0),
+            np.array([point.df]),
         )
 
 
@@ -87,18 +89,18 @@ class FreePart:
 class PenalizedPart:
     """The SVD of the penalized columns.
 
-    For weights W with one row per singular value, `directions(W)` is VW. `defect(W)` measures, for
-    each column β of VW, how far the factorization is from the data: the largest error that it
-    leaves in a feature's gradient, and Σ|βⱼ|, both for columns of unit norm. `leftover` is that
-    error at β = 0.
+    For weights W with one row per singular value, `directions(W)` is VW. `backward_error(W)` has
+    two numbers for each column β of VW: the largest error that the factorization leaves in a
+    feature's gradient, and Σ|βⱼ|, both for columns of unit norm. `error_at_zero` is the first of
+    them at β = 0.
     """
 
     values: FloatArray
     coordinates: FloatArray
     unexplained: FloatArray  # each target's mean square outside the span of the columns
     directions: Callable[[FloatArray], FloatArray]
-    defect: Callable[[FloatArray], FloatArray]
-    leftover: FloatArray
+    backward_error: Callable[[FloatArray], FloatArray]
+    error_at_zero: FloatArray
     noise: float  # the likely error of the singular vectors
 
 
@@ -155,11 +157,13 @@ class Spectrum:
         """Even in log λ over the range of df, and further down if the noise is that small."""
         d = self.penalized.values
         if self.rank == 0:
-            high, low = _GRID_MARGIN, 1 / _GRID_MARGIN
+            high = _GRID_MARGIN
+            low = 1 / _GRID_MARGIN
         else:
             high = _GRID_MARGIN * float(d @ d)
             low = float(d[-1]) ** 2 * min(1 / _GRID_MARGIN, self._least_useful_share() / 30)
-        high, low = (value * self.response.total_weight for value in (high, low))
+        high *= self.response.total_weight
+        low *= self.response.total_weight
         if self.least_lambda < high:
             low = max(low, self.least_lambda)
         if not 0 < low < high < np.inf:
@@ -217,7 +221,8 @@ class Spectrum:
         return n_points > 2 * self.rank and n_points * len(self.columns.sd) > BLOCK_ELEMENTS
 
     def coefficients(self, grid: FloatArray) -> Coefficients:
-        coordinates, gains = self.penalized.coordinates, self.gains(grid)
+        coordinates = self.penalized.coordinates
+        gains = self.gains(grid)
         if self._is_lazy(len(grid)):
             return self._factored(gains, coordinates)
         free = np.tile(self.free.coordinates, len(grid)) if self.free_rank else 0.0
@@ -231,20 +236,20 @@ class Spectrum:
         return self.columns.to_user_units(self.embed(self.penalized.directions(weights), free))
 
     @cached_property
-    def _unit_defects(self) -> FloatArray:
-        return self._of_each_direction(self.penalized.defect)
+    def _unit_backward_errors(self) -> FloatArray:
+        return self._of_each_direction(self.penalized.backward_error)
 
-    def _defects(self, gains: FloatArray, coordinates: FloatArray) -> FloatArray:
+    def _backward_errors(self, gains: FloatArray, coordinates: FloatArray) -> FloatArray:
         """Shape (2, L, K): measured, or for many solutions bounded by the triangle inequality."""
         if len(gains) * coordinates.shape[1] > self.rank:
-            return (self._unit_defects[:, None] * gains) @ np.abs(coordinates)
-        return self.penalized.defect(_outer(gains, coordinates)).reshape(2, len(gains), -1)
+            return (self._unit_backward_errors[:, None] * gains) @ np.abs(coordinates)
+        return self.penalized.backward_error(_outer(gains, coordinates)).reshape(2, len(gains), -1)
 
     def _certificate(
         self, grid: FloatArray, gains: FloatArray, coordinates: FloatArray
     ) -> tuple[FloatArray, BoolArray]:
-        gradient, size = self._defects(gains, coordinates)
-        kkt, converged = self.response.certificate(gradient + self.penalized.leftover, size)
+        gradient, size = self._backward_errors(gains, coordinates)
+        kkt, converged = self.response.certificate(gradient + self.penalized.error_at_zero, size)
         return kkt, converged & (grid >= self.least_lambda)
 
     def solve(self, grid: FloatArray) -> Solutions:

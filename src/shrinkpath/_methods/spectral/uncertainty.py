@@ -1,9 +1,9 @@
-"""Covariances of the coefficients."""
+"""Covariances: σ² V diag(d² / (d² + λ)²) Vᵀ by sampling, and σ² (ZᵀZ + λI)⁻¹ a posteriori."""
 
 import numpy as np
 
 from shrinkpath._core.blocks import slices
-from shrinkpath._methods.spectral.factorization import MAX_ORDER
+from shrinkpath._methods.spectral.routes import MAX_ORDER
 from shrinkpath._methods.spectral.spectrum import Spectrum
 from shrinkpath._results.references import move_to_references
 from shrinkpath._types import FloatArray

@@ -1,7 +1,7 @@
-"""A wide design in which a few columns dwarf the rest, as raw units make.
+"""A wide design Z = [B A] in which a few columns B are far larger than the rest, as in raw units.
 
-In ZZᵀ they would drown the other columns' digits. So only those others are squared, and the large
-columns B are kept as they are. Everything is in the coordinates of the dual's complement.
+ZZᵀ = BBᵀ + AAᵀ would lose the digits of A. So only AAᵀ is formed, and B is kept as it is.
+Everything is in the coordinates of the dual's complement.
 """
 
 from dataclasses import dataclass, replace
@@ -13,10 +13,11 @@ from shrinkpath._core.blocks import ALL
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.spectral.dual import Dual, Kernel, RowSpace
 from shrinkpath._methods.spectral.linalg import balanced_cholesky, svd
+from shrinkpath._methods.spectral.primal import largest_gradient
 from shrinkpath._methods.spectral.spectrum import PenalizedPart, Spectrum
 from shrinkpath._types import EPS, FloatArray, IndexArray
 
-_OUTSIZED = 100  # a squared norm, over the mean eigenvalue that the small columns make
+_LARGE = 100  # a squared norm, over the mean eigenvalue that the small columns make
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +31,12 @@ class Split:
     @classmethod
     def of(cls, dual: Dual) -> "Split | None":
         """None if no column stands out."""
-        design, columns, size = dual.design, dual.columns, len(dual.targets)
+        design = dual.design
+        columns = dual.columns
+        size = len(dual.targets)
         squares = columns.norm[columns.penalized] ** 2
         candidates, others = np.split(np.argsort(-squares), [size // 2])
-        is_large = squares[candidates] * size > _OUTSIZED * squares[others].sum()
+        is_large = squares[candidates] * size > _LARGE * squares[others].sum()
         if not is_large.any():
             return None
         large = columns.n_free + np.sort(candidates[is_large])
@@ -51,15 +54,19 @@ class Split:
 
     def spectrum(self, worst: float) -> tuple[Spectrum, RowSpace] | None:
         """With RᵀR the kernel, Z is the small [B Rᵀ] times orthonormal rows."""
-        dual, columns, count = self.dual, self.dual.columns, len(self.large)
-        if (found := balanced_cholesky(*self.kernel[:2], worst)) is None:
+        dual = self.dual
+        columns = dual.columns
+        count = len(self.large)
+        found = balanced_cholesky(self.kernel.matrix, self.kernel.sizes, worst)
+        if found is None:
             return None
         root, condition = found
         matrix = np.hstack([self.block, root.T])
         norm = np.concatenate([columns.norm[self.large], np.linalg.norm(root, axis=1)])
         magnitude = np.concatenate([columns.magnitude[self.large], norm[count:]])
         factors = svd(matrix, norm, magnitude, dual.length)
-        d, right = factors.values[:, None], factors.right
+        d = factors.values[:, None]
+        right = factors.right
         coordinates = factors.left.T @ dual.targets
 
         def directions(weights: FloatArray) -> FloatArray:
@@ -69,9 +76,9 @@ class Split:
 
         def largest(gradients: FloatArray) -> FloatArray:
             of_rest = np.linalg.norm(lapack.solve_triangle(root, gradients[count:]), axis=0)
-            return np.maximum((np.abs(gradients[:count]) / norm[:count, None]).max(axis=0), of_rest)
+            return np.maximum(largest_gradient(gradients[:count], norm[:count]), of_rest)
 
-        def defect(weights: FloatArray) -> FloatArray:
+        def backward_error(weights: FloatArray) -> FloatArray:
             coef = right @ weights
             error = matrix.T @ (matrix @ coef) - right @ (d**2 * weights)
             return np.array([largest(error), norm @ np.abs(coef)])
@@ -82,7 +89,7 @@ class Split:
             coordinates,
             (rows.null_coordinates**2).sum(axis=0),
             directions,
-            defect,
+            backward_error,
             largest(matrix.T @ dual.targets - right @ (d * coordinates)),
             max(factors.noise, EPS * condition),
         )
