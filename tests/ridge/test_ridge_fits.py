@@ -330,3 +330,35 @@ def test_a_pickled_path_keeps_its_points_but_cannot_solve(rng):
 def test_bad_input_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         sp.ridge(**{"X": [[1, 2], [2, 3], [4, 7]], "y": [1, 2, 4], "lam": 1.0} | change)
+
+
+@pytest.mark.parametrize("kind", ["constant", "indicators", "near duplicates"])
+@pytest.mark.parametrize("shape", [(40, 2), (12, 14)])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csc_array])
+def test_unpenalized_terms_that_cancel_leave_the_others_accurate(rng, kind, shape, store):
+    n, n_penalized = shape
+    others = rng.standard_normal(shape)
+    signal, noise, base = rng.standard_normal((3, n))
+    level = np.arange(n) % 2
+    free = {
+        "constant": np.c_[1e6 + signal, np.ones(n)],
+        "indicators": np.c_[1e6 + signal, level, 1 - level],
+        "near duplicates": 5 + np.c_[base, base + 1e-6 * signal],
+    }[kind]
+    X = np.c_[others, free]
+    y = 3 + 1e7 * signal + others[:, 0] + noise
+    weights = np.r_[0, rng.uniform(0.5, 2, n - 1)]
+    options = {
+        "penalty_factor": 1.0 * (np.arange(X.shape[1]) < n_penalized),
+        "fit_intercept": kind == "near duplicates",
+        "sample_weight": weights,
+    }
+    intercept, expected = ExactRidge(X, y, **options).fit(10.0)
+    for fit in (
+        sp.ridge(store(X), y, 10.0, **options),
+        sp.lasso(store(X), y, 10.0 / weights.sum(), l1_ratio=0, **options),
+    ):
+        assert fit.converged
+        error = (fit.coef - expected)[:n_penalized]
+        assert np.linalg.norm(error) < 1e-7 * np.linalg.norm(expected[:n_penalized])
+        assert_allclose(fit.predict(X), intercept + X @ expected, rtol=0, atol=1e-7 * abs(y).max())

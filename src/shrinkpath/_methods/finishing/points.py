@@ -10,6 +10,7 @@ from shrinkpath._methods.design import Design
 from shrinkpath._methods.finishing.newton import Finisher
 from shrinkpath._methods.response import Response
 from shrinkpath._methods.scaled_penalty import Settings
+from shrinkpath._methods.unpenalized_fit import Refinement
 from shrinkpath._results.coefficients import SparseCoefficients
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import BoolArray, IndexArray
@@ -36,6 +37,7 @@ def finish_points(
     independent = np.zeros(len(points), dtype=bool)
     # Supports mostly grow, so from the last point one factorization of squared error serves all.
     step = -1 if support is not None and response.family is None else 1
+    refinement = Refinement(design, response, settings, Finisher)
     for place, i in list(enumerate(points.tolist()))[::step]:
         start = solutions.coefficients.row(i), intercept[i]
         if support is None:
@@ -44,6 +46,8 @@ def finish_points(
             found = finisher.finish(*start, 0.0, support(i))
         if found is None:
             continue
+        if support is None:
+            found = refinement.of(found, solutions.index[i])
         rows[i] = sparse.csr_array(found.coef.reshape(1, -1))
         intercept[i] = found.intercept.reshape(intercept[i].shape)
         if null_loss > 0:

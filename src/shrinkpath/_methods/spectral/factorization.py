@@ -1,13 +1,14 @@
 """The SVD of Z: from ZᵀZ or ZZᵀ where their condition number allows, and otherwise from Z."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shrinkpath._core.blocks import slices
 from shrinkpath._input.features import Features
 from shrinkpath._input.moments import CrossMoments, Sample, cross_moments, survey
+from shrinkpath._input.residuals import precise_residual, rounding_matters
 from shrinkpath._methods.design import Design
 from shrinkpath._methods.spectral import primal
 from shrinkpath._methods.spectral.design import Columns, Scaling, make_design
@@ -93,6 +94,37 @@ class Start:
         return cls(design, y, targets, NormalEquations(columns, response, gram, cross))
 
     def factorize(self) -> Factorization:
+        """Twice, if the unpenalized columns' terms cancel: `_input.residuals` says why."""
+        first = self._factorize()
+        spectrum = first.spectrum
+        columns = spectrum.columns
+        if columns.n_free == 0 or spectrum.rank == 0:
+            return first
+        coef = spectrum.free.whitening @ spectrum.free.coordinates
+        terms = columns.norm[columns.free] @ np.abs(coef)
+        residual = np.sqrt(spectrum.mean_squared_residual(np.array([np.inf]))[0])
+        if not rounding_matters(terms, residual):
+            return first
+        second = self._less_free_fit(coef / columns.divisor[columns.free, None])._factorize()
+        return replace(second, spectrum=replace(spectrum, penalized=second.spectrum.penalized))
+
+    def _less_free_fit(self, coef: FloatArray) -> "Start":
+        design = self.design
+        assert design.features is not None and design.sample is not None
+        columns = self.side.columns
+        free = columns.used[columns.free]
+        intercept = self.side.response.centre - columns.moments.mean[free] @ coef
+        intercept *= columns.has_intercept
+        y = self.y[design.rows].reshape(design.n_rows, -1)
+        rest = precise_residual(design.features, design.rows, free, y, coef, intercept)
+        sample = replace(design.sample, rows=None)
+        response, targets = centre_targets(rest, sample, columns.has_intercept)
+        if isinstance(self.side, Dual):
+            return Start(design, self.y, targets, Dual(design, columns, response, targets))
+        equations = replace(self.side, response=response, cross=design.transposed_times(targets))
+        return Start(design, self.y, targets, equations)
+
+    def _factorize(self) -> Factorization:
         if isinstance(self.side, NormalEquations):
             return Factorization(_tall(self.design, self.side, self.targets), self.design, self.y)
         spectrum, row_space = _wide(self.side)
