@@ -15,7 +15,7 @@ from shrinkpath._input.options import as_flag
 from shrinkpath._input.penalty import as_lambdas
 from shrinkpath._input.workload import threads_for
 from shrinkpath._methods.lasso import lasso
-from shrinkpath._methods.ridge import fit_ridge, ridge_path
+from shrinkpath._methods.ridge import fit_ridge, read_ridge, ridge_path
 from shrinkpath._methods.spectral.factorization import TooLargeError
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
@@ -82,7 +82,8 @@ def _solve(features: Features, y: Any, alphas: FloatArray, options: dict[str, An
     options = {name: value for name, value in options.items() if name not in ("bounds", "tol")}
     if (alphas == alphas[0]).all():
         with threads_for(None, features.shape):
-            return fit_ridge(features, y, alphas[0], needs_df=False, **options)
+            data, scaling = read_ridge(features, y, **options)
+            return fit_ridge(data, scaling, alphas[0], wants_df=False)
     negated, positions = np.unique(-alphas, return_inverse=True)
     return fit_at(ridge_path(features, y, lambdas=-negated, **options), positions)
 

@@ -56,7 +56,7 @@ def uses_moments(features: Features, y: FloatArray, n_rows: int) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Start:
+class Reduction:
     """The data, reduced to its smaller side: ZᵀZ or ZZᵀ."""
 
     design: Design
@@ -72,7 +72,7 @@ class Start:
         sample: Sample,
         scaling: Scaling,
         moments: CrossMoments | None = None,
-    ) -> "Start":
+    ) -> "Reduction":
         """`moments` are the sample's, if they are at hand."""
         response, targets = centre_targets(y, sample, scaling.has_intercept)
         if uses_moments(features, y, len(sample)):
@@ -108,7 +108,7 @@ class Start:
         second = self._less_free_fit(coef / columns.divisor[columns.free, None])._factorize()
         return replace(second, spectrum=replace(spectrum, penalized=second.spectrum.penalized))
 
-    def _less_free_fit(self, coef: FloatArray) -> "Start":
+    def _less_free_fit(self, coef: FloatArray) -> "Reduction":
         design = self.design
         assert design.features is not None and design.sample is not None
         columns = self.side.columns
@@ -120,9 +120,9 @@ class Start:
         sample = replace(design.sample, rows=None)
         response, targets = centre_targets(rest, sample, columns.has_intercept)
         if isinstance(self.side, Dual):
-            return Start(design, self.y, targets, Dual(design, columns, response, targets))
+            return Reduction(design, self.y, targets, Dual(design, columns, response, targets))
         equations = replace(self.side, response=response, cross=design.transposed_times(targets))
-        return Start(design, self.y, targets, equations)
+        return Reduction(design, self.y, targets, equations)
 
     def _factorize(self) -> Factorization:
         if isinstance(self.side, NormalEquations):

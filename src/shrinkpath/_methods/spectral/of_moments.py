@@ -18,7 +18,7 @@ from shrinkpath._methods.spectral.routes import MOMENTS, first_accurate
 from shrinkpath._methods.spectral.spectrum import Response, Spectrum
 from shrinkpath._types import FloatArray, IndexArray
 
-_MILD_CONDITION = 1e6  # of ZᵀZ: beyond it the correlations, which are equilibrated, are safer
+_WORST_CONDITION = 1e6  # of ZᵀZ: beyond it the correlations, which are equilibrated, are safer
 _LEAST_PENALTY = 1e-8  # of a variance: a million times the eigenvalues that rounding hides
 
 
@@ -26,7 +26,7 @@ def spectrum_of_moments(
     moments: CrossMoments, n_targets: int | None, scaling: Scaling, knows_residuals: bool = True
 ) -> Spectrum:
     """`n_targets` is None for a vector y."""
-    equations = products_of_moments(moments, n_targets, scaling)
+    equations = normal_equations(moments, n_targets, scaling)
     columns = equations.columns
 
     def by_correlations() -> Spectrum:
@@ -36,7 +36,7 @@ def spectrum_of_moments(
 
     return first_accurate(
         MOMENTS,
-        eigen=lambda: mild_spectrum(equations, _MILD_CONDITION),
+        eigen=lambda: spectrum_if_accurate(equations, _WORST_CONDITION),
         correlations=by_correlations,
     )
 
@@ -62,7 +62,7 @@ def _least_lambda(moments: CrossMoments, columns: Columns, knows_residuals: bool
     return float(_LEAST_PENALTY * moments.total_weight * spread.max() ** 2)
 
 
-def products_of_moments(
+def normal_equations(
     moments: CrossMoments, n_targets: int | None, scaling: Scaling
 ) -> NormalEquations:
     targets = slice(-(n_targets or 1), None)
@@ -75,7 +75,7 @@ def products_of_moments(
     return NormalEquations.of(moments, response, scaling)
 
 
-def mild_spectrum(equations: NormalEquations, worst: float) -> Spectrum | None:
+def spectrum_if_accurate(equations: NormalEquations, worst: float) -> Spectrum | None:
     """The spectrum, if Z has the rank expected of it and a condition of at most `worst`."""
     spectrum, truncation = from_eigen(equations)
     return spectrum if truncation.condition <= worst and truncation.null_vectors.size == 0 else None
