@@ -66,7 +66,8 @@ class Observations:
         rows = np.arange(len(self)) if rows is None else rows
         step = max(_BLOCK_ELEMENTS // (n_points * self.y[0].size), 256)
         for start in range(0, len(rows), step):
-            part = self.take(numbers := rows[start : start + step])
+            numbers = rows[start : start + step]
+            part = self.take(numbers)
             if part.n_weighted:
                 yield numbers, part
 
@@ -76,7 +77,7 @@ def as_training_observations(
 ) -> Observations:
     """Check the rows of a fit, and bind the family to them. X is given for its row labels."""
     labels = check_row_labels(X=X, y=y, sample_weight=sample_weight, offset=offset)
-    labels = labels.including(strata=getattr(family, "strata", None))
+    labels = labels.including(**family.row_arguments())
     family, y = family.bind(y, n_rows)
     rows = _with_options(family, y, sample_weight, offset, labels)
     family.check_informative(y if rows.weights is None else y[rows.weights > 0])
