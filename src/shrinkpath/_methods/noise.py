@@ -7,8 +7,8 @@ import numpy as np
 from shrinkpath._core.threads import interruptible
 from shrinkpath._data.data import Data
 from shrinkpath._methods.spectral.design import Scaling
-from shrinkpath._methods.spectral.factorization import MAX_ORDER
 from shrinkpath._methods.spectral.of_data import spectrum_of
+from shrinkpath._methods.spectral.routes import MAX_ORDER
 from shrinkpath._results.problem import Method, NoEstimate
 from shrinkpath._results.solutions import Model
 from shrinkpath._types import FloatArray

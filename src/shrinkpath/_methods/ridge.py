@@ -1,10 +1,11 @@
-"""Ridge regression."""
+"""`ridge` and `ridge_path`: the minimum of Σ wᵢ(yᵢ − b₀ − xᵢᵀβ)² + λ Σ fⱼ(sⱼβⱼ)²."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from shrinkpath._core.threads import may_be_long
+from shrinkpath._core.threads import interruptible
 from shrinkpath._data.data import Data
 from shrinkpath._data.moment_data import MomentData
 from shrinkpath._data.reading import read_targets, response_and_lambda
@@ -14,18 +15,15 @@ from shrinkpath._input.options import as_flag
 from shrinkpath._input.penalty import as_grid_size, as_lambdas, as_penalty_factor
 from shrinkpath._input.resolution import MOMENTS_ADVICE
 from shrinkpath._input.workload import threads_for
-from shrinkpath._methods.degrees_of_freedom import LARGEST_ORDER
 from shrinkpath._methods.ridge_hat import product_work
 from shrinkpath._methods.ridge_method import Ridge
 from shrinkpath._methods.spectral.design import Columns, Scaling
-from shrinkpath._methods.spectral.direct import solve_directly
-from shrinkpath._methods.spectral.factorization import Start
-from shrinkpath._methods.spectral.iterative import solve_iteratively
 from shrinkpath._methods.spectral.of_data import spectrum_of
+from shrinkpath._methods.spectral.one_lambda import solve_one_lambda
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.problem import Problem
 from shrinkpath._results.ridge import RidgePath
-from shrinkpath._results.solutions import Model, Solutions, report_unconverged
+from shrinkpath._results.solutions import Model, report_unconverged
 from shrinkpath.families import Gaussian
 
 _ADVICE = "X is very ill-conditioned: use a larger lambda."
@@ -98,7 +96,7 @@ def ridge(
     y, lam = response_and_lambda(X, y, lam)
     data, scaling = read_ridge(X, y, standardize, fit_intercept, sample_weight, penalty_factor)
     with threads_for(n_threads, data.shape):
-        return fit_ridge(data, scaling, lam, needs_df=min(data.shape) <= LARGEST_ORDER)
+        return fit_ridge(data, scaling, lam, wants_df=True)
 
 
 def read_ridge(
@@ -111,27 +109,16 @@ def read_ridge(
     return data, Scaling(as_flag("standardize", standardize), has_intercept, factor, spans=spans)
 
 
-def fit_ridge(data: Data, scaling: Scaling, lam: float, needs_df: bool) -> Fit:
+def fit_ridge(data: Data, scaling: Scaling, lam: float, wants_df: bool) -> Fit:
     if isinstance(data, Rows):
-        columns, point = _solve_rows(data, scaling, lam, needs_df)
+        solve = partial(solve_one_lambda, data, scaling, lam, wants_df)
+        columns, point = interruptible(solve, product_work(data))
     else:
         spectrum = spectrum_of(data, scaling)
-        columns, point = spectrum.columns, spectrum.solve(np.array([lam]))
+        columns = spectrum.columns
+        point = spectrum.solve(np.array([lam]))
     report_unconverged(point.index, point.converged, _advice(data))
     return Fit(_model(data, scaling, columns), point.point(0))
-
-
-@may_be_long(product_work)
-def _solve_rows(
-    data: Rows, scaling: Scaling, lam: float, needs_df: bool
-) -> tuple[Columns, Solutions]:
-    """By the cheapest method that is accurate."""
-    given = data.features, data.observations.y, data.sample, scaling
-    if data.features.is_sparse and not needs_df and (found := solve_iteratively(*given, lam)):
-        return found[1:]
-    start = Start.of(*given)
-    point = solve_directly(start, lam) or start.factorize().spectrum.solve(np.array([lam]))
-    return start.side.columns, point
 
 
 def _advice(data: Data) -> str:

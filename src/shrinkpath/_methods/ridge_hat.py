@@ -60,19 +60,23 @@ class RidgeHat(Smoother):
     @_may_be_long
     def leverage(self, lam: float) -> FloatArray:
         leverage = np.zeros(len(self.data.observed()))
-        _, factorization, weighted = self._rows()
-        leverage[weighted] = make_hat(factorization).leverage(lam)
+        assert self.factorization is not None
+        leverage[self.factorization.design.rows] = make_hat(self.factorization).leverage(lam)
         return leverage
 
     def held_out(
         self, groups: IndexArray | None, grid: FloatArray, every_row: bool
     ) -> Iterator[HeldOut | MixedErrors]:
-        data, factorization, weighted = self._rows()
+        data = self.data
+        assert isinstance(data, Rows) and self.factorization is not None
+        weighted = self.factorization.design.rows
         labels = np.arange(data.shape[0]) if groups is None else groups
-        idle = np.delete(np.arange(len(labels)), weighted) if every_row else weighted[:0]
+        weightless = np.delete(np.arange(len(labels)), weighted) if every_row else weighted[:0]
         # The closed form knows nothing of a row without weight, so its group needs a real fit.
-        refitted = np.intersect1d(labels[idle], labels[weighted]) if idle.size else idle
-        hold_out = HoldOut(make_hat(factorization), grid)
+        refitted = (
+            np.intersect1d(labels[weightless], labels[weighted]) if weightless.size else weightless
+        )
+        hold_out = HoldOut(make_hat(self.factorization), grid)
         lone = LoneLevels(hold_out.hat, data.features.level_codes, weighted, labels[weighted])
         refitted = np.union1d(refitted, lone.groups_to_refit())
         is_each_row = groups is None and refitted.size == 0
@@ -86,14 +90,11 @@ class RidgeHat(Smoother):
             fold = Fold(np.flatnonzero(labels == label), len(labels))
             train, test = data.split([fold], "nothing", 1)[0]()
             yield from _predicted(spectrum_of(train, fixed), test, grid, fold.test[None])
-        alone = idle[~np.isin(labels[idle], refitted)] if idle.size else idle
+        alone = (
+            weightless[~np.isin(labels[weightless], refitted)] if weightless.size else weightless
+        )
         if alone.size:
             yield from _predicted(self.spectrum, data, grid, alone[:, None])
-
-    def _rows(self) -> tuple[Rows, Factorization, IndexArray]:
-        """With the numbers of those that have weight."""
-        assert isinstance(self.data, Rows) and self.factorization is not None
-        return self.data, self.factorization, self.factorization.design.rows
 
 
 def _predicted(

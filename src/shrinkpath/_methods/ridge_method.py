@@ -12,9 +12,10 @@ from shrinkpath._data.rows import Rows
 from shrinkpath._methods.noise import RegressionMethod
 from shrinkpath._methods.ridge_hat import RidgeHat, product_work
 from shrinkpath._methods.spectral.design import Scaling
-from shrinkpath._methods.spectral.factorization import Factorization, uses_moments, worst_condition
+from shrinkpath._methods.spectral.factorization import Factorization, uses_moments
 from shrinkpath._methods.spectral.of_data import factorize, spectrum_of
-from shrinkpath._methods.spectral.of_moments import mild_spectrum, products_of_moments
+from shrinkpath._methods.spectral.of_moments import normal_equations, spectrum_if_accurate
+from shrinkpath._methods.spectral.routes import worst_condition
 from shrinkpath._methods.spectral.spectrum import Spectrum
 from shrinkpath._results.solutions import Solutions
 from shrinkpath._types import FloatArray
@@ -73,7 +74,6 @@ class Ridge(RegressionMethod):
         if not (is_full and d[0] < np.sqrt(worst_condition(*data.shape)) * d[-1]):
             return None
         y = train.observations.y
-        products = products_of_moments(
-            train.moments, None if y.ndim == 1 else y.shape[1], self.scaling
-        )
-        return mild_spectrum(products, worst_condition(train.n_rows, data.n_features))
+        n_targets = None if y.ndim == 1 else y.shape[1]
+        equations = normal_equations(train.moments, n_targets, self.scaling)
+        return spectrum_if_accurate(equations, worst_condition(train.n_rows, data.n_features))
