@@ -4,6 +4,7 @@
 #include "simd/simd.h"
 
 enum { MAX_BANDS = 4, CHUNK = 1024, STEPS_PER_CHECK = 24 };
+enum { WAVE = 16 * CHUNK }; /* nodes that a step takes in one run, enough for prefetching to pay */
 
 /* The steps end once so few edges fill or empty between checks: a share of all edges, and in bands,
  * where steps are cheaper beside minimum cuts, a smaller one and also a share of the full edges. */
@@ -124,8 +125,8 @@ static sp_index sweep(const sp_simd *simd, dual_state *r, int step, sp_index *kn
 static void steps_in_bands(sp_context *ctx, dual_state *r, int first_step) {
     sp_index n = r->graph->n_nodes;
     sp_index known[STEPS_PER_CHECK] = {0};
-    while (known[0] < n && !sp_poll(ctx, 2.0 * STEPS_PER_CHECK * r->n_bands * CHUNK)) {
-        sp_index end = SP_MIN(known[0] + CHUNK, n);
+    while (known[0] < n && !sp_poll(ctx, 2.0 * STEPS_PER_CHECK * r->n_bands * WAVE)) {
+        sp_index end = SP_MIN(known[0] + WAVE, n);
         for (int k = 0; k < STEPS_PER_CHECK; k++) {
             end = sweep(ctx->simd, r, first_step + k, known + k, end);
         }
