@@ -77,12 +77,13 @@ def test_the_default_chain_takes_only_levels_that_have_an_order(y):
     text = np.array(levels)[codes].tolist()
     expected = sp.fused_lasso(y, 2, X=np.eye(3)[codes]).predict(np.eye(3)[codes])
     ordered = pd.DataFrame({"age": pd.Categorical(text, levels, ordered=True)})
-    for X in (ordered, pa.table(ordered), pl.DataFrame({"age": text}, {"age": pl.Enum(levels)})):
+    declared = pd.DataFrame({"age": pd.Categorical(text, levels)})
+    enum = pl.DataFrame({"age": text}, {"age": pl.Enum(levels)})
+    for X in (ordered, declared, pa.table(ordered), enum):
         np.testing.assert_allclose(sp.fused_lasso(y, 2, X=X).predict(X), expected)
         np.testing.assert_allclose(FusedLasso(2).fit(X, y).predict(X), expected)
     plain = pd.DataFrame({"age": text})
-    unordered = plain.astype("category")
-    for X in (plain, unordered, pa.table(unordered), pl.DataFrame({"age": text})):
+    for X in (plain, pa.table(declared), pl.DataFrame({"age": text})):
         for fit in (lambda X: sp.fused_lasso(y, 2, X=X), lambda X: FusedLasso().fit(X, y)):
             with pytest.raises(ValueError, match="'age' has levels without an order"):
                 fit(X)

@@ -26,7 +26,6 @@ class Categories(NamedTuple):
     codes: IndexArray
     order: list[Any] | None = None  # all the levels that were declared, if in an order
     is_text: bool = False  # and not declared categorical
-    is_ordinal: bool = False  # its type says that the order of its levels has meaning
 
 
 def factorize(items: list[Any]) -> tuple[list[Any], IndexArray]:
@@ -96,9 +95,7 @@ def read_categories(name: str, column: Any) -> Categories:
     # An Arrow table's unordered dictionary may only list the values as they first occurred.
     is_unordered = column.implementation.is_pyarrow() and not getattr(native.type, "ordered", False)
     order = None if is_unordered else declared_order(native)
-    dtype = column.dtype
-    is_ordinal = dtype == nw.Enum or (encoded is not None and encoded.type.ordered)
-    return Categories(labels, codes, order, dtype == nw.String, is_ordinal)
+    return Categories(labels, codes, order, column.dtype == nw.String)
 
 
 def check_is_category(name: str, texts: list[Any], n_rows: int) -> None:

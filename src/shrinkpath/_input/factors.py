@@ -26,7 +26,7 @@ class Factor:
     # Each level's share of the training weight. Moments leave that to the fit.
     shares: tuple[float, ...] | None = field(default=None, compare=False)
     unused: tuple[Level, ...] = ()  # known to the training frame, but in no row with weight
-    is_ordinal: bool = field(default=False, compare=False)  # as in Categories; not saved
+    has_order: bool = field(default=False, compare=False)  # declared, not sorted; never saved
 
     @property
     def width(self) -> int:
@@ -87,7 +87,7 @@ def declared_factor(name: str, position: int, column: Categories) -> Factor:
     if column.is_text:
         check_is_category(name, column.labels, len(column.codes))
     levels = tuple(dict.fromkeys(map(as_level, labels)))
-    return Factor(name, position, levels, len(levels) == 2, is_ordinal=column.is_ordinal)
+    return Factor(name, position, levels, len(levels) == 2, has_order=column.order is not None)
 
 
 def feature_names(columns: Sequence[str], factors: Sequence[Factor]) -> tuple[str, ...]:

@@ -108,7 +108,7 @@ def fused_lasso_path(
     graph
         An (m, 2) array of edges, or a sparse adjacency matrix of edge weights c, such as `lattice`
         builds. The default is y's own chain or lattice, or the chain of X's columns.
-        A categorical column enters that chain level by level, and so must be ordered.
+        A categorical column enters that chain level by level, and so must declare their order.
     sparsity
         The factor γ.
 
@@ -192,7 +192,7 @@ def _generalized(given: Input, D: Any, tol: Any) -> Fitter:
 
 def _fused(given: Input, graph: Any, sparsity: Any, tol: Any) -> Fitter:
     for factor in given.data.schema.factors if graph is None else ():
-        if len(factor.levels) > 1 and not factor.is_ordinal:
+        if len(factor.levels) > 1 and not factor.has_order:
             raise ValueError(
                 f"X column {factor.name!r} has levels without an order, but the default graph "
                 "joins each feature to the next. Make it an ordered categorical, or give graph"
