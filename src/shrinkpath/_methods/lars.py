@@ -102,9 +102,8 @@ def _certified_knots(
     regression: Regression, rule: Rule, data: Data, lambda_min: float, max_steps: int
 ) -> Knots:
     """By a Cholesky factor of cross-products, and again by QR if that leaves a knot unproved."""
-    # Without a response or a usable column the path is one point, which needs no factor.
-    is_empty = not (regression.response.size and regression.design.gain.any())
-    rows = data if isinstance(data, Rows) and is_affordable(regression) and not is_empty else None
+    allows_qr = regression.response.size > 0 and is_affordable(regression)
+    rows = data if allows_qr and isinstance(data, Rows) else None
     if rows is None or _FACTOR.forced() != "qr":
         _FACTOR.record("cholesky")
         found = _lars_by_cholesky(regression, rule, data, lambda_min, max_steps)
