@@ -5,10 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+from shrinkpath._data.design import Design
+from shrinkpath._data.moments.columns import survey
+from shrinkpath._data.products import as_dense, streamed_qr
+from shrinkpath._data.sample import Sample
 from shrinkpath._input.features import as_features
-from shrinkpath._input.moments import Sample, survey
-from shrinkpath._input.products import as_dense, streamed_qr
-from shrinkpath._methods.design import Design
 
 STORES = [np.asarray, np.asfortranarray, sparse.csc_array]
 

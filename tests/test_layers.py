@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -12,11 +14,12 @@ KERNELS = SOURCE.parents[1] / "csrc"
 LAYERS = [
     {"_types", "_warnings"},
     {"_core"},
-    {"_input", "families"},
-    {"_output", "_scores"},
-    {"_results", "_format"},
-    {"_methods"},
-    {"_tuning"},
+    {"_input"},
+    {"families", "_output", "_solutions"},
+    {"_data"},
+    {"_scores"},
+    {"_results"},
+    {"_methods", "_tuning", "_format"},
     {"estimators", "__init__"},
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
@@ -49,7 +52,7 @@ def imported_layers(file):
 
 
 @pytest.mark.parametrize("layer", sorted(HEIGHT))
-def test_a_layer_imports_nothing_above_it(layer):
+def test_a_package_imports_only_itself_and_lower_layers(layer):
     files = [
         file
         for file in SOURCE.rglob("*.py")
@@ -58,7 +61,7 @@ def test_a_layer_imports_nothing_above_it(layer):
     assert files
     for file in files:
         for target in imported_layers(file):
-            assert HEIGHT[target] <= HEIGHT[layer], f"{file}: {target}"
+            assert target == layer or HEIGHT[target] < HEIGHT[layer], f"{file}: {target}"
 
 
 def test_every_module_is_in_a_layer():
@@ -66,19 +69,9 @@ def test_every_module_is_in_a_layer():
     assert names - {"py.typed", "__pycache__"} == set(HEIGHT)
 
 
-def test_tuning_does_not_know_which_method_made_a_path():
-    """It may use the factorizations, for the noise variance of least squares."""
-    for file in (SOURCE / "_tuning").glob("*.py"):
-        assert not re.search(r"shrinkpath\._methods(?!\.spectral)", file.read_text("utf-8")), file
-
-
-def test_only_the_estimators_import_scikit_learn():
-    """Its scorers need it too, so their module imports it once one is used."""
-    for file in set(SOURCE.rglob("*.py")) - set(SOURCE.glob("estimators/*.py")):
-        indent = "" if file.name == "user_scores.py" else r"\s*"
-        assert not re.search(rf"^{indent}(from|import) sklearn", file.read_text("utf-8"), re.M), (
-            file
-        )
+def test_only_the_estimators_load_scikit_learn():
+    code = "import sys, shrinkpath; sys.exit('sklearn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_the_bindings_import_nothing_of_the_package():

@@ -1,10 +1,10 @@
 """Shrinkage and penalized regression: the certified optimum, fast."""
 
 from shrinkpath import families
+from shrinkpath._data.moments.accumulator import Moments
 from shrinkpath._format.results import load
 from shrinkpath._input.graphs import lattice
 from shrinkpath._input.survival import censored
-from shrinkpath._methods.eeboost import eeboost_path
 from shrinkpath._methods.generalized.functions import (
     fused_lasso,
     fused_lasso_path,
@@ -13,16 +13,16 @@ from shrinkpath._methods.generalized.functions import (
     trend_filter,
     trend_filter_path,
 )
-from shrinkpath._methods.graphical import graphical_lasso
+from shrinkpath._methods.graphical.functions import graphical_lasso
 from shrinkpath._methods.james_stein import james_stein
-from shrinkpath._methods.lars import lars_path
-from shrinkpath._methods.lasso import lasso, lasso_path
-from shrinkpath._methods.marginal import marginal_path
-from shrinkpath._methods.relaxed import relax
-from shrinkpath._methods.ridge import ridge, ridge_path
-from shrinkpath._methods.stagewise import stagewise_path
+from shrinkpath._methods.lasso.functions import lasso, lasso_path
+from shrinkpath._methods.lasso.marginal import marginal_path
+from shrinkpath._methods.lasso.relaxed import relax
+from shrinkpath._methods.ridge.functions import ridge, ridge_path
+from shrinkpath._methods.stepwise.eeboost import eeboost_path
+from shrinkpath._methods.stepwise.lars import lars_path
+from shrinkpath._methods.stepwise.stagewise import stagewise_path
 from shrinkpath._results.fit import Fit
-from shrinkpath._results.moments import Moments
 from shrinkpath._results.path import Path
 from shrinkpath._results.tuning import Tuning
 from shrinkpath._tuning.criteria import gcv, information_criterion

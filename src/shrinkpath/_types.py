@@ -1,9 +1,12 @@
-"""Array types shared by every layer, and their precision."""
+"""Types shared by every layer, and the precision of floats."""
 
-from typing import Any, TypeVar
+import os
+from typing import IO, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+File = str | os.PathLike[str] | IO[bytes]
 
 FloatArray = NDArray[np.float64]
 IndexArray = NDArray[np.int64]

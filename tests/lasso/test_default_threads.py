@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import shrinkpath as sp
 from shrinkpath._core import blas_limit as limits
-from shrinkpath._input import workload
-from shrinkpath._input.workload import blas_limit
+from shrinkpath._data import workload
+from shrinkpath._data.workload import blas_limit
 from shrinkpath._tuning import fold_threads
 
 

@@ -19,7 +19,7 @@ from moment_cases import (
 )
 
 import shrinkpath as sp
-from shrinkpath._input import chunks
+from shrinkpath._data.moments import chunks
 
 TIME_LIMIT = 60
 

@@ -6,8 +6,8 @@ import pytest
 from moment_cases import assert_close, assert_same_path, quietly, regression
 
 import shrinkpath as sp
+from shrinkpath._data import design
 from shrinkpath._input.features import as_features
-from shrinkpath._methods import design
 
 
 def mapped(X, folder):

@@ -170,7 +170,7 @@ def test_any_form_of_x(form):
 
 @pytest.mark.parametrize("density", [0.05, 0.8])
 def test_thin_and_full_sparse_rows_in_several_blocks(density, rng, monkeypatch):
-    monkeypatch.setattr("shrinkpath._input.ledger._BLOCK_ELEMENTS", 1)
+    monkeypatch.setattr("shrinkpath._data.moments.by_fold._BLOCK_ELEMENTS", 1)
     X = rng.normal(size=(3000, 20)) * (rng.random((3000, 20)) < density)
     y, weights = X[:, 0] + rng.normal(size=3000), rng.integers(5, size=3000)
     moments = sp.Moments().update(sparse.csr_array(X), y, sample_weight=weights)

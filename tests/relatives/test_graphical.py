@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse
 
 import shrinkpath as sp
-from shrinkpath._methods import graphical
+from shrinkpath._methods.graphical import functions as graphical
 
 
 def chain(rng, n, p, common=0.0):

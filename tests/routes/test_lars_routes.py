@@ -75,7 +75,7 @@ def test_finishing_reaches_the_precise_optimum(rng, family, options):
 )
 def test_finishing_from_zero_agrees_with_the_kernel(rng, monkeypatch, family, options):
     """On more columns than it takes at once, so that its working set has to grow."""
-    from shrinkpath._methods.finishing.working_set import Finisher
+    from shrinkpath._methods.lasso.finishing.working_set import Finisher
 
     start = Finisher._start
     monkeypatch.setattr(Finisher, "_start", lambda *given: [0 * part for part in start(*given)])

@@ -9,7 +9,7 @@ from scipy import sparse
 
 import shrinkpath as sp
 from shrinkpath._core.routes import trace
-from shrinkpath._methods.penalties import L1, Grouped
+from shrinkpath._methods.lasso.penalties import L1, Grouped
 
 GRID = {"n_lambdas": 20, "lambda_min_ratio": 0.03}
 

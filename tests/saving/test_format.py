@@ -17,7 +17,7 @@ import shrinkpath as sp
 from shrinkpath._format import archive, version1
 from shrinkpath._format.coefficients import STORAGES
 from shrinkpath._format.results import KINDS
-from shrinkpath._results.result import Result
+from shrinkpath._output.result import Result
 from shrinkpath.families import _BY_NAME as FAMILIES
 
 MANUAL = Path(__file__).parents[2] / "docs" / "saving.md"

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Literal, NamedTuple
 
+from shrinkpath._data.design import Design
+from shrinkpath._data.moments.columns import CrossMoments
+from shrinkpath._data.observations import Observations
 from shrinkpath._input.features import Schema
-from shrinkpath._input.moments import CrossMoments
-from shrinkpath._input.observations import Observations
-from shrinkpath._methods.design import Design
-from shrinkpath._results.solutions import Solutions
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath.families import Family
 
@@ -100,7 +100,3 @@ class Data(ABC):
     @abstractmethod
     def squared_error(self, solutions: Solutions) -> FloatArray:
         """The weighted mean of (y − η)²: shape (L,), or (L, K) for K targets."""
-
-    def deviance(self, solutions: Solutions) -> FloatArray:
-        """The weighted mean deviance: shape (L,), or (L, K) for K targets."""
-        return self.squared_error(solutions)

@@ -12,8 +12,9 @@ import numpy as np
 
 from shrinkpath._core.threads import run_jobs
 from shrinkpath._data.folds import Fold
+from shrinkpath._data.moments.columns import CrossMoments, cross_moments
+from shrinkpath._data.sample import Sample
 from shrinkpath._input.features import Features
-from shrinkpath._input.moments import CrossMoments, Sample, cross_moments
 from shrinkpath._types import FloatArray, IndexArray
 
 _ROWS_PER_MERGE = 20  # Merging one set of moments costs about as much as reading so many rows.

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._data.group_folds import deal_by_size, deal_by_strata
+from shrinkpath._data.observations import Observations
 from shrinkpath._input.arrays import as_array
 from shrinkpath._input.labels import (
     as_labels,
@@ -16,7 +17,6 @@ from shrinkpath._input.labels import (
     fold_generator,
     members_by_code,
 )
-from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_count
 from shrinkpath._types import IndexArray
 

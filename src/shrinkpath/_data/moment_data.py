@@ -10,22 +10,22 @@ from typing import Any, NoReturn
 import numpy as np
 
 from shrinkpath._core.locks import cached_property
+from shrinkpath._data.absent_levels import held_out_moments
 from shrinkpath._data.data import Data, Shared, Split
+from shrinkpath._data.design import Design
 from shrinkpath._data.fold_moments import MomentFold, moment_folds
 from shrinkpath._data.folds import DEFAULT_FOLDS
-from shrinkpath._data.squared_error import squared_error
-from shrinkpath._input.absent_levels import held_out_moments
-from shrinkpath._input.chunks import Chunks, Pass, is_dask
+from shrinkpath._data.moments.by_fold import MomentsByFold
+from shrinkpath._data.moments.chunks import Chunks, Pass, is_dask
+from shrinkpath._data.moments.columns import CrossMoments
+from shrinkpath._data.moments.recoding import recode
+from shrinkpath._data.moments.squared_error import squared_error
 from shrinkpath._input.factors import Coding
 from shrinkpath._input.features import Schema
 from shrinkpath._input.frames import is_frame
 from shrinkpath._input.labels import fold_generator
-from shrinkpath._input.ledger import Ledger
-from shrinkpath._input.moments import CrossMoments
 from shrinkpath._input.options import as_count
-from shrinkpath._input.recoding import recode
-from shrinkpath._methods.design import Design
-from shrinkpath._results.solutions import Solutions
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath.families import Gaussian
 
@@ -41,11 +41,11 @@ class MomentData(Data):
 
     @property
     @abstractmethod
-    def by_fold(self) -> Ledger:
+    def by_fold(self) -> MomentsByFold:
         """The moments of the model matrix, in the parts in which they were gathered."""
 
     @abstractmethod
-    def _regrouped(self, folds: Any, seed: Any) -> Ledger:
+    def _regrouped(self, folds: Any, seed: Any) -> MomentsByFold:
         """The same, in the parts that `cross_validate` was asked for."""
 
     @property
@@ -122,20 +122,20 @@ class MomentData(Data):
 class HeldMoments(MomentData):
     """A snapshot of `Moments`, whose folds were fixed when they were gathered."""
 
-    def __init__(self, by_fold: Ledger) -> None:
+    def __init__(self, by_fold: MomentsByFold) -> None:
         super().__init__()
         self._by_fold = by_fold
         self.knows_residuals = by_fold.knows_residuals
 
     @property
-    def by_fold(self) -> Ledger:
+    def by_fold(self) -> MomentsByFold:
         return self._by_fold
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.n_features, self.n_features
 
-    def _regrouped(self, folds: Any, seed: Any) -> Ledger:
+    def _regrouped(self, folds: Any, seed: Any) -> MomentsByFold:
         count = self.by_fold.n_folds
         if count == 0:
             raise ValueError(
@@ -165,7 +165,7 @@ class DaskData(MomentData):
         return self._chunks.read()
 
     @cached_property
-    def by_fold(self) -> Ledger:
+    def by_fold(self) -> MomentsByFold:
         if self._first_pass.moments is None:
             raise ValueError("X has no rows, or sample_weight is zero in every row")
         return recode(self._first_pass.moments, self._coding)
@@ -178,7 +178,7 @@ class DaskData(MomentData):
     def shape(self) -> tuple[int, int]:
         return self._chunks.n_features, self._chunks.n_features
 
-    def _regrouped(self, folds: Any, seed: Any) -> Ledger:
+    def _regrouped(self, folds: Any, seed: Any) -> MomentsByFold:
         sizes = self._first_pass.sizes
         if isinstance(folds, Integral):
             count = as_count("folds", folds, low=2)

@@ -6,15 +6,15 @@ import numpy as np
 
 from shrinkpath._data.data import Data
 from shrinkpath._data.moment_data import DaskData, HeldMoments
+from shrinkpath._data.moments.accumulator import Moments
+from shrinkpath._data.moments.chunks import is_dask
+from shrinkpath._data.moments.recoding import recode
+from shrinkpath._data.observations import as_targets, as_training_observations, check_response
 from shrinkpath._data.rows import Rows
-from shrinkpath._input.chunks import is_dask
+from shrinkpath._input.arrays import check_magnitude
 from shrinkpath._input.factors import Coding
 from shrinkpath._input.features import as_features
-from shrinkpath._input.moments import check_magnitude
-from shrinkpath._input.observations import as_targets, as_training_observations, check_response
 from shrinkpath._input.options import as_number
-from shrinkpath._input.recoding import recode
-from shrinkpath._results.moments import Moments
 from shrinkpath.families import Family, Gaussian
 
 

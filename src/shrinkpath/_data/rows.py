@@ -9,17 +9,17 @@ import numpy as np
 from shrinkpath._core import _native
 from shrinkpath._core.locks import cached_property
 from shrinkpath._core.threads import check_cancelled
+from shrinkpath._data.absent_levels import held_out_features, holds_whole_level
 from shrinkpath._data.data import Data, Shared, Split
+from shrinkpath._data.design import Design, make_sketch
 from shrinkpath._data.fold_moments import FoldMoments, fold_moments
 from shrinkpath._data.folds import Fold, make_folds
-from shrinkpath._data.squared_error import squared_error
-from shrinkpath._input.absent_levels import held_out_features, holds_whole_level
+from shrinkpath._data.moments.columns import CrossMoments, cross_moments
+from shrinkpath._data.moments.squared_error import squared_error
+from shrinkpath._data.observations import Observations
+from shrinkpath._data.sample import Sample
 from shrinkpath._input.features import Features, Schema
-from shrinkpath._input.moments import CrossMoments, Sample, cross_moments
-from shrinkpath._input.observations import Observations
-from shrinkpath._methods.design import Design, make_sketch
-from shrinkpath._results.solutions import Solutions
-from shrinkpath._scores.score import as_score
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
 
 _BLOCK_ELEMENTS = 2**20  # of the predictions that are held at once
@@ -187,11 +187,3 @@ class Rows(Observed):
             residuals -= self.observations.y[rows[block], None]
             error += np.tensordot(sample.shares[block], np.square(residuals, out=residuals), 1)
         return error
-
-    def deviance(self, solutions: Solutions) -> FloatArray:
-        if self.family.is_quadratic:
-            return self.squared_error(solutions)
-        rows = self.observations
-        chosen = np.arange(len(rows)) if self.subset is None else self.subset()
-        predict = partial(self.linear_predictor, solutions)
-        return as_score("deviance", rows).evaluate_in_blocks(rows, predict, len(solutions), chosen)

@@ -8,12 +8,16 @@ import numpy as np
 
 from shrinkpath._data.data import Shared, Split
 from shrinkpath._data.folds import Fold, make_folds
+from shrinkpath._data.observations import Observations
 from shrinkpath._data.rows import Observed
+from shrinkpath._input.arrays import LARGEST_VALUE, as_floats, as_numeric, as_weights, reject
 from shrinkpath._input.features import Schema
-from shrinkpath._input.observations import Observations
-from shrinkpath._results.generalized_coefficients import MergingCoefficients
-from shrinkpath._results.solutions import Solutions
+from shrinkpath._input.frames import names_of
+from shrinkpath._input.row_labels import check_row_labels
+from shrinkpath._solutions.generalized import MergingCoefficients
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath.families import Gaussian
 
 
 class Signal(Observed):
@@ -79,3 +83,41 @@ class Signal(Observed):
             return last + store.added_squared_error() / rows.total_weight
         fits = map(store.row, range(len(solutions)))
         return np.array([rows.mean(np.square(fit - rows.y)) for fit in fits])
+
+
+def as_signal(y: Any, sample_weight: Any) -> tuple[Observations, tuple[int, ...]]:
+    """The flattened signal, and its shape. Where the weight is zero, y may be missing."""
+    names = names_of(y) or ()
+    if len(names) > 1:
+        raise ValueError(
+            f"y is a frame of {len(names)} columns, but a signal is one series. Fit each column by "
+            "itself, or pass y.to_numpy() if they form an image"
+        )
+    labels = check_row_labels(y=y, sample_weight=sample_weight)
+    values = as_floats("y", y)
+    if values.ndim == 0 or values.size == 0:
+        raise ValueError(
+            f"y must be an array with at least one value, but has shape {values.shape}"
+        )
+    weights = None
+    if sample_weight is not None:
+        given = as_numeric("sample_weight", sample_weight)
+        if given.shape not in (values.shape, (values.size,), (values.size, 1)):
+            raise ValueError(
+                f"sample_weight must have y's shape {values.shape}, but has shape {given.shape}"
+            )
+        weights = as_weights(given.ravel(), values.size)
+        assert weights is not None
+        values[(weights == 0).reshape(values.shape) & ~np.isfinite(values)] = 0
+    if not np.vdot(values, values) < LARGEST_VALUE**2:
+        try:
+            reject("y", values, ~np.isfinite(values), "must be finite")
+        except ValueError as error:
+            raise ValueError(
+                f"{error}. To leave such points out and have them filled in, give them zero "
+                "weight: sample_weight=np.isfinite(y)"
+            ) from None
+        reject(
+            "y", values, np.abs(values) > LARGEST_VALUE, f"must be smaller than {LARGEST_VALUE:g}"
+        )
+    return Observations(Gaussian(), values.ravel(), weights, row_labels=labels), values.shape

@@ -15,10 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath._format.record import UnknownWord
+from shrinkpath._types import File
 
 FORMAT_VERSION = 2
-
-File = str | os.PathLike[str] | IO[bytes]
 
 
 def write(file: File, record: dict[str, Any]) -> None:

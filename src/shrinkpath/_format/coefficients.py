@@ -1,13 +1,10 @@
 """The coefficients at L points, in whichever storage keeps them small."""
 
 from shrinkpath._format.record import Entries, Fields, Record
-from shrinkpath._results.coefficients import Coefficients, DenseCoefficients, SparseCoefficients
-from shrinkpath._results.factored import FactoredCoefficients
-from shrinkpath._results.generalized_coefficients import (
-    GeneralizedCoefficients,
-    MergingCoefficients,
-)
 from shrinkpath._results.steps import StepCoefficients
+from shrinkpath._solutions.coefficients import Coefficients, DenseCoefficients, SparseCoefficients
+from shrinkpath._solutions.factored import FactoredCoefficients
+from shrinkpath._solutions.generalized import GeneralizedCoefficients, MergingCoefficients
 
 # A subclass comes before its base.
 STORAGES: dict[str, tuple[type[Coefficients], Fields]] = {

@@ -5,8 +5,9 @@ from shrinkpath._format.columns import read_columns, write_columns
 from shrinkpath._format.families import read_family, write_family
 from shrinkpath._format.record import Entries, Record
 from shrinkpath._results.fit import Fit
+from shrinkpath._results.model import Model
 from shrinkpath._results.path import Path
-from shrinkpath._results.solutions import Model, Solutions
+from shrinkpath._solutions.solutions import Solutions
 
 
 def write_fit(fit: Fit) -> Entries:

@@ -1,22 +1,22 @@
 """`Moments`, fold by fold."""
 
+from shrinkpath._data.moments.accumulator import Moments
+from shrinkpath._data.moments.by_fold import MomentsByFold
+from shrinkpath._data.moments.columns import ColumnMoments, CrossMoments
 from shrinkpath._format.columns import read_columns, write_columns
 from shrinkpath._format.record import Entries, Record
-from shrinkpath._input.ledger import Ledger
-from shrinkpath._input.moments import ColumnMoments, CrossMoments
-from shrinkpath._results.moments import Moments
 
 
 def write_moments(moments: Moments) -> Entries:
-    ledger = moments._ledger
-    if ledger is None:
+    gathered = moments._by_fold
+    if gathered is None:
         return {"folds": []}
-    folds = zip(ledger.labels, ledger.parts, strict=True)
+    folds = zip(gathered.labels, gathered.parts, strict=True)
     return {
-        **write_columns(ledger.schema),
-        "n_targets": ledger.n_targets,
-        "targets": ledger.target_names,
-        "has_yty": ledger.knows_residuals,
+        **write_columns(gathered.schema),
+        "n_targets": gathered.n_targets,
+        "targets": gathered.target_names,
+        "has_yty": gathered.knows_residuals,
         "folds": [{"label": label} | _write_fold(part) for label, part in folds],
     }
 
@@ -25,7 +25,7 @@ def read_moments(record: Record) -> Moments:
     folds = record["folds"]
     if not folds:
         return Moments()
-    ledger = Ledger(
+    gathered = MomentsByFold(
         schema=read_columns(record),
         n_targets=record.get("n_targets"),
         labels=tuple(fold.get("label") for fold in folds),
@@ -33,7 +33,7 @@ def read_moments(record: Record) -> Moments:
         target_names=record.get("targets"),
         knows_residuals=record["has_yty"],
     )
-    return Moments(_ledger=ledger)
+    return Moments(_by_fold=gathered)
 
 
 def _write_fold(part: CrossMoments) -> Entries:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+from shrinkpath._data.moments.accumulator import Moments
 from shrinkpath._format import (
     archive,
     estimates,
@@ -14,26 +15,27 @@ from shrinkpath._format import (
     version1,
 )
 from shrinkpath._format.record import Entries, Fields, Record
+from shrinkpath._output.result import Result, write_result
 from shrinkpath._results.cox import CoxFit, CoxPath
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.generalized import FusedFit, GeneralizedFit, GeneralizedPath, TrendFit
 from shrinkpath._results.graphical import GraphicalFit
 from shrinkpath._results.lars import LarsPath
-from shrinkpath._results.moments import Moments
 from shrinkpath._results.path import Path
 from shrinkpath._results.relaxed import RelaxedCoxPath, RelaxedPath
-from shrinkpath._results.result import Result
 from shrinkpath._results.ridge import RidgePath
 from shrinkpath._results.shrinkage import Shrinkage
 from shrinkpath._results.steps import EEBoostPath, MarginalPath, StagewisePath
 from shrinkpath._results.tuning import Tuning
+from shrinkpath._types import File
 
 
-def save(result: Result, file: archive.File) -> None:
+@write_result.register
+def _save(result: Result, file: File) -> None:
     archive.write(file, _write(result))
 
 
-def load(file: archive.File) -> Any:
+def load(file: File) -> Any:
     """Read a result that its `save` method wrote, from a path or an open binary file.
 
     No code in the file is run. A damaged file, or one from a newer version, is a `ValueError`.

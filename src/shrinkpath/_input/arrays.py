@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 from shrinkpath._input.frames import as_frame, is_a
 from shrinkpath._types import BoolArray, FloatArray
 
+# Squares of values beyond these overflow, or vanish.
+LARGEST_VALUE = 1e140
+SMALLEST_RANGE = 1e-140
+
 _NOT_A_TIME = -(2**63)
 
 
@@ -137,3 +141,16 @@ def as_weights(sample_weight: Any, n_rows: int) -> FloatArray | None:
     if not weights.any():
         raise ValueError("sample_weight is zero in every row")
     return weights
+
+
+def check_magnitude(name: str, low: FloatArray, high: FloatArray) -> None:
+    """Refuse columns whose squares float64 cannot hold."""
+    if max(high.max(), -low.min()) > LARGEST_VALUE:
+        bad = np.maximum(high, -low) > LARGEST_VALUE
+        problem = f"exceed {LARGEST_VALUE:g}"
+    else:
+        bad = (high - low < SMALLEST_RANGE) & (high > low)
+        problem = f"differ by less than {SMALLEST_RANGE:g}"
+    if bad.any():
+        place = f" in column {np.argmax(bad)}" if bad.size > 1 else ""
+        raise ValueError(f"{name} has values that {problem}{place}; rescale it")

@@ -9,10 +9,10 @@ import numpy as np
 
 from shrinkpath._core import _native, lapack
 from shrinkpath._core.routes import Choice
-from shrinkpath._input.products import as_dense
-from shrinkpath._methods.design import Design
+from shrinkpath._data.design import Design
+from shrinkpath._data.products import as_dense
 from shrinkpath._methods.response import Response
-from shrinkpath._results.coefficients import SparseCoefficients
+from shrinkpath._solutions.coefficients import SparseCoefficients
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 # Beyond this many rows and active columns both, df is not computed.

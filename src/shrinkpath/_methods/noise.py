@@ -6,11 +6,11 @@ import numpy as np
 
 from shrinkpath._core.threads import interruptible
 from shrinkpath._data.data import Data
-from shrinkpath._methods.spectral.design import Scaling
 from shrinkpath._methods.spectral.of_data import spectrum_of
 from shrinkpath._methods.spectral.routes import MAX_ORDER
+from shrinkpath._methods.spectral.scaling import Scaling
+from shrinkpath._results.model import Model
 from shrinkpath._results.problem import Method, NoEstimate
-from shrinkpath._results.solutions import Model
 from shrinkpath._types import FloatArray
 
 # A residual below this share of y's square is rounding.

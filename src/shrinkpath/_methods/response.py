@@ -8,11 +8,11 @@ import numpy as np
 
 from shrinkpath._core import _native
 from shrinkpath._data.data import Data
+from shrinkpath._data.design import Design
+from shrinkpath._data.observations import Observations
 from shrinkpath._data.rows import Rows
-from shrinkpath._input.moments import Sample
-from shrinkpath._input.observations import Observations
-from shrinkpath._methods.design import Design
-from shrinkpath._results.coefficients import SparseCoefficients
+from shrinkpath._data.sample import Sample
+from shrinkpath._solutions.coefficients import SparseCoefficients
 from shrinkpath._types import FloatArray
 from shrinkpath.families import Family
 

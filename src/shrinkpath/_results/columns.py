@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from shrinkpath._input.options import as_flag
 from shrinkpath._output.tables import Labels
 from shrinkpath._output.text import INTERCEPT, feature_label
+from shrinkpath._results.model import Model
 from shrinkpath._results.references import reference_names
-from shrinkpath._results.solutions import Model, Solutions
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 _MOST_ROWS = 10**8

@@ -16,7 +16,7 @@ from shrinkpath._output.survival_plots import survival_curves
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem
-from shrinkpath._results.solutions import Solutions
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath.families import Cox
 from shrinkpath.families._cox import sort_by_time

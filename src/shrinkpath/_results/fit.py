@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core.locks import cached_property
-from shrinkpath._input.observations import as_observations
+from shrinkpath._data.observations import as_observations
 from shrinkpath._input.options import as_flag
 from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._output import plots, tables, text
+from shrinkpath._output.result import Result
 from shrinkpath._output.summary import Summary, cell
 from shrinkpath._results.columns import coefficient_columns
+from shrinkpath._results.model import Model
 from shrinkpath._results.references import reference_names, with_references
-from shrinkpath._results.result import Result
-from shrinkpath._results.solutions import Model, Solutions
 from shrinkpath._scores.score import as_score
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray, read_only
 from shrinkpath.families._log_link import exponential
 

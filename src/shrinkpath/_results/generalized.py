@@ -15,10 +15,11 @@ from shrinkpath._input.signal_axis import SignalIndex, as_new_positions
 from shrinkpath._output import plots, signal_plots, text
 from shrinkpath._output.summary import Summary
 from shrinkpath._results.fit import Fit
-from shrinkpath._results.generalized_coefficients import GeneralizedCoefficients
+from shrinkpath._results.model import Model
 from shrinkpath._results.path import Path
-from shrinkpath._results.solutions import Model, Solutions
 from shrinkpath._results.splines import evaluate_spline
+from shrinkpath._solutions.generalized import GeneralizedCoefficients
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray, read_only
 
 _MOST_DRAWN = 2000  # curves, and points on each

@@ -10,8 +10,8 @@ from shrinkpath._core.locks import cached_property
 from shrinkpath._core.threads import interruptible
 from shrinkpath._input.features import Schema
 from shrinkpath._output import plots, tables, text
+from shrinkpath._output.result import Result
 from shrinkpath._output.summary import Summary
-from shrinkpath._results.result import Result
 from shrinkpath._types import FloatArray, IndexArray, read_only
 
 

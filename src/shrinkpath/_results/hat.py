@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shrinkpath._results.solutions import Solutions
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
 
 _BLOCK_ELEMENTS = 2**16  # of errors, which then stay in the cache

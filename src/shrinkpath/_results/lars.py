@@ -10,10 +10,10 @@ import numpy as np
 from shrinkpath._core.locks import cached_property
 from shrinkpath._data.data import Data
 from shrinkpath._output import plots
-from shrinkpath._results.knots import between_knots
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Method
-from shrinkpath._results.solutions import Solutions
+from shrinkpath._solutions.knots import between_knots
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
 
 _MOST_CROSSINGS_DRAWN = 2000

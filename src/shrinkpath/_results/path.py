@@ -10,15 +10,17 @@ import numpy as np
 from shrinkpath._core.locks import cached_property
 from shrinkpath._input.options import NO_LIMIT, as_choice, as_count, as_flag, as_number
 from shrinkpath._output import plots, tables, text
+from shrinkpath._output.result import Result
 from shrinkpath._output.summary import Summary
 from shrinkpath._results.columns import coefficient_columns
+from shrinkpath._results.convergence import report_unconverged
 from shrinkpath._results.fit import Fit, check_df_known
-from shrinkpath._results.knots import between_knots
 from shrinkpath._results.locate import locate
+from shrinkpath._results.model import Model
 from shrinkpath._results.problem import Problem
 from shrinkpath._results.references import with_references
-from shrinkpath._results.result import Result
-from shrinkpath._results.solutions import Model, Solutions, report_unconverged
+from shrinkpath._solutions.knots import between_knots
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
 
 

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from shrinkpath._data.data import Data, Shared, Split
 from shrinkpath._results.hat import Smoother
-from shrinkpath._results.solutions import Model, Solutions
+from shrinkpath._results.model import Model
+from shrinkpath._scores.score import as_score
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 
@@ -41,8 +44,13 @@ class Method(ABC):
         raise ValueError("this method has no degrees of freedom")
 
     def deviance(self, data: Data, solutions: Solutions) -> FloatArray:
-        """`data.deviance`, for solutions that were fitted to it."""
-        return data.deviance(solutions)
+        """The weighted mean deviance on the training data: shape (L,), or (L, K) for K targets."""
+        if data.family.is_quadratic:
+            return data.squared_error(solutions)
+        rows = data.observed()
+        predict = partial(data.linear_predictor, solutions)
+        score = as_score("deviance", rows)
+        return score.evaluate_in_blocks(rows, predict, len(solutions), np.arange(len(rows)))
 
     @abstractmethod
     def noise_variance(self, data: Data, model: Model) -> FloatArray:

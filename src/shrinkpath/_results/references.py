@@ -12,8 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath._input.factors import redundant
-from shrinkpath._results.coefficients import Coefficients, DenseCoefficients, SparseCoefficients
-from shrinkpath._results.solutions import Model, Solutions
+from shrinkpath._results.model import Model
+from shrinkpath._solutions.coefficients import Coefficients, DenseCoefficients, SparseCoefficients
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from shrinkpath._output import plots, tables, text
+from shrinkpath._output.result import Result
 from shrinkpath._output.summary import Summary
-from shrinkpath._results.result import Result
 from shrinkpath._types import FloatArray, read_only
 
 

@@ -12,11 +12,11 @@ from shrinkpath._input.features import Features
 from shrinkpath._input.options import as_count
 from shrinkpath._output import plots, text
 from shrinkpath._output.summary import Summary
-from shrinkpath._results.coefficients import Coefficients
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem
-from shrinkpath._results.solutions import Solutions
+from shrinkpath._solutions.coefficients import Coefficients
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
 
 _MOST_POINTS_DRAWN = 4000

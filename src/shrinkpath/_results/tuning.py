@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._output import plots, tables, text
+from shrinkpath._output.result import Result
 from shrinkpath._output.summary import Summary
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
-from shrinkpath._results.result import Result
 from shrinkpath._types import FloatArray, read_only
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 
 from shrinkpath._core import _native
-from shrinkpath._input.moments import Sample
-from shrinkpath._input.observations import Observations
+from shrinkpath._data.observations import Observations
+from shrinkpath._data.sample import Sample
 from shrinkpath._scores.user_scores import examine, name_of, scorer_named
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath.families import Family, Gaussian

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkpath._input.observations import Observations
+from shrinkpath._data.observations import Observations
 from shrinkpath._types import FloatArray
 from shrinkpath.families import Family
 from shrinkpath.families._base import NEAR_LIMIT

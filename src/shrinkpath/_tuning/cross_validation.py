@@ -11,9 +11,9 @@ from shrinkpath._data.data import Split
 from shrinkpath._data.folds import DEFAULT_FOLDS
 from shrinkpath._input.options import as_flag
 from shrinkpath._output.progress import progress_bar
+from shrinkpath._results.convergence import report_unconverged
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem
-from shrinkpath._results.solutions import report_unconverged
 from shrinkpath._results.tuning import Tuning
 from shrinkpath._tuning.fold_scores import FoldScorer, make_fold_scorer
 from shrinkpath._tuning.fold_threads import FoldThreads

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from shrinkpath._data.folds import Fold
-from shrinkpath._input.observations import Observations
+from shrinkpath._data.observations import Observations
 from shrinkpath._types import FloatArray, IndexArray
 
 _JACKKNIFE_GROUPS = 20

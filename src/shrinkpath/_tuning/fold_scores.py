@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkpath._data.data import Data
 from shrinkpath._data.folds import Fold
-from shrinkpath._input.observations import Observations
+from shrinkpath._data.observations import Observations
 from shrinkpath._results.problem import FoldFit
 from shrinkpath._scores.score import Score, as_score, built_in_score, one_target
 from shrinkpath._scores.user_scores import name_of

@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from shrinkpath._core.threads import blas_threads, default_thread_count, run_jobs
+from shrinkpath._data.workload import blas_limit, has_long_folds
 from shrinkpath._input.options import as_thread_count
-from shrinkpath._input.workload import blas_limit, has_long_folds
 
 _Result = TypeVar("_Result")
 

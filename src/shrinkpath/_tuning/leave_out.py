@@ -7,9 +7,9 @@ import numpy as np
 from shrinkpath._core._native import add_mixture_moments
 from shrinkpath._core.threads import interruptible
 from shrinkpath._data.folds import label_codes
-from shrinkpath._input.observations import Observations
+from shrinkpath._data.observations import Observations
+from shrinkpath._data.workload import threads_for
 from shrinkpath._input.options import as_flag
-from shrinkpath._input.workload import threads_for
 from shrinkpath._results.hat import HeldOut, MixedErrors
 from shrinkpath._results.path import Path
 from shrinkpath._results.tuning import Tuning

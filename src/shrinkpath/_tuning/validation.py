@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._input.moments import Sample
-from shrinkpath._input.observations import Observations, as_observations
+from shrinkpath._data.observations import Observations, as_observations
+from shrinkpath._data.sample import Sample
 from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._results.path import Path
 from shrinkpath._results.tuning import Tuning

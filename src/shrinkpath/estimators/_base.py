@@ -15,8 +15,8 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from shrinkpath._data.moments.chunks import is_dask
 from shrinkpath._input.arrays import as_array, as_weights, repeat_scalar
-from shrinkpath._input.chunks import is_dask
 from shrinkpath._input.factors import Coding
 from shrinkpath._input.features import (
     UNSEEN,

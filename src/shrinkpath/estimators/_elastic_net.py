@@ -10,8 +10,8 @@ from sklearn.utils.metadata_routing import UNUSED
 from shrinkpath._input.features import Features
 from shrinkpath._input.options import as_number
 from shrinkpath._input.penalty import as_penalty_factor
-from shrinkpath._methods.lasso import lasso
-from shrinkpath._methods.lasso_grid import head_start
+from shrinkpath._methods.lasso.functions import lasso
+from shrinkpath._methods.lasso.grid import head_start
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._types import FloatArray

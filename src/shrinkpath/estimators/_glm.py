@@ -9,9 +9,9 @@ from sklearn.metrics import d2_tweedie_score
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
+from shrinkpath._data.observations import Observations, as_observations
+from shrinkpath._data.sample import Sample
 from shrinkpath._input.labels import as_labels
-from shrinkpath._input.moments import Sample
-from shrinkpath._input.observations import Observations, as_observations
 from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._input.survival import as_censored
 from shrinkpath._scores.score import as_score

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import get_scorer_names
 
+from shrinkpath._data.observations import Observations
 from shrinkpath._input.features import Features
-from shrinkpath._input.observations import Observations
 from shrinkpath._input.options import as_number
-from shrinkpath._methods.lasso import lasso, lasso_path
+from shrinkpath._methods.lasso.functions import lasso, lasso_path
 from shrinkpath._results.fit import Fit
 from shrinkpath._scores.score import Score, as_score
 from shrinkpath._scores.user_scores import is_scorer

@@ -8,14 +8,14 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from shrinkpath import information_criterion, lars_path, lasso_path
 from shrinkpath._core.threads import run_jobs
+from shrinkpath._data.absent_levels import held_out_features
 from shrinkpath._data.folds import Fold, make_folds
-from shrinkpath._input.absent_levels import held_out_features
+from shrinkpath._data.observations import Observations, as_observations
 from shrinkpath._input.features import Features
-from shrinkpath._input.observations import Observations, as_observations
 from shrinkpath._input.options import as_choice, as_count, as_number
-from shrinkpath._results.knots import between_knots
 from shrinkpath._results.lars import LarsPath
 from shrinkpath._results.path import Path
+from shrinkpath._solutions.knots import between_knots
 from shrinkpath._tuning.selection import first_best
 from shrinkpath._types import FloatArray
 from shrinkpath.estimators._base import (

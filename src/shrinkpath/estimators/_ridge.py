@@ -8,14 +8,14 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing
 
-from shrinkpath._input.absent_levels import held_out_features
+from shrinkpath._data.absent_levels import held_out_features
+from shrinkpath._data.workload import threads_for
 from shrinkpath._input.arrays import as_floats, as_vector, reject
 from shrinkpath._input.features import Features
 from shrinkpath._input.options import as_flag
 from shrinkpath._input.penalty import as_lambdas
-from shrinkpath._input.workload import threads_for
-from shrinkpath._methods.lasso import lasso
-from shrinkpath._methods.ridge import fit_ridge, read_ridge, ridge_path
+from shrinkpath._methods.lasso.functions import lasso
+from shrinkpath._methods.ridge.functions import fit_ridge, read_ridge, ridge_path
 from shrinkpath._methods.spectral.factorization import TooLargeError
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path

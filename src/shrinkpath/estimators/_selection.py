@@ -15,7 +15,7 @@ from shrinkpath._input.features import Features
 from shrinkpath._input.options import as_choice, as_count, as_number
 from shrinkpath._input.penalty import MAX_GRID_SIZE, as_lambdas
 from shrinkpath._input.row_labels import check_row_labels
-from shrinkpath._methods.lasso import lasso_path
+from shrinkpath._methods.lasso.functions import lasso_path
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.tuning import Tuning

@@ -7,22 +7,23 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core.threads import interruptible
+from shrinkpath._data.observations import as_observations
 from shrinkpath._data.rows import Rows
-from shrinkpath._data.signal import Signal
+from shrinkpath._data.signal import Signal, as_signal
+from shrinkpath._data.workload import threads_for
 from shrinkpath._input.dates import Dates
 from shrinkpath._input.factors import Coding
 from shrinkpath._input.features import as_features
-from shrinkpath._input.observations import as_observations
 from shrinkpath._input.options import as_flag, as_number
 from shrinkpath._input.penalty import as_grid_size, as_lambdas, relative_grid
 from shrinkpath._input.signal_axis import SignalIndex, signal_index
-from shrinkpath._input.signals import as_signal, check_units, decades
-from shrinkpath._input.workload import threads_for
+from shrinkpath._input.signals import check_units, decades
 from shrinkpath._methods.generalized.least_squares import LeastSquares
 from shrinkpath._methods.generalized.method import Generalized, check_size, follow
 from shrinkpath._methods.generalized.penalties import GraphPenalty, Penalty, TrendPenalty
 from shrinkpath._methods.generalized.solver import Solver, Tick, Track
 from shrinkpath._output.progress import progress_bar
+from shrinkpath._results.convergence import report_unconverged
 from shrinkpath._results.generalized import (
     GeneralizedFit,
     GeneralizedModel,
@@ -31,7 +32,6 @@ from shrinkpath._results.generalized import (
     with_signal,
 )
 from shrinkpath._results.problem import Problem
-from shrinkpath._results.solutions import report_unconverged
 from shrinkpath._types import FloatArray
 from shrinkpath.families import Gaussian
 

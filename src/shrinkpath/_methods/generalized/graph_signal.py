@@ -8,7 +8,7 @@ from shrinkpath._methods.generalized import routes
 from shrinkpath._methods.generalized.graph_prox import SOUND_GAP, GraphProx, taut_string
 from shrinkpath._methods.generalized.homotopy import Faces, FaceSolution, Homotopy, check_path_size
 from shrinkpath._methods.generalized.solver import Point, Roughness, Solver, Tick, Track
-from shrinkpath._results.generalized_coefficients import MergingCoefficients
+from shrinkpath._solutions.generalized import MergingCoefficients
 from shrinkpath._types import BoolArray, FloatArray
 
 

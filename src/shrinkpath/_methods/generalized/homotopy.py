@@ -12,7 +12,7 @@ import numpy as np
 
 from shrinkpath._core import _native
 from shrinkpath._methods.generalized.solver import Point, Tick, Track, scaled_dual_gap
-from shrinkpath._results.generalized_coefficients import MAX_PATH_BYTES
+from shrinkpath._solutions.generalized import MAX_PATH_BYTES
 from shrinkpath._types import BoolArray, FloatArray
 
 FUSED = 0

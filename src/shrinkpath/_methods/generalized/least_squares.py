@@ -8,9 +8,10 @@ from scipy import sparse
 
 from shrinkpath._core.locks import cached_property
 from shrinkpath._core.threads import check_cancelled
+from shrinkpath._data.design import Design
+from shrinkpath._data.moments.columns import survey
+from shrinkpath._data.sample import Sample
 from shrinkpath._input.features import Features
-from shrinkpath._input.moments import Sample, survey
-from shrinkpath._methods.design import Design
 from shrinkpath._types import EPS, FloatArray
 
 _MAX_DENSE_ELEMENTS = 2**28

@@ -19,9 +19,10 @@ from shrinkpath._methods.generalized.penalties import (
 )
 from shrinkpath._methods.generalized.solver import Solver, Tick, Track
 from shrinkpath._methods.noise import RegressionMethod
-from shrinkpath._results.coefficients import DenseCoefficients
+from shrinkpath._results.model import Model
 from shrinkpath._results.problem import NoEstimate
-from shrinkpath._results.solutions import Model, Solutions
+from shrinkpath._solutions.coefficients import DenseCoefficients
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import EPS, FloatArray
 
 _MAX_GRID_BYTES = 2**33

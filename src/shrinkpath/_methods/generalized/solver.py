@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkpath._results.coefficients import Coefficients
-from shrinkpath._results.generalized_coefficients import GeneralizedCoefficients
+from shrinkpath._solutions.coefficients import Coefficients
+from shrinkpath._solutions.generalized import GeneralizedCoefficients
 from shrinkpath._types import EPS, FloatArray
 
 _MEDIAN_SQUARED_NORMAL = 0.454936423119572

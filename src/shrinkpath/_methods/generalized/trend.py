@@ -21,7 +21,7 @@ from shrinkpath._methods.generalized.solver import (
     jumps_of,
     scaled_dual_gap,
 )
-from shrinkpath._results.generalized_coefficients import MergingCoefficients
+from shrinkpath._solutions.generalized import MergingCoefficients
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 

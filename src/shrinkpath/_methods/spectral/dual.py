@@ -7,9 +7,8 @@ import numpy as np
 
 from shrinkpath._core.blocks import ALL
 from shrinkpath._core.locks import cached_property
-from shrinkpath._input.products import streamed_qr
-from shrinkpath._methods.design import Design
-from shrinkpath._methods.spectral.design import Columns
+from shrinkpath._data.design import Design
+from shrinkpath._data.products import streamed_qr
 from shrinkpath._methods.spectral.graded import graded_svd
 from shrinkpath._methods.spectral.linalg import (
     Complement,
@@ -18,6 +17,7 @@ from shrinkpath._methods.spectral.linalg import (
     svd,
 )
 from shrinkpath._methods.spectral.primal import Truncation, from_matrix, numerical_rank, whiten
+from shrinkpath._methods.spectral.scaling import Columns
 from shrinkpath._methods.spectral.spectrum import FreePart, PenalizedPart, Response, Spectrum
 from shrinkpath._types import EPS, FloatArray
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkpath._core.blocks import slices
+from shrinkpath._data.design import Design
+from shrinkpath._data.moments.columns import CrossMoments, cross_moments, survey
+from shrinkpath._data.residuals import precise_residual, rounding_matters
+from shrinkpath._data.sample import Sample
 from shrinkpath._input.features import Features
-from shrinkpath._input.moments import CrossMoments, Sample, cross_moments, survey
-from shrinkpath._input.residuals import precise_residual, rounding_matters
-from shrinkpath._methods.design import Design
 from shrinkpath._methods.spectral import primal
-from shrinkpath._methods.spectral.design import Columns, Scaling, make_design
 from shrinkpath._methods.spectral.dual import Dual, RowSpace
 from shrinkpath._methods.spectral.primal import NormalEquations, Truncation
 from shrinkpath._methods.spectral.routes import (
@@ -21,6 +21,7 @@ from shrinkpath._methods.spectral.routes import (
     first_accurate,
     worst_condition,
 )
+from shrinkpath._methods.spectral.scaling import Columns, Scaling, make_design
 from shrinkpath._methods.spectral.spectrum import Response, Spectrum
 from shrinkpath._methods.spectral.split import Split
 from shrinkpath._types import EPS, FloatArray, IndexArray

@@ -3,9 +3,9 @@
 from shrinkpath._data.data import Data
 from shrinkpath._data.moment_data import MomentData
 from shrinkpath._data.rows import Rows
-from shrinkpath._methods.spectral.design import Scaling
 from shrinkpath._methods.spectral.factorization import Factorization, Reduction
 from shrinkpath._methods.spectral.of_moments import spectrum_of_moments
+from shrinkpath._methods.spectral.scaling import Scaling
 from shrinkpath._methods.spectral.spectrum import Spectrum
 
 

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkpath._input.moments import CrossMoments
-from shrinkpath._input.resolution import has_lost_digits
-from shrinkpath._methods.spectral.design import Columns, Scaling
+from shrinkpath._data.moments.columns import CrossMoments
+from shrinkpath._data.moments.resolution import has_lost_digits
 from shrinkpath._methods.spectral.linalg import eigen
 from shrinkpath._methods.spectral.primal import (
     NormalEquations,
@@ -15,6 +14,7 @@ from shrinkpath._methods.spectral.primal import (
     numerical_rank,
 )
 from shrinkpath._methods.spectral.routes import MOMENTS, first_accurate
+from shrinkpath._methods.spectral.scaling import Columns, Scaling
 from shrinkpath._methods.spectral.spectrum import Response, Spectrum
 from shrinkpath._types import FloatArray, IndexArray
 

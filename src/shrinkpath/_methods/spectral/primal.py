@@ -7,10 +7,9 @@ from functools import partial
 import numpy as np
 
 from shrinkpath._core import lapack
-from shrinkpath._input.moments import CrossMoments
-from shrinkpath._input.products import streamed_qr
-from shrinkpath._methods.design import Design
-from shrinkpath._methods.spectral.design import Columns, Scaling
+from shrinkpath._data.design import Design
+from shrinkpath._data.moments.columns import CrossMoments
+from shrinkpath._data.products import streamed_qr
 from shrinkpath._methods.spectral.linalg import (
     Complement,
     Svd,
@@ -18,6 +17,7 @@ from shrinkpath._methods.spectral.linalg import (
     eigen,
     svd,
 )
+from shrinkpath._methods.spectral.scaling import Columns, Scaling
 from shrinkpath._methods.spectral.spectrum import FreePart, PenalizedPart, Response, Spectrum
 from shrinkpath._types import EPS, FloatArray
 

@@ -14,10 +14,10 @@ import numpy as np
 
 from shrinkpath._core.blocks import BLOCK_ELEMENTS, slices
 from shrinkpath._core.locks import cached_property
-from shrinkpath._methods.spectral.design import Columns
-from shrinkpath._results.coefficients import Coefficients, DenseCoefficients
-from shrinkpath._results.factored import FactoredCoefficients
-from shrinkpath._results.solutions import Solutions
+from shrinkpath._methods.spectral.scaling import Columns
+from shrinkpath._solutions.coefficients import Coefficients, DenseCoefficients
+from shrinkpath._solutions.factored import FactoredCoefficients
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import EPS, BoolArray, FloatArray
 
 _TOL = 1e-6  # of `kkt`

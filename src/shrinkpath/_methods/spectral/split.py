@@ -10,7 +10,7 @@ import numpy as np
 
 from shrinkpath._core import lapack
 from shrinkpath._core.blocks import ALL
-from shrinkpath._methods.design import Design
+from shrinkpath._data.design import Design
 from shrinkpath._methods.spectral.dual import Dual, Kernel, RowSpace
 from shrinkpath._methods.spectral.linalg import balanced_cholesky, svd
 from shrinkpath._methods.spectral.primal import largest_gradient

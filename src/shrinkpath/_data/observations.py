@@ -1,0 +1,128 @@
+"""Everything about the rows other than X."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._input.arrays import as_numeric, as_weights, check_magnitude
+from shrinkpath._input.row_labels import RowLabels, check_row_labels
+from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath.families import Family, Gaussian
+
+_BLOCK_ELEMENTS = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """The encoded response, with weights and offsets where the user gave them."""
+
+    family: Family
+    y: FloatArray
+    weights: FloatArray | None = None
+    offset: FloatArray | None = None
+    row_labels: RowLabels = field(default_factory=RowLabels)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def total_weight(self) -> float:
+        return float(len(self) if self.weights is None else self.weights.sum())
+
+    @property
+    def n_weighted(self) -> int:
+        return len(self) if self.weights is None else int(np.count_nonzero(self.weights))
+
+    @property
+    def target(self) -> FloatArray:
+        """What squared error fits, for which an offset just moves y."""
+        return self.y if self.offset is None else self.y - self.offset
+
+    def mean(self, values: FloatArray) -> FloatArray:
+        """The weighted mean over rows. A row without weight does not count, even if infinite."""
+        if self.weights is None:
+            return values.mean(axis=0)
+        kept = self.weights > 0
+        return np.tensordot(self.weights[kept] / self.total_weight, values[kept], 1)
+
+    def take(self, rows: IndexArray) -> "Observations":
+        return replace(
+            self,
+            y=self.y[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            offset=None if self.offset is None else self.offset[rows],
+        )
+
+    def blocks(
+        self, n_points: int, rows: IndexArray | None = None
+    ) -> Iterator[tuple[IndexArray, "Observations"]]:
+        """All rows or the given ones, in parts whose predictions along a path take little memory.
+
+        Parts without weight are left out.
+        """
+        rows = np.arange(len(self)) if rows is None else rows
+        step = max(_BLOCK_ELEMENTS // (n_points * self.y[0].size), 256)
+        for start in range(0, len(rows), step):
+            numbers = rows[start : start + step]
+            part = self.take(numbers)
+            if part.n_weighted:
+                yield numbers, part
+
+
+def as_training_observations(
+    family: Family, y: Any, n_rows: int, sample_weight: Any, offset: Any, X: Any = None
+) -> Observations:
+    """Check the rows of a fit, and bind the family to them. X is given for its row labels."""
+    labels = check_row_labels(X=X, y=y, sample_weight=sample_weight, offset=offset)
+    labels = labels.including(**family.row_arguments())
+    family, y = family.bind(y, n_rows)
+    rows = _with_options(family, y, sample_weight, offset, labels)
+    family.check_informative(y if rows.weights is None else y[rows.weights > 0])
+    return rows
+
+
+def as_observations(
+    family: Family,
+    y: Any,
+    n_rows: int,
+    sample_weight: Any = None,
+    offset: Any = None,
+    X: Any = None,
+) -> Observations:
+    """Check the rows for a family that is already bound to its training response."""
+    labels = check_row_labels(X=X, y=y, sample_weight=sample_weight, offset=offset)
+    return _with_options(family, family.encode(y, n_rows), sample_weight, offset, labels)
+
+
+def as_targets(y: Any, n_rows: int, sample_weight: Any = None, X: Any = None) -> Observations:
+    """Check a Gaussian response of one or several targets."""
+    labels = check_row_labels(X=X, y=y, sample_weight=sample_weight)
+    values = as_numeric("y", y)
+    if values.ndim > 2 or 0 in values.shape[1:]:
+        raise ValueError(
+            f"y must have shape (rows,) or (rows, targets), but has shape {values.shape}"
+        )
+    family = Gaussian.of_targets(y, values.shape[1]) if values.ndim == 2 else Gaussian()
+    rows = _with_options(family, family.encode(values, n_rows), sample_weight, None, labels)
+    check_response(rows.y)
+    return rows
+
+
+def check_response(y: FloatArray) -> None:
+    """Refuse a training response whose squares float64 cannot hold."""
+    columns = y.reshape(len(y), -1)
+    check_magnitude("y", columns.min(axis=0), columns.max(axis=0))
+
+
+def _with_options(
+    family: Family, y: FloatArray, sample_weight: Any, offset: Any, labels: RowLabels
+) -> Observations:
+    return Observations(
+        family,
+        y,
+        as_weights(sample_weight, len(y)),
+        None if offset is None else family.encode_offset(offset, len(y)),
+        labels,
+    )

@@ -1,0 +1,1 @@
+"""The graphical lasso: a sparse inverse of a covariance matrix."""

@@ -1,0 +1,244 @@
+"""One elastic-net path on one design: state the penalty, call the solver, convert the answer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shrinkpath._core import _native
+from shrinkpath._core.threads import ROW_WORK, may_be_long
+from shrinkpath._data.design import Design
+from shrinkpath._input.options import NO_LIMIT
+from shrinkpath._methods.degrees_of_freedom import count_free
+from shrinkpath._methods.lasso.finishing.points import FINISHING, finish_points
+from shrinkpath._methods.lasso.scaled_penalty import ScaledPenalty, Settings
+from shrinkpath._methods.lasso.separation import settle_separation
+from shrinkpath._methods.response import Response
+from shrinkpath._solutions.coefficients import SparseCoefficients
+from shrinkpath._solutions.solutions import Solutions
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
+
+_SET_OUTGROWN = 3
+
+# Up to this many multiplications (about 50 ms), QR checks the columns that the kernel took to be
+# dependent in an unpenalized fit.
+_CHEAP_QR = 1e9
+
+# From cross-products alone, a fit that explains this share of the deviance is exact.
+_EXACT_RATIO = 1 - 1e-13
+
+
+class Saturation(NamedTuple):
+    """A path may end with so many features, and so much of the penalized deviance explained."""
+
+    deviance_ratio: float = np.inf
+    n_nonzero: int = 0
+
+
+class Remainder(NamedTuple):
+    """What the last point leaves unexplained, on the scale of the design's columns."""
+
+    null_loss: float
+    residual_rms: float
+    mean_curvature: float
+    largest_pull: float  # the largest gradient among the penalized features
+
+
+class Outgrown(Exception):
+    """The solver gave up, as it was asked to, on a working set that another design suits better."""
+
+
+class ElasticNetSolver:
+    """Construction fits the unpenalized part, which tells where an automatic grid starts."""
+
+    def __init__(
+        self,
+        design: Design,
+        response: Response,
+        settings: Settings,
+        tick: Callable[[], object] | None = None,
+    ) -> None:
+        self.design = design
+        self.response = response
+        self.settings = settings
+        self.penalty = penalty = ScaledPenalty.of(design, settings)
+        self._kind = kind = settings.kind
+        self.separating = np.empty(0, dtype=np.int64)  # the features, once they are known
+        self._native = _native.PathSolver(
+            design.native(),
+            response.native,
+            table=kind.table,
+            parameters=kind.parameters,
+            l1_ratio=settings.l1_ratio,
+            l1_factor=penalty.l1_factor,
+            l2_factor=penalty.l2_factor,
+            lower=penalty.lower,
+            upper=penalty.upper,
+            spread=design.sd * penalty.gain,
+            intercept=response.intercept,
+            null_products=design.products,
+            saturated_loss=response.saturated_loss,
+            response_size=response.size,
+            tol=settings.tol,
+            tick=tick,
+            groups=penalty.blocks,
+            forced_routes=kind.forced_routes(),
+        )
+
+    @property
+    def largest_lambda(self) -> float:
+        """The smallest λρ at which every penalized coefficient is zero."""
+        return self._native.largest_lambda
+
+    def remainder(self) -> Remainder:
+        return Remainder(*self._native.remainder())
+
+    def start_from(self, start: Solutions) -> None:
+        """Skip the path down to one known solution."""
+        if not start.converged[0]:
+            return
+        coef = start.coefficients.row(0)
+        scaled, intercept = self.penalty.from_user_units(self.response, coef, start.intercept[0])
+        blocks = self.penalty.blocks
+        positions = np.flatnonzero(scaled) if blocks is None else blocks.positions(scaled)
+        self._native.jump(start.index[0], positions, scaled.ravel()[positions], intercept)
+
+    @may_be_long(lambda self: ROW_WORK * len(self.design.sample or ()))
+    def solve(
+        self,
+        grid: FloatArray,
+        max_nonzero: int | None = None,
+        saturation: Saturation = Saturation(),  # noqa: B008
+        largest_set: int | None = None,
+    ) -> Solutions:
+        """Raises `Outgrown` if the working set needs more than `largest_set` variables."""
+        most = NO_LIMIT if max_nonzero is None else max_nonzero
+        *found, stop, routes = self._native.solve(grid, most, largest_set or NO_LIMIT, *saturation)
+        self._kind.record_routes(routes)
+        if stop == _SET_OUTGROWN:
+            raise Outgrown
+        reasons = (
+            None,
+            f"the next λ has more than max_nonzero={max_nonzero} features",
+            f"the fit explains {saturation.deviance_ratio:.1%} of the deviance",
+        )
+        solutions = self._solutions(grid, found, self.settings.is_lasso, reasons[stop])
+        points = found[0]
+        l1_factor = self.penalty.l1_factor
+        suspect = points["ill_conditioned"]
+        if solutions.index[-1] == 0 and self._has_cheap_qr():
+            suspect = suspect | points["rank_deficient"]
+
+        def free(i: int) -> IndexArray:
+            return np.flatnonzero(l1_factor == 0 if grid[i] else l1_factor < np.inf)
+
+        # At every λ > 0 the same features are free, so the first point stands for the others.
+        same_as = None
+        if self.response.y is not None and (solutions.index[-1] == 0 or not l1_factor.all()):
+            same_as = np.where(solutions.index > 0, 0, np.arange(len(solutions)))
+        return self._settle(solutions, points, suspect, same_as, free, None)
+
+    def refit(self, index: FloatArray, starts: IndexArray, features: IndexArray) -> Solutions:
+        """The unpenalized fit on each support, features[starts[l]:starts[l + 1]]."""
+        *found, _, routes = self._native.refit(starts, features)
+        self._kind.record_routes(routes)
+        solutions = self._solutions(index, found, True, None)
+
+        def support(i: int) -> IndexArray:
+            return features[starts[i] : starts[i + 1]]
+
+        same_as = None
+        if self.response.y is not None:
+            first: dict[bytes, int] = {}
+            keys = [support(i).tobytes() for i in range(len(index))]
+            same_as = np.array([first.setdefault(key, i) for i, key in enumerate(keys)])
+        points = found[0]
+        return self._settle(solutions, points, points["ill_conditioned"], same_as, support, support)
+
+    def _has_cheap_qr(self) -> bool:
+        n_rows = len(self.design.sample or ())
+        n_variables = len(self.penalty.gain)
+        n_outputs = prod(self.response.output_shape)
+        return 0 < n_rows * min(n_rows, n_variables) * n_variables * n_outputs**3 <= _CHEAP_QR
+
+    def _settle(
+        self,
+        solutions: Solutions,
+        points: Any,
+        suspect: BoolArray,
+        same_as: IndexArray | None,
+        free: Callable[[int], IndexArray],
+        support: Callable[[int], IndexArray] | None,
+    ) -> Solutions:
+        """Tells the points that have no optimum, and finishes the others that lack a proof."""
+        if FINISHING.forced():
+            suspect = np.ones_like(suspect)
+        n_flagged = np.count_nonzero(suspect) + np.count_nonzero(points["separated"])
+        n_proved = np.count_nonzero(solutions.converged)
+        if same_as is None and n_flagged == 0 and n_proved == len(points):
+            return solutions
+        separated = self._separated(solutions, points["separated"], same_as, free)
+        (unproved,) = np.nonzero((suspect | ~solutions.converged) & ~separated)
+        if unproved.size and self.response.has_lost_digits is not None:
+            is_exact = solutions.deviance_ratio >= _EXACT_RATIO
+            is_exact &= is_exact[unproved].any() and not self.response.has_lost_digits()
+            kkt = np.where(is_exact, np.minimum(solutions.kkt, self.settings.tol), solutions.kkt)
+            solutions = replace(solutions, kkt=kkt, converged=solutions.converged | is_exact)
+        elif unproved.size and self._kind.can_finish:
+            null_loss = self.remainder().null_loss
+            by_rows = self.response.by_rows
+            design, response = (self.design, self.response) if by_rows is None else by_rows()
+            independent = points["independent"].copy()
+            solutions, independent[unproved] = finish_points(
+                design, response, self.settings, solutions, unproved, null_loss, support
+            )
+            is_count = independent.all() and (self.settings.is_lasso or support is not None)
+            assert isinstance(solutions.coefficients, SparseCoefficients)
+            df = count_free(solutions.coefficients) if is_count else None
+            solutions = replace(solutions, df=df)
+            # The rows may have shown a direction that separates, which cross-products could not.
+            separated = self._separated(solutions, separated, same_as, free)
+        if separated.any():
+            converged = solutions.converged & ~separated
+            solutions = replace(solutions, converged=converged, separated=True)
+        return solutions
+
+    def _separated(
+        self,
+        solutions: Solutions,
+        guesses: BoolArray,
+        same_as: IndexArray | None,
+        free: Callable[[int], IndexArray],
+    ) -> BoolArray:
+        """The guesses at separation, put right. Point i has the free features of same_as[i]."""
+        if same_as is None or self.settings.has_finite_bounds:
+            return guesses
+        points, places = np.unique(same_as, return_inverse=True)
+        verdicts = settle_separation(self.design, self.response, solutions, points, guesses, free)
+        self.separating = next((v for v in verdicts if v is not None), self.separating)
+        return np.array([verdict is not None for verdict in verdicts])[places]
+
+    def _solutions(
+        self, grid: FloatArray, found: Sequence[Any], df_is_rank: bool, stop_reason: str | None
+    ) -> Solutions:
+        points, positions, values, intercept = found
+        starts = np.concatenate(([0], points["end"]))
+        outputs = self.response.output_shape
+        coefficients, intercept = self.design.to_user_units(
+            SparseCoefficients(starts, positions, values, (len(self.penalty.gain), *outputs)),
+            intercept.reshape(len(points), *outputs) + self.response.shift,
+        )
+        if self.settings.bounds is not None:
+            self.penalty.snap_to_bounds(coefficients.values, values, coefficients.features())
+        return Solutions(
+            index=grid[: len(points)].copy(),
+            coefficients=coefficients,
+            intercept=self.response.identified(intercept, self.design, coefficients),
+            deviance_ratio=points["deviance_ratio"].copy(),
+            kkt=points["kkt"].copy(),
+            converged=points["converged"].copy(),
+            df=count_free(coefficients) if df_is_rank and points["independent"].all() else None,
+            stop_reason=stop_reason,
+        )

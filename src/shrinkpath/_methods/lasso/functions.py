@@ -1,0 +1,228 @@
+"""The lasso and the elastic net."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._data.data import Data
+from shrinkpath._data.moments.resolution import MOMENTS_ADVICE
+from shrinkpath._data.reading import read_data, response_and_lambda
+from shrinkpath._data.workload import threads_for
+from shrinkpath._input.factors import Coding
+from shrinkpath._input.features import Schema
+from shrinkpath._input.groups import as_feature_groups
+from shrinkpath._input.options import as_count, as_flag, as_number
+from shrinkpath._input.penalty import (
+    as_bounds,
+    as_lambdas,
+    as_penalty_factor,
+    bounded_features,
+    leave_out_references,
+    relative_grid,
+)
+from shrinkpath._methods.lasso.elastic_net import ElasticNetSolver, Outgrown
+from shrinkpath._methods.lasso.grid import solve_automatic_grid
+from shrinkpath._methods.lasso.method import Lasso
+from shrinkpath._methods.lasso.plan import choose_plan, gram_plan
+from shrinkpath._methods.lasso.scaled_penalty import Settings
+from shrinkpath._output.progress import progress_bar
+from shrinkpath._results.convergence import ILL_CONDITIONED, report_unconverged, separation_advice
+from shrinkpath._results.cox import CoxPath
+from shrinkpath._results.fit import Fit
+from shrinkpath._results.model import Model
+from shrinkpath._results.path import Path
+from shrinkpath._results.problem import Problem
+from shrinkpath._solutions.solutions import Solutions
+from shrinkpath._types import IndexArray
+from shrinkpath._warnings import GridWarning, warn
+from shrinkpath.families import Family, as_family
+
+
+def lasso_path(
+    X: Any,
+    y: Any = None,
+    *,
+    family: Any = "gaussian",
+    l1_ratio: float = 1.0,
+    lambdas: Any = None,
+    n_lambdas: int = 100,
+    lambda_min_ratio: float | None = None,
+    standardize: bool = True,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+    offset: Any = None,
+    penalty_factor: Any = None,
+    bounds: Any = None,
+    feature_groups: Any = None,
+    max_nonzero: int | None = None,
+    tol: float = 1e-6,
+    n_threads: int | None = None,
+    progress: bool = False,
+) -> Path:
+    """The lasso or elastic net at each λ of a grid, each solution certified.
+
+    Minimizes
+
+        Σ wᵢ ℓ(yᵢ, oᵢ + b₀ + xᵢᵀβ) / Σ wᵢ + λ Σ fⱼ(ρ|βⱼ| + (1 − ρ)βⱼ²/2),
+
+    where ℓ is half the unit deviance: (y − η)²/2 for the Gaussian family.
+
+    Parameters
+    ----------
+    X
+        Shape (n, p), of any real dtype and memory order. It is never changed, and the path refers
+        to it without a copy. For squared error also `Moments`, in place of X and y, or Dask data.
+    y
+        The response: numbers, class labels or proportions, or `censored(time, event)` for Cox.
+        A Gaussian y of shape (n, K) gives the multi-task lasso: the K losses add up, and |βⱼ|
+        is the length of feature j's K coefficients.
+    family
+        "gaussian", "binomial", "multinomial", "poisson", "gamma", "cox", or an object from
+        `shrinkpath.families`. The automatic grid of any but the first ends early where the fit
+        nears separation or interpolation.
+    l1_ratio
+        ρ, from 1 (the lasso) to 0 (ridge).
+    lambdas
+        A grid of λ, which is sorted and solved in full. 0 gives the unpenalized fit.
+    n_lambdas, lambda_min_ratio
+        The automatic grid falls geometrically from the smallest λ at which every penalized
+        coefficient is zero to that λ times the ratio. By default that is 1e-4, or 0.01 if n < p,
+        and less if the best model lies lower still.
+    standardize
+        Penalize the coefficients of columns scaled to weighted variance 1. Results are always in
+        the units of X.
+    fit_intercept
+        Fit an unpenalized b₀. Cox's `intercept` is always −x̄ᵀβ, which centres η.
+    sample_weight, offset
+        w and o, one per row. For K classes or targets the offset has shape (n, K).
+    penalty_factor
+        f, used as given: 0 is unpenalized and `inf` is left out. Like each side of `bounds` and
+        `feature_groups`, it has one value per feature or per column of a frame, or is a dict or a
+        labelled series by the names of either.
+    bounds
+        (lower, upper) for β, as scalars or one per feature. They must contain 0.
+    feature_groups
+        One label per feature, which makes the ℓ1 term Σ √(group size)·f·‖β_group‖₂ over groups,
+        each with all its classes or targets. f must be the same throughout a group, and there
+        can be no bounds. "columns" makes each categorical column of a frame one group.
+    max_nonzero
+        End an automatic grid before the first λ with more features than this.
+    tol
+        The largest relative violation of the optimality conditions that counts as converged. The
+        objective is then proved to be within a share 3·tol of its minimum.
+    n_threads
+        The most threads that BLAS may use.
+    progress
+        Show a progress bar.
+    """
+    family = as_family(family)
+    has_constant = as_flag("fit_intercept", fit_intercept) or not family.has_intercept
+    coding = Coding(has_constant, penalty_factor)
+    data = read_data(X, y, sample_weight, coding, offset, family)
+    # These come before anything that makes Dask read the data.
+    l1_ratio = as_number("l1_ratio", l1_ratio, 0.0, 1.0)
+    standardize = as_flag("standardize", standardize)
+    tol = as_number("tol", tol, 0.0, 1.0, strict=True)
+    limits = as_bounds(bounds, data.schema)
+    factor = as_penalty_factor(penalty_factor, data.schema, has_constant, bounded_features(limits))
+    settings = Settings(l1_ratio, standardize, has_constant, factor, limits, tol)
+    p = data.n_features
+    settings = _with_groups(settings, feature_groups, data)
+    grid = relative_grid(n_lambdas, lambda_min_ratio, 0.01 if data.n_rows < p else 1e-4)
+    if max_nonzero is not None:
+        max_nonzero = as_count("max_nonzero", max_nonzero, low=0)
+    if lambdas is not None:
+        grid = as_lambdas(lambdas)
+        if max_nonzero is not None:
+            warn(
+                "max_nonzero is ignored, because a grid that you pass is solved in full",
+                GridWarning,
+            )
+            max_nonzero = None
+
+    with (
+        threads_for(n_threads, data.shape),
+        progress_bar(as_flag("progress", progress), len(grid), "λ") as tick,
+    ):
+        plan = choose_plan(data, settings, grid, lambdas is None, max_nonzero)
+        to_solve = settings if grid[0] > 0 else _with_references(settings, data.schema)
+        solver = ElasticNetSolver(plan.design, plan.response, to_solve, tick)
+        try:
+            if lambdas is None:
+                may_stretch = lambda_min_ratio is None
+                solutions = solve_automatic_grid(solver, grid, max_nonzero, data, may_stretch)
+            else:
+                solutions = solver.solve(grid, largest_set=plan.largest_set)
+        except Outgrown:
+            plan = gram_plan(data, settings)
+            solutions = ElasticNetSolver(plan.design, plan.response, to_solve, tick).solve(grid)
+    advice = _advice(solutions, solver.separating, data)
+    report_unconverged(solutions.index, solutions.converged, advice)
+    model = Model(
+        method=_method_name(settings, data.family),
+        schema=data.schema,
+        family=data.family,
+        has_intercept=settings.fit_intercept and data.family.has_intercept,
+        scale=plan.design.penalty_scale(settings.standardize),
+        column_sd=plan.design.sd,
+        penalty_factor=settings.penalty_factor,
+        has_offset=data.has_offset,
+        is_bounded=bounded_features(settings.bounds),
+    )
+    kind = CoxPath if data.family.is_survival else Path
+    return kind(model, solutions, Problem(Lasso(settings), plan.data))
+
+
+def lasso(X: Any, y: Any = None, lam: float | None = None, **options: Any) -> Fit:
+    """The lasso or elastic net at one λ, with the options of `lasso_path`, less the grid."""
+    for name in ("lambdas", "n_lambdas", "lambda_min_ratio", "max_nonzero"):
+        if name in options:
+            raise TypeError(f"lasso() solves at lam alone; {name} is an option of lasso_path()")
+    y, lam = response_and_lambda(X, y, lam)
+    return lasso_path(X, y, lambdas=[lam], **options)[0]
+
+
+def _advice(solutions: Solutions, separating: IndexArray, data: Data) -> str:
+    """What to do about the points that have not converged, if there are any."""
+    if solutions.separated and separating.size:
+        names = data.schema.names
+        listed = [f"column {j}" if names is None else repr(names[j]) for j in separating[:5]]
+        more = f" and {len(separating) - 5} more" if len(separating) > 5 else ""
+        return separation_advice(f" ({', '.join(listed)}{more})")
+    if solutions.separated:
+        return separation_advice()
+    return ILL_CONDITIONED if data.has_rows else MOMENTS_ADVICE
+
+
+def _with_groups(settings: Settings, feature_groups: Any, data: Data) -> Settings:
+    schema = data.schema
+    groups = as_feature_groups(feature_groups, schema, settings.penalty_factor)
+    singletons = np.arange(schema.n_features)
+    if groups is None and data.family.is_multi_task:
+        groups = singletons
+    has_outputs = data.family.is_shift_invariant or data.family.is_multi_task
+    if groups is None or (not has_outputs and (groups == singletons).all()):
+        return settings
+    if settings.has_finite_bounds:
+        raise ValueError("bounds cannot be used with feature_groups or with a y of several columns")
+    return replace(settings, groups=groups, bounds=None)
+
+
+def _with_references(settings: Settings, schema: Schema) -> Settings:
+    """For λ = 0 alone. Without its first levels X can have full rank, which spares a QR."""
+    if not schema.factors:
+        return settings
+    given = settings.penalty_factor
+    factor = np.ones(schema.n_features) if given is None else given.copy()
+    is_free = np.isfinite(factor)
+    is_bounded = bounded_features(settings.bounds)
+    leave_out_references(factor, is_free, schema, settings.fit_intercept, is_bounded)
+    return replace(settings, penalty_factor=factor)
+
+
+def _method_name(settings: Settings, family: Family) -> str:
+    name = "lasso" if settings.l1_ratio == 1 else f"elastic net (l1_ratio {settings.l1_ratio:g})"
+    if family.is_multi_task:
+        return f"multi-task {name}"
+    return name if settings.groups is None else f"group {name}"

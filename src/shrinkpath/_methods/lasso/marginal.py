@@ -1,0 +1,136 @@
+"""Least squares on the features that are most correlated with y."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._data.data import Data, Shared
+from shrinkpath._data.design import Design
+from shrinkpath._data.reading import read_rows
+from shrinkpath._data.rows import Rows
+from shrinkpath._data.workload import threads_for
+from shrinkpath._input.factors import Coding, redundant
+from shrinkpath._input.features import Schema
+from shrinkpath._input.options import as_count, as_flag
+from shrinkpath._methods.lasso.method import Lasso
+from shrinkpath._methods.lasso.plan import choose_plan
+from shrinkpath._methods.lasso.refit import accurate_on, refit
+from shrinkpath._methods.lasso.scaled_penalty import Settings
+from shrinkpath._methods.noise import RegressionMethod
+from shrinkpath._methods.response import prepare
+from shrinkpath._results.convergence import report_unconverged
+from shrinkpath._results.model import Model
+from shrinkpath._results.problem import Problem
+from shrinkpath._results.steps import MarginalPath
+from shrinkpath._solutions.solutions import Solutions
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
+from shrinkpath.families import Gaussian
+
+_DEFAULT_MOST_FEATURES = 1000
+_MOST_FEATURES = 5000
+_LIKE_GRID = np.array([1.0, 1e-4])  # A lasso path that would use the data as this one does
+
+
+def marginal_path(
+    X: Any,
+    y: Any,
+    *,
+    max_nonzero: int | None = None,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+) -> MarginalPath:
+    """Least squares on the k features most correlated with y, for k = 0, 1, 2...
+
+    Point k is that fit, and `order` ranks the features; ties go to the lower index. A feature that
+    the earlier ones explain exactly keeps the coefficient 0. `cross_validate` ranks the features
+    again in each fold, so held-out rows have no say in the selection.
+
+    Parameters
+    ----------
+    X
+        Shape (n, p): an array, a data frame or a SciPy sparse matrix. It is never changed.
+    y
+        The response.
+    max_nonzero
+        The largest k, up to 5000. The default is 1000. The path ends sooner if the features run
+        out, or if k and the intercept reach n.
+    fit_intercept
+        Fit b₀. Without it, correlations are taken about zero.
+    sample_weight
+        One weight per row, for the correlations and the fits.
+    """
+    most = _DEFAULT_MOST_FEATURES
+    if max_nonzero is not None:
+        most = as_count("max_nonzero", max_nonzero, 0, _MOST_FEATURES)
+    settings = Settings(1.0, True, as_flag("fit_intercept", fit_intercept), None, None, 1e-6)
+    coding = Coding(settings.fit_intercept)
+    data = read_rows(X, y, sample_weight, coding, None, Gaussian())
+    with threads_for(None, data.shape):
+        planned, design, *_ = choose_plan(data, settings, _LIKE_GRID, True, most)
+        assert isinstance(planned, Rows)
+        order = _ranking(design, settings.fit_intercept)
+        possible = min(len(order), data.n_rows - settings.fit_intercept)
+        order = order[: min(possible, most)]
+        adds = _adds(order, data.schema, settings.fit_intercept)
+        data = accurate_on(planned, settings.fit_intercept, order[adds])
+        method = Marginal(Lasso(settings))
+        solutions = method.fit_in_order(data, np.arange(len(order) + 1.0), order)
+    if possible > most:
+        solutions = replace(solutions, stop_reason=f"it has max_nonzero={most} features")
+    advice = "Those features are nearly dependent: use a smaller max_nonzero."
+    report_unconverged(solutions.index, solutions.converged, advice)
+    model = Model(
+        method="marginal screening",
+        schema=data.schema,
+        family=data.family,
+        has_intercept=settings.fit_intercept,
+        scale=design.sd,
+        column_sd=design.sd,
+        by_step=True,
+    )
+    return MarginalPath(model, solutions, Problem(method, data), order)
+
+
+def _ranking(design: Design, centred: bool) -> IndexArray:
+    """The features that can add to the fit, by the size of their correlation with y."""
+    products = design.products if design.gram is None else design.gram[-1, :-1]
+    assert products is not None
+    usable = np.flatnonzero(design.gain)
+    strength = np.abs(products / design.sd if centred else products * design.gain)[usable]
+    # Correlations that differ only by rounding are ties.
+    strength = np.round(strength / (strength.max(initial=0.0) or 1.0), 12)
+    return usable[np.argsort(-strength, kind="stable")]
+
+
+def _adds(order: IndexArray, schema: Schema, fit_intercept: bool) -> BoolArray:
+    """False for each column's last level, which the others and a constant explain exactly."""
+    place = np.full(schema.n_features, -1)
+    place[order] = np.arange(len(order))
+    last = sorted(place[span].max() for span in schema.complete_spans(place >= 0))
+    adds = np.ones(len(order), dtype=bool)
+    adds[redundant(last, fit_intercept)] = False
+    return adds
+
+
+@dataclass(frozen=True, eq=False)
+class Marginal(RegressionMethod):
+    least_squares: Lasso
+
+    def fit_in_order(self, data: Data, grid: FloatArray, order: IndexArray) -> Solutions:
+        settings = self.least_squares.settings
+        adds = _adds(order, data.schema, settings.fit_intercept)
+        supports = [order[: int(k)][adds[: int(k)]] for k in grid]
+        starts = np.cumsum([0, *map(len, supports)])
+        return refit(data, settings, grid, (starts, np.concatenate(supports)))
+
+    def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:
+        centred = self.least_squares.settings.fit_intercept
+        return self.fit_in_order(data, grid, _ranking(prepare(data, centred)[0], centred))
+
+    def shared_by_folds(self, data: Data, folds: Sequence[Any]) -> Shared:
+        return "nothing" if data.moments is None else "moments"
+
+    def df(self, data: Data, solutions: Solutions) -> FloatArray:
+        return self.least_squares.unpenalized_df(data, solutions)

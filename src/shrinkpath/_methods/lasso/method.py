@@ -1,0 +1,85 @@
+"""The elastic net as a `Method`: its solutions on any data, and their degrees of freedom."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from shrinkpath._core.threads import interruptible
+from shrinkpath._data.data import Data
+from shrinkpath._methods.degrees_of_freedom import (
+    LARGEST_ORDER,
+    active_df,
+    likelihood_df,
+    loss_hessian,
+)
+from shrinkpath._methods.lasso.elastic_net import ElasticNetSolver
+from shrinkpath._methods.lasso.groups import group_trace, group_weights
+from shrinkpath._methods.lasso.scaled_penalty import Settings
+from shrinkpath._methods.noise import RegressionMethod
+from shrinkpath._methods.response import prepare
+from shrinkpath._solutions.solutions import Solutions
+from shrinkpath._types import FloatArray
+
+_NEAR = 3  # A warm start within this ratio of λ takes too few passes over X to repay a sketch.
+
+
+@dataclass(frozen=True, eq=False)
+class Lasso(RegressionMethod):
+    settings: Settings
+
+    def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:
+        settings = self.settings
+        is_far = start is None or grid[-1] < start.index[0] / _NEAR
+        solver = ElasticNetSolver(*prepare(data, settings.fit_intercept, is_far), settings)
+        if start is not None and start.index[0] * settings.l1_ratio < solver.largest_lambda:
+            solver.start_from(start)
+        return solver.solve(grid)
+
+    def df(self, data: Data, solutions: Solutions) -> FloatArray:
+        df = np.empty(len(solutions))
+        n_rows = data.n_rows if data.moments is None else 0
+        for i in range(len(solutions)):
+            point = solutions.point(i)
+            order = np.count_nonzero(point.coefficients.row(0))
+            work = float(order) ** 2 * (order + n_rows)
+            df[i] = interruptible(partial(self._trace_at, data, point), work)
+        return df
+
+    def unpenalized_df(self, data: Data, solutions: Solutions) -> FloatArray:
+        """The df of each point, had it been fitted on its support without a penalty."""
+        return self.df(data, replace(solutions, index=np.zeros(len(solutions))))
+
+    def _trace_at(self, data: Data, point: Solutions) -> float:
+        """tr((H + ∇²penalty)⁻¹H) on the support, where H is the loss's Hessian."""
+        settings = self.settings
+        design, response = prepare(data, settings.fit_intercept)
+        lam = point.index[0]
+        coef = point.coefficients.row(0)
+        unit = design.penalty_scale(settings.standardize) * design.gain
+        factor = 1.0 if settings.penalty_factor is None else settings.penalty_factor
+        strength = lam * unit * np.where(np.isinf(factor), 0.0, factor)
+        ridge = (1 - settings.l1_ratio) * strength * unit
+        support = np.flatnonzero(coef.reshape(len(unit), -1).any(axis=1))
+        eta = None
+        if response.family is not None:
+            assert design.sample is not None
+            eta = data.linear_predictor(point, design.sample.rows)[:, 0]
+        if settings.groups is None or lam * settings.l1_ratio == 0 or len(support) == 0:
+            if eta is None:
+                return active_df(design, support, ridge[support], settings.fit_intercept)
+            return likelihood_df(design, response, coef, eta, ridge)
+
+        # Classes are coupled, so each has its own row of the Hessian; targets share theirs.
+        used = support if eta is None else np.tile(support, coef[0].size)
+        if len(used) > LARGEST_ORDER:
+            return np.nan
+        threshold = settings.l1_ratio * strength * group_weights(settings.groups)
+        return group_trace(
+            loss_hessian(design, response, support, eta, settings.fit_intercept),
+            (coef[support] if eta is None else coef[support].T).reshape(len(used), -1)
+            / design.gain[used, None],
+            settings.groups[used],
+            threshold[used],
+            ridge[used],
+        )

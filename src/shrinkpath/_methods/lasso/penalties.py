@@ -1,0 +1,103 @@
+"""The kinds of penalty: each names its table in csrc/penalty/, and says what Python may assume."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from shrinkpath._core.routes import Choice
+from shrinkpath._methods.lasso.groups import Blocks, group_weights
+from shrinkpath._types import FloatArray, IndexArray
+
+_DRIVER_CHOICES = (
+    Choice("glm_start", "extrapolated", "forecast"),
+    Choice("hessian", "by_columns", "by_pairs"),
+    Choice("recheck", "columns", "all"),
+    Choice("gap", "by_kkt", "by_penalty", "by_curvature"),
+)
+
+
+class Penalty:
+    """The defaults suit a sum over single coefficients, about which nothing else is known."""
+
+    table: ClassVar[str]  # a name that sp_penalty_named knows
+    choices: ClassVar[tuple[Choice, ...]] = (
+        _DRIVER_CHOICES  # their routes, in the order of C's bits
+    )
+    is_l1_norm: ClassVar[bool] = False  # its df is a rank, and a median over classes minimizes it
+    can_finish: ClassVar[bool] = False  # whether `finishing` minimizes the same objective
+    parameters: FloatArray | None = None  # for the table to read
+
+    def weights(self) -> FloatArray | float:
+        """What multiplies each feature's l1_factor."""
+        return 1.0
+
+    def blocks(self, l1_factor: FloatArray) -> Blocks | None:
+        """The features that enter together, if any do."""
+        return None
+
+    def twin_keys(self) -> list[FloatArray] | None:
+        """A copy of a column is left out if it agrees on these. None keeps every copy."""
+        return None
+
+    def forced_routes(self) -> int:
+        """A bit for each route that the kernel is to take."""
+        mask = first = 0
+        for choice in self.choices:
+            route = choice.forced()
+            if route is not None:
+                mask |= 1 << first + choice.routes.index(route)
+            first += len(choice.routes)
+        return mask
+
+    def record_routes(self, mask: int) -> None:
+        for choice in self.choices:
+            for route in choice.routes:
+                if mask & 1:
+                    choice.record(route)
+                mask >>= 1
+
+
+class L1(Penalty):
+    """Σ |βⱼ|"""
+
+    table = "l1"
+    choices = (
+        *_DRIVER_CHOICES,
+        Choice("l1", "active_set", "dual_form", "coordinate_descent", "rescue"),
+        Choice("l1_factor", "fresh", "stale"),
+        Choice("l1_gradient", "recomputed", "tracked"),
+    )
+    is_l1_norm = can_finish = True
+
+    def twin_keys(self) -> list[FloatArray]:
+        return []
+
+
+@dataclass(frozen=True, eq=False)
+class Grouped(Penalty):
+    """Σ √(size of the group)·‖β_group‖₂, over all outputs."""
+
+    labels: IndexArray
+
+    table = "group"
+    choices = (
+        *_DRIVER_CHOICES,
+        Choice("group", "block_descent", "newton", "dual_newton"),
+        Choice("group_sweep", "rows", "hessian"),
+    )
+    can_finish = True
+
+    def weights(self) -> FloatArray | float:
+        return group_weights(self.labels)
+
+    def blocks(self, l1_factor: FloatArray) -> Blocks:
+        return Blocks.of(self.labels, l1_factor)
+
+    def twin_keys(self) -> list[FloatArray]:
+        # Only a feature that is a group by itself can stand in for another.
+        return [np.where(self.weights() > 1, np.arange(len(self.labels)), -1.0)]
+
+
+def penalty_for(groups: IndexArray | None) -> Penalty:
+    return L1() if groups is None else Grouped(groups)

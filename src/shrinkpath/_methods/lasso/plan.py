@@ -1,0 +1,92 @@
+"""Whether a lasso path works from the rows or from one Gram matrix."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkpath._core.routes import Choice
+from shrinkpath._data.data import Data
+from shrinkpath._data.design import Design
+from shrinkpath._data.rows import Rows
+from shrinkpath._methods.lasso.scaled_penalty import Settings
+from shrinkpath._methods.response import Response, prepare
+from shrinkpath._types import FloatArray
+
+LASSO_DATA = Choice("lasso_data", "rows", "gram", "rows_first")
+
+# A path makes about this many passes over a sparse X: a fixed number, and some for each λ.
+_PASSES, _PASSES_PER_LAMBDA = 30, 3
+# Up to this many columns, and some more for each λ, the Gram matrix costs less than any path.
+_NARROW, _NARROW_PER_LAMBDA = 150, 2
+# A path that ends below this share of its first λ uses most columns of tall data.
+_DEEP = 2e-3
+# Least squares is refined from real residuals, which a Gram matrix cannot give, up to this work.
+_CHEAP_LEAST_SQUARES = 1e9
+# Correlated features all look promising, however few will enter, so one λ tries the rows first, if
+# they can hold this many. On 20,000 and 40,000 rows, starting again from the Gram matrix was up to
+# 2.2 times as fast as going on, and the rows up to 25 times as fast as the Gram matrix.
+_LEAST_TRIED = 32
+_WORK_PER_ACTIVE = 750  # Each row costs about 750k + k²/2 operations with k features active.
+
+
+class Plan(NamedTuple):
+    data: Data
+    design: Design
+    response: Response
+    largest_set: int | None = None  # past this many variables, start again with `gram_plan`
+
+
+def choose_plan(
+    data: Data, settings: Settings, grid: FloatArray, is_relative: bool, max_nonzero: int | None
+) -> Plan:
+    """The Gram matrix if this grid will use much of it, else the rows."""
+    route: str | None = "rows"
+    if data.moments is not None:
+        route = "gram"
+    elif isinstance(data, Rows) and data.family.is_quadratic and data.observations.y.ndim == 1:
+        route = LASSO_DATA.forced() or _route_by_shape(data, grid, max_nonzero)
+    if route == "gram":
+        return gram_plan(data, settings)
+    plan = Plan(data, *prepare(data, settings.fit_intercept, with_sketch=True))
+    route = route or _route_by_support(plan.design, settings, grid, is_relative, max_nonzero)
+    if route == "gram":
+        return gram_plan(data, settings)
+    LASSO_DATA.record(route)
+    return plan if route == "rows" else plan._replace(largest_set=_break_even_size(data.n_features))
+
+
+def gram_plan(data: Data, settings: Settings) -> Plan:
+    LASSO_DATA.record("gram")
+    if isinstance(data, Rows):
+        data = data.with_moments()
+    return Plan(data, *prepare(data, settings.fit_intercept))
+
+
+def _route_by_shape(data: Rows, grid: FloatArray, max_nonzero: int | None) -> str | None:
+    n, p = data.n_rows, data.n_features
+    if p > n or not data.allows_gram(_PASSES + _PASSES_PER_LAMBDA * len(grid)):
+        return "rows"
+    if grid[-1] == 0 and n * p * p < _CHEAP_LEAST_SQUARES:
+        return "rows"
+    is_narrow = p <= _NARROW + _NARROW_PER_LAMBDA * len(grid)
+    goes_deep = grid[-1] <= _DEEP * grid[0] and (max_nonzero is None or 3 * max_nonzero > p)
+    return "gram" if is_narrow or goes_deep else None
+
+
+def _route_by_support(
+    design: Design, settings: Settings, grid: FloatArray, is_relative: bool, max_nonzero: int | None
+) -> str:
+    """The Gram matrix if half of the features have a marginal correlation above the last λ."""
+    assert design.products is not None
+    marginal = np.abs(design.products) / design.penalty_scale(settings.standardize)
+    p = len(marginal)
+    threshold = grid[-1] * (marginal.max() if is_relative else settings.l1_ratio)
+    if 2 * min(int((marginal > threshold).sum()), max_nonzero or p) < p:
+        return "rows"
+    is_worth_trying = threshold > _DEEP * marginal.max() and _break_even_size(p) >= _LEAST_TRIED
+    return "rows_first" if len(grid) == 1 and is_worth_trying else "gram"
+
+
+def _break_even_size(p: int) -> int:
+    """The number of active features at which the rows cost half the Gram matrix's p²/2."""
+    return max(int(np.hypot(_WORK_PER_ACTIVE, p / np.sqrt(2)) - _WORK_PER_ACTIVE), 1)

@@ -1,0 +1,174 @@
+"""The relaxed lasso: a blend of each solution with the unpenalized fit on its support."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, overload
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from shrinkpath._data.data import Data
+from shrinkpath._data.rows import Rows
+from shrinkpath._input.arrays import as_array
+from shrinkpath._input.options import as_number
+from shrinkpath._methods.lasso.method import Lasso
+from shrinkpath._methods.lasso.refit import accurate_on, refit, without_references
+from shrinkpath._methods.noise import RegressionMethod
+from shrinkpath._results.convergence import report_unconverged
+from shrinkpath._results.cox import CoxPath
+from shrinkpath._results.path import Path
+from shrinkpath._results.problem import Problem
+from shrinkpath._results.relaxed import RelaxedCoxPath, RelaxedPath
+from shrinkpath._solutions.coefficients import SparseCoefficients
+from shrinkpath._solutions.solutions import Solutions
+from shrinkpath._types import FloatArray
+
+
+@overload
+def relax(path: Path, gamma: float = 0.0) -> RelaxedPath: ...
+@overload
+def relax(path: Path, gamma: Sequence[float] | FloatArray) -> list[RelaxedPath]: ...
+def relax(path: Path, gamma: Any = 0.0) -> RelaxedPath | list[RelaxedPath]:
+    """The relaxed lasso: γ·β(λ) + (1 − γ)·(the unpenalized fit on the support of β(λ)).
+
+    The refit keeps the weights, offset and bounds, and frees every class or target of a selected
+    feature. Where the support has dependent columns it is one of the equally good fits. `kkt` is
+    the larger of the two parts' certificates, and `df` is their blend.
+
+    Parameters
+    ----------
+    path
+        What `lasso_path` returned, for any family and penalty.
+    gamma
+        γ, from 0 (the refit) to 1 (the path itself). A list gives a list of paths, with which
+        `cross_validate` tunes γ and λ together. Each fold selects and refits once for all γ.
+    """
+    if not isinstance(path, Path):
+        raise TypeError(f"path must be a Path from lasso_path, not {type(path).__name__}")
+    is_list = as_array("gamma", gamma).ndim > 0
+    gammas = [as_number("gamma", value, 0.0, 1.0) for value in (gamma if is_list else [gamma])]
+    if not gammas:
+        raise ValueError("gamma must not be empty")
+    problem = path._verified_problem()
+    if not (isinstance(problem.method, Lasso) and isinstance(problem.data, Rows)):
+        raise ValueError("path must be one that lasso_path fitted to X and y")
+    if path not in _REFITS:
+        _REFITS[path] = _Refits(problem.method, problem.data, path._solutions)
+    refits = _REFITS[path]
+    kind = RelaxedCoxPath if isinstance(path, CoxPath) else RelaxedPath
+
+    def relaxed(value: float) -> RelaxedPath:
+        method = Relaxed(refits, value)
+        model = replace(path._model, method=f"relaxed {path._model.method} (gamma {value:g})")
+        solutions = method.blend(refits.data, refits.whole)
+        return kind(model, solutions, Problem(method, refits.data), gamma=value)
+
+    paths = [relaxed(value) for value in gammas]
+    worst = paths[int(np.argmin(gammas))]._solutions
+    _report(worst)
+    return paths if is_list else paths[0]
+
+
+def _report(solutions: Solutions) -> None:
+    advice = "The refit is very ill-conditioned there: use a larger λ."
+    if solutions.separated:
+        advice = (
+            "The cause is separation: the selected features predict some rows perfectly, so their "
+            "refit grows without limit. Use a larger λ, or gamma=1."
+        )
+    report_unconverged(solutions.index, solutions.converged, advice)
+
+
+class _Pair(NamedTuple):
+    penalized: Solutions
+    refitted: Solutions
+
+    def blend(self, gamma: float) -> Solutions:
+        """Without its deviance ratio and df."""
+        penalized, refitted = self
+        if gamma == 1:
+            return penalized
+        first, second = (part.coefficients.to_sparse() for part in self)
+        return replace(
+            penalized,
+            coefficients=SparseCoefficients.of(
+                gamma * first + (1 - gamma) * second, penalized.coefficients.shape[1:]
+            ),
+            intercept=gamma * penalized.intercept + (1 - gamma) * refitted.intercept,
+            kkt=np.maximum(penalized.kkt, refitted.kkt),
+            converged=penalized.converged & refitted.converged,
+            df=None,
+            separated=penalized.separated or refitted.separated,
+        )
+
+
+class _Refits:
+    """What all relaxations of one path share."""
+
+    def __init__(self, lasso: Lasso, data: Rows, solutions: Solutions) -> None:
+        self.lasso = lasso
+        used = np.unique(solutions.coefficients.supports()[1])
+        _, used = without_references((np.array([0, len(used)]), used), data.schema, lasso.settings)
+        self.data = accurate_on(data, lasso.settings.fit_intercept, used)
+        self.whole = self.pair(self.data, solutions)
+        unexplained = 1 - solutions.deviance_ratio[0]
+        deviance = lasso.deviance(data, solutions.point(0)).mean()
+        self.null_deviance = deviance / unexplained if unexplained > 0 else 0.0
+
+    def pair(self, data: Data, solutions: Solutions) -> _Pair:
+        settings = self.lasso.settings
+        supports = without_references(solutions.coefficients.supports(), data.schema, settings)
+        return _Pair(solutions, refit(data, settings, solutions.index, supports))
+
+    def penalized_at(self, lam: float) -> Solutions:
+        known = self.whole.penalized
+        above = max(int(np.searchsorted(-known.index, -lam, side="right")) - 1, 0)
+        start = known.point(above)
+        return (
+            start if start.index[0] == lam else self.lasso.solve(self.data, np.array([lam]), start)
+        )
+
+
+_REFITS: WeakKeyDictionary[Path, _Refits] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Relaxed(RegressionMethod):
+    refits: _Refits
+    gamma: float
+
+    @property
+    def df_omits_search(self) -> bool:
+        return self.gamma < 1
+
+    def blend(self, data: Data, pair: _Pair) -> Solutions:
+        blend = pair.blend(self.gamma)
+        if self.gamma == 1 or self.refits.null_deviance == 0:
+            return blend
+        deviance = self.deviance(data, blend).reshape(len(blend), -1).mean(axis=1)
+        return replace(blend, deviance_ratio=1 - deviance / self.refits.null_deviance)
+
+    def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:
+        refits = self.refits
+        solutions = (
+            refits.penalized_at(grid[0]) if len(grid) == 1 else refits.lasso.solve(data, grid)
+        )
+        return self.blend(data, refits.pair(data, solutions))
+
+    def solve_fold(self, data: Data, train: Data, grid: FloatArray) -> Solutions:
+        """The fold selects and refits once for all γ."""
+        refits = self.refits
+        if refits not in train.derived:
+            train.derived[refits] = refits.pair(train, refits.lasso.solve(train, grid))
+        return train.derived[refits].blend(self.gamma)
+
+    def df(self, data: Data, solutions: Solutions) -> FloatArray:
+        lasso = self.refits.lasso
+        df = np.zeros(len(solutions))
+        if self.gamma > 0:
+            points = map(self.refits.penalized_at, solutions.index)
+            own = [lasso.df(data, point) if point.df is None else point.df for point in points]
+            df += self.gamma * np.concatenate(own)
+        if self.gamma < 1:
+            df += (1 - self.gamma) * lasso.unpenalized_df(data, solutions)
+        return df

@@ -1,0 +1,1 @@
+"""Ridge regression, from the factorization in `spectral`."""

@@ -1,0 +1,158 @@
+"""Forward stagewise regression with steps of a fixed size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkpath._data.data import Data, Shared
+from shrinkpath._data.reading import read_data
+from shrinkpath._data.workload import threads_for
+from shrinkpath._input.factors import Coding
+from shrinkpath._input.options import as_count, as_flag, as_number
+from shrinkpath._methods.stepwise.regression import TOLERANCE, Regression, Stepwise, with_best_form
+from shrinkpath._results.convergence import report_unconverged
+from shrinkpath._results.problem import Problem
+from shrinkpath._results.steps import StagewisePath, StepCoefficients, running_total
+from shrinkpath._solutions.solutions import Solutions
+from shrinkpath._types import FloatArray
+from shrinkpath._warnings import GridWarning, warn
+
+_MOST_STEPS = 10**8
+_DEFAULT_MOST_STEPS = 10**7
+# The default step, over the largest correlation at the start.
+_TALL_STEP = 1e-3
+_WIDE_STEP = 5e-3
+
+
+def stagewise_path(
+    X: Any,
+    y: Any = None,
+    *,
+    step: float | None = None,
+    n_steps: int | None = None,
+    standardize: bool = True,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+) -> StagewisePath:
+    """Forward stagewise regression, also known as ε-boosting with linear terms.
+
+    Each step finds the column zⱼ with the largest |cⱼ|, where cⱼ = Σ wᵢzᵢⱼrᵢ / Σ wᵢ for the
+    residual r, and adds step·sign(cⱼ) to its coefficient. The path ends when that would no longer
+    lower the squared error, for from there on the steps only oscillate. As `step` shrinks the path
+    tends to `lars_path(method="stagewise")`.
+
+    Parameters
+    ----------
+    X
+        Shape (n, p): an array, a data frame or a SciPy sparse matrix. It is never changed.
+        Also `Moments`, in place of X and y, or a Dask array or frame.
+    y
+        The response.
+    step
+        ε, in units of the standardized coefficients (of the plain ones if `standardize=False`).
+        The default is a thousandth of the largest correlation at the start, or 1/200 of it if
+        n ≤ p; without standardizing it is that small for the column of the largest scale.
+    n_steps
+        The most steps to take, up to 10⁸. The default is 10⁷, with a warning if they run out.
+    standardize
+        Compare columns scaled to weighted variance 1. Results are always in the units of X.
+    fit_intercept
+        Fit b₀, which follows each step.
+    sample_weight
+        w, one per row.
+    """
+    size = None if step is None else as_number("step", step, strict=True)
+    most = _DEFAULT_MOST_STEPS if n_steps is None else as_count("n_steps", n_steps, 0, _MOST_STEPS)
+
+    fit_intercept = as_flag("fit_intercept", fit_intercept)
+    data = read_data(X, y, sample_weight, Coding(fit_intercept))
+    standardize = as_flag("standardize", standardize)
+    with threads_for(None, data.shape):
+        data = with_best_form(data, most)
+        regression = Regression.of(data, standardize, fit_intercept)
+        size = size or default_step(regression)
+        solutions, has_settled = take_steps(regression, size, most)
+    if n_steps is None and not has_settled:
+        warn(f"the path was cut off after {most} steps; use a larger step or n_steps", GridWarning)
+    report_unconverged(solutions.index, solutions.converged, "Use a larger step.")
+    method = Stagewise(standardize, fit_intercept, size)
+    model = method.model(data, "forward stagewise", by_step=True)
+    return StagewisePath(
+        model, solutions, Problem(method, data), size, _step_effect(regression, size)
+    )
+
+
+def default_step(regression: Regression) -> float:
+    design = regression.design
+    factor = regression.factor
+    products = design.products if design.gram is None else design.gram[-1, :-1]
+    assert products is not None
+    usable = factor > 0
+    largest = (np.abs(products * design.gain)[usable] / factor[usable]).max(initial=0.0)
+    if largest == 0:
+        return 1.0  # No step will be taken.
+    share = _TALL_STEP if regression.n_rows > len(factor) else _WIDE_STEP
+    # The design's own gain will not do, since it leaves a sparse column uncentred.
+    scale = design.penalty_scale(regression.standardize)
+    least = (scale[usable] / np.sqrt(_mean_squares(regression)[usable])).min()
+    return float(share * largest * least * least)
+
+
+def _strides(regression: Regression, size: float) -> FloatArray:
+    """One step of each coefficient, in the user's units."""
+    return size / regression.design.penalty_scale(regression.standardize)
+
+
+def _mean_squares(regression: Regression) -> FloatArray:
+    """Of the columns, about their means if there is an intercept."""
+    moments = regression.design.moments
+    return moments.variance + (0 if regression.fit_intercept else moments.mean**2)
+
+
+def _step_effect(regression: Regression, size: float) -> FloatArray:
+    """The mean square by which one step of each feature moves the fit, over that of y."""
+    square = _mean_squares(regression)
+    with np.errstate(over="ignore", invalid="ignore"):  # Such a step is never taken.
+        return (_strides(regression, size) * np.sqrt(square) / (regression.response.size or 1)) ** 2
+
+
+def take_steps(regression: Regression, size: float, most: int) -> tuple[Solutions, bool]:
+    """The null fit and the fit after each step, and whether the steps have settled."""
+    steps, has_settled, drift = regression.native().stagewise(size, most)
+    features = steps["feature"].copy()
+    signs = steps["sign"].astype(np.int8)
+    strides = _strides(regression, size)
+    n_points = len(steps) + 1
+    intercept = np.full(n_points, regression.response.shift)
+    if regression.fit_intercept:
+        mean = regression.design.moments.mean
+        intercept -= running_total(mean[features] * strides[features] * signs)
+    kkt = drift / (regression.response.size or 1.0)
+    solutions = Solutions(
+        index=np.arange(n_points, dtype=np.float64),
+        coefficients=StepCoefficients(features, signs, steps["level"].copy(), strides),
+        intercept=intercept,
+        deviance_ratio=np.concatenate(([0.0], steps["deviance_ratio"])),
+        kkt=np.full(n_points, kkt),
+        converged=np.full(n_points, kkt <= TOLERANCE),
+        df=None,
+        stop_reason="further steps would only oscillate" if has_settled else None,
+    )
+    return solutions, has_settled
+
+
+@dataclass(frozen=True, eq=False)
+class Stagewise(Stepwise):
+    size: float
+
+    def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:
+        """Every step up to the last of the grid."""
+        return take_steps(self.regression(data), self.size, int(grid[-1]))[0]
+
+    def shared_by_folds(self, data: Data, folds: Sequence[Any]) -> Shared:
+        return "nothing" if data.moments is None else "moments"
+
+    def deviance(self, data: Data, solutions: Solutions) -> FloatArray:
+        return (1 - solutions.deviance_ratio) * self.regression(data).response.size ** 2

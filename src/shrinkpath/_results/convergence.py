@@ -1,0 +1,32 @@
+"""The one warning of a call whose points are not all certified."""
+
+from shrinkpath._types import BoolArray, FloatArray
+from shrinkpath._warnings import ConvergenceWarning, warn
+
+ILL_CONDITIONED = "The problem is very ill-conditioned there: use a larger λ or a larger tol."
+
+
+def separation_advice(names: str = "") -> str:
+    return (
+        f"The cause is separation: features without a penalty{names} predict some rows perfectly, "
+        "so their coefficients grow without limit. Use λ > 0 and a positive penalty_factor for "
+        "them, or leave them out."
+    )
+
+
+def report_unconverged(
+    index: FloatArray,
+    converged: BoolArray,
+    advice: str = ILL_CONDITIONED,
+    separated: bool = False,
+) -> None:
+    """The one warning of a call, if any of its points lacks a certificate."""
+    if not converged.all():
+        failed = index[~converged]
+        if separated:
+            advice = separation_advice()
+        warn(
+            f"{len(failed)} of {len(index)} points did not converge, the first at "
+            f"{failed[0]:.4g} (see `converged` and `kkt`). {advice}",
+            ConvergenceWarning,
+        )

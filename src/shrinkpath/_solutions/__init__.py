@@ -1,0 +1,1 @@
+"""The numbers that a method finds, and the ways of storing its coefficients."""

@@ -1,0 +1,58 @@
+"""A method's solutions along a grid, with their certificates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkpath._core.threads import interruptible
+from shrinkpath._input.features import Features
+from shrinkpath._solutions.coefficients import Coefficients
+from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
+
+
+@dataclass(frozen=True, eq=False)
+class Solutions:
+    """L solutions in the user's units. `df` is None until someone has paid for it."""
+
+    index: FloatArray  # λ, or the step
+    coefficients: Coefficients
+    intercept: FloatArray
+    deviance_ratio: FloatArray
+    kkt: FloatArray
+    converged: BoolArray
+    df: FloatArray | None
+    stop_reason: str | None = None
+    separated: bool = False  # some point has no finite optimum
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                read_only(value)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def point(self, i: int) -> "Solutions":
+        """Point i alone, sharing no memory with the others."""
+        return Solutions(
+            self.index[[i]],
+            self.coefficients.point(i),
+            self.intercept[[i]],
+            self.deviance_ratio[[i]],
+            self.kkt[[i]],
+            self.converged[[i]],
+            None if self.df is None else self.df[[i]],
+            separated=self.separated and not self.converged[i],
+        )
+
+    def linear_predictor(
+        self, features: Features, rows: IndexArray | None, offset: FloatArray | None
+    ) -> FloatArray:
+        """offset + b₀ + X β on the given rows (all if None), shape (n, L[, K])."""
+        n_entries = features.values.size * (1 if rows is None else len(rows) / features.n_rows)
+        work = n_entries * self.intercept.size / 10
+        eta = interruptible(lambda: self.coefficients.apply(features, rows), work)
+        eta += self.intercept
+        if offset is not None:
+            eta += (offset if rows is None else offset[rows])[:, None]
+        return eta
