@@ -20,7 +20,8 @@ LAYERS = [
     {"_scores"},
     {"_results"},
     {"_methods", "_tuning", "_format"},
-    {"estimators", "__init__"},
+    {"__init__"},
+    {"estimators"},
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
 KERNEL_LAYERS = [

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shrinkpath._input.arrays import as_numeric
+from shrinkpath._input.arrays import LARGEST_VALUE, as_numeric
 from shrinkpath._input.graphs import as_sparse_rows
 
 
@@ -19,7 +19,7 @@ def decades(array: Any) -> float:
 
 def check_units(decades_by_name: dict[str, float]) -> None:
     """The solvers square products and ratios of their arguments, in the units given."""
-    if sum(decades_by_name.values()) > math.log10(_LARGEST):
+    if sum(decades_by_name.values()) > math.log10(LARGEST_VALUE):
         name = max(decades_by_name, key=decades_by_name.__getitem__)
         raise ValueError(
             f"{name} is on too large or too small a scale for float64, taken together with the "
