@@ -1,17 +1,19 @@
 """LARS, ridge and the generalized lasso on ill-conditioned data, against 150 digits or more."""
 
+import json
+from decimal import localcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 from exact_lasso import ExactLasso, exact_differences
-from exact_ridge import ExactRidge, penalty_scale
+from exact_ridge import ExactRidge, _exact, penalty_scale
 from hard_data import KINDS, hard_regression, hard_signal, year_powers
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse
 
 import shrinkpath as sp
-from shrinkpath._methods.generalized import any_matrix
+from shrinkpath._methods.generalized import routes
 
 FINDINGS = Path(__file__).parent / "findings"
 
@@ -34,6 +36,17 @@ def test_lars_reaches_the_optimum(draw):
     inner = [path[draw.pick(*range(len(path)))], path.at(path.lambdas[-2:].mean())]
     for fit in [path[-1], *inner * (method == "lasso")]:
         assert exact.miss(fit.coef, fit.lam * (len(y) if w is None else w.sum())) <= 1e-6
+
+
+@pytest.mark.parametrize("file", sorted(FINDINGS.glob("lars_*.npz")), ids=lambda file: file.stem)
+def test_lars_findings(file):
+    with np.load(file) as arrays:
+        X, y, options = arrays["X"], arrays["y"], json.loads(str(arrays["options"]))
+    exact = ExactLasso(
+        X, y, np.eye(X.shape[1]), None, options["fit_intercept"], options["positive"]
+    )
+    fit = sp.lars_path(X, y, **options)[-1]
+    assert fit.converged and exact.miss(fit.coef, 0.0) <= 1e-6
 
 
 @pytest.mark.parametrize("method", ["lasso", "lar", "stagewise"])
@@ -81,7 +94,7 @@ def test_the_generalized_lasso_reaches_the_optimum(draw, monkeypatch):
         chain, np.r_[chain, identity / 2], identity[1:], draw.rng.normal(size=chain.shape)
     )
     if draw.chance(0.3):  # as for a large D
-        monkeypatch.setattr(any_matrix, "_CHEAP_WALK", 0)
+        monkeypatch.setattr(routes, "_CHEAP_HOMOTOPY", 0)
     path = sp.generalized_lasso_path(y, D, X=X, exact=draw.chance(0.5), n_lambdas=3, **options)
     small = sp.generalized_lasso(y, D, 10 ** draw.rng.uniform(-8, 2), X=X, **options)
     exact = ExactLasso(X, y, D, **options)
@@ -104,7 +117,7 @@ def test_generalized_findings(file, monkeypatch):
         X, y, D, w, lam = (arrays[name] for name in ("X", "y", "D", "w", "lam"))
         options = {"sample_weight": w, "fit_intercept": bool(arrays["fit_intercept"])}
     if "interior" in file.stem:
-        monkeypatch.setattr(any_matrix, "_CHEAP_WALK", 0)
+        monkeypatch.setattr(routes, "_CHEAP_HOMOTOPY", 0)
     fits = [sp.generalized_lasso(y, D, float(lam), X=X, **options)]
     fits.append(sp.generalized_lasso_path(y, D, X=X, exact=True, **options)[-1])
     assert max(ExactLasso(X, y, D, **options).miss(fit.coef, fit.lam) for fit in fits) <= 1e-6
@@ -115,3 +128,19 @@ def test_a_graphical_fit_with_a_large_gap_is_not_certified():
     with np.load(FINDINGS / "graphical_large_gap.npz") as arrays:
         fit = sp.graphical_lasso(arrays["X"], float(arrays["lam"]))
     assert fit.converged == (fit.duality_gap <= 1e-5)
+
+
+def test_the_graphical_gap_is_a_bound_where_its_terms_cancel():
+    """At λ = 0 the objective is above its minimum by tr(SΘ) − log det(SΘ) − p."""
+    with np.load(FINDINGS / "graphical_gap_lost_in_rounding.npz") as arrays:
+        X = arrays["X"]
+    with pytest.warns(sp.ConvergenceWarning):
+        fit = sp.graphical_lasso(X, 0)
+    with localcontext(prec=100):
+        centred = _exact(X) - _exact(X).sum(axis=0) / len(X)
+        product = centred.T @ centred / len(X) @ _exact(fit.precision)
+        excess = product.trace() - len(product)
+        while product.size:
+            excess -= abs(product[0, 0]).ln()
+            product = (product - np.outer(product[:, 0], product[0]) / product[0, 0])[1:, 1:]
+    assert 1e-5 < excess <= fit.duality_gap

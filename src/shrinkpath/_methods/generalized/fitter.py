@@ -7,22 +7,23 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core.threads import interruptible
+from shrinkpath._data.observations import as_observations
 from shrinkpath._data.rows import Rows
-from shrinkpath._data.signal import Signal
+from shrinkpath._data.signal import Signal, as_signal
+from shrinkpath._data.workload import threads_for
 from shrinkpath._input.dates import Dates
 from shrinkpath._input.factors import Coding
 from shrinkpath._input.features import as_features
-from shrinkpath._input.observations import as_observations
 from shrinkpath._input.options import as_flag, as_number
 from shrinkpath._input.penalty import as_grid_size, as_lambdas, relative_grid
 from shrinkpath._input.signal_axis import SignalIndex, signal_index
-from shrinkpath._input.signals import as_signal, check_units, decades
-from shrinkpath._input.workload import threads_for
-from shrinkpath._methods.generalized.design import Design
+from shrinkpath._input.signals import check_units, decades
+from shrinkpath._methods.generalized.least_squares import LeastSquares
 from shrinkpath._methods.generalized.method import Generalized, check_size, follow
 from shrinkpath._methods.generalized.penalties import GraphPenalty, Penalty, TrendPenalty
 from shrinkpath._methods.generalized.solver import Solver, Tick, Track
 from shrinkpath._output.progress import progress_bar
+from shrinkpath._results.convergence import report_unconverged
 from shrinkpath._results.generalized import (
     GeneralizedFit,
     GeneralizedModel,
@@ -31,7 +32,6 @@ from shrinkpath._results.generalized import (
     with_signal,
 )
 from shrinkpath._results.problem import Problem
-from shrinkpath._results.solutions import report_unconverged
 from shrinkpath._types import FloatArray
 from shrinkpath.families import Gaussian
 
@@ -107,33 +107,36 @@ class Fitter:
         n_threads: Any,
         progress: Any,
     ) -> GeneralizedPath:
-        exact, progress = as_flag("exact", exact), as_flag("progress", progress)
+        exact = as_flag("exact", exact)
+        progress = as_flag("progress", progress)
         count = as_grid_size(n_lambdas)
         if min_ratio is not None:
             min_ratio = as_number("lambda_min_ratio", min_ratio, 0.0, 1.0, strict=True)
         if exact and lambdas is not None:
             raise ValueError("lambdas cannot be given with exact=True, which finds its own")
         grid = None if lambdas is None else as_lambdas(lambdas)
-        total = 0 if exact else count if grid is None else len(grid)
+        count = count if grid is None else len(grid)
+        method = self.method
+        data = self.given.data
 
-        method, data = self.method, self.given.data
-
-        def find(tick: Tick) -> tuple[Track, Design | None]:
-            solver, design = method.solver(data)
+        def find(tick: Tick) -> tuple[Track, LeastSquares | None]:
+            solver, loss = method.solver(data)
             if exact:
-                return solver.exact_path(min_ratio or 0.0, tick), design
+                return solver.exact_path(min_ratio or 0.0, tick), loss
             chosen = self._automatic_grid(solver, count, min_ratio) if grid is None else grid
-            return follow(solver, chosen, data.n_features, tick), design
+            return follow(solver, chosen, data.n_features, tick), loss
 
-        with threads_for(n_threads, data.shape), progress_bar(progress, total, "lambda") as tick:
-            track, design = interruptible(partial(find, tick), method.longest_call(data))
-        solutions = method.solutions(data, track, design)
+        bar = progress_bar(progress, 0 if exact else count, "lambda")
+        with threads_for(n_threads, data.shape), bar as tick:
+            track, loss = interruptible(partial(find, tick), method.longest_call(data))
+        solutions = method.solutions(data, track, loss)
         report_unconverged(solutions.index, solutions.converged)
         path = GeneralizedPath(self._model(exact), solutions, Problem(method, data), track.piece_df)
         return with_signal(path, self.given.signal)
 
     def _model(self, exact: bool) -> GeneralizedModel:
-        given, penalty = self.given, self.method.penalty
+        given = self.given
+        penalty = self.method.penalty
         return GeneralizedModel(
             self.title,
             given.data.schema,
@@ -156,6 +159,7 @@ class Fitter:
         # If no λ changes the fit, any grid will do.
         top = solver.lambda_max() * (1 + 1e-12) or 1.0
         ratio = 1e-4 if n >= p else 1e-3
-        if min_ratio is None and (bottom := solver.lambda_min()) is not None:
+        bottom = solver.lambda_min() if min_ratio is None else None
+        if bottom is not None:
             ratio = min(bottom / top, 1e-2)
         return top * relative_grid(count, min_ratio, ratio)
