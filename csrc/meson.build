@@ -79,6 +79,7 @@ kernel_sources = files(
   'matrix/dense_covariance.c',
   'matrix/dense_read.c',
   'matrix/sparse.c',
+  'matrix/sparse_kernel.c',
   'path/certificate.c',
   'path/forecast.c',
   'path/gap.c',

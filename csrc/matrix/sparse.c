@@ -185,35 +185,6 @@ void sp_sparse_add_square(sp_context *ctx, const sp_sparse *x, double *half) {
     }
 }
 
-void sp_sparse_add_square_product(sp_context *ctx, const sp_sparse *x, sp_selection columns,
-                                  const double *factors, const double *centre, const double *v,
-                                  double *out) {
-    enum { RUN = 256 };
-    double total = 0, shift = 0, work = 0;
-    for (sp_index i = 0; i < x->base.n_rows; i++) total += v[i];
-    for (sp_index c = 0; c < columns.count; c++) {
-        sp_index j = sp_selected(columns, c);
-        const double *values = x->values + x->starts[j];
-        const int32_t *rows = x->rows + x->starts[j];
-        sp_index count = x->starts[j + 1] - x->starts[j], e = 0;
-        double sums[4] = {0};
-        for (; e + 4 <= count; e += 4) {
-            for (int u = 0; u < 4; u++) sums[u] += values[e + u] * v[rows[e + u]];
-        }
-        for (; e < count; e++) sums[0] += values[e] * v[rows[e]];
-        double dot = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-        double a = factors[j] * (dot - centre[j] * total);
-        for (e = 0; e < count; e++) out[rows[e]] += a * values[e];
-        shift += a * centre[j];
-        work += 8.0 * (double)count;
-        if (c % RUN == RUN - 1) {
-            if (sp_poll(ctx, work)) return;
-            work = 0;
-        }
-    }
-    for (sp_index i = 0; i < x->base.n_rows; i++) out[i] -= shift;
-}
-
 static const sp_matrix_ops OPS = {
     .fingerprint = fingerprint,
     .survey = survey,

@@ -17,9 +17,4 @@ sp_sparse sp_sparse_new(sp_index n_rows, sp_index n_columns, const double *value
 /* Adds XXᵀ to a square array, each pair of rows on one side of the diagonal only. */
 void sp_sparse_add_square(sp_context *ctx, const sp_sparse *x, double *half);
 
-/* out += Σ factorsⱼ·zⱼzⱼᵀv over some columns zⱼ = xⱼ − centreⱼ, in one pass. */
-void sp_sparse_add_square_product(sp_context *ctx, const sp_sparse *x, sp_selection columns,
-                                  const double *factors, const double *centre, const double *v,
-                                  double *out);
-
 #endif

@@ -39,10 +39,6 @@ class Matrix:
         """A dense matrix times a vector. An entry that is not finite shows in its row's result."""
     def half_square(self) -> FloatArray:
         """XXᵀ for a sparse X, with each pair of rows on one side of the diagonal only."""
-    def square_times(
-        self, columns: IndexArray, factors: FloatArray, centre: FloatArray, vector: FloatArray
-    ) -> FloatArray:
-        """Σ factorsⱼ·zⱼzⱼᵀ·vector over some columns zⱼ = xⱼ − centreⱼ of a sparse X."""
     def pack(self, rows: IndexArray | None, columns: IndexArray | None) -> FloatArray:
         """A block of a dense matrix, as row-major float64."""
     def pack_scaled(
@@ -90,6 +86,14 @@ class Design:
     ) -> None: ...
     def products(self, vectors: FloatArray) -> FloatArray:
         """Zᵀv for each row v, of a design that has a matrix."""
+
+class SparseKernel:
+    """K = Σ factorsⱼ·zⱼzⱼᵀ over some columns of a sparse design, which it copies to float32."""
+
+    diagonal: FloatArray
+    def __init__(self, design: Design, columns: IndexArray, factors: FloatArray) -> None: ...
+    def times(self, vectors: FloatArray) -> FloatArray:
+        """Kv for each row v."""
 
 class Response:
     def __init__(

@@ -65,9 +65,6 @@ cdef extern from "matrix/sparse.h" nogil:
         sp_matrix base
     sp_sparse sp_sparse_new(sp_index, sp_index, const double *, const int64_t *, const int32_t *)
     void sp_sparse_add_square(sp_context *, const sp_sparse *, double *)
-    void sp_sparse_add_square_product(sp_context *, const sp_sparse *, sp_selection,
-                                      const double *factors, const double *centre, const double *v,
-                                      double *out)
 
 cdef extern from "design/sketch.h" nogil:
     ctypedef struct sp_sketch:
@@ -170,19 +167,6 @@ cdef class Matrix:
             sp_sparse_add_square(&call.ctx, &self.sparse, out)
         call.check()
         return half
-
-    def square_times(self, columns, const double[::1] factors, const double[::1] centre,
-                     const double[::1] vector):
-        cdef sp_selection chosen = select(columns, self.matrix.n_columns)
-        result = np.zeros(self.matrix.n_rows)
-        cdef double *out = floats(result)
-        cdef Call call = Call()
-        with nogil:
-            sp_sparse_add_square_product(
-                &call.ctx, &self.sparse, chosen, &factors[0], &centre[0], &vector[0], out
-            )
-        call.check()
-        return result
 
     def pack(self, rows, columns):
         cdef sp_selection down = select(rows, self.matrix.n_rows)

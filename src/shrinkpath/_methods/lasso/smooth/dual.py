@@ -1,112 +1,70 @@
 """Newton's method for more columns than rows, where β = M⁻¹Zᵀα and K = ZM⁻¹Zᵀ.
 
-With r the residual and W the curvature, the optimum has F = r − λα = 0 and Uᵀα = 0. A step solves
+With r the residual and W the loss's Hessian, the optimum has F = r − λα = 0 and Uᵀα = 0. A step is
 
-    (K + λW⁻¹)Δα + UΔγ = W⁻¹F,   UᵀΔα = 0
+    (K + λW⁻¹)Δα + UΔγ = W⁻¹F,   UᵀΔα = 0,
 
-by conjugate gradients, whose preconditioner keeps the constraint.
+solved by conjugate gradients, whose preconditioner keeps the constraint. For classes, α sums to
+zero in each row, and there W⁻¹ is 1/(w·probability), up to a constant that nothing depends on.
 """
 
 from collections.abc import Callable
 
 import numpy as np
+from scipy import special
 
 from shrinkpath._core import lapack
+from shrinkpath._core.blocks import slices
 from shrinkpath._core.routes import Choice
 from shrinkpath._core.threads import check_cancelled
+from shrinkpath._methods.lasso.smooth.kernel import Kernel
 from shrinkpath._methods.lasso.smooth.objective import (
     Objective,
     Point,
     Unproved,
-    factor_of,
     inverse_of,
     solve_by_factor,
 )
 from shrinkpath._types import FloatArray
 
-KERNEL = Choice("smooth kernel", "products", "formed")
 PRECONDITIONER = Choice("smooth dual preconditioner", "diagonal", "factor")
 
-_FORCING = 0.1  # the most of its residual that a step's system may keep
-_LEAST_CURVATURE = 1e-12  # as a share of the mean
-_MOST_STEPS = 100
-_MOST_PRODUCTS = 3000  # at one λ
+# v ↦ (z, c) with Pz + Uc = v and Uᵀz = 0, for some P near K + λW⁻¹.
+Preconditioner = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
 
-# Forming K from a dense X takes as long as one product by X for each of so many rows.
-_ROWS_PER_PRODUCT = 40
-_FIRST_PRODUCTS, _PRODUCTS_PER_LAMBDA = 30, 5  # that even an easy problem takes
+_FORCING = 0.1  # the most of F that a step may leave in its linear system
+_LEAST_CURVATURE = 1e-12  # as a share of the mean
+_ANCHOR_RANGE = 1e-4  # by which F may shrink before η is formed again in float64
+_MOST_STEPS, _MOST_PRODUCTS = 100, 2000  # at one λ
+
 # A factor takes as long as some iterations with K, and one more for each of so many rows.
 _FACTOR_OVERHEAD, _ROWS_PER_ITERATION = 4, 15
-_ITERATIONS_BY_FACTOR = 3  # that a step would take in any case
-
-# The preconditioner has up to so many columns whole, whose squared length is so many times a row's.
-_MOST_HEAVY, _HEAVY = 96, 2.0
-_SORTED_RUN = 4096  # Short columns of equal length in a row spare the processor wrong guesses.
-
-
-class Kernel:
-    """K, by products with X until they have cost as much as forming it would."""
-
-    def __init__(self, objective: Objective, n_lambdas: int) -> None:
-        self.objective = objective
-        self.matrix: FloatArray | None = None
-        design = objective.design
-        self._credit = np.inf
-        if not design.is_sparse:
-            expected = _FIRST_PRODUCTS + _PRODUCTS_PER_LAMBDA * n_lambdas
-            price = design.n_rows / _ROWS_PER_PRODUCT
-            self._credit = price if price > expected else 0
-        forced = KERNEL.forced()
-        if forced is not None:
-            self._credit = 0 if forced == "formed" else np.inf
-        if design.is_sparse:
-            assert design.features is not None
-            self._factors = objective.inverse_ridge * design.gain**2
-            lengths = np.minimum(np.diff(design.features.values.indptr), 255)
-            runs = np.arange(design.width) // _SORTED_RUN
-            order = np.argsort((runs << 8) + lengths, kind="stable")
-            self._order = order[self._factors[order] > 0]
-
-    def times(self, vector: FloatArray) -> FloatArray:
-        objective = self.objective
-        design = objective.design
-        if self.matrix is None and self._credit <= 0:
-            KERNEL.record("formed")
-            self.matrix = objective.scaled_design(np.sqrt(objective.inverse_ridge)).row_gram()
-        if self.matrix is not None:
-            return lapack.symmetric_times(self.matrix.T, vector[0])[None]
-        KERNEL.record("products")
-        self._credit -= 1
-        if not design.is_sparse:
-            return objective.times(objective.transposed_times(vector) * objective.inverse_ridge)
-        assert design.features is not None and design.sample is not None
-        spread = np.zeros(design.features.n_rows)
-        spread[design.rows] = vector[0]
-        product = design.features.native.square_times(
-            self._order, self._factors, design.centre, spread
-        )
-        return design.sample.pick(product)[None]
+_ITERATIONS_BY_FACTOR = 3  # that a step takes in any case
 
 
 class Dual:
     def __init__(self, objective: Objective, grid: FloatArray) -> None:
         self.objective = objective
         self.width = objective.design.n_rows
-        self._kernel = Kernel(objective, len(grid))
-        self._least_lambda = float(grid[-1])
-        self._split: tuple[FloatArray, FloatArray] | None = None
-        self._by_factor: Callable[[FloatArray], tuple[FloatArray, FloatArray]] | None = None
-        self._wasted = 0  # iterations that a new factor would have spared
+        self._kernel = Kernel(objective, grid)
         columns = objective.free_columns
+        self._explicit = np.vstack([columns, self._kernel.block])
+        self._kernel.block = self._explicit[len(columns) :]
         weighted = columns * objective.weights
-        self._lift = inverse_of(weighted @ columns.T) @ weighted
+        self._projector = inverse_of(weighted @ columns.T) @ weighted
+        self._by_factor: Preconditioner | None = None
+        self._wasted = 0  # iterations that a new factor would have spared
+        self._products_left = 0
         self._longest = np.sqrt(objective.inverse_ridge.max())
         self._least_scale = min(objective.sigma, objective.largest_scale.min())
 
     def point(self, coef: FloatArray, free: FloatArray) -> Point:
+        """The nearest one that keeps the constraints."""
         columns = self.objective.free_columns
-        coef = coef - (coef @ columns.T) @ self._lift
-        return Point(coef, free, self._kernel.times(coef) + free @ columns)
+        coef = coef - coef @ columns.T @ self._projector
+        if len(coef) > 1:
+            coef -= coef.mean(axis=0)
+        return Point(coef, free, self._kernel.exact_times(coef) + free @ columns)
 
     def from_primal(self, lam: float, known: Point) -> Point:
         self.objective.evaluate(known.eta)
@@ -120,56 +78,65 @@ class Dual:
         return float(np.vdot(left.coef, right.eta))
 
     def minimize(self, lam: float, point: Point, tol: float) -> Point:
+        """From a point that has just been evaluated."""
         objective = self.objective
         self._products_left = _MOST_PRODUCTS
         loosest = _FORCING
+        anchored = objective.rms(objective.residual - lam * point.coef)
         for _ in range(_MOST_STEPS):
             error = objective.residual - lam * point.coef
-            size = objective.rms(error)  # no violation is larger
+            size = objective.rms(error) * np.sqrt(len(error))  # No violation is larger.
+            if self._kernel.is_rounded and size < _ANCHOR_RANGE * anchored:
+                point = self.point(point.coef, point.free)
+                objective.evaluate(point.eta)
+                previous = anchored
+                anchored = objective.rms(objective.residual - lam * point.coef)
+                if anchored > previous / 2:
+                    return point  # Only rounding is left.
+                continue
             scale = objective.ridge_scale(lam, self.inner(point, point)) / self._longest
             goal = max(tol * min(scale, self._least_scale), objective.noise())
             if size <= goal:
                 return point
             forcing = min(loosest, size / objective.rms(objective.residual))
-            direction = self._direction(lam, error, max(forcing * size, goal / 2))
+            forcing = max(forcing, _ANCHOR_RANGE / 10 * self._kernel.is_rounded, goal / size / 2)
+            direction = self._direction(lam, point, error, forcing)
             slope = lam * self.inner(point, direction)
             bend = lam * self.inner(direction, direction)
             step = objective.line_search(point.eta, direction.eta, slope, bend)
-            if step == 0 and forcing * size <= goal / 2:
+            if step == 0 and forcing * size < goal:
                 return point  # What is left of F hardly moves β.
             if step < _FORCING:
                 loosest = forcing * _FORCING  # An inexact step need not descend.
             point = point.moved(step, direction)
         raise Unproved
 
-    def _direction(self, lam: float, error: FloatArray, goal: float) -> Point:
-        """Newton's step, which leaves an F of size `goal` in the linearized conditions."""
+    def _direction(self, lam: float, point: Point, error: FloatArray, forcing: float) -> Point:
+        """Newton's step, solved until its linearized F is the share `forcing` of this one."""
         objective = self.objective
         columns = objective.free_columns
-        curvature = objective.curvature()
+        if len(error) == 1:
+            curvature = objective.curvature()[None]
+        else:
+            curvature = objective.weights * special.softmax(point.eta + objective.offset, axis=0)
         curvature = np.maximum(curvature, _LEAST_CURVATURE * curvature.mean())
         shift = lam / curvature
+        goal = forcing * objective.rms(error)
         precondition = self._preconditioner(shift)
         residual = error / curvature
-        coef = np.zeros_like(error)
-        fitted = np.zeros_like(error)
-        free = np.zeros((1, len(columns)))
-        search = np.zeros_like(error)
+        coef, fitted, search = np.zeros((3, *error.shape))
+        free = np.zeros_like(point.free)
         previous = np.inf
         self._wasted -= _ITERATIONS_BY_FACTOR
-        while True:
+        while self._products_left > 0:
             check_cancelled()
             scaled, multiplier = precondition(residual)
             free += multiplier
             residual -= multiplier @ columns
             size = np.vdot(scaled, residual)
-            if not size > 0 or objective.rms(residual * curvature) <= goal:
+            if not size > 0 or objective.rms(_weighted(curvature, residual)) <= goal:
                 self._wasted = max(self._wasted, 0)
                 return Point(coef, free, fitted + free @ columns)
-            self._products_left -= 1
-            self._wasted += 1
-            if self._products_left < 0:
-                raise Unproved
             search = scaled + size / previous * search
             previous = size
             image = self._kernel.times(search)
@@ -178,79 +145,83 @@ class Dual:
             coef += step * search
             fitted += step * image
             residual -= step * whole
-            if self._wants_factor() and self._wasted > 0:
+            self._products_left -= 1
+            self._wasted += 1
+            if self._wants_factor():
                 precondition = self._preconditioner(shift)
                 previous = np.inf
+        raise Unproved
 
     def _wants_factor(self) -> bool:
         forced = PRECONDITIONER.forced()
-        if self._kernel.matrix is None or forced == "diagonal":
+        if self._kernel.matrix is None or self.objective.n_outputs > 1 or forced == "diagonal":
             return False
         price = _FACTOR_OVERHEAD + self.width / _ROWS_PER_ITERATION
         return self._wasted >= price or (forced == "factor" and self._by_factor is None)
 
-    def _preconditioner(
-        self, shift: FloatArray
-    ) -> Callable[[FloatArray], tuple[FloatArray, FloatArray]]:
-        """By a factor, which may be stale, or by the heaviest columns and the others' diagonal."""
+    def _preconditioner(self, shift: FloatArray) -> Preconditioner:
+        """A factor is kept until it has wasted as much as a new one costs."""
         columns = self.objective.free_columns
         if self._wants_factor():
             assert self._kernel.matrix is not None
             PRECONDITIONER.record("factor")
-            self._by_factor = None
+            self._by_factor = None  # Its memory is free for the new one.
+            self._by_factor = _by_factor(self._kernel.matrix, shift[0], columns)
             self._wasted = 0
-            system = self._kernel.matrix.copy()
-            system[np.diag_indices(self.width)] += shift
-            factor = factor_of(system)
-            self._by_factor = _constrained(
-                lambda vectors: solve_by_factor(factor, vectors), columns, len(columns)
-            )
         if self._by_factor is not None:
             return self._by_factor
         PRECONDITIONER.record("diagonal")
-        if self._split is None:
-            self._split = self._split_heavy_columns()
-        explicit, diagonal = self._split
-        gain = 1 / (diagonal + shift)
-        return _constrained(lambda vectors: vectors * gain, explicit, len(columns))
-
-    def _split_heavy_columns(self) -> tuple[FloatArray, FloatArray]:
-        """[U, B]ᵀ and d, for K ≈ BBᵀ + diag(d)."""
-        objective = self.objective
-        design = objective.design
-        assert design.features is not None and design.sample is not None
-        values = design.features.values
-        squares = objective.inverse_ridge.copy()  # of the columns' entries, on average
-        of_row = squares.sum() + self._least_lambda / objective.curvature().mean()
-        heavy = np.flatnonzero(self.width * squares > _HEAVY * of_row)
-        most = min(_MOST_HEAVY, values.size // (2 * design.features.n_rows), self.width // 8)
-        heavy = heavy[np.argsort(-squares[heavy])[:most]]
-        block = objective.columns(heavy) * np.sqrt(squares[heavy, None])
-        squares[heavy] = 0
-        if self._kernel.matrix is not None:
-            diagonal = np.maximum(self._kernel.matrix.diagonal() - np.square(block).sum(axis=0), 0)
-        elif design.is_sparse:
-            is_centred = design.centre != 0
-            factors = np.where(is_centred, 0.0, squares * design.gain**2)
-            diagonal = design.sample.pick(objective.squared_entries() @ factors)
-            diagonal += squares[is_centred].sum()
-        else:
-            diagonal = np.full(self.width, squares.sum())
-        return np.vstack([objective.free_columns, block]), diagonal
+        return _by_diagonal(1 / (self._kernel.diagonal + shift), self._explicit, len(columns))
 
 
-def _constrained(
-    solve: Callable[[FloatArray], FloatArray], explicit: FloatArray, n_free: int
-) -> Callable[[FloatArray], tuple[FloatArray, FloatArray]]:
-    """v ↦ (z, c) with (P + BBᵀ)z + Uc = v and Uᵀz = 0, for solve = P⁻¹ and explicit = [U, B]ᵀ."""
-    solved = solve(explicit)
-    system = solved @ explicit.T
-    heavy = np.arange(n_free, len(system))
-    system[heavy, heavy] += 1
-    inverse = inverse_of(system)
+def _weighted(weights: FloatArray, vectors: FloatArray) -> FloatArray:
+    """g∘v, and for classes (diag(g) − ggᵀ/Σg)v in each row."""
+    product = weights * vectors
+    if len(weights) > 1:
+        product -= weights * (product.sum(axis=0) / weights.sum(axis=0))
+    return product
+
+
+def _by_factor(kernel: FloatArray, shift: FloatArray, columns: FloatArray) -> Preconditioner:
+    system = kernel.copy()
+    system[np.diag_indices(len(shift))] += shift
+    factor = lapack.cholesky(system.T, overwrite=True)
+    if factor is None:
+        raise Unproved
+    solved = solve_by_factor(factor, columns)
+    inverse = inverse_of(solved @ columns.T)
 
     def apply(vector: FloatArray) -> tuple[FloatArray, FloatArray]:
         multiplier = vector @ solved.T @ inverse
-        return solve(vector) - multiplier @ solved, multiplier[:, :n_free]
+        return solve_by_factor(factor, vector) - multiplier @ solved, multiplier
+
+    return apply
+
+
+def _by_diagonal(gain: FloatArray, explicit: FloatArray, n_free: int) -> Preconditioner:
+    """P = BBᵀ + diag(1/gain) by Woodbury's identity, where `explicit` is [U, B]ᵀ."""
+    n_outputs, n_rows = gain.shape
+    count = len(explicit)
+    system = np.zeros((n_outputs, count, n_outputs, count))
+    whole = system.reshape(n_outputs * count, n_outputs * count)
+    for rows in slices(n_rows, 2 * len(whole), len(whole)):
+        roots = np.sqrt(gain[:, None, rows])
+        scaled = explicit[:, rows] * roots
+        for k, own in enumerate(scaled):
+            system[k, :, k] += own @ own.T
+        if n_outputs > 1:
+            scaled *= roots / np.sqrt(gain[:, rows].sum(axis=0))
+            flat = scaled.reshape(len(whole), rows.stop - rows.start)
+            whole -= flat @ flat.T
+    if n_outputs > 1:  # A common shift of the intercepts does nothing, so any curvature will do.
+        system[:, :n_free, :, :n_free] += gain.sum() / n_outputs**2
+    (long,) = np.nonzero(np.tile(np.arange(count) >= n_free, n_outputs))
+    whole[long, long] += 1
+    inverse = inverse_of(whole)
+
+    def apply(vectors: FloatArray) -> tuple[FloatArray, FloatArray]:
+        overlap = _weighted(gain, vectors) @ explicit.T
+        multiplier = (overlap.ravel() @ inverse).reshape(overlap.shape)
+        return _weighted(gain, vectors - multiplier @ explicit), multiplier[:, :n_free]
 
     return apply

@@ -11,12 +11,13 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath._core import _native, lapack
-from shrinkpath._core.blocks import ALL
 from shrinkpath._core.threads import check_cancelled
+from shrinkpath._data.design import Design
+from shrinkpath._methods.degrees_of_freedom import coupled_gram
 from shrinkpath._methods.lasso.elastic_net import Remainder
 from shrinkpath._methods.response import Response
 from shrinkpath._methods.lasso.scaled_penalty import ScaledPenalty
-from shrinkpath._types import FloatArray
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 # The standard of docs/certificate.md, as in csrc/path/costs.h and csrc/design/rounding.h.
 _NOISE = 4 * np.finfo(float).eps
@@ -24,6 +25,8 @@ _ROUNDING_FLOOR = 16
 _LEAST_GAP_TOL = 1e-9
 _RIDGE_ERROR = 1e-4
 _TRUSTED_INFLATION = 1e10
+
+_MOST_CENTRE = 100  # in sd: centring after a product loses the digits of this ratio
 
 _FLAT_SLOPE = 0.05  # a line search ends at this share of its first slope
 _MOST_TRIALS = 40
@@ -62,14 +65,6 @@ def inverse_of(matrix: FloatArray) -> FloatArray:
         raise Unproved from None
 
 
-def factor_of(matrix: FloatArray) -> FloatArray:
-    """The Cholesky factor, in the place of a symmetric matrix in C order."""
-    factor = lapack.cholesky(matrix.T, overwrite=True)
-    if factor is None:
-        raise Unproved
-    return factor
-
-
 def solve_by_factor(factor: FloatArray, vectors: FloatArray) -> FloatArray:
     half = lapack.solve_triangle(factor, vectors.T, transposed=True)
     return lapack.solve_triangle(factor, half).T
@@ -82,17 +77,21 @@ class Objective:
         """`start` describes the fit of the unpenalized part."""
         design = penalty.design
         assert design.sample is not None and response.native is not None
+        assert design.features is not None
+        self.features = design.features
+        self.sample = design.sample
         self.weights = design.sample.shares
         self.design = design.with_weights(np.ones(design.n_rows))
         self.response = response
         self.tol = penalty.settings.tol
         self.null_loss = start.null_loss
+        self.mean_curvature = start.mean_curvature
         self.sigma = start.residual_rms
         self.largest_scale = design.sd * penalty.gain * self.sigma
-        is_penalized = np.isfinite(penalty.l2_factor) & (penalty.l2_factor > 0)
-        self.n_penalized = np.count_nonzero(is_penalized)
-        self.ridge = np.where(is_penalized, penalty.l2_factor, 0.0)
-        self.inverse_ridge = is_penalized / np.where(is_penalized, penalty.l2_factor, 1.0)
+        self.is_penalized = np.isfinite(penalty.l2_factor) & (penalty.l2_factor > 0)
+        self.n_penalized = np.count_nonzero(self.is_penalized)
+        self.ridge = np.where(self.is_penalized, penalty.l2_factor, 0.0)  # m
+        self.inverse_ridge = np.where(self.is_penalized, 1 / self.ridge, 0.0)
         self.unpenalized = np.flatnonzero(penalty.l2_factor == 0)
         self.n_ones = int(response.intercept is not None)
         self.free_columns = np.vstack(
@@ -101,45 +100,59 @@ class Objective:
         self._native = design.native()
         self._loss = _native.Loss(response.native)
         self.n_outputs = self._loss.n_outputs
-        self._offset = response.offset + response.shift if response.family else 0.0
-        self._offset = np.transpose(self._offset)
+        offset = response.offset + response.shift if response.family else 0.0
+        self.offset = np.reshape(offset, (-1, self.n_outputs)).T
 
-    def columns(self, which: np.ndarray) -> FloatArray:
+    def columns(self, which: IndexArray) -> FloatArray:
         """A few columns of Z, as rows."""
-        design = self.design
-        assert design.features is not None and design.sample is not None
-        block = design.features.block(design.sample.rows, which)
-        block -= design.centre[which]
-        block *= design.gain[which]
+        block = self.features.block(self.sample.rows, which)
+        block -= self.design.centre[which]
+        block *= self.design.gain[which]
         return np.ascontiguousarray(block.T)
 
-    def scaled_design(self, scale: FloatArray):  # type: ignore[no-untyped-def]
+    def scaled_design(self, scale: FloatArray | BoolArray) -> Design:
         """Z·diag(scale)."""
         return replace(self.design, divisor=self.design.divisor / scale)
 
     def squared_entries(self) -> Any:
         """Those of a sparse X."""
-        assert self.design.features is not None
-        values = self.design.features.values
+        values = self.features.values
         return sparse.csc_array((values.data**2, values.indices, values.indptr), values.shape)
+
+    def spread(self, vectors: FloatArray) -> FloatArray:
+        """Over all rows of X, with 0 outside the sample."""
+        if self.sample.rows is None:
+            return vectors
+        whole = np.zeros((*vectors.shape[:-1], self.features.n_rows))
+        whole[..., self.sample.rows] = vectors
+        return whole
+
+    def point(self, coef: FloatArray, free: FloatArray) -> Point:
+        return Point(coef, free, self.times(coef) + free @ self.free_columns)
 
     def times(self, coef: FloatArray) -> FloatArray:
         """Zβ for each row β."""
-        design = self.design
-        assert design.features is not None and design.sample is not None
-        coef = coef * design.gain
-        product = design.sample.pick(design.features.multiply(coef.T))
-        return np.subtract(product.T, (coef @ design.centre)[:, None], order="C")
+        coef = coef * self.design.gain
+        product = self.sample.pick(self.features.multiply(coef.T))
+        return np.subtract(product.T, (coef @ self.design.centre)[:, None], order="C")
 
     def transposed_times(self, vectors: FloatArray) -> FloatArray:
         """Zᵀv for each row v."""
-        if len(vectors) == 1 or self.design.is_sparse:
-            return self._native.products(np.ascontiguousarray(vectors))
-        return self.design.transposed_times(vectors.T).T
+        design = self.design
+        if len(vectors) > 1 and not design.is_sparse:
+            return design.transposed_times(vectors.T).T
+        if len(vectors) > 1 and np.abs(design.centre * design.gain).max() <= _MOST_CENTRE:
+            product = np.ascontiguousarray(self.spread(vectors) @ self.features.values)
+            product -= np.outer(vectors.sum(axis=1), design.centre)
+            product *= design.gain
+            return product
+        if len(vectors) == 0:
+            return np.empty((0, design.width))
+        return self._native.products(np.ascontiguousarray(vectors))
 
     def evaluate(self, eta: FloatArray) -> None:
         check_cancelled()
-        self.loss, residual = self._loss.evaluate((eta + self._offset).ravel())
+        self.loss, residual = self._loss.evaluate((eta + self.offset).ravel())
         self.residual = residual.reshape(eta.shape)
 
     def curvature(self) -> FloatArray:
@@ -201,8 +214,14 @@ class Objective:
         """Newton's step in γ, and the trace of its inverse Hessian."""
         columns = self.free_columns
         gradient = self.residual @ columns.T
-        inverse = inverse_of((columns * self.curvature()) @ columns.T)
-        return gradient @ inverse, float(np.abs(inverse.diagonal()).sum())
+        hessian = (columns * self.curvature()) @ columns.T
+        if self.n_outputs > 1 and hessian.size:
+            # A common shift of the classes has no gradient, so any curvature will do for it.
+            shift = np.tile(hessian, (self.n_outputs, self.n_outputs)) / self.n_outputs
+            hessian = coupled_gram(self._loss, [columns.T] * self.n_outputs) + shift
+        inverse = inverse_of(hessian)
+        step = gradient.ravel() @ inverse
+        return step.reshape(gradient.shape), float(np.abs(inverse.diagonal()).sum())
 
     def noise(self, size_of_coef: float = 0.0) -> float:
         """What rounding leaves in a gradient, where Σ|βⱼ| times the curvature is this."""

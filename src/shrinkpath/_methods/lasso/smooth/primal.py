@@ -1,47 +1,57 @@
 """Nonlinear conjugate gradients on β and γ, with exact line searches: two passes over X a step.
 
 The preconditioner eliminates γ from the Hessian, and keeps of the rest either the diagonal or the
-factor of a Gram matrix of some rows. All classes share it.
+factor of a Gram matrix in float32. All classes share it.
 """
+
+from math import log
+from typing import NamedTuple
 
 import numpy as np
 
+from shrinkpath._core import lapack
 from shrinkpath._core.blocks import slices
 from shrinkpath._core.routes import Choice
-from shrinkpath._data.products import sum_of_squares
 from shrinkpath._methods.lasso.smooth.objective import (
     Objective,
     Point,
     Unproved,
-    factor_of,
     inverse_of,
     solve_by_factor,
 )
-from shrinkpath._types import FloatArray
+from shrinkpath._types import FloatArray, IndexArray
 
-PRECONDITIONER = Choice("smooth primal preconditioner", "diagonal", "factor")
+PRECONDITIONER = Choice("smooth primal preconditioner", "diagonal", "sampled", "factor")
 
-_MOST_STEPS = 2000
-_FAST = 0.15  # A preconditioner is kept while each step leaves less of the gradient than this.
-_ROWS_PER_COLUMN = 16  # of the first Gram matrix; each later one has twice as many
-_PRODUCTS_PER_STEP = 20  # multiplications of a Gram matrix that take as long as a step's entry of X
-_LEAST_DEPTH = 256
-_DAMPING = 1e-10  # of a diagonal entry, so that rounding cannot make the Gram matrix indefinite
+_MOST_STEPS = 1500  # at one λ
+_SETTLED = 0.1  # The curvature changes little once a step moves η by less than this.
+_ROWS_PER_COLUMN = 12  # of a sample, which serves until then
+_COLUMNS_PER_STEP = 70  # A Gram matrix takes as long as one step for each of so many columns,
+_LEAST_PRICE = 1.0  # and so many more.
+_STEPS_BY_FACTOR = 3  # that are left after a new one
+_LEAST_DEPTH = 256  # of a block, for BLAS to run at full speed
+# Shares of the diagonal that keep a Gram matrix positive definite despite rounding.
+_DAMPING = {np.float32: 1e-6, np.float64: 1e-12}
+
+
+class Gradient(NamedTuple):
+    """Minus the derivatives in β and γ."""
+
+    coef: FloatArray
+    free: FloatArray
+
+    def dot(self, coef: FloatArray, free: FloatArray) -> float:
+        return float(np.vdot(self.coef, coef) + np.vdot(self.free, free))
 
 
 class Primal:
     def __init__(self, objective: Objective, grid: FloatArray) -> None:
         self.objective = objective
         self.width = objective.design.width
-        self._is_penalized = objective.ridge > 0
-        self._n_sampled = _ROWS_PER_COLUMN * self.width
-        self._age = 0  # of the preconditioner, in steps
-        self._factor: FloatArray | None = None
-        self._diagonal: FloatArray | None = None
-        self._diagonal_life = 1
+        self._preconditioner = _Preconditioner(objective)
 
     def point(self, coef: FloatArray, free: FloatArray) -> Point:
-        return Point(coef, free, self.objective.times(coef) + free @ self.objective.free_columns)
+        return self.objective.point(coef, free)
 
     def from_primal(self, lam: float, known: Point) -> Point:
         return known
@@ -54,125 +64,176 @@ class Primal:
         return float(np.vdot(left.coef * self.objective.ridge, right.coef))
 
     def minimize(self, lam: float, point: Point, tol: float) -> Point:
+        """From a point that has just been evaluated."""
         objective = self.objective
+        preconditioner = self._preconditioner
         ridge = lam * objective.ridge
-        direction = None
-        last_size = np.inf
+        last: tuple[Point, Gradient, float] | None = None
+        movement = np.inf if not point.coef.any() else 0.0
+        preconditioner.excesses.clear()
         for _ in range(_MOST_STEPS):
-            descent = objective.transposed_times(objective.residual)
-            descent *= self._is_penalized
-            descent -= ridge * point.coef
-            of_free = objective.residual @ objective.free_columns.T
-            if self._diagonal is None:
-                self._renew(ridge)
-            # The certificate refits γ, which moves the gradient by about this.
-            reduced = descent - of_free @ self._coupling
+            products = objective.transposed_times(objective.residual) * objective.is_penalized
+            gradient = Gradient(
+                products - ridge * point.coef, objective.residual @ objective.free_columns.T
+            )
             allowed = tol * objective.scales(lam, self.inner(point, point)) + objective.noise()
-            if (np.maximum(np.abs(descent), np.abs(reduced)) <= allowed).all():
+            excess = (np.abs(preconditioner.reduced(gradient)) / allowed).max()
+            if excess <= 1:
                 return point
-            size = np.sqrt(np.vdot(descent, descent))
-            self._age += 1
-            if size > _FAST * last_size and self._renew(ridge):
-                direction = None
-                reduced = descent - of_free @ self._coupling
-            last_size = size
-            if self._factor is None:
-                coef = reduced / (self._diagonal + ridge)
-            else:
-                coef = solve_by_factor(self._factor, reduced)
-            free = of_free @ self._free_inverse - coef @ self._coupling.T
-            energy = np.vdot(coef, descent) + np.vdot(free, of_free)
-            if direction is not None:  # Polak and Ribière's choice
-                overlap = np.vdot(coef, last_descent) + np.vdot(free, last_of_free)
-                share = max((energy - overlap) / last_energy, 0.0)
+            if not np.isfinite(excess):
+                break
+            if preconditioner.renew(ridge, excess, movement < _SETTLED):
+                last = None
+            coef, free = preconditioner.apply(gradient, ridge)
+            energy = gradient.dot(coef, free)
+            if last is not None:  # Polak and Ribière's choice
+                direction, last_gradient, last_energy = last
+                share = max(energy - last_gradient.dot(coef, free), 0.0) / last_energy
                 coef += share * direction.coef
                 free += share * direction.free
-            last_descent, last_of_free, last_energy = descent, of_free, energy
-            is_fresh = direction is None
-            direction = self.point(coef, free)
+            direction = objective.point(coef, free)
             slope = lam * self.inner(point, direction)
             bend = lam * self.inner(direction, direction)
             step = objective.line_search(point.eta, direction.eta, slope, bend)
-            if step == 0 and is_fresh:
-                return point
+            if step == 0 and last is None:
+                return point  # Only rounding is left.
             point = point.moved(step, direction)
-            if step == 0:
-                direction = None
+            movement = step * objective.rms(direction.eta * objective.weights)
+            movement *= objective.response.family is not None
+            last = (direction, gradient, energy) if step else None
         raise Unproved
 
-    def _renew(self, ridge: FloatArray) -> bool:
-        """Makes a new preconditioner, if the steps since the last have cost as much as that."""
-        objective = self.objective
-        design = objective.design
-        n, p = design.n_rows, design.width
-        n_sampled = min(self._n_sampled, n)
-        price = (n_sampled + p) * p / (n * _PRODUCTS_PER_STEP * 2)
-        forced = PRECONDITIONER.forced()
-        by_factor = self._age + 1 >= price and not design.is_sparse and p <= n
-        by_factor = by_factor if forced is None else forced == "factor"
-        is_due = self._factor is None and self._age >= self._diagonal_life
-        if not (by_factor or is_due or self._diagonal is None):
+
+class _Preconditioner:
+    def __init__(self, objective: Objective) -> None:
+        self.objective = objective
+        self.excesses: list[float] = []  # the violations over their goal, since it was renewed
+        self._route: str | None = None
+        self._age = 0  # in steps
+        self._n_renewals = 0
+        self._precision: type[np.floating] = np.float32
+        # (UᵀWU)⁻¹UᵀWZ
+        self._coupling = np.zeros((len(objective.free_columns), objective.design.width))
+
+    def reduced(self, gradient: Gradient) -> FloatArray:
+        """The gradient in β once γ is fitted again, as the certificate does."""
+        return gradient.coef - gradient.free @ self._coupling
+
+    def apply(self, gradient: Gradient, ridge: FloatArray) -> tuple[FloatArray, FloatArray]:
+        reduced = self.reduced(gradient)
+        if self._route == "diagonal":
+            coef = reduced / (self._matrix + ridge)
+        else:
+            coef = solve_by_factor(self._matrix, reduced)
+        return coef, gradient.free @ self._free_inverse - coef @ self._coupling.T
+
+    def renew(self, ridge: FloatArray, excess: float, is_settled: bool) -> bool:
+        """Once a step. Returns whether it has changed."""
+        self._age += 1
+        self.excesses.append(excess)
+        route = self._worthwhile(is_settled)
+        if route is None:
             return False
-        PRECONDITIONER.record("factor" if by_factor else "diagonal")
+        objective = self.objective
         curvature = objective.curvature()
         weighted = objective.free_columns * curvature
-        gram = weighted @ objective.free_columns.T
-        self._free_inverse = inverse_of(gram)
-        if by_factor:
-            self._age = 0
-            self._n_sampled *= 2
-            self._renew_factor(curvature, ridge, n_sampled)
-            return True
-        self._diagonal_life = 2 * self._age + 2
-        if design.is_sparse:
-            assert design.features is not None
-            cross = objective.transposed_times(weighted) * self._is_penalized
-            spread = np.zeros(design.features.n_rows)
-            spread[design.rows] = curvature
-            squares = spread @ objective.squared_entries() * design.gain**2
-            squares[design.centre != 0] = curvature.sum()
+        self._free_inverse = inverse_of(weighted @ objective.free_columns.T)
+        self._route = PRECONDITIONER.pick(route)
+        if self._route == "diagonal":
+            self._renew_diagonal(curvature, weighted)
         else:
-            cross = np.zeros((len(gram), p))
-            squares = np.full(p, curvature.sum())
-        self._coupling = self._free_inverse @ cross
-        rest = np.maximum(squares - (cross * self._coupling).sum(axis=0), squares / 100)
-        self._diagonal = np.where(self._is_penalized, rest, 1.0)
+            self._renew_factor(curvature, ridge)
+        self._age = 0
+        self._n_renewals += 1
+        self.excesses[:] = [excess]
         return True
 
-    def _renew_factor(self, curvature: FloatArray, ridge: FloatArray, n_sampled: int) -> None:
+    def _worthwhile(self, is_settled: bool) -> str | None:
+        """The kind of new preconditioner that would repay its cost, if any."""
+        design = self.objective.design
+        n, p = design.n_rows, design.width
+        if not design.is_sparse and p <= n:
+            price = _LEAST_PRICE + p / _COLUMNS_PER_STEP
+            share = min(_ROWS_PER_COLUMN * p / n, 1.0)
+            price /= np.sqrt(self.objective.n_outputs)
+            if not is_settled and self._age >= price * share:
+                return "sampled" if share < 0.5 else "factor"
+            is_paid = self._route != "factor" or self._age >= price
+            if is_settled and is_paid and self._steps_left() > price + _STEPS_BY_FACTOR:
+                return "factor"
+        is_due = self._route == "diagonal" and self._age >= 2**self._n_renewals
+        return "diagonal" if self._route is None or is_due else None
+
+    def _steps_left(self) -> float:
+        """At the rate of the last few."""
+        recent = self.excesses[-4:]
+        if len(recent) < 2:
+            return 0.0
+        rate = log(recent[0] / recent[-1]) / (len(recent) - 1)
+        return log(recent[-1]) / rate if rate > 0 else np.inf
+
+    def _renew_diagonal(self, curvature: FloatArray, weighted: FloatArray) -> None:
+        """Dense and centred columns have about the mean curvature."""
         objective = self.objective
-        columns = objective.free_columns
-        rows, weights = _sample(curvature, n_sampled)
-        design = objective.scaled_design(self._is_penalized).with_weights(weights)
-        cross = np.zeros((len(columns), self.width))
-
-        def blocks():  # type: ignore[no-untyped-def]
-            for part in slices(len(rows), self.width, _LEAST_DEPTH):
-                block = design.block(rows[part])
-                cross[:] += (columns[:, rows[part]] * design.roots[rows[part]]) @ block
-                yield part, block
-
-        self._factor = None
-        gram = sum_of_squares(blocks(), self.width, axis=0)
-        self._diagonal = gram.diagonal().copy()
-        # The sample may miss the few rows of a free column, so those come from all.
+        design = objective.design
+        squares = np.full(design.width, curvature.sum())
+        if design.is_sparse:
+            exact = objective.spread(curvature) @ objective.squared_entries() * design.gain**2
+            squares = np.where(design.centre == 0, exact, squares)
+        cross = objective.transposed_times(weighted) * objective.is_penalized
         self._coupling = self._free_inverse @ cross
-        sampled = (columns[:, rows] * weights[rows]) @ columns[:, rows].T
-        gram -= cross.T @ np.linalg.pinv(sampled, hermitian=True) @ cross
-        extra = ridge + _DAMPING * self._diagonal + ~self._is_penalized
-        if n_sampled < len(curvature):
-            extra += curvature.sum() / n_sampled  # one more row's worth, for a column that it missed
-        gram[np.diag_indices(self.width)] += extra
-        self._factor = factor_of(gram)
+        rest = np.maximum(squares - (cross * self._coupling).sum(axis=0), squares / 100)
+        self._matrix = np.where(objective.is_penalized, rest, 1.0)
+
+    def _renew_factor(self, curvature: FloatArray, ridge: FloatArray) -> None:
+        objective = self.objective
+        n_free = len(objective.free_columns)
+        total = curvature.sum()
+        rows = np.arange(len(curvature))
+        weights = curvature / total
+        extra = ridge / total + ~objective.is_penalized
+        if self._route == "sampled":
+            count = _ROWS_PER_COLUMN * objective.design.width
+            rows, weights = _draw(weights, count)
+            extra += 0.1 / count  # for a column whose few rows were missed
+        elif self._age >= 10 * _STEPS_BY_FACTOR:
+            self._precision = np.float64  # The columns may be too collinear for float32.
+        while True:
+            gram, cross, of_free = self._gram(rows, weights)
+            gram[np.diag_indices(len(gram))] *= 1 + _DAMPING[self._precision]
+            gram[np.diag_indices(len(gram))] += extra
+            self._coupling = np.linalg.pinv(of_free, hermitian=True) @ cross if n_free else cross
+            gram -= cross.T @ self._coupling
+            factor = lapack.cholesky(gram.T, overwrite=True)
+            if factor is not None:
+                self._matrix = factor * np.sqrt(total)
+                return
+            if self._precision is np.float64:
+                raise Unproved
+            self._precision = np.float64
+
+    def _gram(
+        self, rows: IndexArray, weights: FloatArray
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """ZᵀWZ, UᵀWZ and UᵀWU on some rows, where Z is 0 in the columns that are not penalized."""
+        objective = self.objective
+        design = objective.scaled_design(objective.is_penalized).with_weights(weights)
+        free = objective.free_columns[:, rows] * design.roots[rows]
+        gram = np.zeros((design.width, design.width))
+        cross = np.zeros((len(free), design.width))
+        for part in slices(len(rows), 2 * design.width, max(_LEAST_DEPTH, design.width)):
+            block = design.block(rows[part])
+            cross += free[:, part] @ block
+            block = block.astype(self._precision, copy=False)
+            gram += block.T @ block
+        return gram, cross, free @ free.T
 
 
-def _sample(weights: FloatArray, count: int) -> tuple[np.ndarray, FloatArray]:
-    """Some rows, drawn in proportion to their weights, and new weights that keep the total."""
-    if count >= len(weights):
-        return np.arange(len(weights)), weights
-    ends = np.cumsum(weights)
-    # One draw from each of equal shares, at places that no period in the rows can match.
-    places = np.arange(count) + np.random.default_rng(0).random(count)
-    drawn = np.minimum(np.searchsorted(ends, places * (ends[-1] / count)), len(ends) - 1)
+def _draw(shares: FloatArray, count: int) -> tuple[IndexArray, FloatArray]:
+    """Rows drawn with these probabilities, and each row's share of the draws."""
+    ends = np.cumsum(shares)
+    # One from each of equal parts, at places that no period in the rows can match.
+    places = (np.arange(count) + np.random.default_rng(0).random(count)) / count
+    drawn = np.minimum(np.searchsorted(ends, places), len(ends) - 1)
     counts = np.bincount(drawn, minlength=len(ends))
-    return np.flatnonzero(counts), counts * (ends[-1] / count)
+    return np.flatnonzero(counts), counts / count

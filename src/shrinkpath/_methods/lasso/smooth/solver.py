@@ -33,7 +33,6 @@ def make_solver(
     family = response.family
     if family is not None:
         is_smooth &= family.has_intercept and response.y is not None
-    is_smooth &= not response.output_shape
     return (SmoothSolver if is_smooth else ElasticNetSolver)(design, response, settings, tick)
 
 
@@ -74,8 +73,8 @@ class SmoothSolver(ElasticNetSolver):
         largest_set: int | None = None,
     ) -> Solutions:
         self._n_ticked = 0
-        is_possible = grid[-1] > 0 and max_nonzero is None and self._has_regular_start()
-        route = SMOOTH.pick(self._cheapest(len(grid)) if is_possible else "path solver", None if is_possible else ())
+        possible = self._possible_routes() if grid[-1] > 0 and max_nonzero is None else ()
+        route = SMOOTH.pick(self._cheapest(len(grid)) if possible else "path solver", possible)
         if route != "path solver":
             try:
                 with np.errstate(all="ignore"):  # Whatever goes wrong shows in the certificate.
@@ -87,10 +86,12 @@ class SmoothSolver(ElasticNetSolver):
         self._start = self._remainder = None
         return super().solve(grid, max_nonzero, saturation, largest_set)
 
-    def _has_regular_start(self) -> bool:
+    def _possible_routes(self) -> tuple[str, ...]:
         n_unpenalized = np.count_nonzero(self.penalty.l2_factor == 0)
         has_signal = self._unpenalized.null_loss > 0 and self.largest_lambda > 0
-        return has_signal and n_unpenalized <= _MOST_UNPENALIZED
+        if not has_signal or n_unpenalized > _MOST_UNPENALIZED:
+            return ()
+        return () if self.response.output_shape and n_unpenalized else SMOOTH.routes
 
     def _cheapest(self, n_lambdas: int) -> str:
         design = self.design
@@ -158,8 +159,7 @@ class SmoothSolver(ElasticNetSolver):
         coef = start.coefficients.row(0)
         scaled, intercept = self.penalty.from_user_units(self.response, coef, start.intercept[0])
         free = np.vstack([intercept[None][: objective.n_ones], scaled[objective.unpenalized]]).T
-        coef = np.ascontiguousarray(scaled.T) * (objective.ridge > 0)
-        known = Point(coef, free, objective.times(coef) + free @ objective.free_columns)
+        known = objective.point(np.ascontiguousarray(scaled.T) * objective.is_penalized, free)
         return space.from_primal(float(start.index[0]), known)
 
     def _to_user_units(
@@ -176,11 +176,15 @@ class SmoothSolver(ElasticNetSolver):
         intercept = np.zeros(coef.shape[:2])
         if objective.n_ones:
             intercept = free[:, :, 0] + self.response.shift - coef @ self.design.centre
+        if objective.n_outputs > 1:
+            intercept -= intercept.mean(axis=1, keepdims=True)
+        outputs = self.response.output_shape
+        by_feature = np.ascontiguousarray(coef.swapaxes(1, 2))
         unexplained = np.array([proof.loss for proof in proofs]) - self.response.saturated_loss
         return Solutions(
             index=grid[: len(proofs)].copy(),
-            coefficients=DenseCoefficients(coef[:, 0]),
-            intercept=intercept[:, 0],
+            coefficients=DenseCoefficients(by_feature.reshape(len(coef), -1, *outputs)),
+            intercept=intercept.reshape(-1, *outputs),
             deviance_ratio=np.minimum(1 - unexplained / objective.null_loss, 1.0),
             kkt=np.array([proof.kkt for proof in proofs]),
             converged=np.ones(len(proofs), dtype=bool),
