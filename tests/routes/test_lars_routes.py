@@ -19,7 +19,7 @@ def regression(rng, n, p):
 
 
 @pytest.mark.parametrize("factor", ["lars/cholesky", "lars/qr"])
-@pytest.mark.parametrize("form", ["stepwise data/rows", "stepwise data/gram"])
+@pytest.mark.parametrize("form", ["stepwise_data/rows", "stepwise_data/gram"])
 @pytest.mark.parametrize("method", METHODS)
 def test_lars_ends_at_least_squares(rng, method, form, factor):
     X, y = regression(rng, 40, 12)
@@ -40,7 +40,7 @@ def test_a_wide_lasso_has_the_knots_of_scikit_learn(rng, form, factor):
     with trace(factor) as taken:
         path = sp.lars_path(form(X), y, standardize=False, fit_intercept=False, lambda_min=0.01)
     lambdas, _, coef = lars_path(X, y, method="lasso", alpha_min=0.01)
-    assert {factor, "stepwise data/rows"} <= taken
+    assert {factor, "stepwise_data/rows"} <= taken
     assert_allclose(path.lambdas, lambdas, rtol=1e-9)
     assert_allclose(path.coef, coef.T, atol=1e-9)
 
