@@ -245,6 +245,11 @@ sp_gap sp_bound_gap(sp_solver *s, double kkt) {
         return (sp_gap){.relative = sp_gap_tolerance(s)};
     }
     objective o = objective_of(s);
+    if (s->is_refitting && !needs_curvature) {
+        /* The gradient alone usually serves, which saves each support a solve with the factor. */
+        sp_gap gap = gap_of(s, o, gather(s, INFINITY, false, 0), true);
+        if (is_within_tolerance(s, gap) && !gap.ill_conditioned) return gap;
+    }
     double trace = s->free_inflation * (double)s->n_free / s->mean_curvature;
     sp_gap by_penalty = {.relative = INFINITY};
     if (s->lambda > 0 && !needs_curvature) {
