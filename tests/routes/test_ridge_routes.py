@@ -65,7 +65,7 @@ def test_factorizations(rng, route, n_free, store):
     options["penalty_factor"] = 1.0 * (np.arange(X.shape[1]) >= n_free)
     with trace(route) as taken:
         path = sp.ridge_path(store(X), y, lambdas=[2.0, 0.0], **options)
-    assert taken == {route}
+    assert {name for name in taken if name.startswith("ridge")} == {route}
     for fit in path:
         assert_exact(fit, X, y, options)
     held_out = sp.loo(path, keep_predictions=True).predictions[:, 0]
@@ -77,7 +77,7 @@ def test_moments(rng, route):
     X, y, _ = problem(rng, TALL)
     with trace(route) as taken:
         fit = sp.ridge(sp.Moments().update(X, y), 2.0)
-    assert taken == {route}
+    assert {name for name in taken if name.startswith("ridge")} == {route}
     assert_exact(fit, X, y, {})
 
 

@@ -15,7 +15,7 @@ from shrinkpath._types import FloatArray
 
 
 class Refinement:
-    """The fit that is taken out is that of the first point to need it, and serves the others."""
+    """The fit that is taken out serves later points too, while theirs is close to it."""
 
     def __init__(
         self,
@@ -39,10 +39,9 @@ class Refinement:
 
     def of(self, point: Any, lam: float) -> Any:
         """The finished point, with better coefficients if the unpenalized ones cancel."""
-        terms = self._design.divisor[self._free] @ np.abs(point.coef[self._free])
-        if not rounding_matters(terms, np.sqrt(2 * abs(point.loss))):
+        if not self._cancels(point.coef, point.loss):
             return point
-        if self._base is None:
+        if self._base is None or self._cancels(point.coef - self._base, point.loss):
             self._base = np.zeros_like(point.coef)
             self._base[self._free] = point.coef[self._free]
             response = self._response_less(point.coef[self._free])
@@ -51,6 +50,10 @@ class Refinement:
         if rest is None or rest.gap > max(point.gap, self._settings.tol):
             return point
         return point._replace(coef=self._base + rest.coef, intercept=rest.intercept)
+
+    def _cancels(self, coef: FloatArray, loss: float) -> bool:
+        terms = self._design.divisor[self._free] @ np.abs(coef[self._free])
+        return rounding_matters(terms, np.sqrt(2 * abs(loss)))
 
     def _response_less(self, coef: FloatArray) -> Response:
         design = self._design
