@@ -262,7 +262,10 @@ class Design:
             cells = cells * n_outputs + outputs
         values = coefficients.values * self.gain[features]
         shift = np.bincount(cells, values * self.centre[features], intercept.size)
-        return replace(coefficients, values=values), intercept - shift.reshape(intercept.shape)
+        converted = SparseCoefficients(
+            coefficients.starts, coefficients.positions, values, coefficients.point_shape
+        )
+        return converted, intercept - shift.reshape(intercept.shape)
 
     def centring_intercept(self, coefficients: SparseCoefficients) -> FloatArray:
         """−x̄ᵀβ at each point, for one output. `centre` is not x̄ where a column is sparse."""

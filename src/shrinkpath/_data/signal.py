@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from shrinkpath._core.locks import cached_property
 from shrinkpath._data.data import Shared, Split
 from shrinkpath._data.folds import Fold, make_folds
 from shrinkpath._data.observations import Observations
@@ -18,6 +19,8 @@ from shrinkpath._solutions.generalized import MergingCoefficients
 from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath.families import Gaussian
+
+_BLOCK_ELEMENTS = 2**16
 
 
 class Signal(Observed):
@@ -37,7 +40,7 @@ class Signal(Observed):
         self.x = x
         self.test = test
 
-    @property
+    @cached_property
     def schema(self) -> Schema:
         return Schema(len(self.observations))
 
@@ -75,14 +78,14 @@ class Signal(Observed):
         return solutions.coefficients.to_dense().T[np.searchsorted(self.test, rows)]
 
     def squared_error(self, solutions: Solutions) -> FloatArray:
-        """One solution at a time, since an exact path has about as many as it has values."""
+        """A few solutions at a time, since an exact path has about as many as it has values."""
         rows = self.observations if self.test is None else self.observations.take(self.test)
         store = solutions.coefficients
         if isinstance(store, MergingCoefficients):
             last = rows.mean(np.square(store.row(len(solutions) - 1) - rows.y))
             return last + store.added_squared_error() / rows.total_weight
-        fits = map(store.row, range(len(solutions)))
-        return np.array([rows.mean(np.square(fit - rows.y)) for fit in fits])
+        blocks = store.blocks(max(_BLOCK_ELEMENTS // len(rows), 1))
+        return np.concatenate([rows.mean(np.square(fits - rows.y).T) for fits in blocks])
 
 
 def as_signal(y: Any, sample_weight: Any) -> tuple[Observations, tuple[int, ...]]:

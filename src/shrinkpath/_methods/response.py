@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from math import sqrt
 
 import numpy as np
 
@@ -59,7 +60,8 @@ def prepare(data: Data, fit_intercept: bool, with_sketch: bool = False) -> tuple
         design, response = data.derived[key]
     else:
         design, response = _design_and_response(data, fit_intercept, with_sketch)
-        data.derived[key] = replace(design, sketch=None), response
+        kept = design if design.sketch is None else replace(design, sketch=None)
+        data.derived[key] = kept, response
     if with_sketch and design.gram is None and design.sketch is None:
         assert isinstance(data, Rows)
         design = replace(design, sketch=data.any_sketch())
@@ -69,22 +71,21 @@ def prepare(data: Data, fit_intercept: bool, with_sketch: bool = False) -> tuple
 def _design_and_response(
     data: Data, fit_intercept: bool, with_sketch: bool = False
 ) -> tuple[Design, Response]:
-    if data.moments is None:
+    moments = data.moments
+    if moments is None:
         assert isinstance(data, Rows)
         response = response_of_rows(data.observations, data.sample, fit_intercept)
         return data.design(fit_intercept, response.null_residual, with_sketch), response
     design = data.design(fit_intercept)
-    mean = float(data.moments.columns.mean[-1])
-    sd = float(np.sqrt(data.moments.covariance[-1, -1]))
-    response = (
-        Response(None, sd, mean) if fit_intercept else Response(None, float(np.hypot(sd, mean)))
-    )
+    mean = float(moments.columns.shift[-1] + moments.columns.shifted_mean[-1])
+    sd = sqrt(moments.covariance[-1, -1])
+    size = sd if fit_intercept else float(np.hypot(sd, mean))
+    shift = mean if fit_intercept else 0.0
     if isinstance(data, Rows):
         by_rows = partial(_design_and_response, data.without_moments(), fit_intercept)
-        return design, replace(response, by_rows=by_rows)
-    max_rank = data.n_rows - fit_intercept
-    check = partial(design.has_lost_digits, response.size, max_rank, data.knows_residuals)
-    return design, replace(response, has_lost_digits=check)
+        return design, Response(None, size, shift, by_rows=by_rows)
+    check = partial(design.has_lost_digits, size, data.n_rows - fit_intercept, data.knows_residuals)
+    return design, Response(None, size, shift, has_lost_digits=check)
 
 
 def response_of_rows(rows: Observations, sample: Sample, fit_intercept: bool) -> Response:

@@ -98,7 +98,7 @@ def _loss(curve: Curve, sign: float) -> FloatArray:
 
 def first_best(loss: FloatArray, se: FloatArray) -> IndexArray:
     """The first position, along axis 0, whose loss is the least but for rounding."""
-    lowest = np.asarray(np.where(np.isnan(loss), np.inf, loss).argmin(axis=0))
+    lowest = np.fmin(loss, np.inf).argmin(axis=0)  # NaN counts as infinite.
     return np.asarray(_is_within(loss, se, lowest, n_errors=0).argmax(axis=0))
 
 
@@ -108,10 +108,11 @@ def within_one_se(loss: FloatArray, se: FloatArray, best: IndexArray) -> BoolArr
 
 
 def _is_within(loss: FloatArray, se: FloatArray, best: IndexArray, n_errors: int) -> BoolArray:
-    least, error = (np.take_along_axis(values, best[None], axis=0) for values in (loss, se))
+    at = best[()] if loss.ndim == 1 else (best, np.arange(len(best)))
     # The mean of scores of both signs, such as R², is rounded at the size of their spread.
-    rounding = _TIE * np.nan_to_num(abs(least) + error, posinf=0.0)
-    return loss <= least + rounding + (error if n_errors else 0.0)
+    size = abs(loss[at]) + se[at]
+    limit = loss[at] + _TIE * np.where(size < np.inf, size, 0.0)
+    return loss <= (limit + se[at] if n_errors else limit)
 
 
 def fit_at(path: Path, i: IndexArray) -> Fit:

@@ -19,16 +19,20 @@ def squared_error(solutions: Solutions, moments: CrossMoments) -> tuple[FloatArr
     sd = np.sqrt(covariance.diagonal())
     n_targets = len(mean) - p
     n_vectors = max(_BLOCK_ELEMENTS // p, _LEAST_BLOCK_VECTORS)
-    variances, means, is_accurate = [], [], True
+    twice_cross = 2 * covariance[p:, :p]
+    intercept = solutions.intercept.reshape(-1, n_targets)
+    error = np.empty_like(intercept)
+    first, is_accurate = 0, True
     for block in solutions.coefficients.blocks(max(n_vectors // n_targets, 1)):
         check_cancelled()
-        coef = block.reshape(len(block), p, n_targets).mT
-        image = (coef.reshape(-1, p) @ covariance[:p, :p]).reshape(coef.shape)
-        variance = np.vecdot(image - 2 * covariance[p:, :p], coef) + covariance.diagonal()[p:]
-        terms = np.vecdot(np.abs(coef), sd[:p]) + sd[p:]
+        coef = block.reshape(len(block), p, n_targets).mT.reshape(-1, p)
+        image = (coef @ covariance[:p, :p]).reshape(len(block), n_targets, p)
+        image -= twice_cross
+        variance = np.vecdot(image, coef.reshape(image.shape)) + covariance.diagonal()[p:]
+        terms = (np.abs(coef) @ sd[:p]).reshape(variance.shape) + sd[p:]
         is_accurate &= bool((variance > _MOST_CANCELLATION * terms**2).all())
-        variances.append(np.maximum(variance, 0.0))
-        means.append(mean[p:] - np.vecdot(coef, mean[:p]))
-    shape = solutions.intercept.shape
-    bias = np.concatenate(means).reshape(shape) - solutions.intercept
-    return np.concatenate(variances).reshape(shape) + bias**2, is_accurate
+        bias = mean[p:] - (coef @ mean[:p]).reshape(variance.shape)
+        bias -= intercept[first : first + len(block)]
+        error[first : first + len(block)] = np.maximum(variance, 0.0) + bias**2
+        first += len(block)
+    return error.reshape(solutions.intercept.shape), is_accurate
