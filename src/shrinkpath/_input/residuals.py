@@ -15,7 +15,7 @@ from shrinkpath._types import EPS, FloatArray, IndexArray
 _MOST_ROUNDING = 1e-8  # of the residual
 
 
-def rounding_matters(terms: FloatArray, residual: FloatArray) -> bool:
+def rounding_matters(terms: FloatArray, residual: FloatArray | float) -> bool:
     """From Σ |βⱼ|·rms(xⱼ) and the rms of the residual, for each target."""
     return bool(np.any(EPS * terms > _MOST_ROUNDING * residual))
 
