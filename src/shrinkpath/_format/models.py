@@ -11,7 +11,7 @@ from shrinkpath._solutions.solutions import Solutions
 
 
 def write_fit(fit: Fit) -> Entries:
-    return _write_model(fit._model) | _write_solutions(fit._solution)
+    return _write_model(fit._model) | _write_solutions(fit._with_df)
 
 
 def write_path(path: Path) -> Entries:

@@ -1,7 +1,7 @@
 """One solution."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from shrinkpath._output.result import Result
 from shrinkpath._output.summary import Summary, cell
 from shrinkpath._results.columns import coefficient_columns
 from shrinkpath._results.model import Model
+from shrinkpath._results.problem import Problem
 from shrinkpath._results.references import reference_names, with_references
 from shrinkpath._scores.score import as_score
 from shrinkpath._solutions.solutions import Solutions
@@ -34,10 +35,33 @@ def check_df_known(df: FloatArray) -> FloatArray:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Result):
-    """One solution, in the user's units. It is immutable and holds no training rows."""
+    """One solution, in the user's units. It is immutable and holds no training rows.
+
+    Only a large fit with `l1_ratio=0` refers to X, so that `df` can wait until it is read.
+    """
 
     _model: Model
     _solution: Solutions
+    _problem: Problem | None = field(default=None, kw_only=True)  # if the solution lacks its df
+
+    @cached_property
+    def _with_df(self) -> Solutions:
+        if self._problem is None:
+            return self._solution
+        self._problem.data.verify()
+        return replace(self._solution, df=self._problem.df(self._solution))
+
+    def _without_data(self) -> Self:
+        """It gives up a df that it has not paid for."""
+        if self._problem is None:
+            return self
+        unknown = replace(self._solution, df=np.full(1, np.nan))
+        return replace(self, _solution=unknown, _problem=None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        del state["_problem"]
+        return state | {"_solution": self._with_df}
 
     @cached_property
     def _shown(self) -> Solutions:
@@ -61,8 +85,8 @@ class Fit(Result):
     @property
     def df(self) -> Any:
         """Degrees of freedom, without the intercept."""
-        assert self._solution.df is not None
-        return _single(check_df_known(self._solution.df))
+        assert self._with_df.df is not None
+        return _single(check_df_known(self._with_df.df))
 
     @cached_property
     def support(self) -> IndexArray:

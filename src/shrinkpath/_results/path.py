@@ -120,7 +120,7 @@ class Path(Result):
         point = self._solutions.point(i % len(self))
         if "_df" in vars(self):
             point = replace(point, df=self._df[[i]])
-        return self._make_fit(self._with_df(point))
+        return self._fit_at(point)
 
     def __iter__(self) -> Iterator[Fit]:
         return (self[i] for i in range(len(self)))
@@ -159,7 +159,7 @@ class Path(Result):
             target = as_number(name, value, high=1.0 if name == "fraction" else np.inf)
         point = self._find(name, target)
         report_unconverged(point.index, point.converged, separated=point.separated)
-        return self._make_fit(self._with_df(point))
+        return self._fit_at(point)
 
     def predict(
         self, X: Any, *, kind: str = "response", offset: Any = None, unseen: str = "error"
@@ -210,6 +210,12 @@ class Path(Result):
     def _size_column(self) -> dict[str, Any]:
         """How a summary shows the size of each model."""
         return {"n_nonzero": self.n_nonzero}
+
+    def _fit_at(self, point: Solutions) -> Fit:
+        problem = self._problem
+        if point.df is None and problem is not None and problem.method.defers_df(problem.data):
+            return replace(self._make_fit(point), _problem=problem)
+        return self._make_fit(self._with_df(point))
 
     def _make_fit(self, point: Solutions) -> Fit:
         """A subclass returns its own kind of fit."""

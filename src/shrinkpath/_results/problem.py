@@ -43,6 +43,10 @@ class Method(ABC):
         """The df of solutions that came without it; NaN where it is too costly to compute."""
         raise ValueError("this method has no degrees of freedom")
 
+    def defers_df(self, data: Data) -> bool:
+        """Whether df costs so much beside a solution that a fit should keep the data instead."""
+        return False
+
     def deviance(self, data: Data, solutions: Solutions) -> FloatArray:
         """The weighted mean deviance on the training data: shape (L,), or (L, K) for K targets."""
         if data.family.is_quadratic:

@@ -1,12 +1,14 @@
 """The elastic net as a `Method`: its solutions on any data, and their degrees of freedom."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from shrinkpath._core.threads import interruptible
-from shrinkpath._data.data import Data
+from shrinkpath._data.data import Data, Shared
 from shrinkpath._methods.degrees_of_freedom import (
     LARGEST_ORDER,
     active_df,
@@ -22,6 +24,7 @@ from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray
 
 _NEAR = 3  # A warm start within this ratio of λ takes too few passes over X to repay a sketch.
+_CHEAP_DF = 5e7  # multiplications, or a few milliseconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,15 @@ class Lasso(RegressionMethod):
         if start is not None and start.index[0] * settings.l1_ratio < solver.largest_lambda:
             solver.start_from(start)
         return solver.solve(grid)
+
+    def shared_by_folds(self, data: Data, folds: Sequence[Any]) -> Shared:
+        shared = super().shared_by_folds(data, folds)
+        return "nothing" if shared == "sketch" and self.settings.l1_ratio == 0 else shared
+
+    def defers_df(self, data: Data) -> bool:
+        n, p = data.shape
+        is_large = n * p * min(n, p) > _CHEAP_DF
+        return self.settings.l1_ratio == 0 and data.moments is None and is_large
 
     def df(self, data: Data, solutions: Solutions) -> FloatArray:
         df = np.empty(len(solutions))

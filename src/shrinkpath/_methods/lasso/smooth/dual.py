@@ -27,7 +27,7 @@ from shrinkpath._methods.lasso.smooth.objective import (
 )
 from shrinkpath._types import FloatArray
 
-PRECONDITIONER = Choice("smooth dual preconditioner", "diagonal", "factor")
+PRECONDITIONER = Choice("smooth_dual", "diagonal", "factor")
 
 # v ↦ (z, c) with Pz + Uc = v and Uᵀz = 0, for some P near K + λW⁻¹.
 Preconditioner = Callable[[FloatArray], tuple[FloatArray, FloatArray]]

@@ -7,7 +7,7 @@ from shrinkpath._core.routes import Choice
 from shrinkpath._methods.lasso.smooth.objective import Objective
 from shrinkpath._types import FloatArray, IndexArray
 
-KERNEL = Choice("smooth kernel", "sparse copy", "products", "formed")
+KERNEL = Choice("smooth_kernel", "sparse_copy", "products", "formed")
 
 # Forming K from a dense X takes as long as one product by X for each of so many rows.
 _ROWS_PER_PRODUCT = 40
@@ -39,7 +39,7 @@ class Kernel:
             order = np.argsort(np.minimum(lengths, 255).astype(np.uint8), kind="stable")
             self._copy = _native.SparseKernel(design.native(), kept[order], rest)
             self.diagonal = np.maximum(self._copy.diagonal, 0.0)
-            KERNEL.record("sparse copy")
+            KERNEL.record("sparse_copy")
             return
         price = design.n_rows / _ROWS_PER_PRODUCT
         is_repaid = price <= _FIRST_PRODUCTS + _PRODUCTS_PER_LAMBDA * len(grid)

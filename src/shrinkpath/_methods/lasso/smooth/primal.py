@@ -21,7 +21,7 @@ from shrinkpath._methods.lasso.smooth.objective import (
 )
 from shrinkpath._types import FloatArray, IndexArray
 
-PRECONDITIONER = Choice("smooth primal preconditioner", "diagonal", "sampled", "factor")
+PRECONDITIONER = Choice("smooth_primal", "diagonal", "sampled", "factor")
 
 _MOST_STEPS = 1500  # at one λ
 _SETTLED = 0.1  # The curvature changes little once a step moves η by less than this.

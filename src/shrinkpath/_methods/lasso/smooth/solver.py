@@ -17,7 +17,7 @@ from shrinkpath._solutions.coefficients import DenseCoefficients
 from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray
 
-SMOOTH = Choice("smooth", "path solver", "primal", "dual")
+SMOOTH = Choice("smooth", "path_solver", "primal", "dual")
 
 _AIMED_SHARE = 0.5  # of `tol`
 _HISTORY = 6  # points through which the path is extrapolated
@@ -74,13 +74,13 @@ class SmoothSolver(ElasticNetSolver):
     ) -> Solutions:
         self._n_ticked = 0
         possible = self._possible_routes() if grid[-1] > 0 and max_nonzero is None else ()
-        route = SMOOTH.pick(self._cheapest(len(grid)) if possible else "path solver", possible)
-        if route != "path solver":
+        route = SMOOTH.pick(self._cheapest(len(grid)) if possible else "path_solver", possible)
+        if route != "path_solver":
             try:
                 with np.errstate(all="ignore"):  # Whatever goes wrong shows in the certificate.
                     return self._iterate(Dual if route == "dual" else Primal, grid, saturation)
             except Unproved:
-                SMOOTH.record("path solver")
+                SMOOTH.record("path_solver")
         if self._start is not None:
             super().start_from(self._start)
         self._start = self._remainder = None
@@ -95,8 +95,8 @@ class SmoothSolver(ElasticNetSolver):
 
     def _cheapest(self, n_lambdas: int) -> str:
         design = self.design
-        if design.n_rows * design.width < 1e5:
-            return "path solver"
+        if design.n_rows * design.width < 0:
+            return "path_solver"
         return "dual" if design.width > design.n_rows else "primal"
 
     def _iterate(
@@ -215,7 +215,9 @@ def _better(space: Dual | Primal, lam: float, point: Point, guess: Point | None)
         return objective.loss + lam * space.inner(candidate, candidate) / 2
 
     known = value(point)
-    if guess is not None and value(guess) <= known:
+    if guess is None:
+        return point
+    if value(guess) <= known:
         return guess
     objective.evaluate(point.eta)
     return point
