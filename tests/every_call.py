@@ -7,6 +7,7 @@ from glm_cases import FAMILIES, simulate
 from scipy import sparse
 
 import shrinkpath as sp
+from shrinkpath._core.routes import trace
 
 _rng = np.random.default_rng(0)
 TALL = _rng.normal(size=(120, 12))
@@ -34,6 +35,11 @@ def lasso(X=WIDE, y=Y_WIDE, **options):
 
 def glm(family, width=300, **options):
     return lasso(WIDE[:, :width], RESPONSES[family], family=family, **options)
+
+
+def iterated(route, X, family):
+    with trace(f"smooth/{route}"):
+        return sp.lasso(X, RESPONSES[family], 1.0, family=family, l1_ratio=0).coef
 
 
 def moments():
@@ -86,6 +92,8 @@ PATHS = {
 CALLS = {name: lambda fit=fit: fit().coef for name, fit in PATHS.items()} | {
     "at": lambda: lasso().at(0.3).coef,
     "sweeps": lambda: sp.lasso_path(THIN, Y_THIN, lambdas=[0.03], l1_ratio=0.1).coef,
+    "primal ridge": partial(iterated, "primal", WIDE[:, :5], "poisson"),
+    "dual ridge": partial(iterated, "dual", SPARSE[:40], "multinomial"),
     "sparse ridge": lambda: sp.ridge_path(SPARSE, Y_SPARSE, **GRID).coef,
     "cox df": lambda: glm("cox", l1_ratio=0.5).df,
     "survival": lambda: glm("cox")[2].survival(WIDE[:2], [1.0]),

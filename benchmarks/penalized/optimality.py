@@ -47,7 +47,7 @@ def _cox_residual(y, eta):
     return event[:, None] - risk * hazard
 
 
-def _residual(family: str, y, eta):
+def residual_of(family: str, y, eta):
     """Minus the gradient of the loss in η, which has shape (n, L[, K])."""
     if family == "cox":
         return _cox_residual(y, eta)
@@ -66,7 +66,7 @@ def kkt_violation(task: Task, answer: Answer) -> float:
     coef = np.moveaxis(coef, 0, 1)
     n, p = Z.shape
     eta = (Z @ coef.reshape(p, -1)).reshape(n, *coef.shape[1:]) + answer.get("intercept", 0.0)
-    residual = _residual(task["family"], task["y"], eta)
+    residual = residual_of(task["family"], task["y"], eta)
     lambdas = lambdas.reshape(-1, *[1] * (coef.ndim - 2))
     pull = (Z.T @ residual.reshape(n, -1)).reshape(coef.shape) / n - lambdas * (1 - ratio) * coef
     pull /= lambdas * ratio

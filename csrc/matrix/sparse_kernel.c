@@ -90,8 +90,8 @@ void sp_sparse_kernel_times(sp_context *ctx, const sp_sparse_kernel *kernel, con
         add_product(ctx, kernel, 1, v, out);
         return;
     }
-    double *from = SP_NEW(ctx, double, n * LANES);
-    double *to = SP_NEW(ctx, double, n * LANES);
+    double *from = SP_NEW(ctx, double, n *LANES);
+    double *to = SP_NEW(ctx, double, n *LANES);
     for (sp_index first = 0; first < count && !ctx->status; first += LANES) {
         sp_index width = SP_MIN(LANES, count - first);
         for (sp_index i = 0; i < n; i++) {

@@ -34,8 +34,9 @@ Preconditioner = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
 
 _FORCING = 0.1  # the most of F that a step may leave in its linear system
 _LEAST_CURVATURE = 1e-12  # as a share of the mean
-_ANCHOR_RANGE = 1e-4  # by which F may shrink before η is formed again in float64
-_MOST_STEPS, _MOST_PRODUCTS = 100, 2000  # at one λ
+# With K in float32: by how much F may shrink before η is formed again, and the least forcing.
+_ANCHOR_RANGE, _FLOAT32_FORCING = 1e-4, 1e-5
+_MOST_STEPS = 100  # at one λ
 
 # A factor takes as long as some iterations with K, and one more for each of so many rows.
 _FACTOR_OVERHEAD, _ROWS_PER_ITERATION = 4, 15
@@ -48,8 +49,6 @@ class Dual:
         self.width = objective.design.n_rows
         self._kernel = Kernel(objective, grid)
         columns = objective.free_columns
-        self._explicit = np.vstack([columns, self._kernel.block])
-        self._kernel.block = self._explicit[len(columns) :]
         weighted = columns * objective.weights
         self._projector = inverse_of(weighted @ columns.T) @ weighted
         self._by_factor: Preconditioner | None = None
@@ -80,7 +79,7 @@ class Dual:
     def minimize(self, lam: float, point: Point, tol: float) -> Point:
         """From a point that has just been evaluated."""
         objective = self.objective
-        self._products_left = _MOST_PRODUCTS
+        self._products_left = objective.patience
         loosest = _FORCING
         anchored = objective.rms(objective.residual - lam * point.coef)
         for _ in range(_MOST_STEPS):
@@ -99,7 +98,7 @@ class Dual:
             if size <= goal:
                 return point
             forcing = min(loosest, size / objective.rms(objective.residual))
-            forcing = max(forcing, _ANCHOR_RANGE / 10 * self._kernel.is_rounded, goal / size / 2)
+            forcing = max(forcing, goal / size / 2, _FLOAT32_FORCING * self._kernel.is_rounded)
             direction = self._direction(lam, point, error, forcing)
             slope = lam * self.inner(point, direction)
             bend = lam * self.inner(direction, direction)
@@ -171,7 +170,9 @@ class Dual:
         if self._by_factor is not None:
             return self._by_factor
         PRECONDITIONER.record("diagonal")
-        return _by_diagonal(1 / (self._kernel.diagonal + shift), self._explicit, len(columns))
+        return _by_diagonal(
+            1 / (self._kernel.diagonal + shift), self._kernel.explicit, len(columns)
+        )
 
 
 def _weighted(weights: FloatArray, vectors: FloatArray) -> FloatArray:

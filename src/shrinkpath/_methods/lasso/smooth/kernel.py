@@ -28,7 +28,9 @@ class Kernel:
         design = objective.design
         long = _long_columns(objective, float(grid[-1]))
         rest = objective.inverse_ridge.copy()
-        self.block = objective.columns(long) * np.sqrt(rest[long, None])  # Bᵀ
+        self.explicit = np.vstack([objective.free_columns, objective.columns(long)])  # [U, B]ᵀ
+        self._block = self.explicit[len(objective.free_columns) :]
+        self._block *= np.sqrt(rest[long, None])
         rest[long] = 0
         self.diagonal = np.full(design.n_rows, rest.sum())  # d, if all rows are alike
         self._copy: _native.SparseKernel | None = None
@@ -56,7 +58,7 @@ class Kernel:
     def times(self, vectors: FloatArray) -> FloatArray:
         if self._copy is None:
             return self.exact_times(vectors)
-        return self._copy.times(vectors) + vectors @ self.block.T @ self.block
+        return self._copy.times(vectors) + vectors @ self._block.T @ self._block
 
     def exact_times(self, vectors: FloatArray) -> FloatArray:
         objective = self.objective
@@ -73,7 +75,7 @@ class Kernel:
     def _form(self) -> None:
         objective = self.objective
         self.matrix = objective.scaled_design(np.sqrt(objective.inverse_ridge)).row_gram()
-        self.diagonal = np.maximum(self.matrix.diagonal() - np.square(self.block).sum(axis=0), 0.0)
+        self.diagonal = np.maximum(self.matrix.diagonal() - np.square(self._block).sum(axis=0), 0.0)
 
 
 def _long_columns(objective: Objective, lam: float) -> IndexArray:

@@ -1,4 +1,4 @@
-"""ℓ(offset + Uγ + Zβ) + λ Σ mⱼβⱼ²/2, and the certificate of a point.
+"""ℓ(offset + Uγ + Zβ) + λ Σ mⱼβⱼ²/2, as the iterations see it.
 
 U holds the constant and the unpenalized columns. A vector over rows or features is an array
 (K, n) or (K, p), with one row for each output.
@@ -15,18 +15,15 @@ from shrinkpath._core.threads import check_cancelled
 from shrinkpath._data.design import Design
 from shrinkpath._methods.degrees_of_freedom import coupled_gram
 from shrinkpath._methods.lasso.elastic_net import Remainder
-from shrinkpath._methods.response import Response
 from shrinkpath._methods.lasso.scaled_penalty import ScaledPenalty
+from shrinkpath._methods.response import Response
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
-# The standard of docs/certificate.md, as in csrc/path/costs.h and csrc/design/rounding.h.
-_NOISE = 4 * np.finfo(float).eps
-_ROUNDING_FLOOR = 16
-_LEAST_GAP_TOL = 1e-9
-_RIDGE_ERROR = 1e-4
-_TRUSTED_INFLATION = 1e10
-
+_NOISE = 4 * float(np.finfo(float).eps)  # as in csrc/design/rounding.h
 _MOST_CENTRE = 100  # in sd: centring after a product loses the digits of this ratio
+
+# On word counts, the path solver took as long as one product for each 10 to 90 of n³/entries.
+_LEAST_PATIENCE, _FACTOR_SPEEDUP = 1000, 20
 
 _FLAT_SLOPE = 0.05  # a line search ends at this share of its first slope
 _MOST_TRIALS = 40
@@ -48,13 +45,6 @@ class Point(NamedTuple):
 
     def moved(self, step: float, direction: "Point") -> "Point":
         return Point(*(own + step * change for own, change in zip(self, direction, strict=True)))
-
-
-class Certified(NamedTuple):
-    free: FloatArray
-    loss: float
-    kkt: float
-    remainder: Remainder
 
 
 def inverse_of(matrix: FloatArray) -> FloatArray:
@@ -97,11 +87,21 @@ class Objective:
         self.free_columns = np.vstack(
             [np.ones((self.n_ones, design.n_rows)), self.columns(self.unpenalized)]
         )
+        of_columns = self.largest_scale[self.unpenalized]
+        self.free_scales = np.concatenate([[self.sigma] * self.n_ones, of_columns])
+        self.eta_unit = self.sigma if response.family is None else 1.0
         self._native = design.native()
         self._loss = _native.Loss(response.native)
         self.n_outputs = self._loss.n_outputs
-        offset = response.offset + response.shift if response.family else 0.0
+        offset = 0.0 if response.family is None else response.offset + response.shift
         self.offset = np.reshape(offset, (-1, self.n_outputs)).T
+
+    @property
+    def patience(self) -> int:
+        """The products by X that one λ may take, which is about what the path solver would cost."""
+        order = min(self.design.n_rows, self.design.width)
+        work = self.n_outputs * order**3 / self.features.values.size
+        return _LEAST_PATIENCE + int(work / _FACTOR_SPEEDUP)
 
     def columns(self, which: IndexArray) -> FloatArray:
         """A few columns of Z, as rows."""
@@ -196,9 +196,9 @@ class Objective:
         """The point with the best γ for its β, and evaluated there."""
         self.evaluate(point.eta)
         for _ in range(_MOST_FREE_STEPS):
-            step = self._free_step()[0]
+            step = self.free_step()[0]
             change = step @ self.free_columns
-            is_slight = not np.abs(change).max() > _SLIGHT_FREE_STEP * self._eta_unit
+            is_slight = not np.abs(change).max() > _SLIGHT_FREE_STEP * self.eta_unit
             length = 1.0 if is_slight else self.line_search(point.eta, change, 0.0, 0.0)
             point = Point(point.coef, point.free + length * step, point.eta + length * change)
             if is_slight:
@@ -206,11 +206,7 @@ class Objective:
                 return point
         raise Unproved
 
-    @property
-    def _eta_unit(self) -> float:
-        return 1.0 if self.response.family else self.sigma
-
-    def _free_step(self) -> tuple[FloatArray, float]:
+    def free_step(self) -> tuple[FloatArray, float]:
         """Newton's step in γ, and the trace of its inverse Hessian."""
         columns = self.free_columns
         gradient = self.residual @ columns.T
@@ -235,56 +231,3 @@ class Objective:
         """What each penalized coefficient's violation is measured against; ∞ for the others."""
         scale = np.minimum(np.sqrt(self.ridge) * self.ridge_scale(lam, squares), self.largest_scale)
         return np.where(self.ridge > 0, scale, np.inf)
-
-    def certify(self, grid: FloatArray, coef: FloatArray, free: FloatArray) -> list[Certified]:
-        """For β (L, K, p) and γ (L, K, q), from products formed afresh. It refits γ."""
-        fitted = self.times(coef.reshape(-1, coef.shape[2])).reshape(*coef.shape[:2], -1)
-        states = []
-        for own, beta, gamma in zip(fitted, coef, free, strict=True):
-            point = self.fit_free(Point(beta, gamma, own + gamma @ self.free_columns))
-            states.append((point.free, self.loss, self.curvature().sum(), self._free_step()[1]))
-            own[:] = self.residual
-        products = self.transposed_times(fitted.reshape(-1, fitted.shape[2])).reshape(coef.shape)
-        parts = zip(grid, coef, fitted, products, states, strict=True)
-        return [self._certify(*part[:4], *part[4]) for part in parts]
-
-    def _certify(
-        self,
-        lam: float,
-        coef: FloatArray,
-        residual: FloatArray,
-        products: FloatArray,
-        free: FloatArray,
-        loss: float,
-        curvature: float,
-        trace: float,
-    ) -> Certified:
-        held = coef * self.ridge
-        squares = float(np.vdot(held, coef))
-        noise = self.noise(curvature * (np.abs(coef).sum() + np.abs(free).sum()))
-        violation = np.abs(products - lam * held)
-        of_free = np.abs(residual @ self.free_columns.T)
-        free_scales = np.r_[[self.sigma] * self.n_ones, self.largest_scale[self.unpenalized]]
-
-        # The ridge holds β, and the curvature holds γ.
-        ridge_gap = float(np.sum(np.square(violation + noise) @ self.inverse_ridge)) / (2 * lam)
-        free_gap = trace * float(np.square(of_free + noise).sum()) / 2
-        penalty = lam * squares / 2
-        gap = (ridge_gap + free_gap) / (max(loss - self.response.saturated_loss, 0.0) + penalty)
-
-        shares = np.hstack([violation / self.scales(lam, squares), of_free / free_scales])
-        kkt = shares.max()
-        if kkt > self.tol:
-            is_real = np.hstack([violation, of_free]) > _ROUNDING_FLOOR * noise
-            kkt = max(shares[is_real].max(initial=0.0), min(gap, self.tol))
-        is_proved = (
-            kkt <= self.tol
-            and gap <= 3 * max(self.tol, _LEAST_GAP_TOL)
-            and ridge_gap <= _RIDGE_ERROR**2 * penalty
-            and trace * curvature <= _TRUSTED_INFLATION
-        )
-        if not is_proved:
-            raise Unproved
-        largest = lam * float(np.abs(held).max())
-        remainder = Remainder(self.null_loss, self.rms(residual), curvature, largest)
-        return Certified(free, loss, float(kkt), remainder)

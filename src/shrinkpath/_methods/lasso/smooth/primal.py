@@ -4,6 +4,7 @@ The preconditioner eliminates γ from the Hessian, and keeps of the rest either 
 factor of a Gram matrix in float32. All classes share it.
 """
 
+from functools import partial
 from math import log
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from shrinkpath._core import lapack
 from shrinkpath._core.blocks import slices
 from shrinkpath._core.routes import Choice
+from shrinkpath._core.threads import interruptible
 from shrinkpath._methods.lasso.smooth.objective import (
     Objective,
     Point,
@@ -23,13 +25,14 @@ from shrinkpath._types import FloatArray, IndexArray
 
 PRECONDITIONER = Choice("smooth_primal", "diagonal", "sampled", "factor")
 
-_MOST_STEPS = 1500  # at one λ
-_SETTLED = 0.1  # The curvature changes little once a step moves η by less than this.
-_ROWS_PER_COLUMN = 12  # of a sample, which serves until then
-_COLUMNS_PER_STEP = 70  # A Gram matrix takes as long as one step for each of so many columns,
-_LEAST_PRICE = 1.0  # and so many more.
+# The curvature changes little once a step moves η by less than the first. Until then a sample
+# serves, with the second's rows per column. Of 0.03 to 0.3 and 6 to 25, these were the fastest on
+# four logistic problems with 100 to 500 columns.
+_SETTLED, _ROWS_PER_COLUMN = 0.3, 12
+_COLUMNS_PER_STEP = 70  # A Gram matrix takes one step's time, and one more for so many columns.
 _STEPS_BY_FACTOR = 3  # that are left after a new one
-_LEAST_DEPTH = 256  # of a block, for BLAS to run at full speed
+_SLOW_IN_FLOAT32 = 30  # steps by one factor, after which the columns may be too collinear for it
+_LEAST_DEPTH = 512  # of a block, for BLAS to run at full speed
 # Shares of the diagonal that keep a Gram matrix positive definite despite rounding.
 _DAMPING = {np.float32: 1e-6, np.float64: 1e-12}
 
@@ -45,7 +48,7 @@ class Gradient(NamedTuple):
 
 
 class Primal:
-    def __init__(self, objective: Objective, grid: FloatArray) -> None:
+    def __init__(self, objective: Objective) -> None:
         self.objective = objective
         self.width = objective.design.width
         self._preconditioner = _Preconditioner(objective)
@@ -69,9 +72,9 @@ class Primal:
         preconditioner = self._preconditioner
         ridge = lam * objective.ridge
         last: tuple[Point, Gradient, float] | None = None
-        movement = np.inf if not point.coef.any() else 0.0
+        movement = 0.0 if point.coef.any() else np.inf  # of η, by the last step
         preconditioner.excesses.clear()
-        for _ in range(_MOST_STEPS):
+        for _ in range(objective.patience):
             products = objective.transposed_times(objective.residual) * objective.is_penalized
             gradient = Gradient(
                 products - ridge * point.coef, objective.residual @ objective.free_columns.T
@@ -98,8 +101,7 @@ class Primal:
             if step == 0 and last is None:
                 return point  # Only rounding is left.
             point = point.moved(step, direction)
-            movement = step * objective.rms(direction.eta * objective.weights)
-            movement *= objective.response.family is not None
+            movement = step * objective.rms(direction.eta * objective.weights) / objective.eta_unit
             last = (direction, gradient, energy) if step else None
         raise Unproved
 
@@ -109,9 +111,10 @@ class _Preconditioner:
         self.objective = objective
         self.excesses: list[float] = []  # the violations over their goal, since it was renewed
         self._route: str | None = None
+        self._has_factor = False  # of all rows
         self._age = 0  # in steps
         self._n_renewals = 0
-        self._precision: type[np.floating] = np.float32
+        self._precision: type[np.float32 | np.float64] = np.float32
         # (UᵀWU)⁻¹UᵀWZ
         self._coupling = np.zeros((len(objective.free_columns), objective.design.width))
 
@@ -143,6 +146,7 @@ class _Preconditioner:
             self._renew_diagonal(curvature, weighted)
         else:
             self._renew_factor(curvature, ridge)
+        self._has_factor = self._route == "factor"
         self._age = 0
         self._n_renewals += 1
         self.excesses[:] = [excess]
@@ -153,12 +157,11 @@ class _Preconditioner:
         design = self.objective.design
         n, p = design.n_rows, design.width
         if not design.is_sparse and p <= n:
-            price = _LEAST_PRICE + p / _COLUMNS_PER_STEP
+            price = 1 + p / _COLUMNS_PER_STEP
             share = min(_ROWS_PER_COLUMN * p / n, 1.0)
-            price /= np.sqrt(self.objective.n_outputs)
             if not is_settled and self._age >= price * share:
                 return "sampled" if share < 0.5 else "factor"
-            is_paid = self._route != "factor" or self._age >= price
+            is_paid = not self._has_factor or self._age >= price
             if is_settled and is_paid and self._steps_left() > price + _STEPS_BY_FACTOR:
                 return "factor"
         is_due = self._route == "diagonal" and self._age >= 2**self._n_renewals
@@ -196,8 +199,8 @@ class _Preconditioner:
             count = _ROWS_PER_COLUMN * objective.design.width
             rows, weights = _draw(weights, count)
             extra += 0.1 / count  # for a column whose few rows were missed
-        elif self._age >= 10 * _STEPS_BY_FACTOR:
-            self._precision = np.float64  # The columns may be too collinear for float32.
+        elif self._age >= _SLOW_IN_FLOAT32 and self._has_factor:
+            self._precision = np.float64
         while True:
             gram, cross, of_free = self._gram(rows, weights)
             gram[np.diag_indices(len(gram))] *= 1 + _DAMPING[self._precision]
@@ -206,7 +209,8 @@ class _Preconditioner:
             gram -= cross.T @ self._coupling
             factor = lapack.cholesky(gram.T, overwrite=True)
             if factor is not None:
-                self._matrix = factor * np.sqrt(total)
+                factor *= np.sqrt(total)
+                self._matrix = factor
                 return
             if self._precision is np.float64:
                 raise Unproved
@@ -221,11 +225,11 @@ class _Preconditioner:
         free = objective.free_columns[:, rows] * design.roots[rows]
         gram = np.zeros((design.width, design.width))
         cross = np.zeros((len(free), design.width))
-        for part in slices(len(rows), 2 * design.width, max(_LEAST_DEPTH, design.width)):
+        for part in slices(len(rows), 2 * design.width, _LEAST_DEPTH):
             block = design.block(rows[part])
             cross += free[:, part] @ block
             block = block.astype(self._precision, copy=False)
-            gram += block.T @ block
+            gram += interruptible(partial(np.matmul, block.T, block), block.size * design.width / 8)
         return gram, cross, free @ free.T
 
 

@@ -1,18 +1,22 @@
 """The choice of a solver for the elastic net, and the path of one with a ridge penalty alone."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
+from math import prod
 
 import numpy as np
 
 from shrinkpath._core.routes import Choice
+from shrinkpath._core.threads import interruptible
 from shrinkpath._data.design import Design
 from shrinkpath._methods.lasso.elastic_net import ElasticNetSolver, Remainder, Saturation
-from shrinkpath._methods.response import Response
 from shrinkpath._methods.lasso.scaled_penalty import Settings
+from shrinkpath._methods.lasso.smooth.certificate import Certified, certify
 from shrinkpath._methods.lasso.smooth.dual import Dual
-from shrinkpath._methods.lasso.smooth.objective import Certified, Objective, Point, Unproved
+from shrinkpath._methods.lasso.smooth.objective import Objective, Point, Unproved
 from shrinkpath._methods.lasso.smooth.primal import Primal
+from shrinkpath._methods.response import Response
 from shrinkpath._solutions.coefficients import DenseCoefficients
 from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray
@@ -21,18 +25,25 @@ SMOOTH = Choice("smooth", "path_solver", "primal", "dual")
 
 _AIMED_SHARE = 0.5  # of `tol`
 _HISTORY = 6  # points through which the path is extrapolated
-_BATCH = 50  # points that one matrix product certifies
-_MOST_UNPENALIZED = 100
+_BATCH = 50  # the most points that one matrix product certifies
+_MOST_UNPENALIZED = 100  # Each is held as a dense column.
+
+# Where the iterations overtook the path solver on logistic problems. The dual did so from the first
+# number of entries. On tall dense data the primal did at one λ, from the second and so many
+# columns, but took twice as long over a path. On sparse data it did from the last many columns.
+_LEAST_WIDE_SIZE, _LEAST_TALL_SIZE, _LEAST_TALL_WIDTH, _LEAST_SPARSE_WIDTH = 2e5, 2e6, 100, 2000
+_FEW_LAMBDAS = 3
+_MOST_DUAL_ROWS = 2  # per sparse column; at 1.7 it was up to 4 times faster, and at 14 far slower
 
 
 def make_solver(
     design: Design, response: Response, settings: Settings, tick: Callable[[], object] | None = None
 ) -> ElasticNetSolver:
+    """Every grid of the elastic net is solved by one of these."""
     is_smooth = settings.l1_ratio == 0 and settings.groups is None
-    is_smooth &= not settings.has_finite_bounds and design.sample is not None
-    family = response.family
-    if family is not None:
-        is_smooth &= family.has_intercept and response.y is not None
+    is_smooth &= design.sample is not None and not settings.has_finite_bounds
+    if response.family is not None:
+        is_smooth &= not response.family.is_survival and response.y is not None
     return (SmoothSolver if is_smooth else ElasticNetSolver)(design, response, settings, tick)
 
 
@@ -77,8 +88,9 @@ class SmoothSolver(ElasticNetSolver):
         route = SMOOTH.pick(self._cheapest(len(grid)) if possible else "path_solver", possible)
         if route != "path_solver":
             try:
-                with np.errstate(all="ignore"):  # Whatever goes wrong shows in the certificate.
-                    return self._iterate(Dual if route == "dual" else Primal, grid, saturation)
+                return interruptible(
+                    partial(self._iterate, route, grid, saturation), self._work(grid)
+                )
             except Unproved:
                 SMOOTH.record("path_solver")
         if self._start is not None:
@@ -94,24 +106,41 @@ class SmoothSolver(ElasticNetSolver):
         return () if self.response.output_shape and n_unpenalized else SMOOTH.routes
 
     def _cheapest(self, n_lambdas: int) -> str:
-        design = self.design
-        if design.n_rows * design.width < 0:
-            return "path_solver"
-        return "dual" if design.width > design.n_rows else "primal"
+        n, p = self.design.n_rows, self.design.width
+        has_classes = bool(self.response.output_shape)
+        if self.design.is_sparse and p >= _LEAST_SPARSE_WIDTH:
+            return "dual" if n <= _MOST_DUAL_ROWS * p else "primal"
+        if p > n:
+            return (
+                "dual"
+                if n * p * prod(self.response.output_shape) >= _LEAST_WIDE_SIZE
+                else "path_solver"
+            )
+        is_large = n * p >= _LEAST_TALL_SIZE and p >= _LEAST_TALL_WIDTH
+        is_plain = not (self.design.is_sparse or has_classes)
+        return "primal" if is_large and is_plain and n_lambdas <= _FEW_LAMBDAS else "path_solver"
 
-    def _iterate(
-        self, kind: type[Dual | Primal], grid: FloatArray, saturation: Saturation
-    ) -> Solutions:
+    def _work(self, grid: FloatArray) -> float:
+        """Of the certificate's products."""
+        assert self.design.features is not None
+        count = min(len(grid), _BATCH) * prod(self.response.output_shape)
+        return float(self.design.features.values.size * count)
+
+    @np.errstate(all="ignore")  # Whatever goes wrong shows in the certificate.
+    def _iterate(self, route: str, grid: FloatArray, saturation: Saturation) -> Solutions:
         objective = Objective(self.penalty, self.response, self._unpenalized)
-        space = kind(objective, grid)
+        space = Dual(objective, grid) if route == "dual" else Primal(objective)
         points = self._follow(space, grid, saturation)
         coef = np.empty((len(grid), objective.n_outputs, self.design.width))
+        # A point in a batch takes four vectors over the rows, and a batch no more memory than X.
+        room = objective.features.values.size // (4 * self.design.n_rows * objective.n_outputs)
         proofs: list[Certified] = []
-        while batch := list(islice(points, _BATCH)):
+        while batch := list(islice(points, min(max(room, 1), _BATCH))):
             part = slice(len(proofs), len(proofs) + len(batch))
             found = space.to_primal(np.vstack([point.coef for point in batch]))
             coef[part] = found.reshape(coef[part].shape)
-            proofs += objective.certify(grid[part], coef[part], np.array([p.free for p in batch]))
+            free = np.array([point.free for point in batch])
+            proofs += certify(objective, grid[part], coef[part], free)
         stop_reason = saturation.reason if len(proofs) < len(grid) else None
         solutions = self._to_user_units(objective, grid, coef[: len(proofs)], proofs, stop_reason)
         if objective.unpenalized.size and self.response.y is not None:
@@ -135,6 +164,7 @@ class SmoothSolver(ElasticNetSolver):
         point = objective.fit_free(Point(zero, free, free @ objective.free_columns))
         saturated = self.response.saturated_loss
         enough = saturated + (1 - saturation.deviance_ratio) * (objective.loss - saturated)
+        n_features = objective.n_penalized + len(objective.unpenalized)
         guess = None if self._start is None else self._from_user_units(space, self._start)
         history: dict[float, Point] = {}
         for lam in grid:
@@ -144,14 +174,14 @@ class SmoothSolver(ElasticNetSolver):
             point = _better(space, lam, point, guess)
             point = space.minimize(lam, point, _AIMED_SHARE * objective.tol)
             guess = None
-            is_saturated = objective.loss <= enough
+            is_saturated = objective.loss <= enough and n_features >= saturation.n_nonzero
             history[place] = point
             history = dict(list(history.items())[-_HISTORY:])
             if self._tick is not None:
                 self._n_ticked += 1
                 self._tick()
             yield point
-            if is_saturated and objective.n_penalized + len(objective.unpenalized) >= saturation.n_nonzero:
+            if is_saturated:
                 return
 
     def _from_user_units(self, space: Dual | Primal, start: Solutions) -> Point:
@@ -195,15 +225,13 @@ class SmoothSolver(ElasticNetSolver):
 
 def _extrapolated(space: Dual | Primal, history: dict[float, Point], place: float) -> Point:
     """By the polynomial in log λ through the latest points."""
-    coef = free = 0.0
-    for own, point in history.items():
-        weight = 1.0
-        for other in history:
-            if other != own:
-                weight *= (place - other) / (own - other)
-        coef = coef + weight * point.coef
-        free = free + weight * point.free
-    return space.point(coef, free)
+    weights = [
+        prod((place - other) / (own - other) for other in history if other != own)
+        for own in history
+    ]
+    coef = np.array([point.coef for point in history.values()])
+    free = np.array([point.free for point in history.values()])
+    return space.point(np.einsum("h,h...", weights, coef), np.einsum("h,h...", weights, free))
 
 
 def _better(space: Dual | Primal, lam: float, point: Point, guess: Point | None) -> Point:

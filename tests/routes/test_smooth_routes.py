@@ -1,0 +1,181 @@
+"""A ridge alone by the primal and dual iterations, each forced on small problems."""
+
+import gc
+import pickle
+import weakref
+
+import numpy as np
+import pytest
+from glm_cases import awkward_case, simulate
+from numpy.testing import assert_allclose
+from optimality import violations
+from precise import compare
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+
+import shrinkpath as sp
+from shrinkpath._core.routes import trace
+from shrinkpath.estimators import LogisticNet, LogisticNetCV
+
+FALLBACK = "smooth/path_solver"
+DENSE_ROUTES = [
+    ("smooth/primal", "smooth_primal/diagonal"),
+    ("smooth/primal", "smooth_primal/sampled"),
+    ("smooth/primal", "smooth_primal/factor"),
+    ("smooth/dual", "smooth_kernel/products", "smooth_dual/diagonal"),
+    ("smooth/dual", "smooth_kernel/formed", "smooth_dual/diagonal"),
+    ("smooth/dual", "smooth_kernel/formed", "smooth_dual/factor"),
+]
+SPARSE_ROUTES = [
+    ("smooth/primal", "smooth_primal/diagonal"),
+    ("smooth/dual", "smooth_kernel/sparse_copy", "smooth_dual/diagonal"),
+]
+EVERY_ROUTE = [(np.asarray, routes) for routes in DENSE_ROUTES]
+EVERY_ROUTE += [(sparse.csr_array, routes) for routes in SPARSE_ROUTES]
+SPACES = ["smooth/primal", "smooth/dual"]
+
+
+def counts(rng, n, p):
+    """Like words: a few columns are full and long, and most are nearly empty."""
+    return rng.poisson(20 / np.arange(1, p + 1) ** 1.2, (n, p)).astype(float)
+
+
+def response(rng, family, X, strength=1.0):
+    eta = X[:, :6] @ rng.normal(size=6)
+    return simulate(rng, family, strength * (eta - eta.mean()) / eta.std(), 5)
+
+
+@pytest.mark.parametrize(("kind", "routes"), EVERY_ROUTE)
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson", "gamma"])
+def test_against_a_precise_solve(rng, family, kind, routes):
+    X = counts(rng, 24, 9) * 10.0 ** rng.uniform(-1, 1, 9)
+    y = response(rng, family, X)
+    options = {
+        "family": family,
+        "l1_ratio": 0,
+        "standardize": family == "poisson",
+        "sample_weight": np.exp(rng.normal(size=24)),
+        "penalty_factor": np.r_[0, rng.uniform(0.2, 5, 8)],
+    }
+    with trace(*routes, "lasso_data/rows") as taken:
+        fit = sp.lasso(kind(X), y, 0.02, **options)
+    assert taken >= set(routes) and FALLBACK not in taken
+    excess, coef = compare(fit, X, y, **options)
+    assert fit.converged and excess < 1e-11
+    assert_allclose(fit.coef, coef, atol=1e-6 * np.abs(coef).max())
+
+
+@pytest.mark.parametrize(("kind", "routes"), EVERY_ROUTE)
+@pytest.mark.parametrize("family", ["binomial", "multinomial"])
+def test_separable_classes_against_scikit_learn(rng, family, kind, routes):
+    X = counts(rng, 40, 70)
+    y = response(rng, family, X, 5)
+    with trace(*routes) as taken:
+        model = LogisticNet(1 / 400, l1_ratio=0, standardize=False).fit(kind(X), y)
+    assert routes[0] in taken and FALLBACK not in taken
+    theirs = LogisticRegression(C=10, solver="newton-cholesky", tol=1e-13).fit(X, y)
+    assert_allclose(model.coef_, theirs.coef_, atol=2e-6)
+    assert_allclose(model.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkpath.ConvergenceWarning")
+@pytest.mark.parametrize("route", SPACES)
+def test_awkward_paths_are_optimal_and_on_the_path_solvers_grid(route):
+    n_proved = 0
+    for seed in range(30):
+        X, y, family, options, grid = awkward_case(seed)
+        if family == "cox":
+            continue
+        options |= {"l1_ratio": 0, "bounds": None}
+        with trace(route) as taken:
+            path = sp.lasso_path(X, y, family=family, **options, **grid)
+        if route not in taken or FALLBACK in taken:
+            continue
+        n_proved += 1
+        with trace(FALLBACK):
+            other = sp.lasso_path(X, y, family=family, **options, **grid)
+        assert violations(X, y, path, family, **options).max() <= 1e-6
+        assert_allclose(path.lambdas, other.lambdas)
+        assert_allclose(path.deviance_ratio, other.deviance_ratio, atol=1e-6)
+        assert path.stop_reason == other.stop_reason
+    assert n_proved >= 15
+
+
+@pytest.mark.parametrize("route", SPACES)
+@pytest.mark.parametrize("kind", [np.float32, sparse.csc_array])
+def test_at_and_folds(rng, route, kind):
+    X = counts(rng, 50, 60)
+    y = response(rng, "poisson", X)
+    options = {"family": "poisson", "l1_ratio": 0, "offset": rng.normal(3, 1, 50)}
+
+    def results():
+        path = sp.lasso_path(kind(X), y, lambdas=np.geomspace(10, 0.1, 8), **options)
+        return path.at(0.77).coef, sp.cross_validate(path, folds=3).score
+
+    with trace(route) as taken:
+        coef, score = results()
+    assert route in taken and FALLBACK not in taken
+    with trace(FALLBACK):
+        expected_coef, expected_score = results()
+    assert_allclose(coef, expected_coef, atol=1e-6)
+    assert_allclose(score, expected_score, rtol=1e-5)
+
+
+@pytest.mark.parametrize("route", SPACES)
+def test_separation_by_an_unpenalized_column_is_still_reported(rng, route):
+    X = rng.normal(size=(40, 10))
+    y = rng.random(40) < 0.5
+    X[:, 0] = y & (np.arange(40) < 10)
+    with trace(route), pytest.warns(sp.ConvergenceWarning, match="separation"):
+        fit = sp.lasso(X, y, 0.1, family="binomial", l1_ratio=0, penalty_factor=np.arange(10) > 0)
+    assert not fit.converged
+
+
+def test_the_path_solver_takes_over_what_cannot_be_proved(rng):
+    """One column is so long that K has no digits left for the others."""
+    X = rng.normal(size=(12, 14))
+    y = response(rng, "binomial", X)
+    X[:, 0] *= 1e9
+    options = {"family": "binomial", "l1_ratio": 0, "standardize": False}
+    with trace("smooth/dual") as taken:
+        fit = sp.lasso(X, y, 0.1, **options)
+    assert {"smooth/dual", FALLBACK} <= taken
+    assert fit.converged and compare(fit, X, y, **options)[0] < 1e-9
+
+
+@pytest.mark.parametrize(
+    ("shape", "route"),
+    [((50, 100), FALLBACK), ((60, 4000), "smooth/dual"), ((20000, 100), "smooth/primal")],
+)
+def test_the_shape_decides(rng, shape, route):
+    X = rng.normal(size=shape)
+    with trace() as taken:
+        sp.lasso(X, response(rng, "binomial", X), 0.1, family="binomial", l1_ratio=0)
+    assert {name for name in taken if name.startswith("smooth/")} == {route}
+
+
+def test_a_large_fit_computes_df_only_when_it_is_read(rng):
+    X = rng.normal(size=(200, 1500))
+    y = response(rng, "binomial", X)
+    with trace() as taken:
+        fit = sp.lasso(X, y, 0.5, family="binomial", l1_ratio=0, standardize=False)
+    assert "df/rows" not in taken
+    mean = fit.predict(X)
+    curvature = mean * (1 - mean) / 200
+    Z = np.sqrt(curvature)[:, None] * (X - curvature @ X / curvature.sum())
+    values = np.linalg.eigvalsh(Z @ Z.T)
+    loaded = pickle.loads(pickle.dumps(fit))
+    assert loaded.df == fit.df == pytest.approx(np.sum(values / (values + 0.5)))
+
+
+@pytest.mark.parametrize("kind", [LogisticNet, LogisticNetCV])
+def test_an_estimator_keeps_no_rows_for_df(rng, kind):
+    X = rng.normal(size=(200, 1500))
+    options = {"alphas": [100, 10, 1, 1e-3], "cv": 2} if kind is LogisticNetCV else {}
+    model = kind(l1_ratio=0, **options).fit(X, X[:, :50].sum(axis=1) > 0)
+    reference = weakref.ref(X)
+    del X
+    gc.collect()
+    assert reference() is None
+    with pytest.raises(ValueError, match="df is not computed"):
+        _ = model.result_.df
