@@ -42,7 +42,8 @@ def counts(rng, n, p):
 
 def response(rng, family, X, strength=1.0):
     eta = X[:, :6] @ rng.normal(size=6)
-    return simulate(rng, family, strength * (eta - eta.mean()) / eta.std(), 5)
+    eta = strength * (eta - eta.mean()) / eta.std()
+    return rng.normal(eta) if family == "gaussian" else simulate(rng, family, eta, 5)
 
 
 @pytest.mark.parametrize(("kind", "routes"), EVERY_ROUTE)
@@ -73,7 +74,7 @@ def test_separable_classes_against_scikit_learn(rng, family, kind, routes):
     with trace(*routes) as taken:
         model = LogisticNet(1 / 400, l1_ratio=0, standardize=False).fit(kind(X), y)
     assert routes[0] in taken and FALLBACK not in taken
-    theirs = LogisticRegression(C=10, solver="newton-cholesky", tol=1e-13).fit(X, y)
+    theirs = LogisticRegression(solver="newton-cholesky", tol=1e-13).fit(X, y, np.full(40, 10))
     assert_allclose(model.coef_, theirs.coef_, atol=2e-6)
     assert_allclose(model.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
 
