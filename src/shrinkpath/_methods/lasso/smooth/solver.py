@@ -25,7 +25,7 @@ SMOOTH = Choice("smooth", "path_solver", "primal", "dual")
 
 _AIMED_SHARE = 0.5  # of `tol`
 _HISTORY = 6  # points through which the path is extrapolated
-_BATCH = 50  # the most points that one matrix product certifies
+_BATCH = 100  # the most points that one matrix product certifies
 _MOST_UNPENALIZED = 100  # Each is held as a dense column.
 
 # Where the iterations overtook the path solver on logistic problems. The dual did so from the first
