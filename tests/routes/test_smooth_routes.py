@@ -132,6 +132,16 @@ def test_separation_by_an_unpenalized_column_is_still_reported(rng, route):
     assert not fit.converged
 
 
+@pytest.mark.parametrize("route", SPACES)
+def test_a_loose_tol_is_proved_without_the_path_solver(rng, route):
+    X = counts(rng, 40, 70)
+    y = response(rng, "binomial", X)
+    with trace(route) as taken:
+        fit = sp.lasso(X, y, 0.1, family="binomial", l1_ratio=0, tol=0.1)
+    assert FALLBACK not in taken
+    assert violations(X, y, fit, "binomial", l1_ratio=0).max() <= 1e-4
+
+
 def test_the_path_solver_takes_over_what_cannot_be_proved(rng):
     """One column is so long that K has no digits left for the others."""
     X = rng.normal(size=(12, 14))

@@ -15,7 +15,7 @@ from shrinkpath._types import FloatArray
 # As in csrc/path/costs.h and csrc/design/rounding.h.
 _ROUNDING_FLOOR = 16
 _LEAST_GAP_TOL = 1e-9
-_RIDGE_ERROR = 1e-4
+RIDGE_ERROR = 1e-4
 _TRUSTED_INFLATION = 1e10
 
 
@@ -84,7 +84,7 @@ def _judge(
     is_proved = (
         kkt <= tol
         and gap <= 3 * max(tol, _LEAST_GAP_TOL)
-        and ridge_gap <= _RIDGE_ERROR**2 * penalty
+        and ridge_gap <= RIDGE_ERROR**2 * penalty
         and state.inverse_trace * state.curvature <= _TRUSTED_INFLATION
     )
     if not is_proved:

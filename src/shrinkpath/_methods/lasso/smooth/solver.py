@@ -12,7 +12,7 @@ from shrinkpath._core.threads import interruptible
 from shrinkpath._data.design import Design
 from shrinkpath._methods.lasso.elastic_net import ElasticNetSolver, Remainder, Saturation
 from shrinkpath._methods.lasso.scaled_penalty import Settings
-from shrinkpath._methods.lasso.smooth.certificate import Certified, certify
+from shrinkpath._methods.lasso.smooth.certificate import RIDGE_ERROR, Certified, certify
 from shrinkpath._methods.lasso.smooth.dual import Dual
 from shrinkpath._methods.lasso.smooth.objective import Objective, Point, Unproved
 from shrinkpath._methods.lasso.smooth.primal import Primal
@@ -87,10 +87,9 @@ class SmoothSolver(ElasticNetSolver):
         possible = self._possible_routes() if grid[-1] > 0 and max_nonzero is None else ()
         route = SMOOTH.pick(self._cheapest(len(grid)) if possible else "path_solver", possible)
         if route != "path_solver":
+            iterate = partial(self._iterate, route, grid, saturation)
             try:
-                return interruptible(
-                    partial(self._iterate, route, grid, saturation), self._work(grid)
-                )
+                return interruptible(iterate, self._work(grid))
             except Unproved:
                 SMOOTH.record("path_solver")
         if self._start is not None:
@@ -111,11 +110,8 @@ class SmoothSolver(ElasticNetSolver):
         if self.design.is_sparse and p >= _LEAST_SPARSE_WIDTH:
             return "dual" if n <= _MOST_DUAL_ROWS * p else "primal"
         if p > n:
-            return (
-                "dual"
-                if n * p * prod(self.response.output_shape) >= _LEAST_WIDE_SIZE
-                else "path_solver"
-            )
+            size = n * p * prod(self.response.output_shape)
+            return "dual" if size >= _LEAST_WIDE_SIZE else "path_solver"
         is_large = n * p >= _LEAST_TALL_SIZE and p >= _LEAST_TALL_WIDTH
         is_plain = not (self.design.is_sparse or has_classes)
         return "primal" if is_large and is_plain and n_lambdas <= _FEW_LAMBDAS else "path_solver"
@@ -166,13 +162,14 @@ class SmoothSolver(ElasticNetSolver):
         enough = saturated + (1 - saturation.deviance_ratio) * (objective.loss - saturated)
         n_features = objective.n_penalized + len(objective.unpenalized)
         guess = None if self._start is None else self._from_user_units(space, self._start)
+        aim = _AIMED_SHARE * min(objective.tol, RIDGE_ERROR)
         history: dict[float, Point] = {}
         for lam in grid:
             place = float(np.log(lam))
             if len(history) > 1:
                 guess = _extrapolated(space, history, place)
             point = _better(space, lam, point, guess)
-            point = space.minimize(lam, point, _AIMED_SHARE * objective.tol)
+            point = space.minimize(lam, point, aim)
             guess = None
             is_saturated = objective.loss <= enough and n_features >= saturation.n_nonzero
             history[place] = point
