@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkpath._core.threads import interruptible
 from shrinkpath._data.data import Data
-from shrinkpath._methods.spectral.of_data import spectrum_of
+from shrinkpath._methods.spectral.factorization import spectrum_of
 from shrinkpath._methods.spectral.routes import MAX_ORDER
 from shrinkpath._methods.spectral.scaling import Scaling
 from shrinkpath._results.model import Model

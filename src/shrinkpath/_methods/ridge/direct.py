@@ -4,15 +4,25 @@
 with None, where the condition number exceeds `worst`.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from shrinkpath._core import lapack
 from shrinkpath._methods.spectral.dual import Dual
 from shrinkpath._methods.spectral.linalg import balanced_cholesky
 from shrinkpath._methods.spectral.primal import NormalEquations, largest_gradient
-from shrinkpath._methods.spectral.spectrum import Point
 from shrinkpath._methods.spectral.split import Split
 from shrinkpath._types import FloatArray
+
+
+class Point(NamedTuple):
+    """The solution at one λ, found without the SVD."""
+
+    coef: FloatArray  # of Z
+    residual: float  # the mean squares, summed over targets
+    gradient: FloatArray  # the largest of each target
+    df: float
 
 
 def by_gram(equations: NormalEquations, penalty: float, worst: float) -> Point | None:

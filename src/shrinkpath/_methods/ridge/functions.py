@@ -18,7 +18,7 @@ from shrinkpath._input.penalty import as_grid_size, as_lambdas, as_penalty_facto
 from shrinkpath._methods.ridge.method import Ridge
 from shrinkpath._methods.ridge.one_lambda import solve_one_lambda
 from shrinkpath._methods.ridge.smoother import product_work
-from shrinkpath._methods.spectral.of_data import spectrum_of
+from shrinkpath._methods.spectral.factorization import spectrum_of
 from shrinkpath._methods.spectral.scaling import Columns, Scaling
 from shrinkpath._results.convergence import report_unconverged
 from shrinkpath._results.fit import Fit

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkpath._core.blocks import slices
-from shrinkpath._methods.spectral.dual import RowSpace
-from shrinkpath._methods.spectral.factorization import Factorization
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._data.rows import Rows
+from shrinkpath._methods.spectral.scaling import make_design
+from shrinkpath._methods.spectral.spectrum import RowSpace, Spectrum
+from shrinkpath._types import EPS, FloatArray, IndexArray
 
 _NOISE_MARGIN = 30  # over the likely error of the singular vectors
 
@@ -27,11 +28,10 @@ class Hat(ABC):
     is_graded = False
     width: int  # how many numbers a row's `left` and `basis` hold
 
-    def __init__(self, factorization: Factorization) -> None:
-        self.factorization = factorization
-        self.spectrum = factorization.spectrum
-        self.design = factorization.design
-        self.noise = _NOISE_MARGIN * self.spectrum.penalized.noise
+    def __init__(self, data: Rows, spectrum: Spectrum) -> None:
+        self.spectrum = spectrum
+        self.design = make_design(data.features, data.sample, spectrum.columns)
+        self.noise = _NOISE_MARGIN * EPS * spectrum.penalized.condition
 
     @abstractmethod
     def rows(self, rows: IndexArray) -> HatRows: ...
@@ -59,8 +59,8 @@ class WideHat(Hat):
 
     by_subtraction = False
 
-    def __init__(self, factorization: Factorization, space: RowSpace) -> None:
-        super().__init__(factorization)
+    def __init__(self, data: Rows, spectrum: Spectrum, space: RowSpace) -> None:
+        super().__init__(data, spectrum)
         self.width = self.design.n_rows
         self.is_graded = space.is_graded
         self._space = space
@@ -77,9 +77,9 @@ class TallHat(Hat):
 
     by_subtraction = True
 
-    def __init__(self, factorization: Factorization) -> None:
-        super().__init__(factorization)
-        spectrum = self.spectrum
+    def __init__(self, data: Rows, spectrum: Spectrum) -> None:
+        super().__init__(data, spectrum)
+        self._y = data.observations.y
         lengths = np.concatenate([np.ones(spectrum.free_rank), spectrum.penalized.values])
         # A column of zeros keeps the intercept's place.
         self._loadings = np.zeros((self.design.width, 1 + len(lengths)))
@@ -89,7 +89,9 @@ class TallHat(Hat):
 
     def rows(self, rows: IndexArray) -> HatRows:
         basis = self.design.times(self._loadings, rows)
-        residual = self.factorization.targets(rows) - basis[:, 1:] @ self._coordinates
+        y = self._y[self.design.rows[rows]].reshape(len(rows), -1)
+        targets = (y - self.spectrum.response.centre) * self.design.roots[rows, None]
+        residual = targets - basis[:, 1:] @ self._coordinates
         basis[:, 0] = self.design.roots[rows] * self.spectrum.columns.has_intercept
         return HatRows(basis[:, 1 + self.spectrum.free_rank :], basis, residual)
 
@@ -113,6 +115,6 @@ class TallHat(Hat):
         return left, factor * squares, factor[:, None] * products
 
 
-def make_hat(factorization: Factorization) -> Hat:
-    space = factorization.row_space
-    return TallHat(factorization) if space is None else WideHat(factorization, space)
+def make_hat(data: Rows, spectrum: Spectrum) -> Hat:
+    space = spectrum.penalized.row_space
+    return TallHat(data, spectrum) if space is None else WideHat(data, spectrum, space)

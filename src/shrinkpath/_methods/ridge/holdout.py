@@ -120,7 +120,7 @@ class HoldOut:
             or diagonal.min(initial=1.0) > _HIGH_LEVERAGE
         ):
             return np.zeros(len(diagonal), dtype=bool)
-        noise = min(part.noise, EPS * part.values[0] / part.values[-1])
+        noise = EPS * min(part.condition, part.values[0] / part.values[-1])
         carried = np.sqrt(np.abs(diagonal))[:, None] + self.shares[:, -1]
         return np.any(carried > max(1e-8 / noise, 1e3) * remaining, axis=1)
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from shrinkpath._core.threads import check_cancelled
 from shrinkpath._data.design import Design
+from shrinkpath._methods.ridge.direct import Point
 from shrinkpath._methods.spectral.primal import largest_gradient
-from shrinkpath._methods.spectral.spectrum import Point
 from shrinkpath._types import BoolArray, FloatArray
 
 _ERROR = 1e-8  # of β in norm, as proved by ‖β − optimum‖ ≤ ‖gradient‖ / λ

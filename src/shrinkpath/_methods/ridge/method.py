@@ -1,8 +1,9 @@
 """Ridge regression as a `Method`: one spectrum for each data set, which serves every λ."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,7 @@ from shrinkpath._data.data import Data, Shared
 from shrinkpath._data.rows import Rows
 from shrinkpath._methods.noise import RegressionMethod
 from shrinkpath._methods.ridge.smoother import RidgeHat, product_work
-from shrinkpath._methods.spectral.factorization import Factorization, uses_moments
-from shrinkpath._methods.spectral.of_data import factorize, spectrum_of
+from shrinkpath._methods.spectral.factorization import spectrum_of, uses_moments
 from shrinkpath._methods.spectral.of_moments import normal_equations, spectrum_if_accurate
 from shrinkpath._methods.spectral.routes import worst_condition
 from shrinkpath._methods.spectral.scaling import Scaling
@@ -20,17 +20,16 @@ from shrinkpath._methods.spectral.spectrum import Spectrum
 from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray
 
-_Value = TypeVar("_Value")
-
 
 @dataclass(frozen=True, eq=False)
 class Ridge(RegressionMethod):
     scaling: Scaling
 
     def spectrum(self, data: Data) -> Spectrum:
-        if isinstance(data, Rows):
-            return self._factorization(data).spectrum
-        return self._derived(data, lambda: spectrum_of(data, self.scaling))
+        if self not in data.derived:
+            factorize = partial(spectrum_of, data, self.scaling)
+            data.derived[self] = interruptible(factorize, product_work(data))
+        return data.derived[self]
 
     def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:
         spectrum = self.spectrum(data)
@@ -53,16 +52,7 @@ class Ridge(RegressionMethod):
         return self.spectrum(data).mean_squared_residual(solutions.index)
 
     def hat(self, data: Data) -> RidgeHat:
-        whole = self._factorization(data) if isinstance(data, Rows) else None
-        return RidgeHat(data, self.scaling, self.spectrum(data), whole)
-
-    def _factorization(self, rows: Rows) -> Factorization:
-        return self._derived(rows, lambda: factorize(rows, self.scaling))
-
-    def _derived(self, data: Data, make: Callable[[], _Value]) -> _Value:
-        if self not in data.derived:
-            data.derived[self] = interruptible(make, product_work(data))
-        return data.derived[self]
+        return RidgeHat(data, self.scaling, self.spectrum(data))
 
     def _from_moments_alone(self, data: Data, train: Data) -> Spectrum | None:
         """A fold spares its rows if the whole is well conditioned, and its moments are too."""

@@ -1,6 +1,7 @@
 """Ridge at one λ, by the cheapest route that is accurate. `ridge` and `Ridge` both choose here."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -9,13 +10,15 @@ from shrinkpath._data.moments.columns import survey
 from shrinkpath._data.rows import Rows
 from shrinkpath._methods.degrees_of_freedom import LARGEST_ORDER
 from shrinkpath._methods.ridge import direct
+from shrinkpath._methods.ridge.direct import Point
 from shrinkpath._methods.ridge.iterative import solve_iteratively
 from shrinkpath._methods.spectral.dual import Dual
 from shrinkpath._methods.spectral.factorization import Reduction, centre_targets
 from shrinkpath._methods.spectral.primal import NormalEquations
 from shrinkpath._methods.spectral.routes import ONE_LAMBDA, first_accurate, worst_condition
 from shrinkpath._methods.spectral.scaling import Columns, Scaling, make_design
-from shrinkpath._methods.spectral.spectrum import Point
+from shrinkpath._methods.spectral.spectrum import Response
+from shrinkpath._solutions.coefficients import DenseCoefficients
 from shrinkpath._solutions.solutions import Solutions
 
 # Conjugate gradients get half the time of a factorization, if that buys the fewest steps.
@@ -41,12 +44,14 @@ def solve_one_lambda(rows: Rows, scaling: Scaling, lam: float, wants_df: bool) -
     y = rows.observations.y
     sample = rows.sample
     penalty = lam / sample.total_weight
-    made: Reduction | None = None
+    reduction = cache(lambda: Reduction.of(rows, scaling))
 
-    def reduction() -> Reduction:
-        nonlocal made
-        made = made or Reduction.of(features, y, sample, scaling)
-        return made
+    def solved(point: Point, columns: Columns, response: Response) -> Solved:
+        coef = columns.to_user_units(point.coef)
+        store = DenseCoefficients(np.array([coef[:, 0] if response.is_vector else coef]))
+        index, residual, df = np.array([[lam], [max(point.residual, 0.0)], [point.df]])
+        solutions = response.solutions(columns, index, store, residual, df, point.gradient[None])
+        return Solved(columns, solutions)
 
     def by_conjugate_gradients() -> Solved | None:
         n_steps = _step_budget(rows, wants_df)
@@ -58,10 +63,8 @@ def solve_one_lambda(rows: Rows, scaling: Scaling, lam: float, wants_df: bool) -
         design = make_design(features, sample, columns)
         response, targets = centre_targets(y, sample, scaling.has_intercept)
         point = solve_iteratively(design, columns.norm, targets, penalty, n_steps)
-        if point is None:
-            return None
-        solutions = response.solutions(columns, lam, point)
-        return Solved(columns, solutions) if solutions.converged[0] else None
+        found = None if point is None else solved(point, columns, response)
+        return found if found and found.solutions.converged[0] else None
 
     def by_cholesky(kind: type[_Side], solve: _Cholesky[_Side]) -> Solved | None:
         side = reduction().side
@@ -74,11 +77,10 @@ def solve_one_lambda(rows: Rows, scaling: Scaling, lam: float, wants_df: bool) -
         point = solve(side, penalty, worst)
         if point is None or point.df <= _LEAST_DF * min(shape):
             return None
-        solutions = side.response.solutions(side.columns, lam, point)
-        return Solved(side.columns, solutions)
+        return solved(point, side.columns, side.response)
 
     def by_spectrum() -> Solved:
-        spectrum = reduction().factorize().spectrum
+        spectrum = reduction().spectrum()
         return Solved(spectrum.columns, spectrum.solve(np.array([lam])))
 
     return first_accurate(
@@ -97,7 +99,6 @@ def _step_budget(rows: Rows, wants_df: bool) -> int:
     if not rows.features.is_sparse or (wants_df and min(rows.shape) <= LARGEST_ORDER):
         return 0
     shape = len(rows.sample), rows.n_features
-    step_cost = rows.observations.y[0].size * (
-        3 * rows.features.values.nnz + 10 * sum(shape) + 50_000
-    )
+    n_targets = rows.observations.y[0].size
+    step_cost = n_targets * (3 * rows.features.values.nnz + 10 * sum(shape) + 50_000)
     return min(min(shape) ** 3 // (75 * step_cost), _MOST_STEPS)

@@ -6,14 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkpath._core.blocks import slices
+from shrinkpath._data.data import Data
 from shrinkpath._data.design import Design
-from shrinkpath._data.moments.columns import CrossMoments, cross_moments, survey
+from shrinkpath._data.moment_data import MomentData
+from shrinkpath._data.moments.columns import cross_moments, survey
 from shrinkpath._data.residuals import precise_residual, rounding_matters
+from shrinkpath._data.rows import Rows
 from shrinkpath._data.sample import Sample
 from shrinkpath._input.features import Features
 from shrinkpath._methods.spectral import primal
-from shrinkpath._methods.spectral.dual import Dual, RowSpace
-from shrinkpath._methods.spectral.primal import NormalEquations, Truncation
+from shrinkpath._methods.spectral.dual import Dual
+from shrinkpath._methods.spectral.of_moments import spectrum_of_moments
+from shrinkpath._methods.spectral.primal import NormalEquations
 from shrinkpath._methods.spectral.routes import (
     MAX_ORDER,
     TALL,
@@ -22,9 +26,9 @@ from shrinkpath._methods.spectral.routes import (
     worst_condition,
 )
 from shrinkpath._methods.spectral.scaling import Columns, Scaling, make_design
-from shrinkpath._methods.spectral.spectrum import Response, Spectrum
+from shrinkpath._methods.spectral.spectrum import PenalizedPart, Response, Spectrum
 from shrinkpath._methods.spectral.split import Split
-from shrinkpath._types import EPS, FloatArray, IndexArray
+from shrinkpath._types import EPS, FloatArray
 
 _FEW_TARGETS = 32  # The moments of [X Y] include YᵀY, which is wasted.
 _LEAST_UNEXPLAINED = 1e-6  # of yᵀy: from ZᵀZ the residual is a difference of squares, and cancels
@@ -35,19 +39,12 @@ class TooLargeError(ValueError):
     """Neither ZᵀZ nor ZZᵀ can be factored."""
 
 
-@dataclass(frozen=True, eq=False)
-class Factorization:
-    """The spectrum, with what it takes to go back to the rows."""
-
-    spectrum: Spectrum
-    design: Design
-    y: FloatArray
-    row_space: RowSpace | None = None  # Only a wide design has one.
-
-    def targets(self, rows: IndexArray) -> FloatArray:
-        """√w (y − centre) on these rows of the sample."""
-        values = self.y[self.design.rows[rows]].reshape(len(rows), -1)
-        return (values - self.spectrum.response.centre) * self.design.roots[rows, None]
+def spectrum_of(data: Data, scaling: Scaling) -> Spectrum:
+    if isinstance(data, MomentData):
+        n_targets = data.by_fold.n_targets
+        return spectrum_of_moments(data.moments, n_targets, scaling, data.knows_residuals)
+    assert isinstance(data, Rows)
+    return Reduction.of(data, scaling).spectrum()
 
 
 def uses_moments(features: Features, y: FloatArray, n_rows: int) -> bool:
@@ -66,18 +63,13 @@ class Reduction:
     side: NormalEquations | Dual
 
     @classmethod
-    def of(
-        cls,
-        features: Features,
-        y: FloatArray,
-        sample: Sample,
-        scaling: Scaling,
-        moments: CrossMoments | None = None,
-    ) -> "Reduction":
-        """`moments` are the sample's, if they are at hand."""
+    def of(cls, rows: Rows, scaling: Scaling) -> "Reduction":
+        features = rows.features
+        y = rows.observations.target
+        sample = rows.sample
         response, targets = centre_targets(y, sample, scaling.has_intercept)
         if uses_moments(features, y, len(sample)):
-            moments = moments or cross_moments(features, y, sample)
+            moments = rows.moments or cross_moments(features, y, sample)
             equations = NormalEquations.of(moments, response, scaling)
             return cls(make_design(features, sample, equations.columns), y, targets, equations)
 
@@ -94,20 +86,19 @@ class Reduction:
         cross = design.transposed_times(targets)
         return cls(design, y, targets, NormalEquations(columns, response, gram, cross))
 
-    def factorize(self) -> Factorization:
-        """Twice, if the unpenalized columns' terms cancel: `_input.residuals` says why."""
-        first = self._factorize()
-        spectrum = first.spectrum
+    def spectrum(self) -> Spectrum:
+        """Factored twice, if the unpenalized columns' terms cancel: `_data.residuals` says why."""
+        spectrum = self._factorize()
         columns = spectrum.columns
         if columns.n_free == 0 or spectrum.rank == 0:
-            return first
+            return spectrum
         coef = spectrum.free.whitening @ spectrum.free.coordinates
         terms = columns.norm[columns.free] @ np.abs(coef)
         residual = np.sqrt(spectrum.mean_squared_residual(np.array([np.inf]))[0])
         if not rounding_matters(terms, residual):
-            return first
+            return spectrum
         second = self._less_free_fit(coef / columns.divisor[columns.free, None])._factorize()
-        return replace(second, spectrum=replace(spectrum, penalized=second.spectrum.penalized))
+        return replace(spectrum, penalized=second.penalized)
 
     def _less_free_fit(self, coef: FloatArray) -> "Reduction":
         design = self.design
@@ -125,11 +116,11 @@ class Reduction:
         equations = replace(self.side, response=response, cross=design.transposed_times(targets))
         return Reduction(design, self.y, targets, equations)
 
-    def _factorize(self) -> Factorization:
-        if isinstance(self.side, NormalEquations):
-            return Factorization(_tall(self.design, self.side, self.targets), self.design, self.y)
-        spectrum, row_space = _wide(self.side)
-        return Factorization(spectrum, self.design, self.y, row_space)
+    def _factorize(self) -> Spectrum:
+        side = self.side
+        if isinstance(side, NormalEquations):
+            return _tall(self.design, side, self.targets)
+        return Spectrum(side.columns, side.response, side.free, _wide(side))
 
 
 def centre_targets(
@@ -150,6 +141,8 @@ def centre_targets(
 
 
 def _tall(design: Design, equations: NormalEquations, targets: FloatArray) -> Spectrum:
+    norm = equations.columns.norm
+    worst = worst_condition(design.n_rows, design.width)
     least_unexplained = _LEAST_UNEXPLAINED * equations.response.mean_square
     is_near_perfect = False
 
@@ -159,8 +152,8 @@ def _tall(design: Design, equations: NormalEquations, targets: FloatArray) -> Sp
 
     def by_eigen() -> Spectrum | None:
         nonlocal is_near_perfect
-        spectrum, truncation = primal.from_eigen(equations)
-        if not _is_accurate(spectrum, truncation, squared_image):
+        spectrum, null = primal.from_eigen(equations)
+        if not _is_accurate(spectrum.penalized, norm, worst, null, squared_image):
             return None
         is_near_perfect = bool((spectrum.penalized.unexplained < least_unexplained).any())
         return None if is_near_perfect else spectrum
@@ -168,7 +161,7 @@ def _tall(design: Design, equations: NormalEquations, targets: FloatArray) -> Sp
     def by_cholesky() -> Spectrum | None:
         if is_near_perfect:
             return None
-        spectrum = primal.from_cholesky(equations, worst_condition(design.n_rows, design.width))
+        spectrum = primal.from_cholesky(equations, worst)
         if spectrum is None or (spectrum.penalized.unexplained < least_unexplained).any():
             return None
         return spectrum
@@ -181,7 +174,7 @@ def _tall(design: Design, equations: NormalEquations, targets: FloatArray) -> Sp
     )
 
 
-def _wide(dual: Dual) -> tuple[Spectrum, RowSpace]:
+def _wide(dual: Dual) -> PenalizedPart:
     design = dual.design
     worst = worst_condition(design.n_rows, design.width)
     can_copy = design.n_rows * design.width <= _MOST_DENSE_ELEMENTS
@@ -191,13 +184,15 @@ def _wide(dual: Dual) -> tuple[Spectrum, RowSpace]:
         images = (design.transposed_times(vectors[:, part]) for part in parts)
         return np.concatenate([(image**2).sum(axis=0) for image in images])
 
-    def by_eigen() -> tuple[Spectrum, RowSpace] | None:
-        spectrum, row_space, truncation = dual.from_eigen()
-        return (spectrum, row_space) if _is_accurate(spectrum, truncation, squared_image) else None
+    def by_eigen() -> PenalizedPart | None:
+        part = dual.from_eigen()
+        assert part.row_space is not None
+        null = part.row_space.null
+        return part if _is_accurate(part, dual.columns.norm, worst, null, squared_image) else None
 
-    def by_split() -> tuple[Spectrum, RowSpace] | None:
+    def by_split() -> PenalizedPart | None:
         split = Split.of(dual)
-        return None if split is None else split.spectrum(worst)
+        return None if split is None else split.factorize(worst)
 
     return first_accurate(
         WIDE,
@@ -210,17 +205,20 @@ def _wide(dual: Dual) -> tuple[Spectrum, RowSpace]:
 
 
 def _is_accurate(
-    spectrum: Spectrum, truncation: Truncation, squared_image: Callable[[FloatArray], FloatArray]
+    part: PenalizedPart,
+    norm: FloatArray,
+    worst: float,
+    null_vectors: FloatArray,
+    squared_image: Callable[[FloatArray], FloatArray],
 ) -> bool:
     """Whether the condition is mild, and Z maps the null vectors to their rounding errors."""
-    norm = spectrum.columns.norm
-    if truncation.condition > worst_condition(spectrum.response.n_rows, len(norm)):
+    if part.condition > worst:
         return False
-    if truncation.null_vectors.size == 0 or norm.size == 0:
+    if null_vectors.size == 0 or norm.size == 0:
         return True
-    top = max(spectrum.penalized.values.max(initial=0.0), norm.max())
-    rounding = 30 * EPS * np.sqrt(truncation.condition) * top
+    top = max(part.values.max(initial=0.0), norm.max())
+    rounding = 30 * EPS * np.sqrt(part.condition) * top
     # Unless that is far below every column's norm, a small column could pass for nothing.
     if rounding > 1e-6 * norm.min():
         return False
-    return bool(np.sqrt(squared_image(truncation.null_vectors).max()) <= rounding)
+    return bool(np.sqrt(squared_image(null_vectors).max()) <= rounding)

@@ -20,7 +20,7 @@ class Svd:
     values: FloatArray
     right: FloatArray
     null: FloatArray
-    noise: float  # the likely error of the singular vectors
+    condition: float  # The singular vectors err by about ε times this.
 
 
 class Cholesky(NamedTuple):
@@ -82,18 +82,18 @@ def column_rounding(
 def _truncated_svd(matrix: FloatArray, norm: FloatArray, magnitude: FloatArray, length: int) -> Svd:
     n_rows, width = matrix.shape
     if matrix.size == 0:
-        return Svd(np.empty((n_rows, 0)), np.empty(0), np.empty((width, 0)), np.eye(n_rows), EPS)
+        return Svd(np.empty((n_rows, 0)), np.empty(0), np.empty((width, 0)), np.eye(n_rows), 1.0)
     rounding, sizes = column_rounding(norm, magnitude, length)
     is_even = sizes.max() <= GRADED * sizes.min()
     balanced = matrix / (sizes.max() if is_even else sizes)
     left, values, right = np.linalg.svd(balanced, full_matrices=n_rows > width)
     rank = np.count_nonzero(values > rounding * max(values[0], 1.0))
     left, null = np.hsplit(left, [rank])
-    noise = EPS * values[0] / values[rank - 1] if rank else EPS
+    condition = values[0] / values[rank - 1] if rank else 1.0
     if is_even or rank == 0:
-        return Svd(left, values[:rank] * sizes.max(), right[:rank].T, null, noise)
+        return Svd(left, values[:rank] * sizes.max(), right[:rank].T, null, condition)
     rotation, exact, right = graded_svd(left.T @ matrix, norm, sizes, rounding)
-    return Svd(left @ rotation, exact, right, null, noise)
+    return Svd(left @ rotation, exact, right, null, condition)
 
 
 class Complement:

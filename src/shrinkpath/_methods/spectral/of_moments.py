@@ -77,8 +77,8 @@ def normal_equations(
 
 def spectrum_if_accurate(equations: NormalEquations, worst: float) -> Spectrum | None:
     """The spectrum, if Z has the rank expected of it and a condition of at most `worst`."""
-    spectrum, truncation = from_eigen(equations)
-    return spectrum if truncation.condition <= worst and truncation.null_vectors.size == 0 else None
+    spectrum, null_vectors = from_eigen(equations)
+    return spectrum if spectrum.penalized.condition <= worst and null_vectors.size == 0 else None
 
 
 def _root(moments: CrossMoments, columns: Columns) -> tuple[FloatArray, FloatArray, FloatArray]:

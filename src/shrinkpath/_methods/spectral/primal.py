@@ -10,16 +10,12 @@ from shrinkpath._core import lapack
 from shrinkpath._data.design import Design
 from shrinkpath._data.moments.columns import CrossMoments
 from shrinkpath._data.products import streamed_qr
-from shrinkpath._methods.spectral.linalg import (
-    Complement,
-    Svd,
-    balanced_cholesky,
-    eigen,
-    svd,
-)
+from shrinkpath._methods.spectral.linalg import Complement, Svd, balanced_cholesky, eigen, svd
 from shrinkpath._methods.spectral.scaling import Columns, Scaling
 from shrinkpath._methods.spectral.spectrum import FreePart, PenalizedPart, Response, Spectrum
 from shrinkpath._types import EPS, FloatArray
+
+_Largest = Callable[[FloatArray, FloatArray], FloatArray]  # like `largest_gradient`
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +40,9 @@ class NormalEquations:
         return cls(columns, response, gram, products[:, n_features:].copy())
 
 
-@dataclass(frozen=True, eq=False)
-class Truncation:
-    """How an eigendecomposition was cut to its numerical rank, for checking against the rows."""
-
-    condition: float  # of the part that it kept; its errors are about ε times this
-    null_vectors: FloatArray  # the eigenvectors that it dropped
+def largest_gradient(gradients: FloatArray, norm: FloatArray) -> FloatArray:
+    """maxⱼ |gⱼ| / ‖zⱼ‖ for each column g."""
+    return (np.abs(gradients) / norm[:, None]).max(axis=0, initial=0.0)
 
 
 def numerical_rank(values: FloatArray, largest_entry: float) -> tuple[int, float]:
@@ -59,8 +52,8 @@ def numerical_rank(values: FloatArray, largest_entry: float) -> tuple[int, float
     return rank, float(top / values[rank - 1]) if rank else 1.0
 
 
-def from_eigen(equations: NormalEquations) -> tuple[Spectrum, Truncation]:
-    """The spectrum by an eigendecomposition of ZᵀZ."""
+def from_eigen(equations: NormalEquations) -> tuple[Spectrum, FloatArray]:
+    """The spectrum by an eigendecomposition of ZᵀZ, and the eigenvectors that it took as null."""
     columns = equations.columns
     response = equations.response
     free, free_condition = _free_part(equations)
@@ -73,7 +66,6 @@ def from_eigen(equations: NormalEquations) -> tuple[Spectrum, Truncation]:
     values, vectors = eigen(gram)
     largest_rank = len(values) - len(columns.dependent)
     rank, condition = numerical_rank(values[:largest_rank], norm.max(initial=0.0) ** 2)
-    condition *= free_condition
     d = np.sqrt(values[:rank, None])
     right = np.ascontiguousarray(vectors[:, :rank])
     coordinates = right.T @ cross / d
@@ -83,28 +75,28 @@ def from_eigen(equations: NormalEquations) -> tuple[Spectrum, Truncation]:
         coordinates,
         np.maximum(response.mean_square - explained, 0.0),
         right.__matmul__,
-        partial(_backward_error, gram.__matmul__, d, right, norm),
+        partial(_backward_error, gram.__matmul__, largest_gradient, d, right, norm),
         largest_gradient(cross - right @ (d * coordinates), norm),
-        EPS * condition,
+        condition * free_condition,
     )
     spectrum = Spectrum(columns, response, free, part)
     # Null vectors need no check if they are just as many as the indicators are known to have.
     dropped = vectors[:, len(values) if rank == largest_rank else rank :]
-    return spectrum, Truncation(condition, spectrum.embed(dropped.copy()))
+    return spectrum, spectrum.embed(dropped.copy())
 
 
 def _free_part(equations: NormalEquations) -> tuple[FreePart, float]:
     free = equations.columns.free
+    gram = equations.gram[free]
+    cross = equations.cross[free]
     if equations.columns.n_free == 0:
-        return FreePart(
-            equations.gram[free, free], equations.gram[free], equations.cross[free]
-        ), 1.0
+        return FreePart(gram[:, free], gram, cross), 1.0
     norm = equations.columns.norm[free]
-    values, vectors = eigen(equations.gram[free, free] / np.outer(norm, norm))
+    values, vectors = eigen(gram[:, free] / np.outer(norm, norm))
     rank, condition = numerical_rank(values, 1.0)
     whitening = vectors[:, :rank] / np.outer(norm, np.sqrt(values[:rank]))
-    coupling = whitening.T @ equations.gram[free, equations.columns.penalized]
-    part = FreePart(whitening, coupling, whitening.T @ equations.cross[free])
+    coupling = whitening.T @ gram[:, equations.columns.penalized]
+    part = FreePart(whitening, coupling, whitening.T @ cross)
     return part, condition if rank == len(values) else np.inf
 
 
@@ -126,7 +118,7 @@ def from_cholesky(equations: NormalEquations, worst: float) -> Spectrum | None:
         root = np.hstack([root, others])[:, np.argsort(np.append(kept, dependent))]
     outside = np.maximum(response.mean_square - (rotated**2).sum(axis=0), 0.0)
     spectrum = from_root(root, rotated, outside, columns, response, response.n_rows)
-    return replace(spectrum, penalized=replace(spectrum.penalized, noise=EPS * condition))
+    return replace(spectrum, penalized=replace(spectrum.penalized, condition=condition))
 
 
 def from_qr(design: Design, equations: NormalEquations, targets: FloatArray) -> Spectrum:
@@ -150,46 +142,45 @@ def from_root(
     matrix = root[:, columns.penalized]
     complement = Complement(basis)
     free = FreePart(whitening, basis.T @ matrix, basis.T @ rotated)
-    part, _ = from_matrix(
-        complement.reduce(matrix), complement.reduce(rotated), outside, columns, length
-    )
+    matrix = complement.reduce(matrix)
+    factors = svd(matrix, *columns.sizes(columns.penalized), length)
+    norm = columns.norm[columns.penalized]
+    part = part_of_svd(matrix, factors, norm, complement.reduce(rotated), outside)
     return Spectrum(columns, response, free, part)
 
 
 def whiten(free: FloatArray, columns: Columns, length: int) -> tuple[FloatArray, FloatArray]:
     """An orthonormal basis of the free columns, and the least-norm matrix that makes it of them."""
-    factors = svd(free, columns.norm[columns.free], columns.magnitude[columns.free], length)
+    factors = svd(free, *columns.sizes(columns.free), length)
     return factors.left, factors.right / factors.values
 
 
-def from_matrix(
-    matrix: FloatArray, targets: FloatArray, outside: FloatArray, columns: Columns, length: int
-) -> tuple[PenalizedPart, Svd]:
-    """By an SVD of the penalized columns, given in orthonormal coordinates."""
-    norm = columns.norm[columns.penalized]
-    factors = svd(matrix, norm, columns.magnitude[columns.penalized], length)
+def part_of_svd(
+    matrix: FloatArray,
+    factors: Svd,
+    norm: FloatArray,
+    targets: FloatArray,
+    outside: FloatArray | float = 0.0,
+    largest: _Largest = largest_gradient,
+) -> PenalizedPart:
+    """From the penalized columns in orthonormal coordinates, with their SVD and their norms."""
     d = factors.values[:, None]
     right = factors.right
     coordinates = factors.left.T @ targets
-    part = PenalizedPart(
+    return PenalizedPart(
         factors.values,
         coordinates,
         outside + ((factors.null.T @ targets) ** 2).sum(axis=0),
         right.__matmul__,
-        partial(_backward_error, lambda coef: matrix.T @ (matrix @ coef), d, right, norm),
-        largest_gradient(matrix.T @ targets - right @ (d * coordinates), norm),
-        factors.noise,
+        partial(_backward_error, lambda coef: matrix.T @ (matrix @ coef), largest, d, right, norm),
+        largest(matrix.T @ targets - right @ (d * coordinates), norm),
+        factors.condition,
     )
-    return part, factors
-
-
-def largest_gradient(gradients: FloatArray, norm: FloatArray) -> FloatArray:
-    """maxⱼ |gⱼ| / ‖zⱼ‖ for each column g."""
-    return (np.abs(gradients) / norm[:, None]).max(axis=0, initial=0.0)
 
 
 def _backward_error(
     times_gram: Callable[[FloatArray], FloatArray],
+    largest: _Largest,
     d: FloatArray,
     right: FloatArray,
     norm: FloatArray,
@@ -198,4 +189,4 @@ def _backward_error(
     """As `PenalizedPart` defines it, from ZᵀZV − V diag(d²)."""
     coef = right @ weights
     gradients = times_gram(coef) - right @ (d**2 * weights)
-    return np.array([largest_gradient(gradients, norm), norm @ np.abs(coef)])
+    return np.array([largest(gradients, norm), norm @ np.abs(coef)])

@@ -86,6 +86,10 @@ class Columns:
         """Whether they are X's columns, in order."""
         return self.n_free == 0 and len(self.used) == len(self.sd)
 
+    def sizes(self, part: slice | IndexArray) -> tuple[FloatArray, FloatArray]:
+        """The norms and magnitudes of these columns."""
+        return self.norm[part], self.magnitude[part]
+
     def to_user_units(self, coef: FloatArray) -> FloatArray:
         """Coefficients of X's columns, from those of Z's, which are overwritten."""
         coef /= self.divisor[:, None]

@@ -7,8 +7,7 @@ the user's over Σw.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,20 +17,11 @@ from shrinkpath._methods.spectral.scaling import Columns
 from shrinkpath._solutions.coefficients import Coefficients, DenseCoefficients
 from shrinkpath._solutions.factored import FactoredCoefficients
 from shrinkpath._solutions.solutions import Solutions
-from shrinkpath._types import EPS, BoolArray, FloatArray
+from shrinkpath._types import EPS, FloatArray
 
 _TOL = 1e-6  # of `kkt`
 _LIMIT_OF_ZERO = 1e-40  # as a share of the least d², for ratios that are 0/0 at λ = 0
 _GRID_MARGIN = 1e3  # df runs from under 0.001 to over 99.9% of the rank
-
-
-class Point(NamedTuple):
-    """The solution at one λ, found without the SVD."""
-
-    coef: FloatArray  # of Z
-    residual: float  # the mean squares, summed over targets
-    gradient: FloatArray  # the largest of each target
-    df: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,36 +34,30 @@ class Response:
     n_rows: int
     total_weight: float
 
-    def intercept(self, columns: Columns, coefficients: Coefficients) -> FloatArray:
+    def solutions(
+        self,
+        columns: Columns,
+        index: FloatArray,
+        coefficients: Coefficients,
+        residual: FloatArray,
+        df: FloatArray,
+        gradient: FloatArray,
+        size: FloatArray | float = 0.0,
+    ) -> Solutions:
+        """`residual` has mean squares: (L, K) by target, or (L,) summed over targets. `gradient`
+        and `size` are the largest gradient and Σ|βⱼ| at each point and target."""
         centre = np.zeros(len(columns.sd))
         centre[columns.used] = columns.moments.mean[columns.used] * columns.has_intercept
-        return self.centre - coefficients.dot(centre[None])[0]
+        intercept = self.centre - coefficients.dot(centre[None])[0]
 
-    def explained_share(self, residual: FloatArray) -> FloatArray:
-        """R², from mean squared residuals: (L, K) by target, or (L,) summed over targets."""
         total = self.mean_square if residual.ndim == 2 else self.mean_square.sum()
-        return np.maximum(total - residual, 0) / np.where(total > 0, total, 1.0)
+        explained = np.maximum(total - residual, 0) / np.where(total > 0, total, 1.0)
 
-    def certificate(
-        self, gradient: FloatArray, size: FloatArray | float
-    ) -> tuple[FloatArray, BoolArray]:
-        """`kkt` and `converged`, from the largest gradient and Σ|βⱼ| at each point and target."""
         rms = np.sqrt(np.where(self.mean_square > 0, self.mean_square, 1.0))
         kkt = gradient / rms
         floor = 100 * EPS * (1 + size / rms)
-        return kkt.max(axis=1), np.asarray((kkt <= np.clip(floor, _TOL, 1e-2)).all(axis=1))
-
-    def solutions(self, columns: Columns, lam: float, point: Point) -> Solutions:
-        coef = columns.to_user_units(point.coef)
-        coefficients = DenseCoefficients(np.array([coef[:, 0] if self.is_vector else coef]))
-        return Solutions(
-            np.array([lam]),
-            coefficients,
-            self.intercept(columns, coefficients),
-            self.explained_share(np.array([max(point.residual, 0.0)])),
-            *self.certificate(point.gradient[None], 0.0),
-            np.array([point.df]),
-        )
+        converged = np.asarray((kkt <= np.clip(floor, _TOL, 1e-2)).all(axis=1))
+        return Solutions(index, coefficients, intercept, explained, kkt.max(axis=1), converged, df)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +67,16 @@ class FreePart:
     whitening: FloatArray
     coupling: FloatArray  # Fᵀ Z_penalized
     coordinates: FloatArray  # Fᵀy
+
+
+@dataclass(frozen=True, eq=False)
+class RowSpace:
+    """U, and a basis of the residuals that no λ can shrink, with y's coordinates in it."""
+
+    left: FloatArray
+    null: FloatArray
+    null_coordinates: FloatArray
+    is_graded: bool = False  # Even the small entries of U are accurate.
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +95,8 @@ class PenalizedPart:
     directions: Callable[[FloatArray], FloatArray]
     backward_error: Callable[[FloatArray], FloatArray]
     error_at_zero: FloatArray
-    noise: float  # the likely error of the singular vectors
+    condition: float  # The singular vectors err by about ε times this.
+    row_space: RowSpace | None = None  # Only a wide design has one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,30 +234,23 @@ class Spectrum:
     def _unit_backward_errors(self) -> FloatArray:
         return self._of_each_direction(self.penalized.backward_error)
 
-    def _backward_errors(self, gains: FloatArray, coordinates: FloatArray) -> FloatArray:
-        """Shape (2, L, K): measured, or for many solutions bounded by the triangle inequality."""
+    def _errors(self, gains: FloatArray, coordinates: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The largest gradient and Σ|βⱼ|, each (L, K). They are measured, or for many solutions
+        bounded by the triangle inequality."""
+        part = self.penalized
         if len(gains) * coordinates.shape[1] > self.rank:
-            return (self._unit_backward_errors[:, None] * gains) @ np.abs(coordinates)
-        return self.penalized.backward_error(_outer(gains, coordinates)).reshape(2, len(gains), -1)
-
-    def _certificate(
-        self, grid: FloatArray, gains: FloatArray, coordinates: FloatArray
-    ) -> tuple[FloatArray, BoolArray]:
-        gradient, size = self._backward_errors(gains, coordinates)
-        kkt, converged = self.response.certificate(gradient + self.penalized.error_at_zero, size)
-        return kkt, converged & (grid >= self.least_lambda)
+            errors = (self._unit_backward_errors[:, None] * gains) @ np.abs(coordinates)
+        else:
+            errors = part.backward_error(_outer(gains, coordinates)).reshape(2, len(gains), -1)
+        return errors[0] + part.error_at_zero, errors[1]
 
     def solve(self, grid: FloatArray) -> Solutions:
-        coefficients = self.coefficients(grid)
         residual = self.mean_squared_residual(grid).sum(axis=1)
-        return Solutions(
-            grid,
-            coefficients,
-            self.response.intercept(self.columns, coefficients),
-            self.response.explained_share(residual),
-            *self._certificate(grid, self.gains(grid), self.penalized.coordinates),
-            self.df(grid),
+        errors = self._errors(self.gains(grid), self.penalized.coordinates)
+        found = self.response.solutions(
+            self.columns, grid, self.coefficients(grid), residual, self.df(grid), *errors
         )
+        return replace(found, converged=found.converged & (grid >= self.least_lambda))
 
     def solve_per_target(self, lambdas: FloatArray) -> Solutions:
         """One point, at which each target has its own λ."""
@@ -273,19 +261,16 @@ class Spectrum:
         if self._is_lazy(1):
             coefficients = self._factored(ones, weights)
         else:
-            coefficients = DenseCoefficients(
-                self.weighted_sum(weights, self.free.coordinates)[None]
-            )
+            coef = self.weighted_sum(weights, self.free.coordinates)
+            coefficients = DenseCoefficients(coef[None])
         kept = self.residual_shares(distinct).T[:, which] * part.coordinates
         residual = part.unexplained + (kept**2).sum(axis=0)
-        return Solutions(
-            lambdas[None],
-            coefficients,
-            self.response.intercept(self.columns, coefficients),
-            self.response.explained_share(residual[None]),
-            *self._certificate(distinct[:1], ones, weights),
-            self.df(distinct)[None, which],
+        df = self.df(distinct)[None, which]
+        errors = self._errors(ones, weights)
+        found = self.response.solutions(
+            self.columns, lambdas[None], coefficients, residual[None], df, *errors
         )
+        return replace(found, converged=found.converged & (distinct[0] >= self.least_lambda))
 
 
 def _outer(gains: FloatArray, coordinates: FloatArray) -> FloatArray:

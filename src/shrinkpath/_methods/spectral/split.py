@@ -11,11 +11,11 @@ import numpy as np
 from shrinkpath._core import lapack
 from shrinkpath._core.blocks import ALL
 from shrinkpath._data.design import Design
-from shrinkpath._methods.spectral.dual import Dual, Kernel, RowSpace
+from shrinkpath._methods.spectral.dual import Dual, Kernel
 from shrinkpath._methods.spectral.linalg import balanced_cholesky, svd
-from shrinkpath._methods.spectral.primal import largest_gradient
-from shrinkpath._methods.spectral.spectrum import PenalizedPart, Spectrum
-from shrinkpath._types import EPS, FloatArray, IndexArray
+from shrinkpath._methods.spectral.primal import largest_gradient, part_of_svd
+from shrinkpath._methods.spectral.spectrum import PenalizedPart
+from shrinkpath._types import FloatArray, IndexArray
 
 _LARGE = 100  # a squared norm, over the mean eigenvalue that the small columns make
 
@@ -52,7 +52,7 @@ class Split:
         coef[self.large] = of_large
         return coef
 
-    def spectrum(self, worst: float) -> tuple[Spectrum, RowSpace] | None:
+    def factorize(self, worst: float) -> PenalizedPart | None:
         """With RᵀR the kernel, Z is the small [B Rᵀ] times orthonormal rows."""
         dual = self.dual
         columns = dual.columns
@@ -65,32 +65,17 @@ class Split:
         norm = np.concatenate([columns.norm[self.large], np.linalg.norm(root, axis=1)])
         magnitude = np.concatenate([columns.magnitude[self.large], norm[count:]])
         factors = svd(matrix, norm, magnitude, dual.length)
-        d = factors.values[:, None]
-        right = factors.right
-        coordinates = factors.left.T @ dual.targets
 
         def directions(weights: FloatArray) -> FloatArray:
-            of_large, of_root = np.split(right @ weights, [count])
+            of_large, of_root = np.split(factors.right @ weights, [count])
             coef = self.coefficients(of_large, lapack.solve_triangle(root, of_root))
             return coef[columns.penalized]
 
-        def largest(gradients: FloatArray) -> FloatArray:
+        def largest(gradients: FloatArray, norm: FloatArray) -> FloatArray:
             of_rest = np.linalg.norm(lapack.solve_triangle(root, gradients[count:]), axis=0)
             return np.maximum(largest_gradient(gradients[:count], norm[:count]), of_rest)
 
-        def backward_error(weights: FloatArray) -> FloatArray:
-            coef = right @ weights
-            error = matrix.T @ (matrix @ coef) - right @ (d**2 * weights)
-            return np.array([largest(error), norm @ np.abs(coef)])
-
+        part = part_of_svd(matrix, factors, norm, dual.targets, largest=largest)
+        condition = max(factors.condition, condition)
         rows = dual.row_space(factors.left, factors.null)
-        part = PenalizedPart(
-            factors.values,
-            coordinates,
-            (rows.null_coordinates**2).sum(axis=0),
-            directions,
-            backward_error,
-            largest(matrix.T @ dual.targets - right @ (d * coordinates)),
-            max(factors.noise, EPS * condition),
-        )
-        return Spectrum(columns, dual.response, dual.free, part), rows
+        return replace(part, directions=directions, condition=condition, row_space=rows)
