@@ -16,11 +16,11 @@ from shrinkpath._methods.generalized.functions import (
 from shrinkpath._methods.graphical.functions import graphical_lasso
 from shrinkpath._methods.james_stein import james_stein
 from shrinkpath._methods.lasso.functions import lasso, lasso_path
-from shrinkpath._methods.lasso.marginal import marginal_path
 from shrinkpath._methods.lasso.relaxed import relax
 from shrinkpath._methods.ridge.functions import ridge, ridge_path
 from shrinkpath._methods.stepwise.eeboost import eeboost_path
 from shrinkpath._methods.stepwise.lars import lars_path
+from shrinkpath._methods.stepwise.marginal import marginal_path
 from shrinkpath._methods.stepwise.stagewise import stagewise_path
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path

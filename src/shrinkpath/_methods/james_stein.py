@@ -27,7 +27,7 @@ def james_stein(
     variance
         The variance of one value of x: a number, or one per estimate. A mean of n replicates has
         vⱼ = variance/n. With replicates it may be left out: then one pooled variance is estimated,
-        on ν = m(n − 1) degrees of k, and k is multiplied by ν/(ν + 2).
+        on ν = m(n − 1) degrees of freedom, and k is multiplied by ν/(ν + 2).
     toward
         "mean", a number, or m numbers.
     positive_part

@@ -124,7 +124,7 @@ class Fitter:
             if exact:
                 return solver.exact_path(min_ratio or 0.0, tick), loss
             chosen = self._automatic_grid(solver, count, min_ratio) if grid is None else grid
-            return follow(solver, chosen, data.n_features, tick), loss
+            return follow(solver.solve, chosen, data.n_features, tick), loss
 
         bar = progress_bar(progress, 0 if exact else count, "lambda")
         with threads_for(n_threads, data.shape), bar as tick:

@@ -16,6 +16,7 @@ from scipy.sparse.linalg import splu
 
 from shrinkpath._core.locks import cached_property
 from shrinkpath._core.threads import check_cancelled
+from shrinkpath._data.products import as_dense
 from shrinkpath._methods.generalized import routes
 from shrinkpath._methods.generalized.least_squares import LeastSquares, orthogonalize
 from shrinkpath._methods.generalized.solver import Point
@@ -48,10 +49,6 @@ def _sparse_lu(matrix: Any, *arguments: Any, **options: Any) -> Any:
 def _symmetric_lu(matrix: Any) -> Any:
     options = {"SymmetricMode": True}
     return _sparse_lu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options)
-
-
-def _dense(matrix: Any) -> FloatArray:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 class InteriorPoint:
@@ -121,7 +118,7 @@ class InteriorPoint:
         if self.is_sparse:
             invert = _symmetric_lu(matrix + sparse.diags_array(diagonal)).solve
         else:
-            factor = linalg.lu_factor(_dense(matrix) + np.diag(diagonal), check_finite=False)
+            factor = linalg.lu_factor(as_dense(matrix) + np.diag(diagonal), check_finite=False)
             invert = partial(linalg.lu_solve, factor, check_finite=False)
 
         def solve(dual: FloatArray, primal: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -293,4 +290,4 @@ class InteriorPoint:
         shifted = gram - 1e-10 * sparse.eye_array(gram.shape[0])
         if self.is_sparse:  # By the law of inertia, pivots have the signs of eigenvalues.
             return int(np.count_nonzero(_symmetric_lu(shifted).U.diagonal() < 0))
-        return int(np.count_nonzero(np.linalg.eigvalsh(_dense(shifted)) < 0))
+        return int(np.count_nonzero(np.linalg.eigvalsh(as_dense(shifted)) < 0))

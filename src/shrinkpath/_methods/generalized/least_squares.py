@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath._core.locks import cached_property
-from shrinkpath._core.threads import check_cancelled
 from shrinkpath._data.design import Design
 from shrinkpath._data.moments.columns import survey
 from shrinkpath._data.sample import Sample
 from shrinkpath._input.features import Features
+from shrinkpath._methods.spectral.linalg import compress_rows
 from shrinkpath._types import EPS, FloatArray
 
 _MAX_DENSE_ELEMENTS = 2**28
@@ -123,24 +123,11 @@ def regression_loss(
         curvature = sample.total_weight * mean_square
     else:
         is_tall = len(b) > 2 * (design.width + 1)
-        A, b = _compress(design, b) if is_tall else (design.block(), b)
+        A, b = compress_rows(design, b) if is_tall else (design.block(), b)
         columns = A.T.copy()
         curvature = np.einsum("ij,ij->i", columns, columns)
     x_mean = moments.mean if fit_intercept else None
     return LeastSquares(columns, b, curvature, None, x_mean, y_mean, sample.total_weight)
-
-
-def _compress(design: Design, b: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The same loss in p + 1 rows, by QR. Blocks keep each call short enough to interrupt."""
-    width = design.width + 1
-    triangle = np.empty((0, width))
-    step = max(2 * width, min(32 * width, 2**22 // width), 2**16 // width)
-    for start in range(0, len(b), step):
-        check_cancelled()
-        rows = slice(start, start + step)
-        stacked = np.block([[triangle], [design.block(rows), b[rows, None]]])
-        triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
-    return triangle[:, :-1], triangle[:, -1].copy()
 
 
 def orthogonalize(fits: FloatArray, sizes: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -1,11 +1,12 @@
 """½ Σ wᵢ(yᵢ − b₀ − xᵢᵀβ)² + λ‖Dβ‖₁ as a `Method`, on a signal or on rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from shrinkpath._core.blocks import slices
 from shrinkpath._core.threads import ROW_WORK, interruptible
 from shrinkpath._data.data import Data, Shared
 from shrinkpath._data.rows import Observed, Rows
@@ -17,18 +18,16 @@ from shrinkpath._methods.generalized.penalties import (
     Penalty,
     TrendPenalty,
 )
-from shrinkpath._methods.generalized.solver import Solver, Tick, Track
+from shrinkpath._methods.generalized.solver import Point, Solver, Tick, Track
 from shrinkpath._methods.noise import RegressionMethod
 from shrinkpath._results.model import Model
 from shrinkpath._results.problem import NoEstimate
-from shrinkpath._solutions.coefficients import DenseCoefficients
 from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import EPS, FloatArray
 
 _MAX_GRID_BYTES = 2**33
 _FLOOR = 1e12 * EPS**2  # of Σwy²: the least objective that a gap is measured against
 _MOST_CANCELLATION = 1e7  # so that a fit which has diverged cannot excuse its own gap
-_BLOCK_ROWS = 2**15  # Small blocks spare a long signal a second copy.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +39,7 @@ class Generalized(RegressionMethod):
     def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:
         def find() -> Solutions:
             solver, loss = self.solver(data)
-            return self.solutions(data, follow(solver, grid, data.n_features, None), loss)
+            return self.solutions(data, follow(solver.solve, grid, data.n_features), loss)
 
         return interruptible(find, self.longest_call(data))
 
@@ -106,8 +105,7 @@ class Generalized(RegressionMethod):
         rows = data.observed()
         centre = rows.mean(rows.y) if isinstance(data, Signal) or self.has_intercept else 0.0
         total = 0.0
-        for start in range(0, len(rows), _BLOCK_ROWS):
-            part = slice(start, start + _BLOCK_ROWS)
+        for part in slices(len(rows), 8):  # Small blocks spare a long signal a second copy.
             block = rows.y[part] - centre
             total += np.vdot(block, block if rows.weights is None else block * rows.weights[part])
         return float(total)
@@ -116,17 +114,13 @@ class Generalized(RegressionMethod):
         """The values at a fold's held-out points."""
         weights = _weights(train)
         assert train.test is not None and weights is not None
-        check_size(len(grid), len(train.test))
         solver, predict = self.penalty.hold_out(train.observations.y, weights, train.test, self.tol)
-        values = np.empty((len(grid), len(train.test)))
-        gaps, objectives, zeros = np.zeros((3, len(grid)))
-        for i, lam in enumerate(grid.tolist()):
+
+        def at_test_points(lam: float) -> Point:
             point = solver.solve(lam)
-            values[i] = predict(point)
-            gaps[i] = point.gap
-            objectives[i] = point.objective
-        kkt = _relative_gap(data, gaps, objectives)
-        return Solutions(grid, DenseCoefficients(values), zeros, zeros, kkt, kkt <= self.tol, None)
+            return replace(point, coef=predict(point), knots=None)
+
+        return self.solutions(data, follow(at_test_points, grid, len(train.test)), None)
 
 
 def _weights(data: Data) -> FloatArray | None:
@@ -140,7 +134,7 @@ def _weights(data: Data) -> FloatArray | None:
 
 
 def _relative_gap(
-    data: Data, gap: FloatArray, objective: FloatArray, cancelled: Any = 0.0
+    data: Data, gap: FloatArray, objective: FloatArray, cancelled: FloatArray
 ) -> FloatArray:
     """The gap is measured against no less than an objective that rounding alone could cause.
 
@@ -161,15 +155,17 @@ def check_size(count: int, size: int) -> None:
         )
 
 
-def follow(solver: Solver, grid: FloatArray, size: int, tick: Tick) -> Track:
+def follow(
+    solve: Callable[[float], Point], grid: FloatArray, size: int, tick: Tick = None
+) -> Track:
     """The solutions along a grid, each of `size` coefficients."""
     if len(grid) == 1 and tick is None:
-        return Track.of([solver.solve(float(grid[0]))])
+        return Track.of([solve(float(grid[0]))])
     check_size(len(grid), size)
     values = np.empty((len(grid), size))
     points = []
     for lam, row in zip(grid.tolist(), values, strict=True):
-        point = solver.solve(lam)
+        point = solve(lam)
         row[:] = point.coef
         points.append(replace(point, coef=row))
         if tick is not None:

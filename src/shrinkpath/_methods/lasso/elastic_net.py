@@ -43,7 +43,7 @@ class Remainder(NamedTuple):
     null_loss: float
     residual_rms: float
     mean_curvature: float
-    largest_pull: float  # the largest gradient among the penalized features
+    largest_gradient: float  # among the penalized features
 
 
 class Outgrown(Exception):

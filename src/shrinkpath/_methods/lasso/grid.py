@@ -17,27 +17,28 @@ _RIDGE_L1_RATIO = 0.01  # below this, the count of features says nothing of a fi
 _SLIGHT = 0.01  # a penalty factor below this share of an ordinary one all but frees its feature
 _SATURATED = 0.999  # the deviance ratio at which a likelihood's grid may end
 
-# A fit interpolates if it has this many features per row, or leaves this share of the deviance.
-# Moments have no rows to finish from, so they stop sooner.
-_CROWDED, _EXACT, _EXACT_OF_MOMENTS = 0.75, 1e-15, 1e-11
+_CROWDED = 0.75  # A fit interpolates with this many features per row,
+_EXACT = 1e-15  # or if it leaves this share of the deviance.
+_EXACT_OF_MOMENTS = 1e-11  # Moments have no rows to finish from, so they stop sooner.
 _CLEARANCE = 4.0  # the ratio of λ by which they end above a point that they cannot prove
 
-# A ridge is still strong at these shares of a column's curvature. Wide data needs more of one.
-_STRONG_TALL_RIDGE, _STRONG_WIDE_RIDGE = 0.1, 1.0
+_STRONG_TALL_RIDGE = 0.1  # A ridge is still strong at this share of a column's curvature.
+_STRONG_WIDE_RIDGE = 1.0  # Wide data needs more of one.
 
 # A correlation counts if it is this many standard errors above the largest that noise would give.
-# On tall data one standard error does, since the best λ is about that, unless it is below the
-# second, whose square is the share of the error that each feature could still gain.
-_SIGNIFICANT, _NEGLIGIBLE = 2.0, 0.01
+_SIGNIFICANT = 2.0
+# On tall data one standard error does, since the best λ is about that, unless it is below this.
+_NEGLIGIBLE = 0.01  # Its square is the share of the error that each feature could still gain.
 
-# GCV is still falling if halving λ multiplies it by no more than the first, and by no more than
-# exp(−second/n), which its noise does not reach. It counts up to the third's features per row.
 # On simulated sparse signals these left a grid alone while its best error was within 20% of any.
-_FALLING, _FALLING_EVIDENCE, _GCV_CROWDED = 0.75, 25.0, 0.5
+_FALLING = 0.75  # GCV is still falling if halving λ multiplies it by no more than this,
+_FALLING_EVIDENCE = 25.0  # and by no more than exp(−this/n), which its noise does not reach.
+_GCV_CROWDED = 0.5  # It counts up to this many features per row.
 
-# Columns with a pivot between these hide their effect from a grid that ends at 1e-4. Up to so many
-# columns, looking for one adds a few percent to a path. The fit at λ = 0 must lower GCV this far.
-_DEPENDENT_PIVOT, _COLLINEAR_PIVOT, _MOST_SEARCHED, _CLEARLY_BETTER = 1e-13, 1e-6, 200, 0.95
+_DEPENDENT_PIVOT = 1e-13  # Columns with a pivot above this,
+_COLLINEAR_PIVOT = 1e-6  # but below this, hide their effect from a grid that ends at 1e-4.
+_MOST_SEARCHED = 200  # Up to so many columns, looking for one adds a few percent to a path.
+_CLEARLY_BETTER = 0.95  # The fit at λ = 0 must lower GCV this far.
 
 # Tall data has usually reached its unpenalized fit by the end of the first grid, so there far less
 # of a fall counts. The Tecator spectra gain 5% to 11% a halving, and up to 44% further down.
@@ -45,11 +46,12 @@ _TALL_FALLING = 0.98
 
 # On collinear columns the error can rest on a plateau. So a path that ends with under this share of
 # the features that it could hold is followed a little further, until they have about tripled.
-_SPARSE_END, _LOOK_AHEAD = 0.25, np.geomspace(0.7, 1e-3, 20)
+_SPARSE_END = 0.25
+_LOOK_AHEAD = np.geomspace(0.7, 1e-3, 20)
 
-# The search for the end takes steps of this ratio. The grid then goes further, so that the error
-# curve turns inside it: less so on wide data, which soon interpolates.
-_PROBE_STEP, _TALL_OVERSHOOT, _WIDE_OVERSHOOT = 0.25, 0.05, 0.25
+_PROBE_STEP = 0.25  # The search for the end takes steps of this ratio.
+_TALL_OVERSHOOT = 0.05  # The grid then goes further, so that the error curve turns inside it:
+_WIDE_OVERSHOOT = 0.25  # less so on wide data, which soon interpolates.
 _MOST_PROBES = 200
 
 
@@ -148,7 +150,8 @@ class _GridEnd:
     """When a path has gone far enough, and when it has not."""
 
     def __init__(self, solver: ElasticNetSolver, data: Data) -> None:
-        family, sample = solver.response.family, solver.design.sample
+        family = solver.response.family
+        sample = solver.design.sample
         self.n_rows = data.n_rows if sample is None else len(sample)
         self.effective_rows = self.n_rows if sample is None else 1 / (sample.shares @ sample.shares)
         self.has_rows = data.has_rows
@@ -248,7 +251,7 @@ class _GridEnd:
         threshold = self._threshold(solver, lam, n_outputs)
         if solver.settings.penalty_factor is None and threshold <= noise:
             threshold = 0.0  # Units alone count only if no correlation could overcome them.
-        return max(left.largest_pull, threshold) > level * noise
+        return max(left.largest_gradient, threshold) > level * noise
 
     def _has_falling_gcv(self, solutions: Solutions, falling: float) -> bool:
         grid = solutions.index

@@ -21,9 +21,7 @@ class Penalty:
     """The defaults suit a sum over single coefficients, about which nothing else is known."""
 
     table: ClassVar[str]  # a name that sp_penalty_named knows
-    choices: ClassVar[tuple[Choice, ...]] = (
-        _DRIVER_CHOICES  # their routes, in the order of C's bits
-    )
+    choices: ClassVar[tuple[Choice, ...]] = _DRIVER_CHOICES  # in the order of C's bits
     is_l1_norm: ClassVar[bool] = False  # its df is a rank, and a median over classes minimizes it
     can_finish: ClassVar[bool] = False  # whether `finishing` minimizes the same objective
     parameters: FloatArray | None = None  # for the table to read

@@ -14,10 +14,10 @@ from shrinkpath._types import FloatArray
 
 LASSO_DATA = Choice("lasso_data", "rows", "gram", "rows_first")
 
-# A path makes about this many passes over a sparse X: a fixed number, and some for each λ.
-_PASSES, _PASSES_PER_LAMBDA = 30, 3
-# Up to this many columns, and some more for each λ, the Gram matrix costs less than any path.
-_NARROW, _NARROW_PER_LAMBDA = 150, 2
+_PASSES = 30  # A path makes about this many passes over a sparse X,
+_PASSES_PER_LAMBDA = 3  # and this many more for each λ.
+_NARROW = 150  # The Gram matrix costs less than any path up to this many columns,
+_NARROW_PER_LAMBDA = 2  # and this many more for each λ.
 # A path that ends below this share of its first λ uses most columns of tall data.
 _DEEP = 2e-3
 # Least squares is refined from real residuals, which a Gram matrix cannot give, up to this work.
@@ -63,7 +63,8 @@ def gram_plan(data: Data, settings: Settings) -> Plan:
 
 
 def _route_by_shape(data: Rows, grid: FloatArray, max_nonzero: int | None) -> str | None:
-    n, p = data.n_rows, data.n_features
+    n = data.n_rows
+    p = data.n_features
     if p > n or not data.allows_gram(_PASSES + _PASSES_PER_LAMBDA * len(grid)):
         return "rows"
     if grid[-1] == 0 and n * p * p < _CHEAP_LEAST_SQUARES:

@@ -1,13 +1,10 @@
 """Unpenalized fits on given supports, for the relaxed lasso and for marginal screening."""
 
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg.lapack import dpocon
 
-from shrinkpath._core import lapack
 from shrinkpath._data.data import Data
 from shrinkpath._data.rows import Rows
 from shrinkpath._input.factors import redundant
@@ -16,12 +13,12 @@ from shrinkpath._input.penalty import bounded_features
 from shrinkpath._methods.lasso.elastic_net import ElasticNetSolver
 from shrinkpath._methods.lasso.scaled_penalty import Settings
 from shrinkpath._methods.response import prepare, response_of_rows
+from shrinkpath._methods.spectral.linalg import balanced_cholesky
 from shrinkpath._solutions.coefficients import SparseCoefficients
 from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
 
-# A Gram matrix gives least squares to about ε over its reciprocal condition number.
-_LEAST_RECIPROCAL_CONDITION = 1e-7
+_WORST_CONDITION = 1e7  # A Gram matrix gives least squares to about ε times its condition number.
 
 
 def accurate_on(data: Rows, fit_intercept: bool, support: IndexArray) -> Rows:
@@ -29,12 +26,8 @@ def accurate_on(data: Rows, fit_intercept: bool, support: IndexArray) -> Rows:
     if data.moments is None or len(support) == 0:
         return data
     gram = prepare(data, fit_intercept)[0].scaled_gram(support)
-    factor = lapack.cholesky(gram)
-    if factor is not None:
-        reciprocal = dpocon(factor, np.abs(gram).sum(axis=0).max())[0]
-        if reciprocal > _LEAST_RECIPROCAL_CONDITION:
-            return data
-    return data.without_moments()
+    is_accurate = balanced_cholesky(gram, np.ones(len(gram)), _WORST_CONDITION) is not None
+    return data if is_accurate else data.without_moments()
 
 
 def without_references(
@@ -85,16 +78,12 @@ def refit(
 def _side_by_side(fits: list[Solutions]) -> Solutions:
     """One target from each. The deviance ratio is left to whoever knows their weights."""
     n_features = fits[0].coefficients.shape[1]
-    units = np.eye(len(fits))
-    parts = (
-        sparse.kron(fit.coefficients.to_sparse(), sparse.csr_array(unit[None]), "csr")
-        for fit, unit in zip(fits, units, strict=True)
-    )
+    by_target = sparse.hstack([fit.coefficients.to_sparse() for fit in fits], format="csr")
+    by_feature = np.arange(len(fits) * n_features).reshape(len(fits), -1).T.ravel()
+    matrix = by_target[:, by_feature].sorted_indices()
     return replace(
         fits[0],
-        coefficients=SparseCoefficients.of(
-            reduce(lambda a, b: a + b, parts), (n_features, len(fits))
-        ),
+        coefficients=SparseCoefficients.of(matrix, (n_features, len(fits))),
         intercept=np.column_stack([fit.intercept for fit in fits]),
         kkt=np.array([fit.kkt for fit in fits]).max(axis=0),
         converged=np.all([fit.converged for fit in fits], axis=0),

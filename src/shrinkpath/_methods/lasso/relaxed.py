@@ -124,9 +124,8 @@ class _Refits:
         known = self.whole.penalized
         above = max(int(np.searchsorted(-known.index, -lam, side="right")) - 1, 0)
         start = known.point(above)
-        return (
-            start if start.index[0] == lam else self.lasso.solve(self.data, np.array([lam]), start)
-        )
+        is_known = start.index[0] == lam
+        return start if is_known else self.lasso.solve(self.data, np.array([lam]), start)
 
 
 _REFITS: WeakKeyDictionary[Path, _Refits] = WeakKeyDictionary()
@@ -150,10 +149,8 @@ class Relaxed(RegressionMethod):
 
     def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:
         refits = self.refits
-        solutions = (
-            refits.penalized_at(grid[0]) if len(grid) == 1 else refits.lasso.solve(data, grid)
-        )
-        return self.blend(data, refits.pair(data, solutions))
+        found = refits.penalized_at(grid[0]) if len(grid) == 1 else refits.lasso.solve(data, grid)
+        return self.blend(data, refits.pair(data, found))
 
     def solve_fold(self, data: Data, train: Data, grid: FloatArray) -> Solutions:
         """The fold selects and refits once for all γ."""

@@ -8,6 +8,8 @@ from scipy.linalg.lapack import dgeqrt, dlange, dpocon
 
 from shrinkpath._core import lapack
 from shrinkpath._core.threads import interruptible
+from shrinkpath._data.design import Design
+from shrinkpath._data.products import streamed_qr
 from shrinkpath._methods.spectral.graded import GRADED, graded_svd
 from shrinkpath._types import EPS, FloatArray
 
@@ -57,6 +59,13 @@ def balanced_cholesky(
         return None
     factor *= sizes
     return Cholesky(factor, 1 / reciprocal)
+
+
+def compress_rows(design: Design, target: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """R and c in p + 1 rows, with ‖c − Rβ‖ = ‖target − Zβ‖ for every β."""
+    blocks = ((block, target[rows, None]) for rows, block in design.row_blocks())
+    triangle, rotated, outside = streamed_qr(blocks, design.width, 1)
+    return np.pad(triangle, ((0, 1), (0, 0))), np.r_[rotated[:, 0], np.sqrt(outside)]
 
 
 def svd(matrix: FloatArray, norm: FloatArray, magnitude: FloatArray, length: int) -> Svd:

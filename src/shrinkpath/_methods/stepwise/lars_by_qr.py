@@ -7,10 +7,9 @@ import numpy as np
 
 from shrinkpath._core._native import KNOT
 from shrinkpath._core.threads import check_cancelled
-from shrinkpath._data.products import streamed_qr
 from shrinkpath._data.rows import Rows
 from shrinkpath._methods.spectral.factorization import centre_targets
-from shrinkpath._methods.spectral.linalg import column_rounding
+from shrinkpath._methods.spectral.linalg import column_rounding, compress_rows
 from shrinkpath._methods.spectral.scaling import Columns, Scaling, make_design
 from shrinkpath._methods.stepwise.qr_homotopy import QRHomotopy, Reduced, Rule
 from shrinkpath._methods.stepwise.regression import TOLERANCE, Knots, Regression
@@ -70,15 +69,9 @@ def _reduce(regression: Regression, rows: Rows, positive: bool) -> tuple[Reduced
     scaling = Scaling(regression.standardize, regression.fit_intercept, penalty_factor)
     columns = Columns.of(design.moments, scaling)
     scaled = make_design(rows.features, rows.sample, columns)
-    targets = centre_targets(rows.observations.y, rows.sample, regression.fit_intercept)[1]
-    if scaled.n_rows > scaled.width + 1:
-        blocks = ((block, targets[part]) for part, block in scaled.row_blocks())
-        triangle, rotated, outside = streamed_qr(blocks, scaled.width, 1)
-        Z = np.pad(triangle, ((0, 1), (0, 0)))
-        t = np.r_[rotated[:, 0], np.sqrt(outside)]
-    else:
-        Z = scaled.block()
-        t = targets[:, 0]
+    t = centre_targets(rows.observations.y, rows.sample, regression.fit_intercept)[1][:, 0]
+    is_tall = scaled.n_rows > scaled.width + 1
+    Z, t = compress_rows(scaled, t) if is_tall else (scaled.block(), t)
     Z /= columns.norm
     length = max(scaled.n_rows, scaled.width)
     share, sizes = column_rounding(columns.norm, columns.magnitude, length)

@@ -1,4 +1,4 @@
-"""What LARS and forward stagewise share: their data, their kernel's view of it, and their df."""
+"""What LARS, forward stagewise and marginal screening share: their data, model and df."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +8,10 @@ import numpy as np
 from shrinkpath._core import _native
 from shrinkpath._core.routes import Choice
 from shrinkpath._data.data import Data
-from shrinkpath._data.design import Design
 from shrinkpath._data.rows import Rows
 from shrinkpath._methods.degrees_of_freedom import LARGEST_ORDER, active_df
 from shrinkpath._methods.noise import RegressionMethod
-from shrinkpath._methods.response import Response, prepare
+from shrinkpath._methods.response import prepare
 from shrinkpath._results.model import Model
 from shrinkpath._results.steps import StepCoefficients
 from shrinkpath._solutions.coefficients import Coefficients
@@ -30,32 +29,30 @@ TOLERANCE = 1e-6  # of the certificate, as for `lasso_path`
 Knots = tuple[Any, IndexArray, FloatArray, IndexArray]
 
 
-@dataclass(frozen=True, eq=False)
 class Regression:
     """Least squares on one design, of rows or of moments."""
 
-    design: Design
-    response: Response
-    standardize: bool
-    fit_intercept: bool
-    n_rows: int
-
-    @classmethod
-    def of(
-        cls, data: Data, standardize: bool, fit_intercept: bool, with_sketch: bool = False
-    ) -> "Regression":
-        design, response = prepare(data, fit_intercept, with_sketch)
-        n_rows = data.n_rows if design.sample is None else len(design.sample)
-        return cls(design, response, standardize, fit_intercept, n_rows)
+    def __init__(
+        self, data: Data, standardize: bool, fit_intercept: bool, with_sketch: bool = False
+    ) -> None:
+        self.design, self.response = prepare(data, fit_intercept, with_sketch)
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.n_rows = data.n_rows if self.design.sample is None else len(self.design.sample)
+        self.max_rank = self.n_rows - fit_intercept
+        self.scale = self.design.penalty_scale(standardize)
 
     @property
-    def max_rank(self) -> int:
-        return self.n_rows - self.fit_intercept
+    def products(self) -> FloatArray:
+        """Those of the columns of X with y."""
+        products = self.design.products if self.design.gram is None else self.design.gram[-1, :-1]
+        assert products is not None
+        return products
 
     @property
     def factor(self) -> FloatArray:
         """A coefficient of Z times this is on the penalized scale; 0 for a column left out."""
-        return self.design.penalty_scale(self.standardize) * self.design.gain
+        return self.scale * self.design.gain
 
     @property
     def leftover_mean(self) -> FloatArray:
@@ -108,17 +105,17 @@ class Stepwise(RegressionMethod):
     fit_intercept: bool
 
     def regression(self, data: Data, with_sketch: bool = False) -> Regression:
-        return Regression.of(data, self.standardize, self.fit_intercept, with_sketch)
+        return Regression(data, self.standardize, self.fit_intercept, with_sketch)
 
     def model(self, data: Data, title: str, by_step: bool) -> Model:
-        design = self.regression(data).design
+        regression = self.regression(data)
         return Model(
             method=title,
             schema=data.schema,
             family=data.family,
             has_intercept=self.fit_intercept,
-            scale=design.penalty_scale(self.standardize),
-            column_sd=design.sd,
+            scale=regression.scale,
+            column_sd=regression.design.sd,
             by_step=by_step,
             piecewise_linear=not by_step,
         )

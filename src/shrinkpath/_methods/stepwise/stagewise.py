@@ -71,7 +71,7 @@ def stagewise_path(
     standardize = as_flag("standardize", standardize)
     with threads_for(None, data.shape):
         data = with_best_form(data, most)
-        regression = Regression.of(data, standardize, fit_intercept)
+        regression = Regression(data, standardize, fit_intercept)
         size = size or default_step(regression)
         solutions, has_settled = take_steps(regression, size, most)
     if n_steps is None and not has_settled:
@@ -79,43 +79,33 @@ def stagewise_path(
     report_unconverged(solutions.index, solutions.converged, "Use a larger step.")
     method = Stagewise(standardize, fit_intercept, size)
     model = method.model(data, "forward stagewise", by_step=True)
-    return StagewisePath(
-        model, solutions, Problem(method, data), size, _step_effect(regression, size)
-    )
+    effect = _step_effect(regression, size)
+    return StagewisePath(model, solutions, Problem(method, data), size, effect)
 
 
 def default_step(regression: Regression) -> float:
-    design = regression.design
     factor = regression.factor
-    products = design.products if design.gram is None else design.gram[-1, :-1]
-    assert products is not None
     usable = factor > 0
-    largest = (np.abs(products * design.gain)[usable] / factor[usable]).max(initial=0.0)
+    correlations = np.abs(regression.products * regression.design.gain)[usable] / factor[usable]
+    largest = correlations.max(initial=0.0)
     if largest == 0:
         return 1.0  # No step will be taken.
     share = _TALL_STEP if regression.n_rows > len(factor) else _WIDE_STEP
     # The design's own gain will not do, since it leaves a sparse column uncentred.
-    scale = design.penalty_scale(regression.standardize)
-    least = (scale[usable] / np.sqrt(_mean_squares(regression)[usable])).min()
+    least = (regression.scale[usable] / _rms(regression)[usable]).min()
     return float(share * largest * least * least)
 
 
-def _strides(regression: Regression, size: float) -> FloatArray:
-    """One step of each coefficient, in the user's units."""
-    return size / regression.design.penalty_scale(regression.standardize)
-
-
-def _mean_squares(regression: Regression) -> FloatArray:
+def _rms(regression: Regression) -> FloatArray:
     """Of the columns, about their means if there is an intercept."""
     moments = regression.design.moments
-    return moments.variance + (0 if regression.fit_intercept else moments.mean**2)
+    return np.sqrt(moments.variance + (0 if regression.fit_intercept else moments.mean**2))
 
 
 def _step_effect(regression: Regression, size: float) -> FloatArray:
     """The mean square by which one step of each feature moves the fit, over that of y."""
-    square = _mean_squares(regression)
     with np.errstate(over="ignore", invalid="ignore"):  # Such a step is never taken.
-        return (_strides(regression, size) * np.sqrt(square) / (regression.response.size or 1)) ** 2
+        return (size / regression.scale * _rms(regression) / (regression.response.size or 1)) ** 2
 
 
 def take_steps(regression: Regression, size: float, most: int) -> tuple[Solutions, bool]:
@@ -123,7 +113,7 @@ def take_steps(regression: Regression, size: float, most: int) -> tuple[Solution
     steps, has_settled, drift = regression.native().stagewise(size, most)
     features = steps["feature"].copy()
     signs = steps["sign"].astype(np.int8)
-    strides = _strides(regression, size)
+    strides = size / regression.scale  # one step of each coefficient, in the user's units
     n_points = len(steps) + 1
     intercept = np.full(n_points, regression.response.shift)
     if regression.fit_intercept:

@@ -53,9 +53,8 @@ class Subproblem:
             model = self.loss.quadratic_model(beta)
             step = self.penalty.step(self.terms, model, beta, None)
             beta = step.goals[0]
-            return Minimum(
-                beta, self._gap(model, beta, 0.0, self.objective(beta)), step.independent
-            )
+            gap = self._gap(model, beta, 0.0, self.objective(beta))
+            return Minimum(beta, gap, step.independent)
 
         gradient = None
         decrement = np.inf

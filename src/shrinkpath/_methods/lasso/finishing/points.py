@@ -8,9 +8,9 @@ from scipy import sparse
 
 from shrinkpath._core.routes import Choice
 from shrinkpath._data.design import Design
+from shrinkpath._methods.lasso.finishing.unpenalized_fit import Refinement
 from shrinkpath._methods.lasso.finishing.working_set import Finisher
 from shrinkpath._methods.lasso.scaled_penalty import Settings
-from shrinkpath._methods.lasso.unpenalized_fit import Refinement
 from shrinkpath._methods.response import Response
 from shrinkpath._solutions.coefficients import SparseCoefficients
 from shrinkpath._solutions.solutions import Solutions
@@ -46,17 +46,15 @@ def finish_points(
     independent = np.zeros(len(points), dtype=bool)
     # Supports mostly grow, so from the last point one factorization of squared error serves all.
     step = -1 if support is not None and response.family is None else 1
-    refinement = Refinement(design, response, settings, Finisher)
+    refinement = Refinement(finisher)
     for place, i in list(enumerate(points.tolist()))[::step]:
-        start = solutions.coefficients.row(i), intercept[i]
-        if support is None:
-            found = finisher.finish(*start, solutions.index[i], None)
-        else:
-            found = finisher.finish(*start, 0.0, support(i))
+        lam = solutions.index[i] if support is None else 0.0
+        features = None if support is None else support(i)
+        found = finisher.finish(solutions.coefficients.row(i), intercept[i], lam, features)
         if found is None:
             continue
         if support is None:
-            found = refinement.of(found, solutions.index[i])
+            found = refinement.of(found, lam)
         rows[i] = sparse.csr_array(found.coef.reshape(1, -1))
         intercept[i] = found.intercept.reshape(intercept[i].shape)
         if null_loss > 0:

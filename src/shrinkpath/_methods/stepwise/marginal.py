@@ -7,21 +7,17 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._data.data import Data, Shared
-from shrinkpath._data.design import Design
 from shrinkpath._data.reading import read_rows
 from shrinkpath._data.rows import Rows
 from shrinkpath._data.workload import threads_for
 from shrinkpath._input.factors import Coding, redundant
 from shrinkpath._input.features import Schema
 from shrinkpath._input.options import as_count, as_flag
-from shrinkpath._methods.lasso.method import Lasso
 from shrinkpath._methods.lasso.plan import choose_plan
 from shrinkpath._methods.lasso.refit import accurate_on, refit
 from shrinkpath._methods.lasso.scaled_penalty import Settings
-from shrinkpath._methods.noise import RegressionMethod
-from shrinkpath._methods.response import prepare
+from shrinkpath._methods.stepwise.regression import TOLERANCE, Regression, Stepwise
 from shrinkpath._results.convergence import report_unconverged
-from shrinkpath._results.model import Model
 from shrinkpath._results.problem import Problem
 from shrinkpath._results.steps import MarginalPath
 from shrinkpath._solutions.solutions import Solutions
@@ -64,41 +60,32 @@ def marginal_path(
     most = _DEFAULT_MOST_FEATURES
     if max_nonzero is not None:
         most = as_count("max_nonzero", max_nonzero, 0, _MOST_FEATURES)
-    settings = Settings(1.0, True, as_flag("fit_intercept", fit_intercept), None, None, 1e-6)
-    coding = Coding(settings.fit_intercept)
-    data = read_rows(X, y, sample_weight, coding, None, Gaussian())
+    fit_intercept = as_flag("fit_intercept", fit_intercept)
+    data = read_rows(X, y, sample_weight, Coding(fit_intercept), None, Gaussian())
+    method = Marginal(True, fit_intercept)
     with threads_for(None, data.shape):
-        planned, design, *_ = choose_plan(data, settings, _LIKE_GRID, True, most)
+        planned = choose_plan(data, method.settings, _LIKE_GRID, True, most).data
         assert isinstance(planned, Rows)
-        order = _ranking(design, settings.fit_intercept)
-        possible = min(len(order), data.n_rows - settings.fit_intercept)
+        order = _ranking(method.regression(planned))
+        possible = min(len(order), data.n_rows - fit_intercept)
         order = order[: min(possible, most)]
-        adds = _adds(order, data.schema, settings.fit_intercept)
-        data = accurate_on(planned, settings.fit_intercept, order[adds])
-        method = Marginal(Lasso(settings))
+        data = accurate_on(planned, fit_intercept, order[_adds(order, data.schema, fit_intercept)])
         solutions = method.fit_in_order(data, np.arange(len(order) + 1.0), order)
     if possible > most:
         solutions = replace(solutions, stop_reason=f"it has max_nonzero={most} features")
     advice = "Those features are nearly dependent: use a smaller max_nonzero."
     report_unconverged(solutions.index, solutions.converged, advice)
-    model = Model(
-        method="marginal screening",
-        schema=data.schema,
-        family=data.family,
-        has_intercept=settings.fit_intercept,
-        scale=design.sd,
-        column_sd=design.sd,
-        by_step=True,
-    )
+    model = method.model(planned, "marginal screening", by_step=True)
     return MarginalPath(model, solutions, Problem(method, data), order)
 
 
-def _ranking(design: Design, centred: bool) -> IndexArray:
+def _ranking(regression: Regression) -> IndexArray:
     """The features that can add to the fit, by the size of their correlation with y."""
-    products = design.products if design.gram is None else design.gram[-1, :-1]
-    assert products is not None
+    design = regression.design
+    products = regression.products
     usable = np.flatnonzero(design.gain)
-    strength = np.abs(products / design.sd if centred else products * design.gain)[usable]
+    scaled = products / design.sd if regression.fit_intercept else products * design.gain
+    strength = np.abs(scaled[usable])
     # Correlations that differ only by rounding are ties.
     strength = np.round(strength / (strength.max(initial=0.0) or 1.0), 12)
     return usable[np.argsort(-strength, kind="stable")]
@@ -115,22 +102,19 @@ def _adds(order: IndexArray, schema: Schema, fit_intercept: bool) -> BoolArray:
 
 
 @dataclass(frozen=True, eq=False)
-class Marginal(RegressionMethod):
-    least_squares: Lasso
+class Marginal(Stepwise):
+    @property
+    def settings(self) -> Settings:
+        return Settings(1.0, self.standardize, self.fit_intercept, None, None, TOLERANCE)
 
     def fit_in_order(self, data: Data, grid: FloatArray, order: IndexArray) -> Solutions:
-        settings = self.least_squares.settings
-        adds = _adds(order, data.schema, settings.fit_intercept)
+        adds = _adds(order, data.schema, self.fit_intercept)
         supports = [order[: int(k)][adds[: int(k)]] for k in grid]
         starts = np.cumsum([0, *map(len, supports)])
-        return refit(data, settings, grid, (starts, np.concatenate(supports)))
+        return refit(data, self.settings, grid, (starts, np.concatenate(supports)))
 
     def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:
-        centred = self.least_squares.settings.fit_intercept
-        return self.fit_in_order(data, grid, _ranking(prepare(data, centred)[0], centred))
+        return self.fit_in_order(data, grid, _ranking(self.regression(data)))
 
     def shared_by_folds(self, data: Data, folds: Sequence[Any]) -> Shared:
         return "nothing" if data.moments is None else "moments"
-
-    def df(self, data: Data, solutions: Solutions) -> FloatArray:
-        return self.least_squares.unpenalized_df(data, solutions)
