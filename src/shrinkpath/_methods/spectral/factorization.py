@@ -31,7 +31,6 @@ from shrinkpath._methods.spectral.split import Split
 from shrinkpath._types import EPS, FloatArray
 
 _FEW_TARGETS = 32  # The moments of [X Y] include YᵀY, which is wasted.
-_LEAST_UNEXPLAINED = 1e-6  # of yᵀy: from ZᵀZ the residual is a difference of squares, and cancels
 _MOST_DENSE_ELEMENTS = 2**25  # of a wide Z that is copied for its SVD
 
 
@@ -143,33 +142,22 @@ def centre_targets(
 def _tall(design: Design, equations: NormalEquations, targets: FloatArray) -> Spectrum:
     norm = equations.columns.norm
     worst = worst_condition(design.n_rows, design.width)
-    least_unexplained = _LEAST_UNEXPLAINED * equations.response.mean_square
-    is_near_perfect = False
 
     def squared_image(vectors: FloatArray) -> FloatArray:
         parts = slices(design.n_rows, design.width, 256)
         return np.sum([(design.times(vectors, rows) ** 2).sum(axis=0) for rows in parts], axis=0)
 
     def by_eigen() -> Spectrum | None:
-        nonlocal is_near_perfect
         spectrum, null = primal.from_eigen(equations)
-        if not _is_accurate(spectrum.penalized, norm, worst, null, squared_image):
+        if primal.is_near_perfect(equations, spectrum.penalized.unexplained):
             return None
-        is_near_perfect = bool((spectrum.penalized.unexplained < least_unexplained).any())
-        return None if is_near_perfect else spectrum
-
-    def by_cholesky() -> Spectrum | None:
-        if is_near_perfect:
-            return None
-        spectrum = primal.from_cholesky(equations, worst)
-        if spectrum is None or (spectrum.penalized.unexplained < least_unexplained).any():
-            return None
-        return spectrum
+        is_accurate = _is_accurate(spectrum.penalized, norm, worst, null, squared_image)
+        return spectrum if is_accurate else None
 
     return first_accurate(
         TALL,
         eigen=by_eigen,
-        cholesky=by_cholesky,
+        cholesky=lambda: primal.from_cholesky(equations, worst),
         qr=lambda: primal.from_qr(design, equations, targets),
     )
 

@@ -15,6 +15,8 @@ from shrinkpath._methods.spectral.scaling import Columns, Scaling
 from shrinkpath._methods.spectral.spectrum import FreePart, PenalizedPart, Response, Spectrum
 from shrinkpath._types import EPS, FloatArray
 
+_LEAST_UNEXPLAINED = 1e-6  # of yᵀy
+
 _Largest = Callable[[FloatArray, FloatArray], FloatArray]  # like `largest_gradient`
 
 
@@ -50,6 +52,11 @@ def numerical_rank(values: FloatArray, largest_entry: float) -> tuple[int, float
     top = max(values.max(initial=0.0), largest_entry)
     rank = int(np.count_nonzero(values > 10 * EPS * np.sqrt(len(values)) * top))
     return rank, float(top / values[rank - 1]) if rank else 1.0
+
+
+def is_near_perfect(equations: NormalEquations, unexplained: FloatArray) -> bool:
+    """Whether a residual cancels, which from ZᵀZ is a difference of squares."""
+    return bool((unexplained < _LEAST_UNEXPLAINED * equations.response.mean_square).any())
 
 
 def from_eigen(equations: NormalEquations) -> tuple[Spectrum, FloatArray]:
@@ -117,6 +124,8 @@ def from_cholesky(equations: NormalEquations, worst: float) -> Spectrum | None:
         others = lapack.solve_triangle(root, gram[np.ix_(kept, dependent)], transposed=True)
         root = np.hstack([root, others])[:, np.argsort(np.append(kept, dependent))]
     outside = np.maximum(response.mean_square - (rotated**2).sum(axis=0), 0.0)
+    if is_near_perfect(equations, outside):
+        return None
     spectrum = from_root(root, rotated, outside, columns, response, response.n_rows)
     return replace(spectrum, penalized=replace(spectrum.penalized, condition=condition))
 
