@@ -99,3 +99,11 @@ def test_gcv_of_a_refit_on_wide_data_stays_below_half_the_rows():
     for seed in range(8):
         X, y = draw(seed, 1000, 1)
         assert sp.gcv(sp.relax(sp.lasso_path(X[:100], y[:100]))).best.df < 50
+
+
+def test_gcv_of_a_refit_on_wide_data_does_not_collect_noise_features():
+    sizes = []
+    for seed in range(6):
+        X, y = draw(seed, 1000, 2)
+        sizes.append(sp.gcv(sp.relax(sp.lasso_path(X[:100], y[:100]))).best.df)
+    assert 2 <= np.median(sizes) <= 5

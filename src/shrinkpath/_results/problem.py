@@ -20,9 +20,9 @@ class Method(ABC):
     """A way to fit, with its options. It holds no data, and so serves the whole and every fold."""
 
     @property
-    def df_omits_search(self) -> bool:
-        """Whether it chooses features and then fits them freely, at a cost that df leaves out."""
-        return False
+    def search_share(self) -> float:
+        """How much of a search over C(p, df) supports its df leaves out, as a free refit's does."""
+        return 0.0
 
     @abstractmethod
     def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:

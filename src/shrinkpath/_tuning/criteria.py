@@ -15,6 +15,7 @@ from shrinkpath._results.tuning import Tuning
 from shrinkpath._tuning.interpolation import (
     contenders,
     gcv_contenders,
+    refit_contenders,
     small_sample_charge,
     variance_bound,
 )
@@ -71,6 +72,7 @@ def gcv(path: Any, *, per_target: bool = False) -> Tuning:
 
     Near interpolation GCV is noise. A point with over n/2 parameters (half the events, for classes
     and counts) is chosen only if it beats all smaller models by more than that noise allows.
+    A relaxed path on wide data is also kept to the size that repays the search for its features.
     """
     path = as_path(path)
     per_target = tunes_per_target(per_target, path)
@@ -99,11 +101,13 @@ def _gcv_eligible(fits: _Fits, score: FloatArray, residual_df: FloatArray) -> Bo
     k = fits.n_parameters
     n_events = fits.count_events(weighted=False)
     is_wide = fits.n_columns >= n_events
-    # Neither deviance estimates a variance. That of labels vanishes as soon as they are separated,
-    # and a refit's df does not count the search for its features.
-    has_labels = data.family.has_classes and data.family.has_hard_labels(data.observed().y)
-    if has_labels or (is_wide and fits.problem.method.df_omits_search):
+    # The deviance of labels estimates no variance: it vanishes as soon as they are separated.
+    if data.family.has_classes and data.family.has_hard_labels(data.observed().y):
         return contenders(np.full(len(k), np.inf), score, k, n_events)
+    share = fits.problem.method.search_share
+    if is_wide and share:
+        n_residuals = fits.n_rows * fits.deviance.shape[1]
+        return refit_contenders(score, share * _log_n_supports(fits) / n_residuals, k, n_events)
     return gcv_contenders(score, n_events - k, n_events, is_wide)
 
 
@@ -178,16 +182,22 @@ def _eligible(
     return contenders(score + fits.deviance.shape[1] * small_sample_charge(k, n), score, k, n)
 
 
+def _log_n_supports(fits: _Fits) -> FloatArray:
+    """log C(p, df). Classes choose their features one by one, and targets together."""
+    path = fits.path
+    n_classes = path.intercept[0].size // fits.deviance.shape[1]
+    size = path._model.n_usable * n_classes
+    df = np.minimum(path.df, size)
+    return gammaln(size + 1) - gammaln(df + 1) - gammaln(size - df + 1)
+
+
 def _penalty(kind: str, fits: _Fits) -> FloatArray:
-    path, k, n = fits.path, fits.n_parameters, fits.n_rows
+    k = fits.n_parameters
+    n = fits.n_rows
     if kind == "aicc":
         return 2 * k + small_sample_charge(k, n)
     if kind == "ebic":
-        # Classes choose their features one by one, and targets together.
-        n_classes = path.intercept[0].size // fits.deviance.shape[1]
-        size = path._model.n_usable * n_classes
-        df = np.minimum(path.df, size)
-        return k * np.log(n) + 2 * (gammaln(size + 1) - gammaln(df + 1) - gammaln(size - df + 1))
+        return k * np.log(n) + 2 * _log_n_supports(fits)
     return {"aic": 2 * k, "bic": k * np.log(n), "cp": 2 * k - n}[kind]
 
 

@@ -16,6 +16,9 @@ _RISK = 0.01
 _WIDE_RISK = 0.001
 _WIDE_SHARE = 0.8  # of n: a large model must have won by this size
 _DENSE_SHARE = 0.9  # and then may grow to this one
+# Of log C(p, df), beside n log GCV. On simulated wide data with 0 to 300 true features, 1 left a
+# sparse truth's refit far too large, and 2 left a dense and correlated truth's far too small.
+_SEARCH_WEIGHT = 1.5
 
 
 def gcv_contenders(score: FloatArray, spare: FloatArray, n: float, is_wide: bool) -> BoolArray:
@@ -34,6 +37,17 @@ def gcv_contenders(score: FloatArray, spare: FloatArray, n: float, is_wide: bool
             return safe | (is_dense & winners & (k <= _DENSE_SHARE * n))
         cautious = (score.T * variance_bound(spare)).T
         return contenders(cautious, cautious, n - spare, n)
+
+
+def refit_contenders(score: FloatArray, search: FloatArray, k: FloatArray, n: float) -> BoolArray:
+    """Those no larger than the safe point with the best GCV once that is charged for the search.
+
+    `search` is the log of the number of supports that each was chosen from, per residual. Features
+    that were chosen for fitting noise lower a refit's GCV all the way to interpolation.
+    """
+    with np.errstate(invalid="ignore", over="ignore"):
+        charged = np.where(_safe(k, n), score * np.exp(_SEARCH_WEIGHT * search), np.inf)
+    return _safe(k, n) & (k <= k[charged.argmin()])
 
 
 def contenders(handicapped: FloatArray, score: FloatArray, k: FloatArray, n: float) -> BoolArray:

@@ -137,8 +137,10 @@ class Relaxed(RegressionMethod):
     gamma: float
 
     @property
-    def df_omits_search(self) -> bool:
-        return self.gamma < 1
+    def search_share(self) -> float:
+        """Features that enter in groups of size g make about 1/g of the choices."""
+        groups = self.refits.lasso.settings.groups
+        return (1 - self.gamma) * (1.0 if groups is None else len(np.unique(groups)) / len(groups))
 
     def blend(self, data: Data, pair: _Pair) -> Solutions:
         blend = pair.blend(self.gamma)
