@@ -133,6 +133,18 @@ def test_a_path_notices_that_x_has_changed(data, edit):
     assert path[5].lam == path.lambdas[5]
 
 
+def test_a_search_along_the_path_leaves_no_cycle_that_holds_x(rng):
+    X, y = regression(rng, 50, 4)
+    reference = weakref.ref(X)
+    gc.disable()
+    try:
+        sp.lasso_path(X, y, n_lambdas=10).at(l1_norm=0.123)
+        del X
+        assert reference() is None
+    finally:
+        gc.enable()
+
+
 def test_fits_and_pickles_hold_no_training_data(rng):
     X, y = regression(rng, 5000, 4)
     path = sp.lasso_path(X, y, l1_ratio=0.5, n_lambdas=10)

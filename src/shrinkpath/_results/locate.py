@@ -51,7 +51,9 @@ def locate(
         )
     from scipy.optimize import brentq
 
-    lam = float(brentq(excess, low, high, xtol=1e-300, rtol=1e-14, maxiter=500, disp=False))
+    # SciPy ties its function into a reference cycle, so `excess`, which holds X, is an argument.
+    precision = {"xtol": 1e-300, "rtol": 1e-14, "maxiter": 500, "disp": False}
+    lam = float(brentq(lambda x, f: f(x), low, high, args=(excess,), **precision))
     if abs(excess(lam)) > 1e-5 * target:
         raise ValueError(
             f"no solution has {name}={target:g}: the path jumps past it at lambda = {lam:.6g}"
