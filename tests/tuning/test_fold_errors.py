@@ -117,3 +117,15 @@ def test_an_early_split_without_positives_leaves_se_alone(rng, family):
     X, y = rng.standard_normal((300, 2)), (rng.random(300) < 0.3) & (np.arange(300) >= 50)
     path = sp.lasso_path(X, y * 1, family=family, lambdas=[0.1])
     assert sp.cross_validate(path, folds=ms.TimeSeriesSplit(5)).se[0] < 0.3
+
+
+def test_paths_whose_losses_differ_by_a_parameter_share_no_score(rng):
+    X = rng.standard_normal((40, 3))
+    y = sp.censored(rng.integers(1, 5, 40), np.ones(40))
+    efron, breslow = (
+        sp.lasso_path(X, y, family=sp.families.Cox(ties), n_lambdas=3)
+        for ties in ("efron", "breslow")
+    )
+    assert not np.allclose(sp.cross_validate(efron).score, sp.cross_validate(breslow).score)
+    with pytest.raises(ValueError, match="same y, weights and family"):
+        sp.cross_validate([efron, breslow])

@@ -85,6 +85,9 @@ class Family(ABC):
         """Whether each row has one residual per target, as GCV assumes."""
         return not (self.is_shift_invariant or self.is_survival)
 
+    def parameter_values(self) -> list[Any]:
+        return [getattr(self, name) for name in self.parameters]
+
     def suited_to(self, y: Any) -> "Family":
         """The family for a y of this form. Squared error takes several columns as targets."""
         if isinstance(y, np.ndarray) and y.dtype.names and not self.is_survival:
@@ -155,7 +158,7 @@ class Family(ABC):
         self, y: FloatArray, w: FloatArray, offset: FloatArray | None = None
     ) -> _native.Response:
         """The rows as the kernels take them: one output after another."""
-        parameters = np.array([getattr(self, name) for name in self.parameters], np.float64)
+        parameters = np.array(self.parameter_values(), np.float64)
         offset = None if offset is None else offset.T.ravel()
         return _native.Response(self.name, y.T.ravel(), w, offset, parameters)
 
