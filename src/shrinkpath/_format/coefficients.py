@@ -1,51 +1,54 @@
 """The coefficients at L points, in whichever storage keeps them small."""
 
-from shrinkpath._format.record import Entries, Fields, Record
+from shrinkpath._format.record import Codec, Entries, Entry, layout, optional
 from shrinkpath._results.steps import StepCoefficients
 from shrinkpath._solutions.coefficients import Coefficients, DenseCoefficients, SparseCoefficients
 from shrinkpath._solutions.factored import FactoredCoefficients
 from shrinkpath._solutions.generalized import GeneralizedCoefficients, MergingCoefficients
 
+_L1_NORM = Entry("l1_norm", "variation")
+
 # A subclass comes before its base.
-STORAGES: dict[str, tuple[type[Coefficients], Fields]] = {
-    "generalized": (
-        GeneralizedCoefficients,
-        Fields(values="values", l1_norm="variation", knots="knots", optional=["knots"]),
-    ),
-    "dense": (DenseCoefficients, Fields(values="values")),
-    "sparse": (
+STORAGES = {
+    "generalized": layout(GeneralizedCoefficients, "values", _L1_NORM, optional("knots")),
+    "dense": layout(DenseCoefficients, "values"),
+    "sparse": layout(
         SparseCoefficients,
-        Fields(indptr="starts", indices="positions", values="values", shape="point_shape"),
+        Entry("indptr", "starts"),
+        Entry("indices", "positions"),
+        "values",
+        Entry("shape", "point_shape"),
     ),
-    "factored": (
+    "factored": layout(
         FactoredCoefficients,
-        Fields(left="loadings", diagonal="gains", right="coordinates"),
+        Entry("left", "loadings"),
+        Entry("diagonal", "gains"),
+        Entry("right", "coordinates"),
     ),
-    "steps": (
+    "steps": layout(
         StepCoefficients,
-        Fields(features="features", signs="signs", totals="levels", step_sizes="strides"),
+        "features",
+        "signs",
+        Entry("totals", "levels"),
+        Entry("step_sizes", "strides"),
     ),
-    "chain": (
+    "chain": layout(
         MergingCoefficients,
-        Fields(
-            lambdas="lambdas",
-            l1_norm="variation",
-            y="unpenalized",
-            weights="weights",
-            fused_at="fused_at",
-            nodes="node_of",
-        ),
+        "lambdas",
+        _L1_NORM,
+        Entry("y", "unpenalized"),
+        "weights",
+        "fused_at",
+        Entry("nodes", "node_of"),
     ),
 }
 
 
-def write_coefficients(store: Coefficients) -> Entries:
-    for name, (kind, fields) in STORAGES.items():
-        if isinstance(store, kind):
-            return {"storage": name} | fields.write(store)
+def _write(store: Coefficients) -> Entries:
+    for name, storage in STORAGES.items():
+        if isinstance(store, storage.classes):
+            return {"storage": name} | storage.write(store)
     raise TypeError(f"a result that holds a {type(store).__name__} cannot be saved; pickle it")
 
 
-def read_coefficients(record: Record) -> Coefficients:
-    kind, fields = record.choose("storage", STORAGES)
-    return kind(**fields.read(record))
+COEFFICIENTS = Codec(_write, lambda record: record.choose("storage", STORAGES).read(record))

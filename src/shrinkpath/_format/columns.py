@@ -5,12 +5,12 @@ A categorical column's record has `levels` and, for each, `has_indicator`. Its `
 first level has no indicator whatever the model.
 """
 
-from shrinkpath._format.record import Entries, Record, UnknownWord
+from shrinkpath._format.record import Codec, Entries, Record, UnknownWord
 from shrinkpath._input.factors import Factor, feature_names
 from shrinkpath._input.features import Schema
 
 
-def write_columns(schema: Schema) -> Entries:
+def _write(schema: Schema) -> Entries:
     return {
         "n_features": schema.n_features,
         "columns": schema.column_names,
@@ -19,11 +19,14 @@ def write_columns(schema: Schema) -> Entries:
     }
 
 
-def read_columns(record: Record) -> Schema:
+def _read(record: Record) -> Schema:
     columns = record.get("columns")
     factors = tuple(_read_factor(part, columns) for part in record.get("categorical", ()))
     names = None if columns is None else feature_names(columns, factors)
     return Schema(record["n_features"], names, factors, record.get("library"))
+
+
+COLUMNS = Codec(_write, _read)
 
 
 def _write_factor(factor: Factor) -> Entries:

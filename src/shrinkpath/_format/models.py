@@ -1,79 +1,66 @@
-"""What every fit and path holds: a model, and its solutions. A fit has one point."""
+"""What every fit and path holds: a model with its family, and solutions. A fit has one point."""
 
-from shrinkpath._format.coefficients import read_coefficients, write_coefficients
-from shrinkpath._format.columns import read_columns, write_columns
-from shrinkpath._format.families import read_family, write_family
-from shrinkpath._format.record import Entries, Record
-from shrinkpath._results.fit import Fit
+import numpy as np
+
+from shrinkpath._format.coefficients import COEFFICIENTS
+from shrinkpath._format.columns import COLUMNS
+from shrinkpath._format.record import Codec, Entries, Entry, Record, inline, layout, optional
 from shrinkpath._results.model import Model
-from shrinkpath._results.path import Path
 from shrinkpath._solutions.solutions import Solutions
+from shrinkpath._types import read_only
+from shrinkpath.families import _BY_NAME, Family
 
 
-def write_fit(fit: Fit) -> Entries:
-    return _write_model(fit._model) | _write_solutions(fit._solution)
+def _write_family(family: Family) -> Entries:
+    kind = type(family)
+    if _BY_NAME.get(family.name) is not kind:
+        raise TypeError(f"a result that holds a {kind.__name__} cannot be saved; pickle it")
+    fields = {word: getattr(family, field) for word, field in _saved_fields(kind).items()}
+    return {"name": family.name} | fields
 
 
-def write_path(path: Path) -> Entries:
-    """A loaded path has no data to compute df from, so that is done now."""
-    return _write_model(path._model) | _write_solutions(path._solutions) | {"df": path._df}
+def _read_family(record: Record) -> Family:
+    kind = record.choose("name", _BY_NAME)
+    arguments = {}
+    for word, field in _saved_fields(kind).items():
+        value = record.get(word)
+        if value is not None:
+            arguments[field] = read_only(value) if isinstance(value, np.ndarray) else value
+    return kind(**arguments)
 
 
-def _write_model(model: Model) -> Entries:
-    return {
-        "method": model.method,
-        "family": write_family(model.family),
-        **write_columns(model.schema),
-        "has_intercept": model.has_intercept,
-        "has_offset": model.has_offset,
-        "penalty_scale": model.scale,
-        "penalty_factor": model.penalty_factor,
-        "is_bounded": model.is_bounded,
-        "feature_sd": model.column_sd,
-        "index_name": model.index_name,
-        "piecewise_linear": model.piecewise_linear,
-    }
+def _saved_fields(kind: type[Family]) -> dict[str, str]:
+    """The field for each word: the parameters, and what it remembers of the training response."""
+    return {name: name for name in kind.parameters} | kind.remembered
 
 
-def read_model(record: Record) -> Model:
-    return Model(
-        method=record["method"],
-        family=read_family(record["family"]),
-        schema=read_columns(record),
-        has_intercept=record["has_intercept"],
-        has_offset=record["has_offset"],
-        scale=record["penalty_scale"],
-        penalty_factor=record.get("penalty_factor"),
-        is_bounded=record.get("is_bounded"),
-        column_sd=record.get("feature_sd"),
-        by_step=record.choose("index_name", {"lambda": False, "step": True}),
-        piecewise_linear=record["piecewise_linear"],
-    )
-
-
-def _write_solutions(solutions: Solutions) -> Entries:
-    return {
-        "index": solutions.index,
-        "coef": write_coefficients(solutions.coefficients),
-        "intercept": solutions.intercept,
-        "deviance_ratio": solutions.deviance_ratio,
-        "kkt": solutions.kkt,
-        "converged": solutions.converged,
-        "df": solutions.df,
-        "stop_reason": solutions.stop_reason,
-        "separated": solutions.separated,
-    }
-
-
-def read_solutions(record: Record) -> Solutions:
-    return Solutions(
-        index=record["index"],
-        coefficients=read_coefficients(record["coef"]),
-        intercept=record["intercept"],
-        deviance_ratio=record["deviance_ratio"],
-        kkt=record["kkt"],
-        converged=record["converged"],
-        df=record["df"],
-        stop_reason=record.get("stop_reason"),
-        separated=record["separated"],
-    )
+_INDEX_NAME = Codec(
+    lambda by_step: {"index_name": "step" if by_step else "lambda"},
+    lambda record: record.choose("index_name", {"lambda": False, "step": True}),
+)
+MODEL = layout(
+    Model,
+    "method",
+    Entry("family", "family", Codec(_write_family, _read_family)),
+    inline("schema", COLUMNS),
+    "has_intercept",
+    "has_offset",
+    Entry("penalty_scale", "scale"),
+    optional("penalty_factor"),
+    optional("is_bounded"),
+    optional("feature_sd", "column_sd"),
+    inline("by_step", _INDEX_NAME),
+    "piecewise_linear",
+)
+SOLUTIONS = layout(
+    Solutions,
+    "index",
+    Entry("coef", "coefficients", COEFFICIENTS),
+    "intercept",
+    "deviance_ratio",
+    "kkt",
+    "converged",
+    "df",
+    optional("stop_reason"),
+    "separated",
+)

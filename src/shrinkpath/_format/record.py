@@ -1,7 +1,7 @@
 """Records: entries under the public words of docs/saving.md, whatever the classes call them."""
 
-from collections.abc import Collection, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 Entries = dict[str, Any]
 
@@ -55,19 +55,55 @@ class Record:
         return value
 
 
-class Fields:
-    """The fields of a class that are saved as they are, each given as word="field"."""
+class Codec(NamedTuple):
+    """How a value becomes entries, and comes back from their record."""
 
-    def __init__(self, optional: Collection[str] = (), **field_of: str) -> None:
-        self._optional = optional
-        self._field_of = field_of
+    write: Callable[[Any], Entries]
+    read: Callable[[Record], Any]
+    classes: tuple[type, ...] = ()  # that it is for, where a value's class chooses its codec
 
-    def write(self, instance: Any) -> Entries:
-        return {word: getattr(instance, field) for word, field in self._field_of.items()}
 
-    def read(self, record: Record) -> dict[str, Any]:
-        """The arguments for the class's constructor."""
-        return {
-            field: record.get(word) if word in self._optional else record[word]
-            for word, field in self._field_of.items()
-        }
+class Entry(NamedTuple):
+    """A field that is saved under a word: as it is, or by a codec as a record of its own."""
+
+    word: str | None  # None puts the codec's entries among those of the field's owner
+    field: str
+    codec: Codec | None = None
+    is_optional: bool = False
+
+    def write(self, value: Any) -> Entries:
+        if self.codec is not None and value is not None:
+            value = self.codec.write(value)
+        return value if self.word is None else {self.word: value}
+
+    def read(self, record: Record) -> Any:
+        value: Any = record
+        if self.word is not None:
+            value = record.get(self.word) if self.is_optional else record[self.word]
+        return value if self.codec is None or value is None else self.codec.read(value)
+
+
+def optional(word: str, field: str = "", codec: Codec | None = None) -> Entry:
+    return Entry(word, field or word, codec, is_optional=True)
+
+
+def inline(field: str, codec: Codec) -> Entry:
+    return Entry(None, field, codec)
+
+
+def layout(kind: type, *listed: str | Entry, **unsaved: Any) -> Codec:
+    """The codec of a dataclass. A plain word stands for the field of that name.
+
+    The fields are written as they are pickled, so a path first computes what needs its data.
+    """
+    entries = [Entry(one, one) if isinstance(one, str) else one for one in listed]
+
+    def write(instance: Any) -> Entries:
+        fields = instance.__getstate__()
+        written = (entry.write(fields[entry.field]) for entry in entries)
+        return {word: value for part in written for word, value in part.items()}
+
+    def read(record: Record) -> Any:
+        return kind(**{entry.field: entry.read(record) for entry in entries}, **unsaved)
+
+    return Codec(write, read, (kind,))

@@ -1,24 +1,15 @@
 """Saving and loading any result, by its kind."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from shrinkpath._data.moments.accumulator import Moments
-from shrinkpath._format import (
-    archive,
-    estimates,
-    generalized,
-    models,
-    moments,
-    regressions,
-    version1,
-)
-from shrinkpath._format.record import Entries, Fields, Record
+from shrinkpath._format import archive, generalized, version1
+from shrinkpath._format.columns import COLUMNS
+from shrinkpath._format.models import MODEL, SOLUTIONS
+from shrinkpath._format.moments import MOMENTS
+from shrinkpath._format.record import Codec, Entries, Entry, Record, inline, layout, optional
 from shrinkpath._output.result import Result, write_result
-from shrinkpath._results.cox import CoxFit, CoxPath
+from shrinkpath._results.cox import Baseline, CoxFit, CoxPath
 from shrinkpath._results.fit import Fit
-from shrinkpath._results.generalized import FusedFit, GeneralizedFit, GeneralizedPath, TrendFit
 from shrinkpath._results.graphical import GraphicalFit
 from shrinkpath._results.lars import LarsPath
 from shrinkpath._results.path import Path
@@ -61,78 +52,60 @@ def _read(record: Record) -> Any:
     return record.choose("kind", KINDS).read(record)
 
 
-def _write_tuning(tuning: Tuning) -> Entries:
-    return {
-        "path": _write(tuning.path),
-        "criterion": tuning.criterion,
-        "score": tuning.score,
-        "se": tuning.se,
-        "fold_scores": tuning.fold_scores,
-        "predictions": tuning.predictions,
-        "best": _write(tuning.best),
-        "one_se": _write(tuning.one_se),
-        "best_index": tuning.best_index,
-        "one_se_index": tuning.one_se_index,
-        "at_grid_end": tuning.at_grid_end,
-    }
+def _path(kind: type[Path], *own: str | Entry) -> Codec:
+    common = inline("_model", MODEL), inline("_solutions", SOLUTIONS)
+    return layout(kind, *common, *own, _problem=None)
 
 
-def _read_tuning(record: Record) -> Tuning:
-    return Tuning(
-        path=_read(record["path"]),
-        criterion=record["criterion"],
-        score=record["score"],
-        se=record["se"],
-        fold_scores=record.get("fold_scores"),
-        predictions=record.get("predictions"),
-        best=_read(record["best"]),
-        one_se=_read(record["one_se"]),
-        best_index=record["best_index"],
-        one_se_index=record["one_se_index"],
-        at_grid_end=record["at_grid_end"],
-    )
-
-
-class Kind(NamedTuple):
-    classes: list[type[Result]]
-    write: Callable[[Any], Entries]
-    read: Callable[[Record], Result]
-
-
-def _path_kind(kind: type[Path], **own: str) -> Kind:
-    """A path of a regression, with its own fields as word="field"."""
-    fields = Fields((), **own)
-    write = partial(regressions.write_path, fields)
-    read = partial(regressions.read_path, kind, fields)
-    return Kind([kind], write, read)
-
+_RESULT = Codec(_write, _read)
+_FIT = inline("_model", MODEL), inline("_solution", SOLUTIONS)
+_STEPS = "step", Entry("step_effect", "_step_effect")
+_BASELINE = layout(
+    Baseline,
+    Entry("event_times", "times"),
+    Entry("stratum_starts", "starts"),
+    Entry("log_cumulative_hazard", "log_hazard"),
+)
 
 KINDS = {
-    "fit": Kind([Fit], models.write_fit, regressions.read_fit),
-    "cox fit": Kind([CoxFit], regressions.write_cox_fit, regressions.read_cox_fit),
-    "path": _path_kind(Path),
-    "ridge path": _path_kind(RidgePath),
-    "lars path": _path_kind(LarsPath, events="_events"),
-    "marginal path": _path_kind(MarginalPath, order="order"),
-    "stagewise path": _path_kind(StagewisePath, step="step", step_effect="_step_effect"),
-    "eeboost path": _path_kind(
-        EEBoostPath, step="step", step_effect="_step_effect", imbalance="imbalance"
+    "fit": layout(Fit, *_FIT),
+    "cox fit": layout(CoxFit, *_FIT, inline("_baseline", _BASELINE)),
+    "path": _path(Path),
+    "ridge path": _path(RidgePath),
+    "lars path": _path(LarsPath, Entry("events", "_events")),
+    "marginal path": _path(MarginalPath, "order"),
+    "stagewise path": _path(StagewisePath, *_STEPS),
+    "eeboost path": _path(EEBoostPath, *_STEPS, "imbalance"),
+    "relaxed path": _path(RelaxedPath, "gamma"),
+    "cox path": _path(CoxPath, inline("_saved_baseline", _BASELINE)),
+    "relaxed cox path": _path(RelaxedCoxPath, inline("_saved_baseline", _BASELINE), "gamma"),
+    "generalized fit": generalized.FIT,
+    "generalized path": generalized.PATH,
+    "graphical fit": layout(
+        GraphicalFit,
+        inline("_schema", COLUMNS),
+        "lam",
+        "precision",
+        "covariance",
+        "mean",
+        "duality_gap",
+        "kkt",
+        "converged",
     ),
-    "relaxed path": _path_kind(RelaxedPath, gamma="gamma"),
-    "cox path": _path_kind(CoxPath),
-    "relaxed cox path": _path_kind(RelaxedCoxPath, gamma="gamma"),
-    "generalized fit": Kind(
-        [GeneralizedFit, FusedFit, TrendFit],
-        generalized.write_generalized_fit,
-        generalized.read_generalized_fit,
+    "shrinkage": layout(Shrinkage, "estimate", "factor", "observed", "target", "variance"),
+    "moments": MOMENTS,
+    "tuning": layout(
+        Tuning,
+        Entry("path", "path", _RESULT),
+        "criterion",
+        "score",
+        "se",
+        optional("fold_scores"),
+        optional("predictions"),
+        Entry("best", "best", _RESULT),
+        Entry("one_se", "one_se", _RESULT),
+        "best_index",
+        "one_se_index",
+        "at_grid_end",
     ),
-    "generalized path": Kind(
-        [GeneralizedPath], generalized.write_generalized_path, generalized.read_generalized_path
-    ),
-    "graphical fit": Kind(
-        [GraphicalFit], estimates.write_graphical_fit, estimates.read_graphical_fit
-    ),
-    "shrinkage": Kind([Shrinkage], estimates.SHRINKAGE.write, estimates.read_shrinkage),
-    "moments": Kind([Moments], moments.write_moments, moments.read_moments),
-    "tuning": Kind([Tuning], _write_tuning, _read_tuning),
 }
