@@ -22,7 +22,7 @@ def test_a_process_forked_during_or_after_threaded_fits_can_fit(run_script):
         import os, signal, threading, traceback
         import numpy as np
         from every_call import CALLS, lasso, tuned
-        from shrinkpath._core.threads import default_thread_count
+        from shrinkpath._core.blas_limit import default_thread_count
         from threadpoolctl import threadpool_limits
 
         threadpool_limits(2)

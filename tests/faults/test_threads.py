@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_limits
 
 import shrinkpath as sp
 from shrinkpath._core import blas_limit
-from shrinkpath._core.threads import blas_threads, run_jobs
+from shrinkpath._core.blas_limit import blas_threads
+from shrinkpath._core.threads import run_jobs
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ BLOCK_ELEMENTS = 2**18
 ALL = slice(None)
 
 
-def slices(count: int, width: int, least: int = 1) -> Iterator[slice]:
-    """Pieces of range(count) that, at `width` numbers per item, make blocks of bounded size."""
-    step = max(BLOCK_ELEMENTS // max(width, 1), least)
+def slices(count: int, width: int, least: int = 1, size: int = BLOCK_ELEMENTS) -> Iterator[slice]:
+    """Pieces of range(count) that, at `width` numbers per item, make blocks of `size` numbers."""
+    step = max(size // max(width, 1), least)
     for start in range(0, count, step):
         check_cancelled()
         yield slice(start, min(start + step, count))

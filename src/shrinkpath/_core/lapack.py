@@ -71,8 +71,13 @@ def invert_square(factor: FloatArray, overwrite: bool = False) -> FloatArray:
     """(UᵀU)⁻¹."""
     a, stride = _own(factor, overwrite)
     _check_regular(_run("dpotri", len(a) ** 3, "U", len(a), a, stride))
-    whole = a + a.T
-    np.fill_diagonal(whole, a.diagonal())
+    return mirrored(a)
+
+
+def mirrored(half: FloatArray) -> FloatArray:
+    """The symmetric matrix of which this is one triangle."""
+    whole = half + half.T
+    np.fill_diagonal(whole, half.diagonal())
     return whole
 
 

@@ -10,19 +10,10 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
-from shrinkpath._core._native import cancellation, check_cancelled
+from shrinkpath._core._native import cancellation
+from shrinkpath._core._native import check_cancelled as check_cancelled
 from shrinkpath._core.blas_limit import blas_threads, default_thread_count
 from shrinkpath._core.locks import register_at_fork
-
-__all__ = [
-    "ROW_WORK",
-    "blas_threads",
-    "check_cancelled",
-    "default_thread_count",
-    "interruptible",
-    "may_be_long",
-    "run_jobs",
-]
 
 _Result = TypeVar("_Result")
 _Function = TypeVar("_Function", bound=Callable[..., Any])

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from shrinkpath._data.design import Design
@@ -28,6 +29,9 @@ class Data(ABC):
 
     family: Family
     has_offset: bool
+    schema: Schema
+    shape: tuple[int, int]  # about that of the matrix that a method works on, known without a pass
+    moments: CrossMoments | None = None  # of [X, y − offset]; they stand in for the rows
     has_rows = True
     knows_residuals = True  # False for moments that were given without yᵀy
 
@@ -35,18 +39,8 @@ class Data(ABC):
         self.derived: dict[Hashable, Any] = {}  # designs and factorizations, by who made them
 
     @property
-    @abstractmethod
-    def schema(self) -> Schema:
-        """The names and levels of the columns."""
-
-    @property
     def n_features(self) -> int:
         return self.schema.n_features
-
-    @property
-    @abstractmethod
-    def shape(self) -> tuple[int, int]:
-        """About that of the matrix that a method works on. Asking never reads the data."""
 
     @property
     @abstractmethod
@@ -56,11 +50,6 @@ class Data(ABC):
     @property
     @abstractmethod
     def total_weight(self) -> float: ...
-
-    @property
-    def moments(self) -> CrossMoments | None:
-        """Those of [X, y − offset], if they are at hand. They then stand in for the rows."""
-        return None
 
     def design(
         self, centred: bool, residual: FloatArray | None = None, with_sketch: bool = False
@@ -87,11 +76,14 @@ class Data(ABC):
     def folds(self, folds: Any, groups: Any, seed: Any) -> Sequence[Any]:
         """What `cross_validate` was asked for, in the form that `split` takes."""
 
-    @abstractmethod
     def split(
         self, folds: Sequence[Any], shared: Shared, n_threads: int
     ) -> Sequence[Callable[[], Split]]:
         """Do the work that the folds share, and return one thread-safe job per fold."""
+        return [partial(self._split, fold) for fold in folds]
+
+    @abstractmethod
+    def _split(self, fold: Any) -> Split: ...
 
     @abstractmethod
     def linear_predictor(self, solutions: Solutions, rows: IndexArray | None) -> FloatArray:

@@ -56,16 +56,14 @@ class Design:
         sample: Sample,
         centred: bool,
         r: FloatArray | None = None,
-        sketch: _native.Sketch | bool = True,
+        with_sketch: bool = False,
     ) -> "Design":
         """Columns of mean square 1 for the path solvers, whatever X's units, in one pass over X.
 
-        `sketch` is a sketch to share, or whether to make one.
+        Only a pass over all rows can make a sketch.
         """
-        wanted = sketch is True and _sketch_fits(features)
-        moments, products, made = survey(features, sample, r, wanted and sample.rows is None)
-        if wanted and made is None:
-            made = make_sketch(features)
+        with_sketch = with_sketch and sample.rows is None and _sketch_fits(features)
+        moments, products, sketch = survey(features, sample, r, with_sketch)
         mean = moments.mean
         centre = mean if centred else np.zeros_like(mean)
         if centred and features.is_sparse:
@@ -73,15 +71,9 @@ class Design:
             centre = np.where(3 * mean**2 > moments.variance, mean, 0.0)
         if r is not None and centre is not mean:
             products += (mean - centre) * r.sum()
-        return cls(
-            moments,
-            centre,
-            _rms(moments, centre, centred),
-            features,
-            sample,
-            sketch=made if isinstance(sketch, bool) else sketch,
-            products=None if r is None else products,
-        )
+        divisor = _rms(moments, centre, centred)
+        known = None if r is None else products
+        return cls(moments, centre, divisor, features, sample, sketch=sketch, products=known)
 
     @classmethod
     def of_gram(cls, cross: CrossMoments, centred: bool) -> "Design":

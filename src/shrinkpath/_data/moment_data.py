@@ -1,9 +1,7 @@
 """Training data that is known only by its moments: those of `Moments`, or of Dask data."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from numbers import Integral
 from typing import Any, NoReturn
 
@@ -11,7 +9,7 @@ import numpy as np
 
 from shrinkpath._core.locks import cached_property
 from shrinkpath._data.absent_levels import held_out_moments
-from shrinkpath._data.data import Data, Shared, Split
+from shrinkpath._data.data import Data, Split
 from shrinkpath._data.design import Design
 from shrinkpath._data.fold_moments import MomentFold, moment_folds
 from shrinkpath._data.folds import DEFAULT_FOLDS
@@ -38,23 +36,15 @@ class MomentData(Data):
     family = Gaussian()
     has_offset = False
     has_rows = False
-
-    @property
-    @abstractmethod
-    def by_fold(self) -> MomentsByFold:
-        """The moments of the model matrix, in the parts in which they were gathered."""
+    by_fold: MomentsByFold  # of the model matrix, in the parts in which they were gathered
 
     @abstractmethod
     def _regrouped(self, folds: Any, seed: Any) -> MomentsByFold:
-        """The same, in the parts that `cross_validate` was asked for."""
+        """The moments in the parts that `cross_validate` was asked for."""
 
-    @property
+    @cached_property
     def moments(self) -> CrossMoments:
         return self.by_fold.whole
-
-    @property
-    def schema(self) -> Schema:
-        return self.by_fold.schema
 
     @property
     def n_rows(self) -> int:
@@ -101,13 +91,8 @@ class MomentData(Data):
             raise ValueError("folds: the only fold leaves no weighted rows to train on")
         return moment_folds(regrouped.parts, regrouped.n_folds)
 
-    def split(
-        self, folds: Sequence[MomentFold], shared: Shared, n_threads: int
-    ) -> list[Callable[[], Split]]:
-        return [partial(self._split, fold) for fold in folds]
-
     def _split(self, fold: MomentFold) -> Split:
-        train = fold.train()
+        train, _ = fold.job()
         test = held_out_moments(fold.test, train, self.schema)
         sides = (replace(self.by_fold, labels=(None,), parts=(side,)) for side in (train, test))
         return Split(*map(HeldMoments, sides))
@@ -124,16 +109,10 @@ class HeldMoments(MomentData):
 
     def __init__(self, by_fold: MomentsByFold) -> None:
         super().__init__()
-        self._by_fold = by_fold
+        self.by_fold = by_fold
+        self.schema = by_fold.schema
+        self.shape = self.n_features, self.n_features
         self.knows_residuals = by_fold.knows_residuals
-
-    @property
-    def by_fold(self) -> MomentsByFold:
-        return self._by_fold
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.n_features, self.n_features
 
     def _regrouped(self, folds: Any, seed: Any) -> MomentsByFold:
         count = self.by_fold.n_folds
@@ -159,6 +138,7 @@ class DaskData(MomentData):
         self._coding = coding
         self._is_frame = is_frame(X)
         self.has_offset = offset is not None
+        self.shape = self._chunks.n_features, self._chunks.n_features
 
     @cached_property
     def _first_pass(self) -> Pass:
@@ -170,13 +150,9 @@ class DaskData(MomentData):
             raise ValueError("X has no rows, or sample_weight is zero in every row")
         return recode(self._first_pass.moments, self._coding)
 
-    @property
+    @cached_property
     def schema(self) -> Schema:
         return self.by_fold.schema if self._is_frame else Schema(self._chunks.n_features)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self._chunks.n_features, self._chunks.n_features
 
     def _regrouped(self, folds: Any, seed: Any) -> MomentsByFold:
         sizes = self._first_pass.sizes

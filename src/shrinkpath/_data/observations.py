@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from shrinkpath._core.blocks import slices
 from shrinkpath._input.arrays import as_numeric, as_weights, check_magnitude
 from shrinkpath._input.row_labels import RowLabels, check_row_labels
 from shrinkpath._types import FloatArray, IndexArray
@@ -48,12 +49,9 @@ class Observations:
         return np.tensordot(self.weights[kept] / self.total_weight, values[kept], 1)
 
     def take(self, rows: IndexArray) -> "Observations":
-        return replace(
-            self,
-            y=self.y[rows],
-            weights=None if self.weights is None else self.weights[rows],
-            offset=None if self.offset is None else self.offset[rows],
-        )
+        weights = None if self.weights is None else self.weights[rows]
+        offset = None if self.offset is None else self.offset[rows]
+        return Observations(self.family, self.y[rows], weights, offset, self.row_labels)
 
     def blocks(
         self, n_points: int, rows: IndexArray | None = None
@@ -63,12 +61,10 @@ class Observations:
         Parts without weight are left out.
         """
         rows = np.arange(len(self)) if rows is None else rows
-        step = max(_BLOCK_ELEMENTS // (n_points * self.y[0].size), 256)
-        for start in range(0, len(rows), step):
-            numbers = rows[start : start + step]
-            part = self.take(numbers)
+        for block in slices(len(rows), n_points * self.y[0].size, 256, _BLOCK_ELEMENTS):
+            part = self.take(rows[block])
             if part.n_weighted:
-                yield numbers, part
+                yield rows[block], part
 
 
 def as_training_observations(
@@ -78,22 +74,19 @@ def as_training_observations(
     labels = check_row_labels(X=X, y=y, sample_weight=sample_weight, offset=offset)
     labels = labels.including(**family.row_arguments())
     family, y = family.bind(y, n_rows)
-    rows = _with_options(family, y, sample_weight, offset, labels)
-    family.check_informative(y if rows.weights is None else y[rows.weights > 0])
-    return rows
+    weights = as_weights(sample_weight, n_rows)
+    offset = None if offset is None else family.encode_offset(offset, n_rows)
+    family.check_informative(y if weights is None else y[weights > 0])
+    return Observations(family, y, weights, offset, labels)
 
 
 def as_observations(
-    family: Family,
-    y: Any,
-    n_rows: int,
-    sample_weight: Any = None,
-    offset: Any = None,
-    X: Any = None,
+    family: Family, y: Any, n_rows: int, sample_weight: Any, X: Any = None
 ) -> Observations:
     """Check the rows for a family that is already bound to its training response."""
-    labels = check_row_labels(X=X, y=y, sample_weight=sample_weight, offset=offset)
-    return _with_options(family, family.encode(y, n_rows), sample_weight, offset, labels)
+    labels = check_row_labels(X=X, y=y, sample_weight=sample_weight)
+    y = family.encode(y, n_rows)
+    return Observations(family, y, as_weights(sample_weight, n_rows), row_labels=labels)
 
 
 def as_targets(y: Any, n_rows: int, sample_weight: Any = None, X: Any = None) -> Observations:
@@ -105,24 +98,12 @@ def as_targets(y: Any, n_rows: int, sample_weight: Any = None, X: Any = None) ->
             f"y must have shape (rows,) or (rows, targets), but has shape {values.shape}"
         )
     family = Gaussian.of_targets(y, values.shape[1]) if values.ndim == 2 else Gaussian()
-    rows = _with_options(family, family.encode(values, n_rows), sample_weight, None, labels)
+    rows = as_observations(family, values, n_rows, sample_weight)
     check_response(rows.y)
-    return rows
+    return replace(rows, row_labels=labels)
 
 
 def check_response(y: FloatArray) -> None:
     """Refuse a training response whose squares float64 cannot hold."""
     columns = y.reshape(len(y), -1)
     check_magnitude("y", columns.min(axis=0), columns.max(axis=0))
-
-
-def _with_options(
-    family: Family, y: FloatArray, sample_weight: Any, offset: Any, labels: RowLabels
-) -> Observations:
-    return Observations(
-        family,
-        y,
-        as_weights(sample_weight, len(y)),
-        None if offset is None else family.encode_offset(offset, len(y)),
-        labels,
-    )

@@ -30,7 +30,7 @@ def sum_of_squares(blocks: Iterable[tuple[slice, FloatArray]], size: int, axis: 
     upper = np.zeros((size, size), order="F")
     for _, block in blocks if size else ():
         lapack.add_square(upper, block, axis)
-    return _mirrored(upper)
+    return lapack.mirrored(upper)
 
 
 def sparse_square(csc: Any, left: FloatArray, right: FloatArray) -> FloatArray | None:
@@ -38,17 +38,11 @@ def sparse_square(csc: Any, left: FloatArray, right: FloatArray) -> FloatArray |
     density = np.diff(csc.indptr) / max(len(left), 1)
     if density @ density >= SPARSE_PRODUCT_DENSITY**2 * len(density):
         return None
-    square = _mirrored(_native.Matrix(csc).half_square())
+    square = lapack.mirrored(_native.Matrix(csc).half_square())
     half = csc @ right - (right @ right / 2) * left
     for rows in slices(len(left), len(left)):
         square[rows] -= np.outer(half[rows], left) + np.outer(left[rows], half)
     return square
-
-
-def _mirrored(half: FloatArray) -> FloatArray:
-    whole = half + half.T
-    np.fill_diagonal(whole, half.diagonal())
-    return whole
 
 
 def streamed_qr(

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core import _native
+from shrinkpath._core.blocks import slices
 from shrinkpath._core.locks import cached_property
-from shrinkpath._core.threads import check_cancelled
 from shrinkpath._data.absent_levels import held_out_features, holds_whole_level
 from shrinkpath._data.data import Data, Shared, Split
 from shrinkpath._data.design import Design, make_sketch
-from shrinkpath._data.fold_moments import FoldMoments, fold_moments
+from shrinkpath._data.fold_moments import FoldJob, fold_moments
 from shrinkpath._data.folds import Fold, make_folds
 from shrinkpath._data.moments.columns import CrossMoments, cross_moments
 from shrinkpath._data.moments.squared_error import squared_error
 from shrinkpath._data.observations import Observations
 from shrinkpath._data.sample import Sample
-from shrinkpath._input.features import Features, Schema
+from shrinkpath._input.features import Features
 from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
 
@@ -89,19 +89,9 @@ class Rows(Observed):
         super().__init__(observations, subset)
         self.features = features
         self.sketch = sketch  # of all rows, which the folds share
-        self._moments = moments
-
-    @property
-    def schema(self) -> Schema:
-        return self.features.schema
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.features.shape
-
-    @property
-    def moments(self) -> CrossMoments | None:
-        return self._moments
+        self.moments = moments
+        self.schema = features.schema
+        self.shape = features.shape
 
     def verify(self) -> None:
         self.features.verify()
@@ -111,8 +101,7 @@ class Rows(Observed):
     ) -> Design:
         if self.moments is not None:
             return Design.of_gram(self.moments, centred)
-        sketch = with_sketch and self.subset is None  # A fold has the shared one.
-        return Design.of_rows(self.features, self.sample, centred, residual, sketch)
+        return Design.of_rows(self.features, self.sample, centred, residual, with_sketch)
 
     def any_sketch(self) -> _native.Sketch | None:
         """The one that the folds share, or for all the rows a new one."""
@@ -141,15 +130,14 @@ class Rows(Observed):
     def split(
         self, folds: Sequence[Fold], shared: Shared, n_threads: int
     ) -> list[Callable[[], Split]]:
-        features, rows = self.features, self.observations
         if shared == "moments":
-            jobs = fold_moments(features, rows.target, rows.weights, folds, n_threads)
-            return [partial(self._split, *pair, None) for pair in zip(folds, jobs, strict=True)]
-        sketch = make_sketch(features) if shared == "sketch" else None
-        return [partial(self._split, fold, None, sketch) for fold in folds]
+            jobs = fold_moments(self.features, self.observations, folds, n_threads)
+            return [partial(self._split, *pair) for pair in zip(folds, jobs, strict=True)]
+        sketch = make_sketch(self.features) if shared == "sketch" else None
+        return [partial(self._split, fold, sketch=sketch) for fold in folds]
 
     def _split(
-        self, fold: Fold, moments: Callable[[], FoldMoments] | None, sketch: _native.Sketch | None
+        self, fold: Fold, moments: FoldJob | None = None, sketch: _native.Sketch | None = None
     ) -> Split:
         of_train, of_test = (None, None) if moments is None else moments()
         seen = self.fold_features(fold)
@@ -180,10 +168,7 @@ class Rows(Observed):
         sample = self.sample
         rows = np.arange(len(sample)) if sample.rows is None else sample.rows
         error = np.zeros_like(solutions.intercept)
-        depth = max(_BLOCK_ELEMENTS // error.size, _LEAST_BLOCK_ROWS)
-        for first in range(0, len(rows), depth):
-            check_cancelled()
-            block = slice(first, first + depth)
+        for block in slices(len(rows), error.size, _LEAST_BLOCK_ROWS, _BLOCK_ELEMENTS):
             residuals = self.linear_predictor(solutions, rows[block])
             residuals -= self.observations.y[rows[block], None]
             error += np.tensordot(sample.shares[block], np.square(residuals, out=residuals), 1)

@@ -21,7 +21,9 @@ class Sample:
     ) -> "Sample":
         """All rows or the given ones; a row that is listed twice has twice its weight."""
         if rows is not None:
-            rows, counts = _tally(rows, n_rows)
+            counts = np.ones(len(rows))
+            if not (rows[1:] > rows[:-1]).all():
+                rows, counts = np.unique(rows, return_counts=True)
             weights = counts if weights is None else counts * weights[rows]
         if weights is None:
             return cls(None, np.full(n_rows, 1 / n_rows), float(n_rows))
@@ -40,15 +42,3 @@ class Sample:
 
     def pick(self, values: FloatArray) -> FloatArray:
         return values if self.rows is None else values[self.rows]
-
-
-def _tally(rows: IndexArray, n_rows: int) -> tuple[IndexArray, FloatArray]:
-    """The distinct rows and their counts. A few rows out of many cost no pass over the others."""
-    if (rows[1:] > rows[:-1]).all():
-        return rows, np.ones(len(rows))
-    if 16 * len(rows) < n_rows:
-        distinct, counts = np.unique(rows, return_counts=True)
-        return distinct, counts.astype(np.float64)
-    counts = np.bincount(rows)
-    distinct = np.flatnonzero(counts)
-    return distinct, counts[distinct].astype(np.float64)

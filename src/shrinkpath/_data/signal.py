@@ -1,13 +1,11 @@
 """A signal: data without an X, whose coefficients are its fitted values."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from shrinkpath._core.locks import cached_property
-from shrinkpath._data.data import Shared, Split
+from shrinkpath._data.data import Split
 from shrinkpath._data.folds import Fold, make_folds
 from shrinkpath._data.observations import Observations
 from shrinkpath._data.rows import Observed
@@ -39,14 +37,8 @@ class Signal(Observed):
         super().__init__(observations, subset)
         self.x = x
         self.test = test
-
-    @cached_property
-    def schema(self) -> Schema:
-        return Schema(len(self.observations))
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.observations), len(self.observations)
+        self.schema = Schema(len(observations))
+        self.shape = len(observations), len(observations)
 
     def folds(self, folds: Any, groups: Any, seed: Any) -> list[Fold]:
         return make_folds(self.observations, folds, groups, seed, self._interleave)
@@ -61,11 +53,6 @@ class Signal(Observed):
         inner = points[1:-1]
         labels[inner] = np.arange(len(inner)) % count
         return labels
-
-    def split(
-        self, folds: Sequence[Fold], shared: Shared, n_threads: int
-    ) -> list[Callable[[], Split]]:
-        return [partial(self._split, fold) for fold in folds]
 
     def _split(self, fold: Fold) -> Split:
         return Split(

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from shrinkpath._core.threads import blas_threads, default_thread_count
+from shrinkpath._core.blas_limit import blas_threads, default_thread_count
 from shrinkpath._input.options import as_thread_count
 
 _FEW_ELEMENTS = 1000  # BLAS starts no threads for these, and a limit would cost a tenth of the fit.
@@ -50,9 +50,8 @@ def threads_for(n_threads: Any, shape: tuple[int, int]) -> Iterator[None]:
     """The threads of one fit: those of BLAS, and those that read the `row_bands`."""
     limit = blas_limit(n_threads, shape)
     is_banded = len(row_bands(shape)) > 1
-    token = band_threads.set(
-        (as_thread_count(n_threads) or default_thread_count()) if is_banded else 1
-    )
+    count = (as_thread_count(n_threads) or default_thread_count()) if is_banded else 1
+    token = band_threads.set(count)
     try:
         with blas_threads(limit):
             yield

@@ -97,9 +97,7 @@ def reject(name: str, array: NDArray[Any], bad: BoolArray, rule: str, unit: str 
 
 
 def check_finite(name: str, array: NDArray[Any], unit: str = "row") -> None:
-    is_finite = np.isfinite(array)
-    if not is_finite.all():
-        reject(name, array, ~is_finite, "must be finite", unit)
+    reject(name, array, ~np.isfinite(array), "must be finite", unit)
 
 
 def check_length(name: str, array: NDArray[Any], length: int, unit: str = "row") -> None:
@@ -130,6 +128,11 @@ def repeat_scalar(value: Any, shape: tuple[int, ...]) -> Any:
     """One number as an array of this shape. Anything else is left as it is."""
     is_scalar = isinstance(value, Real) or getattr(value, "shape", None) == ()
     return np.full(shape, value) if is_scalar else value
+
+
+def one_or_each(name: str, value: Any, count: int, unit: str = "target") -> FloatArray:
+    """`count` finite numbers, from so many or from one for all."""
+    return as_vector(name, repeat_scalar(as_floats(name, value), (count,)), count, unit)
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> FloatArray | None:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, ClassVar, TypeVar
 
@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath._core import _native
+from shrinkpath._core.blocks import slices
 from shrinkpath._core.locks import cached_property
 from shrinkpath._input.encoding import (
     Encoded,
@@ -28,7 +29,6 @@ from shrinkpath._input.row_labels import index_of
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 UNSEEN = ("error", "average")
-_BLOCK_ELEMENTS = 2**18  # of X at a time, where a product needs a float64 copy
 _WITH_INTERCEPT = Coding()
 
 _Value = TypeVar("_Value")
@@ -55,9 +55,7 @@ class Schema:
         return None if self._names is None else resolve(self._names)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)} | {
-            "_names": self.names
-        }
+        return vars(replace(self, _names=self.names))
 
     @property
     def n_columns(self) -> int:
@@ -321,10 +319,8 @@ class DenseFeatures(Features):
         if rows is None:
             rows = np.arange(self.n_rows)
         product = np.empty((len(rows), *coef.shape[1:]))
-        step = max(_BLOCK_ELEMENTS // max(len(coef), 1), 64)
-        for start in range(0, len(rows), step):
-            block = self.native.pack(rows[start : start + step], columns)
-            np.matmul(block, coef, out=product[start : start + step])
+        for part in slices(len(rows), len(coef), least=64):
+            np.matmul(self.native.pack(rows[part], columns), coef, out=product[part])
         return product
 
 

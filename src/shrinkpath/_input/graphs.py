@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from shrinkpath._core import _native
-from shrinkpath._input.arrays import as_array, as_numeric, reject, with_plain_type_code
+from shrinkpath._input.arrays import as_array, as_numeric, reject
+from shrinkpath._input.matrices import as_sparse_rows
 from shrinkpath._input.options import as_count
 from shrinkpath._types import FloatArray
 
@@ -136,25 +137,6 @@ def _read_adjacency(matrix: Any, n_nodes: int, unit: str) -> tuple[NDArray[Any],
         raise ValueError("graph must give an edge the same weight in both directions")
     upper = sparse.triu(larger, 1, format="coo")
     return np.array(upper.coords), upper.data
-
-
-def as_sparse_rows(name: str, matrix: Any) -> Any:
-    """Our own finite float64 CSR copy, sorted and without stored zeros."""
-    if matrix.dtype.kind not in "fiub":
-        raise TypeError(f"{name} must hold real numbers, not {matrix.dtype}")
-    rows = sparse.csr_array(matrix.astype(np.float64))
-    rows.data = with_plain_type_code(rows.data)
-    try:
-        rows.check_format()
-    except ValueError as error:
-        raise ValueError(f"{name} is not a valid sparse matrix: {error}") from None
-    rows.sum_duplicates()
-    rows.eliminate_zeros()
-    bad = np.flatnonzero(~np.isfinite(rows.data))
-    if bad.size:
-        row = np.searchsorted(rows.indptr, bad[0], side="right") - 1
-        raise ValueError(f"{name} must be finite, but is not in row {row}")
-    return rows
 
 
 def lattice(shape: Any, mask: Any = None) -> Any:

@@ -1,4 +1,4 @@
-"""X in a dtype and a format that the kernels can read, copied only where it must be."""
+"""Matrices in a dtype and a format that the kernels can read. X is copied only if it must be."""
 
 from typing import Any
 
@@ -39,19 +39,35 @@ def _readable(array: NDArray[Any]) -> NDArray[Any]:
 
 def as_compressed(matrix: Any) -> Any:
     """A valid float64 CSR or CSC array, which shares what memory it can with the matrix."""
-    if matrix.dtype.kind not in "fiub":
-        raise TypeError(f"X must hold real numbers, not {matrix.dtype}")
     kind = sparse.csr_array if matrix.format == "csr" else sparse.csc_array
     if matrix.dtype.kind == "b" and not getattr(matrix, "has_canonical_format", True):
         matrix = matrix.tocoo(copy=True)
         matrix.sum_duplicates()  # True twice is still True.
+    return _compressed("X", matrix, kind, copy=False)
+
+
+def as_sparse_rows(name: str, matrix: Any) -> Any:
+    """Our own finite float64 CSR copy, sorted and without stored zeros."""
+    rows = _compressed(name, matrix, sparse.csr_array, copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    bad = np.flatnonzero(~np.isfinite(rows.data))
+    if bad.size:
+        row = np.searchsorted(rows.indptr, bad[0], side="right") - 1
+        raise ValueError(f"{name} must be finite, but is not in row {row}")
+    return rows
+
+
+def _compressed(name: str, matrix: Any, kind: Any, copy: bool) -> Any:
+    if matrix.dtype.kind not in "fiub":
+        raise TypeError(f"{name} must hold real numbers, not {matrix.dtype}")
     # Sums of duplicate entries must not wrap around, so the dtype changes first.
-    compressed = kind(matrix.astype(np.float64, copy=False))
+    compressed = kind(matrix.astype(np.float64, copy=copy))
     compressed.data = with_plain_type_code(compressed.data)
     try:
         compressed.check_format()
     except ValueError as error:
-        raise ValueError(f"X is not a valid sparse matrix: {error}") from None
+        raise ValueError(f"{name} is not a valid sparse matrix: {error}") from None
     return compressed
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath._input.arrays import LARGEST_VALUE, as_numeric
-from shrinkpath._input.graphs import as_sparse_rows
+from shrinkpath._input.matrices import as_sparse_rows
 
 
 def decades(array: Any) -> float:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from shrinkpath._core.blocks import slices
 from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray, IndexArray
 
@@ -26,9 +27,8 @@ class MixedErrors(NamedTuple):
     terms: FloatArray  # (rows, terms, K)
 
     def expanded(self) -> Iterator[HeldOut]:
-        step = max(_BLOCK_ELEMENTS // (self.shares.shape[1] * self.terms.shape[2]), 1)
-        for start in range(0, len(self.rows), step):
-            few = slice(start, start + step)
+        width = self.shares.shape[1] * self.terms.shape[2]
+        for few in slices(len(self.rows), width, size=_BLOCK_ELEMENTS):
             errors = self.shares[few] @ self.terms[few]
             yield HeldOut(self.rows[few, None], slice(None), errors[:, None])
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from shrinkpath._data.signal import Signal
-from shrinkpath._input.arrays import as_floats, as_vector, reject
+from shrinkpath._input.arrays import one_or_each, reject
 from shrinkpath._input.options import as_choice
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import NoEstimate, Problem
@@ -145,7 +145,8 @@ def information_criterion(path: Any, kind: str = "bic", *, variance: Any = None)
     fits = _Fits.of(path)
     n_targets = fits.deviance.shape[1]
     if variance is not None:
-        noise = _as_variances(variance, n_targets)
+        noise = one_or_each("variance", variance, n_targets)
+        reject("variance", noise, noise <= 0, "must be positive", "target")
     elif family.has_dispersion:
         noise = _estimate_variance(path, fits.problem)
     else:
@@ -189,14 +190,6 @@ def _penalty(kind: str, fits: _Fits) -> FloatArray:
         df = np.minimum(path.df, size)
         return k * np.log(n) + 2 * (gammaln(size + 1) - gammaln(df + 1) - gammaln(size - df + 1))
     return {"aic": 2 * k, "bic": k * np.log(n), "cp": 2 * k - n}[kind]
-
-
-def _as_variances(variance: Any, n_targets: int) -> FloatArray:
-    values = as_floats("variance", variance)
-    values = np.full(n_targets, values) if values.ndim == 0 else values
-    values = as_vector("variance", values, n_targets, "target")
-    reject("variance", values, values <= 0, "must be positive", "target")
-    return values
 
 
 def _estimate_variance(path: Path, problem: Problem) -> FloatArray:

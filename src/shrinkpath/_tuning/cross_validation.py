@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shrinkpath._core.blas_limit import blas_threads
 from shrinkpath._data.data import Split
 from shrinkpath._data.folds import DEFAULT_FOLDS
 from shrinkpath._input.options import as_flag
@@ -93,7 +94,8 @@ def cross_validate(
     n_folds = len(scorer.folds)
 
     by_path: list[Sequence[_Outcome]] = []
-    with threads.limit_blas(), progress_bar(progress, len(paths) * n_folds, "fold") as tick:
+    bar = progress_bar(progress, len(paths) * n_folds, "fold")
+    with blas_threads(threads.blas_limit), bar as tick:
         # Paths on the very same data, such as the relaxations of one, share the work of a fold.
         for _, group in groupby(zip(paths, problems, strict=True), lambda pair: pair[1].data):
             pairs = list(group)

@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
-from shrinkpath._core.threads import blas_threads, default_thread_count, run_jobs
+from shrinkpath._core.blas_limit import default_thread_count
+from shrinkpath._core.threads import run_jobs
 from shrinkpath._data.workload import blas_limit, has_long_folds
 from shrinkpath._input.options import as_thread_count
 
@@ -18,11 +18,8 @@ _QUICK_SECONDS = 0.004
 class FoldThreads:
     def __init__(self, n_threads: Any, shape: tuple[int, int]) -> None:
         self._most = as_thread_count(n_threads) or default_thread_count()
-        self._blas_limit = blas_limit(n_threads, shape)
+        self.blas_limit = blas_limit(n_threads, shape)
         self.at_first = 1 if n_threads is None and not has_long_folds(shape) else self._most
-
-    def limit_blas(self) -> AbstractContextManager[None]:
-        return blas_threads(self._blas_limit)
 
     def run(self, jobs: Sequence[Callable[[], _Result]]) -> list[_Result]:
         """Unless size calls for threads, one job after another for as long as they are quick."""

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shrinkpath._core.blas_limit import blas_threads
 from shrinkpath._core.locks import cached_property
-from shrinkpath._core.threads import blas_threads
 from shrinkpath._data.moments import by_fold
 from shrinkpath._data.moments.by_fold import MomentsByFold, check_gram_fits
 from shrinkpath._input.arrays import as_array, as_vector, check_length

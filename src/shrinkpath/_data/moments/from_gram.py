@@ -9,14 +9,7 @@ from shrinkpath._core import lapack
 from shrinkpath._data.moments.by_fold import MomentsByFold, check_gram_fits
 from shrinkpath._data.moments.columns import ColumnMoments, CrossMoments
 from shrinkpath._data.moments.resolution import has_lost_digits
-from shrinkpath._input.arrays import (
-    as_floats,
-    as_numeric,
-    as_vector,
-    check_finite,
-    check_magnitude,
-    reject,
-)
+from shrinkpath._input.arrays import as_numeric, check_finite, check_magnitude, one_or_each, reject
 from shrinkpath._input.features import Schema
 from shrinkpath._types import EPS, FloatArray
 
@@ -42,7 +35,7 @@ def of_gram(
     check_gram_fits(p, k)
     check_finite("xtx", gram)
     check_finite("xty", cross, "feature")
-    mean = np.concatenate([_each("x_mean", x_mean, p, "feature"), _each("y_mean", y_mean, k)])
+    mean = np.append(one_or_each("x_mean", x_mean, p, "feature"), one_or_each("y_mean", y_mean, k))
     check_magnitude("x_mean or y_mean", mean, mean)
 
     # Products between targets are never used, so they are left at zero.
@@ -50,7 +43,7 @@ def of_gram(
     covariance[:p, :p] = gram
     covariance[:p, p:] = cross.reshape(p, k)
     covariance[p:, :p] = covariance[:p, p:].T
-    covariance[p:, p:] = np.diag(_each("yty", 0 if yty is None else yty, k))
+    covariance[p:, p:] = np.diag(one_or_each("yty", 0 if yty is None else yty, k))
     covariance /= weight
     square = covariance.diagonal().copy()
     if raw:
@@ -74,11 +67,6 @@ def of_gram(
     return MomentsByFold(
         Schema(p), k if cross.ndim == 2 else None, (None,), (moments,), yty is not None
     )
-
-
-def _each(name: str, value: Any, count: int, unit: str = "target") -> FloatArray:
-    values = as_floats(name, value)
-    return as_vector(name, np.full(count, values) if values.ndim == 0 else values, count, unit)
 
 
 def _check_variances_kept(
