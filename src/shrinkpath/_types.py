@@ -21,3 +21,10 @@ def read_only(array: _Array) -> _Array:
     """Lock an array that we own, so that a result cannot be edited through it."""
     array.setflags(write=False)
     return array
+
+
+def lock_arrays(owner: object) -> None:
+    """Make every array among its attributes `read_only`."""
+    for value in vars(owner).values():
+        if isinstance(value, np.ndarray):
+            read_only(value)

@@ -297,7 +297,7 @@ def test_conjugate_gradients_that_fall_short_give_way_to_a_factorization(rng):
             estimators.Ridge(alpha).fit(X, y).result_,
             sp.ridge(X, y, alpha, standardize=False),
         )
-        assert np.isfinite(fit._solution.df[0]) == has_df
+        assert np.isfinite(fit._solutions.df[0]) == has_df
         assert_allclose(fit.coef, exact.coef, rtol=0, atol=1e-8 * np.linalg.norm(exact.coef))
 
 

@@ -42,7 +42,7 @@ def _read_model(record: Record) -> GeneralizedModel:
 
 
 def _write_fit(fit: GeneralizedFit) -> Entries:
-    return MODEL.write(fit._model) | SOLUTIONS.write(fit._solution) | _STRUCTURE.write(fit._model)
+    return MODEL.write(fit._model) | SOLUTIONS.write(fit._solutions) | _STRUCTURE.write(fit._model)
 
 
 def _read_fit(record: Record) -> GeneralizedFit:

@@ -53,12 +53,11 @@ def _read(record: Record) -> Any:
 
 
 def _path(kind: type[Path], *own: str | Entry) -> Codec:
-    common = inline("_model", MODEL), inline("_solutions", SOLUTIONS)
-    return layout(kind, *common, *own, _problem=None)
+    return layout(kind, *_COMMON, *own, _problem=None)
 
 
 _RESULT = Codec(_write, _read)
-_FIT = inline("_model", MODEL), inline("_solution", SOLUTIONS)
+_COMMON = inline("_model", MODEL), inline("_solutions", SOLUTIONS)
 _STEPS = "step", Entry("step_effect", "_step_effect")
 _BASELINE = layout(
     Baseline,
@@ -68,8 +67,8 @@ _BASELINE = layout(
 )
 
 KINDS = {
-    "fit": layout(Fit, *_FIT),
-    "cox fit": layout(CoxFit, *_FIT, inline("_baseline", _BASELINE)),
+    "fit": layout(Fit, *_COMMON),
+    "cox fit": layout(CoxFit, *_COMMON, inline("_baseline", _BASELINE)),
     "path": _path(Path),
     "ridge path": _path(RidgePath),
     "lars path": _path(LarsPath, Entry("events", "_events")),

@@ -6,7 +6,7 @@ from functools import singledispatch
 from typing import Any, Self
 
 from shrinkpath._output.summary import Summary
-from shrinkpath._types import File
+from shrinkpath._types import File, lock_arrays
 
 
 @singledispatch
@@ -18,6 +18,9 @@ def write_result(result: object, file: File) -> None:
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(ABC):
     """Its fields are all that is pickled. Whatever it has cached is computed again."""
+
+    def __post_init__(self) -> None:
+        lock_arrays(self)
 
     def save(self, file: File) -> None:
         """Write this result to a path or an open binary file, for `shrinkpath.load` to read.

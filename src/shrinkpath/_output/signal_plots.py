@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath._output.plots import get_axes
+from shrinkpath._output.text import spread
 from shrinkpath._types import FloatArray
 
 _MOST_TEXT_TICKS = 7
@@ -24,7 +25,7 @@ def curve(
     ax = get_axes(ax)
     ax.set_xlabel(name, parse_math=False)
     if positions.dtype.kind == "U":
-        ticks = np.unique(np.linspace(0, len(fit) - 1, _MOST_TEXT_TICKS).round().astype(int))
+        ticks = spread(len(fit), _MOST_TEXT_TICKS)
         ax.set_xticks(ticks, positions[ticks], parse_math=False)
         positions = np.arange(len(fit))
     order = np.argsort(positions, kind="stable")

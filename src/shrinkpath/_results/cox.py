@@ -13,6 +13,7 @@ from shrinkpath._input.arrays import reject
 from shrinkpath._input.dates import as_durations
 from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._output.survival_plots import survival_curves
+from shrinkpath._output.text import spread
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem
@@ -67,11 +68,6 @@ class Baseline:
         return self.times[self.starts[stratum] : self.starts[stratum + 1]]
 
 
-def _spread(size: int, most: int) -> IndexArray:
-    """Every place up to `size`, or `most` evenly spaced ones with both ends."""
-    return np.linspace(0, size - 1, min(size, most)).round().astype(np.int64)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class CoxFit(Fit):
     """A `Fit` that can give survival curves."""
@@ -120,9 +116,8 @@ class CoxFit(Fit):
         self, X: Any, times: Any, *, strata: Any = None, offset: Any = None, unseen: str = "error"
     ) -> FloatArray:
         """P(T > t) = exp(−H(t)), with the arguments and the shape of `cumulative_hazard`."""
-        return np.exp(
-            -self.cumulative_hazard(X, times, strata=strata, offset=offset, unseen=unseen)
-        )
+        hazard = self.cumulative_hazard(X, times, strata=strata, offset=offset, unseen=unseen)
+        return np.exp(-hazard)
 
     def plot_survival(
         self,
@@ -157,11 +152,11 @@ class CoxFit(Fit):
         >>> ax = fit.plot_survival([[0], [1]])
         """
         eta, codes = self._read_rows(X, strata, offset, unseen)
-        shown = np.sort(np.argsort(eta)[_spread(len(eta), _MOST_CURVES_DRAWN)]).tolist()
+        shown = np.sort(np.argsort(eta)[spread(len(eta), _MOST_CURVES_DRAWN)]).tolist()
         curves = []
         for row in shown:
             times = self._baseline.event_times(codes[row])
-            times = times[_spread(len(times), _MOST_STEPS_DRAWN)]
+            times = times[spread(len(times), _MOST_STEPS_DRAWN)]
             hazard = exponential(self._baseline.at(codes[row], times) + eta[row])
             curves.append((np.append(0.0, times), np.append(1.0, np.exp(-hazard))))
         labels = [str(X.index[row]) if hasattr(X, "iloc") else f"row {row}" for row in shown]

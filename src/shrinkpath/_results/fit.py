@@ -1,4 +1,4 @@
-"""One solution."""
+"""One solution, and what it has in common with a path."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,7 @@ from shrinkpath._input.options import as_flag
 from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._output import plots, tables, text
 from shrinkpath._output.result import Result
-from shrinkpath._output.summary import Summary, cell
+from shrinkpath._output.summary import Summary, by_output, cell
 from shrinkpath._results.columns import coefficient_columns
 from shrinkpath._results.model import Model
 from shrinkpath._results.references import reference_names, with_references
@@ -33,20 +33,35 @@ def check_df_known(df: FloatArray) -> FloatArray:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Result):
-    """One solution, in the user's units. It is immutable and holds no training rows."""
+class Regression(Result):
+    """A model with its solutions, of which a `Fit` has one and a `Path` many."""
 
     _model: Model
-    _solution: Solutions
+    _solutions: Solutions
 
     @cached_property
     def _shown(self) -> Solutions:
-        return with_references(self._model, self._solution)
+        return with_references(self._model, self._solutions)
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The column names, if X had any."""
+        return self._model.schema.names
+
+    @property
+    def classes(self) -> Any:
+        """The class labels in their declared order or else sorted; None for other families."""
+        return self._model.family.class_labels()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Regression):
+    """One solution, in the user's units. It is immutable and holds no training rows."""
 
     @property
     def lam(self) -> Any:
         """λ, or None for a method that is indexed by step."""
-        return None if self._model.by_step else _single(self._solution.index)
+        return None if self._model.by_step else _single(self._solutions.index)
 
     @cached_property
     def coef(self) -> FloatArray:
@@ -61,8 +76,8 @@ class Fit(Result):
     @property
     def df(self) -> Any:
         """Degrees of freedom, without the intercept."""
-        assert self._solution.df is not None
-        return _single(check_df_known(self._solution.df))
+        assert self._solutions.df is not None
+        return _single(check_df_known(self._solutions.df))
 
     @cached_property
     def support(self) -> IndexArray:
@@ -77,32 +92,22 @@ class Fit(Result):
     @property
     def l1_norm(self) -> float:
         """Σ|βⱼ| over the penalized coefficients, on the scale on which they are penalized."""
-        return float(self._solution.coefficients.norm(1, self._model.norm_scale)[0])
+        return float(self._solutions.coefficients.norm(1, self._model.norm_scale)[0])
 
     @property
     def deviance_ratio(self) -> Any:
         """1 − deviance / null deviance, which is R² for squared error."""
-        return _single(self._solution.deviance_ratio)
+        return _single(self._solutions.deviance_ratio)
 
     @property
     def kkt(self) -> float:
         """The certificate: the largest relative violation of the optimality conditions."""
-        return float(self._solution.kkt[0])
+        return float(self._solutions.kkt[0])
 
     @property
     def converged(self) -> bool:
         """Whether `kkt` is within `tol`, or as small as rounding allows."""
-        return bool(self._solution.converged[0])
-
-    @property
-    def feature_names(self) -> tuple[str, ...] | None:
-        """The column names, if X had any."""
-        return self._model.schema.names
-
-    @property
-    def classes(self) -> Any:
-        """The class labels in their declared order or else sorted; None for other families."""
-        return self._model.family.class_labels()
+        return bool(self._solutions.converged[0])
 
     def predict(
         self, X: Any, *, kind: str = "response", offset: Any = None, unseen: str = "error"
@@ -135,7 +140,7 @@ class Fit(Result):
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw the largest coefficients, on the scale on which they are penalized."""
-        outputs = self._model.output_names(self._solution)
+        outputs = self._model.output_names(self._solutions)
         return plots.coefficient_bars(self.coef, self._model.scale, self.feature_names, outputs, ax)
 
     def to_frame(
@@ -165,15 +170,25 @@ class Fit(Result):
         return tables.make_frame(columns, library, self._model.schema.library)
 
     def _summary(self) -> Summary:
-        model, solution = self._model, self._shown
-        return text.describe_fit(
-            f"{model.title} at {model.index_name} {cell(solution.index[0])}",
-            solution.intercept[0] if model.family.has_intercept else None,
-            self.coef,
-            model.schema.names,
-            model.output_names(solution),
-            self.kkt,
-            self.converged,
-            reference_names(model, solution.index[0]),
-            model.family.remarks(),
-        )
+        """The nonzero coefficients, and the reference levels that have a feature."""
+        model, lam = self._model, self._shown.index[0]
+        listed = self.support
+        references = reference_names(model, lam)
+        if references is not None:
+            is_reference = np.isin(self.feature_names or (), [references[j] for j in listed])
+            listed = np.union1d(listed, np.flatnonzero(is_reference))
+        shown = listed[: text.SHOWN_ROWS].tolist()
+        labels = [text.feature_label(self.feature_names, j) for j in shown]
+        values = self.coef[shown]
+        against = [] if references is None else [references[j] for j in shown]
+        if model.family.has_intercept:
+            labels = [text.INTERCEPT, *labels]
+            against = ["", *against]
+            values = np.array([self.intercept, *values])
+        columns = {"feature": labels} | by_output("coef", values, model.output_names(self._shown))
+        if any(against):
+            columns["reference"] = against
+        place = f"{model.title} at {model.index_name} {cell(lam)}"
+        size = f"{self.n_nonzero} of {len(self.coef)} nonzero"
+        heading = f"Fit: {place}, {size}, {text.certificate(self.kkt, self.converged)}"
+        return Summary(heading, columns, [*text.count_rest(len(listed)), *model.family.remarks()])

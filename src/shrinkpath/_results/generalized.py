@@ -13,7 +13,7 @@ from shrinkpath._input.graphs import Graph
 from shrinkpath._input.options import as_choice
 from shrinkpath._input.signal_axis import SignalIndex, as_new_positions
 from shrinkpath._output import plots, signal_plots, text
-from shrinkpath._output.summary import Summary
+from shrinkpath._output.summary import Summary, cell
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.model import Model
 from shrinkpath._results.path import Path
@@ -139,12 +139,12 @@ class GeneralizedFit(Fit):
         return signal_plots.curve(name, x, signal, self.coef.ravel(), is_stepped, label, ax)
 
     def _summary(self) -> Summary:
-        columns = {"df": self._solution.df, "deviance_ratio": self._solution.deviance_ratio}
+        columns = {"df": self._solutions.df, "deviance_ratio": self._solutions.deviance_ratio}
         if self._model.has_intercept:
             columns["intercept"] = self._shown.intercept
-        return text.summarize_fit(
-            self._model.title, self.lam, self.coef.size, columns, self.kkt, self.converged
-        )
+        place = f"{self._model.title} at lambda {cell(self.lam)}"
+        status = text.certificate(self.kkt, self.converged)
+        return Summary(f"Fit: {place}, {self.coef.size} coefficients, {status}", columns)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -174,7 +174,7 @@ class TrendFit(GeneralizedFit):
     @cached_property
     def knots(self) -> Any:
         """The x at which one polynomial piece ends and another begins: dates, if x was."""
-        _, _, degree, rows = self._model.spline(self._solution.coefficients)
+        _, _, degree, rows = self._model.spline(self._solutions.coefficients)
         return read_only(self._model.given_x(rows + degree))
 
 
@@ -205,10 +205,7 @@ class GeneralizedPath(Path):
         """Draw the coefficients as `Path.plot` does; of a long signal, an even sample of them."""
         x, positions = self._plot_axis(x)
         store = self._solutions.coefficients
-        points, shown = (
-            np.unique(np.linspace(0, size - 1, _MOST_DRAWN).round().astype(int))
-            for size in store.shape
-        )
+        points, shown = (text.spread(size, _MOST_DRAWN) for size in store.shape)
         curves = sparse.csr_array(np.array([store.row(i)[shown] for i in points]))
         labels = [text.feature_label(self.feature_names, j) for j in shown]
         outputs = self._model.output_names(self._solutions)

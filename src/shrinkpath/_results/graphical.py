@@ -11,7 +11,7 @@ from shrinkpath._core.threads import interruptible
 from shrinkpath._input.features import Schema
 from shrinkpath._output import plots, tables, text
 from shrinkpath._output.result import Result
-from shrinkpath._output.summary import Summary
+from shrinkpath._output.summary import Summary, cell
 from shrinkpath._types import FloatArray, IndexArray, read_only
 
 
@@ -31,10 +31,6 @@ class GraphicalFit(Result):
     kkt: float
     converged: bool
     _schema: Schema
-
-    def __post_init__(self) -> None:
-        for values in (self.precision, self.covariance, self.mean):
-            read_only(values)
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
@@ -86,5 +82,7 @@ class GraphicalFit(Result):
         }
 
     def _summary(self) -> Summary:
-        columns = self._edge_columns()
-        return text.describe_graph(self.lam, len(self.mean), columns, self.kkt, self.converged)
+        size = f"{len(self.mean)} features, {len(self.edges)} edges"
+        status = text.certificate(self.kkt, self.converged)
+        heading = f"Fit: graphical lasso at lambda {cell(self.lam)}, {size}, {status}"
+        return text.first_rows(heading, self._edge_columns())

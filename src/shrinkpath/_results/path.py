@@ -10,35 +10,29 @@ import numpy as np
 from shrinkpath._core.locks import cached_property
 from shrinkpath._input.options import NO_LIMIT, as_choice, as_count, as_flag, as_number
 from shrinkpath._output import plots, tables, text
-from shrinkpath._output.result import Result
 from shrinkpath._output.summary import Summary
 from shrinkpath._results.columns import coefficient_columns
 from shrinkpath._results.convergence import report_unconverged
-from shrinkpath._results.fit import Fit, check_df_known
+from shrinkpath._results.fit import Fit, Regression, check_df_known
 from shrinkpath._results.locate import locate
-from shrinkpath._results.model import Model
 from shrinkpath._results.problem import Problem
-from shrinkpath._results.references import with_references
 from shrinkpath._solutions.knots import between_knots
 from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
+from shrinkpath._warnings import spelled_out
+
+_SHOWN_POINTS = 7
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Path(Result):
+class Path(Regression):
     """L solutions in the user's units, from the most to the least penalized.
 
     It is immutable. It refers to its training data without copying it, so that `at` and
     `cross_validate` can solve again; a pickled path holds no data and cannot.
     """
 
-    _model: Model
-    _solutions: Solutions
     _problem: Problem | None
-
-    @cached_property
-    def _shown(self) -> Solutions:
-        return with_references(self._model, self._solutions)
 
     @property
     def index(self) -> FloatArray:
@@ -100,16 +94,6 @@ class Path(Result):
         """Why an automatic grid ended early, or None if it did not."""
         return self._solutions.stop_reason
 
-    @property
-    def feature_names(self) -> tuple[str, ...] | None:
-        """The column names, if X had any."""
-        return self._model.schema.names
-
-    @property
-    def classes(self) -> Any:
-        """The class labels in their declared order or else sorted; None for other families."""
-        return self._model.family.class_labels()
-
     def __len__(self) -> int:
         return len(self._solutions)
 
@@ -117,10 +101,7 @@ class Path(Result):
         i = as_count("the index of a path", i, low=-NO_LIMIT)
         if not -len(self) <= i < len(self):
             raise IndexError(f"point {i} is not on a path of {len(self)} points")
-        point = self._solutions.point(i % len(self))
-        if "_df" in vars(self):
-            point = replace(point, df=self._df[[i]])
-        return self._make_fit(self._with_df(point))
+        return self._make_fit(self._with_df(self._point(i % len(self))))
 
     def __iter__(self) -> Iterator[Fit]:
         return (self[i] for i in range(len(self)))
@@ -189,19 +170,21 @@ class Path(Result):
         return tables.make_frame(place | columns, library, self._model.schema.library)
 
     def _summary(self) -> Summary:
-        return text.describe_path(
-            self._model.title,
-            self._model.schema.n_features,
-            {
-                self._model.index_name: self.index,
-                **self._size_column(),
-                "deviance_ratio": self.deviance_ratio,
-                "kkt": self.kkt,
-            },
-            self.converged,
-            self.stop_reason,
-            self._model.family.remarks(),
-        )
+        columns = {self._model.index_name: self.index} | self._size_column()
+        columns |= {"deviance_ratio": self.deviance_ratio, "kkt": self.kkt}
+        return self._describe(self._model.title, columns)
+
+    def _describe(self, title: str, columns: dict[str, Any]) -> Summary:
+        """A few of the points, spread evenly."""
+        n_failed = (~self.converged).sum()
+        status = f"{n_failed} NOT CONVERGED" if n_failed else "all certified"
+        size = f"{len(self)} points, {self._model.schema.n_features} features"
+        shown = text.spread(len(self), _SHOWN_POINTS)
+        table = {"": shown} | {name: values[shown] for name, values in columns.items()}
+        notes = self._model.family.remarks()
+        if self.stop_reason is not None:
+            notes = [f"Ended early: {spelled_out(self.stop_reason)}.", *notes]
+        return Summary(f"Path: {title}, {size}, {status}", table, notes)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -210,6 +193,11 @@ class Path(Result):
     def _size_column(self) -> dict[str, Any]:
         """How a summary shows the size of each model."""
         return {"n_nonzero": self.n_nonzero}
+
+    def _point(self, i: int) -> Solutions:
+        """With its df, if that is known already."""
+        point = self._solutions.point(i)
+        return replace(point, df=self._df[[i]]) if "_df" in vars(self) else point
 
     def _make_fit(self, point: Solutions) -> Fit:
         """A subclass returns its own kind of fit."""
@@ -234,7 +222,8 @@ class Path(Result):
     def _with_df(self, solutions: Solutions) -> Solutions:
         if solutions.df is not None:
             return solutions
-        return replace(solutions, df=self._verified_problem().df(solutions))
+        problem = self._verified_problem()
+        return replace(solutions, df=problem.method.df(problem.data, solutions))
 
     def _measure(self, name: str, solutions: Solutions) -> FloatArray:
         if name == "n_nonzero":
@@ -273,7 +262,8 @@ class Path(Result):
                 return self._solutions.point(below)
             if self._model.piecewise_linear and 0 < below < len(self):
                 return self._interpolate(below, lam)
-            return problem().solve(np.array([lam]), self._solutions.point(max(below - 1, 0)))
+            start = self._solutions.point(max(below - 1, 0))
+            return problem().method.solve(problem().data, np.array([lam]), start)
 
         return solve
 
@@ -284,9 +274,8 @@ class Path(Result):
 
     def _plot_axis(self, x: str | None) -> tuple[str, FloatArray]:
         index_name = self._model.index_name
-        x = as_choice(
-            "x", index_name if x is None else x, (index_name, "l1_norm", "fraction", "df")
-        )
+        choices = index_name, "l1_norm", "fraction", "df"
+        x = index_name if x is None else as_choice("x", x, choices)
         if x == "fraction":
             return x, self.l1_norm / (self.l1_norm.max() or 1.0)
         return x, self.index if x == index_name else getattr(self, x)

@@ -1,19 +1,19 @@
 """A method and its data: the way by which results and tuning solve again, whatever the method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from shrinkpath._data.data import Data, Shared, Split
+from shrinkpath._data.data import Data, Shared
 from shrinkpath._results.hat import Smoother
 from shrinkpath._results.model import Model
 from shrinkpath._scores.score import as_score
 from shrinkpath._solutions.solutions import Solutions
-from shrinkpath._types import BoolArray, FloatArray, IndexArray
+from shrinkpath._types import FloatArray
 
 
 class Method(ABC):
@@ -66,53 +66,10 @@ class NoEstimate(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class FoldFit:
-    """A path fitted to one fold's training rows, at every point of the grid."""
-
-    solutions: Solutions
-    test: Data
-    n_points: int
-
-    @property
-    def converged(self) -> BoolArray:
-        return self.solutions.converged[self._points]
-
-    def predict(self, rows: IndexArray) -> FloatArray:
-        """η (rows, L[, K]), offset included."""
-        return self.test.linear_predictor(self.solutions, rows)[:, self._points]
-
-    def squared_error(self) -> FloatArray:
-        return self.test.squared_error(self.solutions)[self._points]
-
-    @property
-    def _points(self) -> IndexArray | slice:
-        """A path that has come to rest stays where it is."""
-        count = len(self.solutions)
-        return (
-            slice(None) if count == self.n_points else np.arange(self.n_points).clip(0, count - 1)
-        )
-
-
-@dataclass(frozen=True, eq=False)
 class Problem:
     method: Method
     data: Data
 
-    def solve(self, grid: FloatArray, start: Solutions | None = None) -> Solutions:
-        return self.method.solve(self.data, grid, start)
-
-    def df(self, solutions: Solutions) -> FloatArray:
-        return self.method.df(self.data, solutions)
-
-    def deviance(self, solutions: Solutions) -> FloatArray:
-        return self.method.deviance(self.data, solutions)
-
     @property
     def hat(self) -> Smoother | None:
         return self.method.hat(self.data)
-
-    def split(self, folds: Sequence[Any], n_threads: int) -> Sequence[Callable[[], Split]]:
-        return self.data.split(folds, self.method.shared_by_folds(self.data, folds), n_threads)
-
-    def fit_fold(self, split: Split, grid: FloatArray) -> FoldFit:
-        return FoldFit(self.method.solve_fold(self.data, split.train, grid), split.test, len(grid))

@@ -20,8 +20,7 @@ from shrinkpath._types import FloatArray
 
 def free_spans(model: Model) -> list[slice]:
     """The features of each column whose levels can all move together at λ = 0."""
-    is_used = None if model.penalty_factor is None else np.isfinite(model.penalty_factor)
-    return model.schema.complete_spans(is_used, model.is_bounded)
+    return model.schema.complete_spans(model.is_usable, model.is_bounded)
 
 
 def move_to_references(

@@ -10,10 +10,6 @@ from shrinkpath._results.references import free_spans
 from shrinkpath._types import FloatArray
 
 
-def _as_variance(variance: Any) -> float | None:
-    return None if variance is None else as_number("variance", variance, strict=True)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class RidgePath(Path):
     """A `Path` with the diagnostics of a linear smoother, at any λ on or off the grid.
@@ -47,7 +43,8 @@ class RidgePath(Path):
     def _checked(self, lam: Any, variance: Any) -> tuple[float, float | None, list[slice]]:
         """With the levels that `coef` measures against a reference at this λ."""
         lam = as_number("lam", lam)
-        return lam, _as_variance(variance), free_spans(self._model) if lam == 0 else []
+        variance = None if variance is None else as_number("variance", variance, strict=True)
+        return lam, variance, free_spans(self._model) if lam == 0 else []
 
     def _smoother(self, needs_residuals: bool = False) -> Smoother:
         problem = self._verified_problem()

@@ -5,8 +5,8 @@ from typing import Any
 
 from shrinkpath._output import plots, tables, text
 from shrinkpath._output.result import Result
-from shrinkpath._output.summary import Summary
-from shrinkpath._types import FloatArray, read_only
+from shrinkpath._output.summary import Summary, cell
+from shrinkpath._types import FloatArray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,10 +22,6 @@ class Shrinkage(Result):
     target: FloatArray
     variance: FloatArray
 
-    def __post_init__(self) -> None:
-        for values in (self.estimate, self.observed, self.target, self.variance):
-            read_only(values)
-
     def plot(self, *, ax: Any = None) -> Any:
         """Draw a line from each observed value to its estimate."""
         return plots.shrinkage_lines(self.observed, self.estimate, ax)
@@ -36,4 +32,6 @@ class Shrinkage(Result):
         return tables.make_frame({name: getattr(self, name) for name in names}, library, None)
 
     def _summary(self) -> Summary:
-        return text.describe_shrinkage(self.factor, self.observed, self.estimate)
+        heading = f"Shrinkage: James-Stein, {len(self.estimate)} estimates, factor "
+        columns = {"observed": self.observed, "estimate": self.estimate}
+        return text.first_rows(heading + cell(self.factor), columns)

@@ -17,7 +17,7 @@ from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem
 from shrinkpath._solutions.coefficients import Coefficients
 from shrinkpath._solutions.solutions import Solutions
-from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 _MOST_POINTS_DRAWN = 4000
 _RELATIVE_TOLERANCE = 1e-9
@@ -140,19 +140,12 @@ class _StepPath(Path):
     def _inside_step(self, i: int, name: str, target: float, start: float) -> Solutions:
         raise ValueError(f"no solution has {name}={target:g}: step {i} jumps past it")
 
-    def _point(self, i: int) -> Solutions:
-        point = self._solutions.point(i)
-        return replace(point, df=self._df[[i]]) if "_df" in vars(self) else point
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MarginalPath(_StepPath):
     """A path whose point k is least squares on the features `order[:k]`."""
 
     order: IndexArray
-
-    def __post_init__(self) -> None:
-        read_only(self.order)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -165,8 +158,7 @@ class StagewisePath(_StepPath):
     def plot(self, x: str | None = None, *, ax: Any = None) -> Any:
         """Draw the coefficients against `x`: "step", "l1_norm", "fraction" or "df"."""
         x, positions = self._plot_axis(x)
-        spread = np.linspace(0, len(self) - 1, min(len(self), _MOST_POINTS_DRAWN)).round()
-        points = spread.astype(np.int64)
+        points = text.spread(len(self), _MOST_POINTS_DRAWN)
         coef = self._steps.at_points(points)
         scale = self._model.scale
         return plots.coefficient_curves(
@@ -209,13 +201,9 @@ class EEBoostPath(StagewisePath):
 
     imbalance: FloatArray
 
-    def __post_init__(self) -> None:
-        read_only(self.imbalance)
-
     def _summary(self) -> Summary:
         columns = {"step": self.index, "n_nonzero": self.n_nonzero, "imbalance": self.imbalance}
-        n_features = self._model.schema.n_features
-        return text.describe_path("EEBoost", n_features, columns, self.converged, self.stop_reason)
+        return self._describe("EEBoost", columns)
 
     def _verified_problem(self) -> Problem:
         raise ValueError("an EEBoost path has no training rows; tune it with validate()")

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._output import plots, tables, text
+from shrinkpath._output import plots, tables
 from shrinkpath._output.result import Result
 from shrinkpath._output.summary import Summary
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
-from shrinkpath._types import FloatArray, read_only
+from shrinkpath._types import FloatArray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,11 +52,6 @@ class Tuning(Result):
     at_grid_end: bool
     criterion: str
 
-    def __post_init__(self) -> None:
-        for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                read_only(value)
-
     @property
     def lambdas(self) -> FloatArray | None:
         """The λ of `path`."""
@@ -67,18 +62,12 @@ class Tuning(Result):
 
         Tuned per target, it draws each target's curve and marks its best point.
         """
+        index = self.path.index
         if self.score.ndim == 2:
-            return plots.target_curves(
-                self.path.index, self.criterion, self.score, self.best_index, ax
-            )
+            return plots.target_curves(index, self.criterion, self.score, self.best_index, ax)
+        name = self.path._model.index_name
         return plots.tuning_curve(
-            self.path._model.index_name,
-            self.path.index,
-            self.criterion,
-            self.score,
-            self.se,
-            self._chosen(),
-            ax,
+            name, index, self.criterion, self.score, self.se, self._chosen(), ax
         )
 
     def to_frame(self, *, library: str | None = None) -> Any:
@@ -88,13 +77,10 @@ class Tuning(Result):
         """
         model = self.path._model
         point, *target = np.indices(self.score.shape)
-        columns = {
-            model.index_name: self.path.index[point],
-            **(
-                {"target": model.family.output_labels(self.score.shape[1])[target[0]]}
-                if target
-                else {}
-            ),
+        columns = {model.index_name: self.path.index[point]}
+        if target:
+            columns["target"] = model.family.output_labels(self.score.shape[1])[target[0]]
+        columns |= {
             "score": self.score,
             "se": self.se,
             **{name: size[point] for name, size in self.path._size_column().items()},
@@ -106,9 +92,8 @@ class Tuning(Result):
 
     def _summary(self) -> Summary:
         columns = self._by_choice() if self.score.ndim == 1 else self._by_target()
-        return text.describe_tuning(
-            self.path._model.title, self.criterion, columns, self.at_grid_end
-        )
+        notes = ["The best point is at the end of the grid."] if self.at_grid_end else []
+        return Summary(f"Tuning: {self.path._model.title} by {self.criterion}", columns, notes)
 
     def _by_choice(self) -> dict[str, Any]:
         chosen = self._chosen()

@@ -16,6 +16,7 @@ from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath.families import Family, Gaussian
 from shrinkpath.families._cox import sort_by_time
 
+Predictor = Callable[[IndexArray], FloatArray]  # from row numbers to their η
 _Scorer = Callable[[Observations, FloatArray], FloatArray]
 
 
@@ -32,6 +33,7 @@ class Score:
     is_joint: bool = False  # held-out rows are scored by what they add to the training rows
     is_defined: Callable[[Observations], bool] | None = None  # None if any rows have a score
     needs: str = "more variety"  # where it is not defined
+    is_per_target: bool = False  # each of K Gaussian targets has its own: shape (L, K)
 
     def can_score(self, rows: Observations) -> bool:
         return self.is_defined is None or self.is_defined(rows)
@@ -44,31 +46,31 @@ class Score:
 
     def of_squared_error(self, error: FloatArray) -> FloatArray:
         """The score, if it `is_squared_error`."""
+        error = error if self.is_per_target or error.ndim == 1 else error.mean(axis=1)
         return -error if self.maximize else error
 
     def evaluate_in_blocks(
-        self,
-        rows: Observations,
-        predict: Callable[[IndexArray], FloatArray],
-        n_points: int,
-        chosen: IndexArray,
-        per_target: bool = False,
+        self, rows: Observations, predict: Predictor, n_points: int, chosen: IndexArray
     ) -> FloatArray:
         """The score of the chosen rows. A mean over rows never holds all of their η at once."""
-        evaluate = self.evaluate_per_target if per_target else self.evaluate
         if self.row_losses is None:
-            return evaluate(rows.take(chosen), predict(chosen))
+            return self.evaluate(rows.take(chosen), predict(chosen))
         scores = []
         weights = []
         for numbers, part in rows.blocks(n_points, chosen):
-            scores.append(evaluate(part, predict(numbers)))
+            scores.append(self.evaluate(part, predict(numbers)))
             weights.append(part.total_weight)
         return np.tensordot(np.divide(weights, sum(weights)), scores, 1)
 
-    def evaluate_per_target(self, rows: Observations, eta: FloatArray) -> FloatArray:
-        """Shape (L, K), for K Gaussian targets."""
-        targets = (one_target(rows, k) for k in range(rows.y.shape[1]))
-        return np.column_stack([self.evaluate(one, eta[..., k]) for k, one in enumerate(targets)])
+    def per_target(self) -> "Score":
+        """This score of one target, for each of several."""
+
+        def evaluate(rows: Observations, eta: FloatArray) -> FloatArray:
+            each = [self.evaluate(one_target(rows, k), eta[..., k]) for k in range(eta.shape[2])]
+            return np.column_stack(each)
+
+        is_defined = self.is_defined and (lambda rows: self.can_score(one_target(rows, 0)))
+        return replace(self, evaluate=evaluate, is_defined=is_defined, is_per_target=True)
 
 
 def one_target(rows: Observations, k: int) -> Observations:

@@ -83,11 +83,8 @@ class Coefficients(ABC):
 
     def dot(self, rows: FloatArray) -> FloatArray:
         """The product of a few dense rows with β at each point, shape (n, L[, K])."""
-        return (
-            rows @ self.to_dense().T
-            if len(self.shape) == 2
-            else (rows @ self.to_dense()).swapaxes(0, 1)
-        )
+        dense = self.to_dense()
+        return rows @ dense.T if dense.ndim == 2 else (rows @ dense).swapaxes(0, 1)
 
     def apply(self, features: Features, rows: IndexArray | None = None) -> FloatArray:
         """X[rows] β at each point, shape (n, L[, K])."""

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from shrinkpath._core.threads import interruptible
 from shrinkpath._input.features import Features
 from shrinkpath._solutions.coefficients import Coefficients
-from shrinkpath._types import BoolArray, FloatArray, IndexArray, read_only
+from shrinkpath._types import BoolArray, FloatArray, IndexArray, lock_arrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +23,7 @@ class Solutions:
     separated: bool = False  # some point has no finite optimum
 
     def __post_init__(self) -> None:
-        for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                read_only(value)
+        lock_arrays(self)
 
     def __len__(self) -> int:
         return len(self.index)

@@ -1,6 +1,5 @@
 """Choosing a point from the training fit and its degrees of freedom."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,33 +23,22 @@ from shrinkpath._types import BoolArray, FloatArray
 _NAMES = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "ebic": "EBIC", "cp": "Cp"}
 
 
-@dataclass(frozen=True, eq=False)
 class _Fits:
     """What the criteria need of each of the L points of a path."""
 
-    path: Path
-    problem: Problem
-    n_parameters: FloatArray  # for each target
-    deviance: FloatArray  # the weighted mean, shape (L, targets)
-
-    @classmethod
-    def of(cls, path: Path) -> "_Fits":
-        problem = path._verified_problem()
-        problem.data.check_residuals_known()
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.problem = path._verified_problem()
+        data, model = self.problem.data, path._model
+        data.check_residuals_known()
+        self.n_rows = data.n_rows
+        self.n_columns = model.n_usable + model.has_intercept
         n_intercepts = 1
-        if path._model.family.is_shift_invariant:
+        if model.family.is_shift_invariant:
             n_intercepts = path.intercept.shape[1] - 1  # The classes' intercepts sum to zero.
-        n_parameters = path.df + n_intercepts * path._model.has_intercept
-        deviance = problem.deviance(path._solutions).reshape(len(path), -1)
-        return cls(path, problem, n_parameters, deviance)
-
-    @property
-    def n_rows(self) -> int:
-        return self.problem.data.n_rows
-
-    @property
-    def n_columns(self) -> int:
-        return self.path._model.n_usable + self.path._model.has_intercept
+        self.n_parameters = path.df + n_intercepts * model.has_intercept  # for each target
+        # The weighted mean, shape (L, targets).
+        self.deviance = self.problem.method.deviance(data, path._solutions).reshape(len(path), -1)
 
     def count_events(self, weighted: bool) -> float:
         """The rows that limit the number of parameters, or their weight if asked for and more."""
@@ -79,7 +67,7 @@ def gcv(path: Any, *, per_target: bool = False) -> Tuning:
             f"gcv is not defined for the {path._model.family.name} family, whose rows are not one "
             "residual each; use information_criterion or cross_validate"
         )
-    fits = _Fits.of(path)
+    fits = _Fits(path)
     hat = fits.problem.hat
     residual_df = fits.n_rows - fits.n_parameters if hat is None else hat.residual_df(path.index)
     inflation = (fits.n_rows / np.where(residual_df > 0, residual_df, 1.0)) ** 2
@@ -142,7 +130,7 @@ def information_criterion(path: Any, kind: str = "bic", *, variance: Any = None)
     family = path._model.family
     if kind == "cp" and not family.is_quadratic:
         raise ValueError(f"kind='cp' is for squared error; for the {family.name} family use 'aic'")
-    fits = _Fits.of(path)
+    fits = _Fits(path)
     n_targets = fits.deviance.shape[1]
     if variance is not None:
         noise = one_or_each("variance", variance, n_targets)

@@ -16,7 +16,7 @@ from shrinkpath._results.convergence import report_unconverged
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem
 from shrinkpath._results.tuning import Tuning
-from shrinkpath._tuning.fold_scores import FoldScorer, make_fold_scorer
+from shrinkpath._tuning.fold_scores import FoldFit, FoldScorer, make_fold_scorer
 from shrinkpath._tuning.fold_threads import FoldThreads
 from shrinkpath._tuning.selection import Curve, as_paths, choose, tunes_per_target
 from shrinkpath._types import BoolArray, FloatArray
@@ -97,9 +97,10 @@ def cross_validate(
     bar = progress_bar(progress, len(paths) * n_folds, "fold")
     with blas_threads(threads.blas_limit), bar as tick:
         # Paths on the very same data, such as the relaxations of one, share the work of a fold.
-        for _, group in groupby(zip(paths, problems, strict=True), lambda pair: pair[1].data):
+        for whole, group in groupby(zip(paths, problems, strict=True), lambda pair: pair[1].data):
             pairs = list(group)
-            splits = pairs[0][1].split(scorer.folds, threads.at_first)
+            shared = pairs[0][1].method.shared_by_folds(whole, scorer.folds)
+            splits = whole.split(scorer.folds, shared, threads.at_first)
             assess = partial(_assess_fold, pairs, scorer, keep_predictions, tick)
             by_fold = threads.run([partial(assess, k, split) for k, split in enumerate(splits)])
             by_path += zip(*by_fold, strict=True)
@@ -122,14 +123,15 @@ def _assess_fold(
     make_split: Callable[[], Split],
 ) -> list[_Outcome]:
     def assess(split: Split, path: Path, problem: Problem) -> _Outcome:
-        fit = problem.fit_fold(split, path.index)
+        solutions = problem.method.solve_fold(problem.data, split.train, path.index)
+        fit = FoldFit(solutions, split.test, len(path))
         assessment = scorer.assess(number, fit)
         predictions = None
         if keep_predictions:
             predictions = problem.data.family.mean(fit.predict(scorer.folds[number].test))
         if tick is not None:
             tick()
-        return _Outcome(assessment, fit.converged, fit.solutions.separated, predictions)
+        return _Outcome(assessment, fit.converged, solutions.separated, predictions)
 
     try:
         split = make_split()

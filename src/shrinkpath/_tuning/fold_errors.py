@@ -17,12 +17,7 @@ def count_repeats(tests: Sequence[IndexArray]) -> float:
     If the rows' losses are independent, the mean over K test sets of one size has the variance of
     the mean over K/R disjoint ones.
     """
-    held_out = np.concatenate(tests)
-    is_held_out = np.zeros(held_out.max() + 1, bool)
-    is_held_out[held_out] = True  # quicker than counting, for the usual disjoint folds
-    if np.count_nonzero(is_held_out) == len(held_out):
-        return 1.0
-    times = np.bincount(held_out)
+    times = np.bincount(np.concatenate(tests))
     return float(times @ times / times.sum())
 
 

@@ -1,51 +1,61 @@
 """How the folds' fits are scored: each on its own test rows, or all of those together."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from shrinkpath._core.blocks import ALL
 from shrinkpath._data.data import Data
 from shrinkpath._data.folds import Fold
 from shrinkpath._data.observations import Observations
-from shrinkpath._results.problem import FoldFit
 from shrinkpath._scores.score import Score, as_score, built_in_score, one_target
 from shrinkpath._scores.user_scores import name_of
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._tuning.fold_errors import count_repeats, foreseeable_rows, jackknife, summarize
-from shrinkpath._types import FloatArray, IndexArray
+from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 _Combined = tuple[FloatArray, FloatArray | None, FloatArray | None]  # score, se, fold scores
 
 
-@dataclass(eq=False)
-class FoldScorer(ABC):
-    score: Score
-    per_target: bool
-    folds: Sequence[Any]
+@dataclass(frozen=True, eq=False)
+class FoldFit:
+    """A path fitted to one fold's training rows, at every point of the grid."""
+
+    solutions: Solutions
+    test: Data
+    n_points: int
 
     @property
-    def name(self) -> str:
-        return self.score.name
+    def converged(self) -> BoolArray:
+        return self.solutions.converged[self._points]
 
-    @abstractmethod
+    def predict(self, rows: IndexArray) -> FloatArray:
+        """η (rows, L[, K]), offset included."""
+        return self.test.linear_predictor(self.solutions, rows)[:, self._points]
+
+    def squared_error(self) -> FloatArray:
+        return self.test.squared_error(self.solutions)[self._points]
+
+    @property
+    def _points(self) -> IndexArray | slice:
+        """A path that has come to rest stays where it is."""
+        last = len(self.solutions) - 1
+        return ALL if last == self.n_points - 1 else np.arange(self.n_points).clip(0, last)
+
+
+@dataclass(eq=False)
+class FoldScorer:
+    """Scores by squared error, which is all that the moments of a fold tell."""
+
+    score: Score
+    folds: Sequence[Any]
+    name: str  # of the criterion
+
     def assess(self, k: int, fit: FoldFit) -> FloatArray:
         """What `combine` needs of fold k. It is thread-safe."""
-
-    @abstractmethod
-    def combine(self, assessed: Sequence[FloatArray]) -> _Combined: ...
-
-    def _of_squared_error(self, fit: FoldFit) -> FloatArray:
-        score = self.score.of_squared_error(fit.squared_error())
-        return score if self.per_target or score.ndim == 1 else score.mean(axis=1)
-
-
-class _MomentScorer(FoldScorer):
-    """Squared error, which is all that the moments of a fold tell."""
-
-    def assess(self, k: int, fit: FoldFit) -> FloatArray:
-        return self._of_squared_error(fit)
+        return self.score.of_squared_error(fit.squared_error())
 
     def combine(self, assessed: Sequence[FloatArray]) -> _Combined:
         scores = np.array(assessed)
@@ -67,10 +77,7 @@ class _RowScorer(FoldScorer):
         ]
 
     def can_score(self, chosen: IndexArray) -> bool:
-        if self.score.is_defined is None:
-            return True
-        rows = self.rows.take(chosen)
-        return self.score.is_defined(one_target(rows, 0) if self.per_target else rows)
+        return self.score.is_defined is None or self.score.is_defined(self.rows.take(chosen))
 
     def assess(self, k: int, fit: FoldFit) -> FloatArray:
         """The score of fold k, stacked on that of its foreseeable rows."""
@@ -98,9 +105,9 @@ class _RowScorer(FoldScorer):
     def _score(self, fold: Fold, fit: FoldFit, test: IndexArray) -> FloatArray:
         score, rows = self.score, self.rows
         if score.is_squared_error:
-            return self._of_squared_error(fit)
+            return score.of_squared_error(fit.squared_error())
         if not score.is_joint:
-            return score.evaluate_in_blocks(rows, fit.predict, fit.n_points, test, self.per_target)
+            return score.evaluate_in_blocks(rows, fit.predict, fit.n_points, test)
         # Verweij and van Houwelingen: what the test rows add to the training rows' loss.
         both = np.concatenate([fold.train, test])
         eta = fit.predict(both)
@@ -114,10 +121,6 @@ class _RowScorer(FoldScorer):
 class _PooledScorer(_RowScorer):
     """Scores all held-out rows together, for a score that some fold lacks."""
 
-    @property
-    def name(self) -> str:
-        return f"pooled {self.score.name}"
-
     def assess(self, k: int, fit: FoldFit) -> FloatArray:
         """Held-out η. Where the loss ignores its level, each fold's training mean is taken as 0."""
         fold = self.folds[k]
@@ -129,7 +132,7 @@ class _PooledScorer(_RowScorer):
     def combine(self, assessed: Sequence[FloatArray]) -> _Combined:
         held_out = np.concatenate([fold.test for fold in self.folds])
         eta = np.concatenate(assessed)
-        evaluate = self.score.evaluate_per_target if self.per_target else self.score.evaluate
+        evaluate = self.score.evaluate
 
         def score_of(places: IndexArray) -> FloatArray | None:
             chosen = held_out[places]
@@ -142,16 +145,16 @@ def make_fold_scorer(
     data: Data, score: Any, per_target: bool, folds: Any, groups: Any, seed: Any
 ) -> FoldScorer:
     """Check the score, and make the folds."""
-    if not data.has_rows:
-        known = built_in_score(score, data.family)
-        if known is not None and known.is_squared_error:
-            return _MomentScorer(known, per_target, data.folds(folds, groups, seed))
+    checked = None if data.has_rows else built_in_score(score, data.family)
+    if checked is not None and checked.is_squared_error:
+        checked = checked.per_target() if per_target else checked
+        return FoldScorer(checked, data.folds(folds, groups, seed), checked.name)
     rows = data.observed(f"the score {name_of(score) if callable(score) else score!r}")
     checked = as_score(score, one_target(rows, 0) if per_target else rows)
+    checked = checked.per_target() if per_target else checked
     made = data.folds(folds, groups, seed)
-    scorer = _RowScorer(checked, per_target, made, rows)
+    scorer = _RowScorer(checked, made, checked.name, rows)
     if all(scorer.can_score(fold.test) for fold in made):
         return scorer
-    held_out = rows.take(np.concatenate([fold.test for fold in made]))
-    checked.check_defined(one_target(held_out, 0) if per_target else held_out)
-    return _PooledScorer(checked, per_target, made, rows)
+    checked.check_defined(rows.take(np.concatenate([fold.test for fold in made])))
+    return _PooledScorer(checked, made, f"pooled {checked.name}", rows)

@@ -1,6 +1,5 @@
 """Tuning on one held-out set."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,11 +10,9 @@ from shrinkpath._data.sample import Sample
 from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._results.path import Path
 from shrinkpath._results.tuning import Tuning
-from shrinkpath._scores.score import Score, as_score
+from shrinkpath._scores.score import Predictor, Score, as_score
 from shrinkpath._tuning.selection import Curve, as_paths, choose
-from shrinkpath._types import FloatArray, IndexArray
-
-_Predictor = Callable[[IndexArray], FloatArray]
+from shrinkpath._types import FloatArray
 
 
 def validate(
@@ -45,7 +42,7 @@ def validate(
     return choose(curves, f"held-out {scorer.name}", scorer.maximize)
 
 
-def _predictor(path: Path, X: Any, offset: Any, unseen: str) -> tuple[int, _Predictor]:
+def _predictor(path: Path, X: Any, offset: Any, unseen: str) -> tuple[int, Predictor]:
     """The number of rows, and the function that gives η on some of them."""
     model = path._model
     if model.signal_axes() is not None:
@@ -57,7 +54,7 @@ def _predictor(path: Path, X: Any, offset: Any, unseen: str) -> tuple[int, _Pred
 
 
 def _score(
-    scorer: Score, rows: Observations, predict: _Predictor, n_points: int
+    scorer: Score, rows: Observations, predict: Predictor, n_points: int
 ) -> tuple[FloatArray, FloatArray | None]:
     """The score and its standard error, from one block of rows at a time if it is a mean."""
     if scorer.row_losses is None:

@@ -72,8 +72,8 @@ class LinearModel(BaseEstimator):
 
     def _read(
         self, X: Any, y: Any, sample_weight: Any = None, **checks: Any
-    ) -> tuple[Features, Any]:
-        """The training data. `checks` are what `validate_data` should ask of y."""
+    ) -> tuple[Features, Any, FloatArray | None]:
+        """X, y and the weights. `checks` are what `validate_data` should ask of y."""
         checks = {"multi_output": self._takes_several_targets, "y_numeric": True} | checks
         X = _in_memory(X)
         check_row_labels(X=X, y=y, sample_weight=sample_weight)
@@ -91,7 +91,7 @@ class LinearModel(BaseEstimator):
         if features is None:
             with _advising_frames(X):
                 values, y = validate_data(self, X, y, **_X_CHECKS, **checks)
-            return as_features(values).labelled_like(X), y
+            return as_features(values).labelled_like(X), y, _read_weights(sample_weight, len(y))
         if _is_plain_response(y, features.n_rows, checks["multi_output"]):
             y = np.asarray(y)
         else:
@@ -101,7 +101,7 @@ class LinearModel(BaseEstimator):
             self.feature_names_in_ = np.array(features.schema.column_names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
-        return features, y
+        return features, y, _read_weights(sample_weight, len(y))
 
     def _keep(self, result: Fit | Sequence[Fit], y: Any) -> None:
         """One fit, or one for each target. The shapes follow y's, as in scikit-learn."""
@@ -233,7 +233,7 @@ def _is_plain_response(y: Any, n_rows: int, multi_output: bool) -> bool:
     return has_shape and y.dtype.kind in "fiub" and bool(np.isfinite(y).all())
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> FloatArray | None:
+def _read_weights(sample_weight: Any, n_rows: int) -> FloatArray | None:
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
     return as_weights(sample_weight, n_rows)

@@ -15,14 +15,7 @@ from shrinkpath._methods.lasso.grid import head_start
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._types import FloatArray
-from shrinkpath.estimators._base import (
-    NetModel,
-    estimator,
-    per_target,
-    positional,
-    read_weights,
-    targets_of,
-)
+from shrinkpath.estimators._base import NetModel, estimator, per_target, positional, targets_of
 from shrinkpath.estimators._scoring import Regressor
 from shrinkpath.estimators._selection import NetSearch
 
@@ -62,9 +55,8 @@ class _AtOneAlpha(_Descent):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit each target by itself. The input is always checked."""
-        features, y = self._read(X, y, sample_weight)
+        features, y, weights = self._read(X, y, sample_weight)
         alpha = as_number("alpha", self.alpha)
-        weights = read_weights(sample_weight, len(y))
         options = self._options(weights) | {"l1_ratio": self.l1_ratio}
         fits = [lasso(features, one, alpha, **options) for one in targets_of(y)]
         self._keep_fits(fits, y, weights)
@@ -91,8 +83,7 @@ class _AtBestAlpha(NetSearch, _Descent):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose alpha by the folds' mean squared error. `params`, such as `groups`, go to `cv`."""
-        features, y = self._read(X, y, sample_weight)
-        weights = read_weights(sample_weight, len(y))
+        features, y, weights = self._read(X, y, sample_weight)
         splits = self._split(features, y, self._route(weights, params)[0])
         paths = self._paths(features, y, **self._options(weights))
         curves = [self._losses(path, splits) for path in paths]

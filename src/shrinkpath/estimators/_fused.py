@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from shrinkpath import fused_lasso
 from shrinkpath._input.options import as_number
-from shrinkpath.estimators._base import LinearModel, estimator, positional, read_weights
+from shrinkpath.estimators._base import LinearModel, estimator, positional
 from shrinkpath.estimators._scoring import Regressor
 
 
@@ -22,8 +22,8 @@ class FusedLasso(Regressor, LinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the columns as they are, since differences need their common units."""
-        features, y = self._read(X, y, sample_weight)
-        options = self.get_params() | {"sample_weight": read_weights(sample_weight, len(y))}
+        features, y, weights = self._read(X, y, sample_weight)
+        options = self.get_params() | {"sample_weight": weights}
         del options["unseen"]
         alpha = as_number("alpha", options.pop("alpha"))
         self._keep(fused_lasso(y, alpha, X=features, **options), y)

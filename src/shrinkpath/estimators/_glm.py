@@ -16,7 +16,7 @@ from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._input.survival import as_censored
 from shrinkpath._scores.score import as_score
 from shrinkpath._types import FloatArray
-from shrinkpath.estimators._base import estimator, read_weights, targets_of
+from shrinkpath.estimators._base import estimator, targets_of
 from shrinkpath.estimators._glm_alpha import AtBestAlpha, AtOneAlpha, GLMModel, Request
 from shrinkpath.estimators._scoring import Classifier
 from shrinkpath.families import _BY_NAME, as_family
@@ -27,14 +27,13 @@ class _Classifier(Classifier, GLMModel):
     class_weight: Any = None
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, *request: Request) -> Self:
-        features, y = self._read(X, y, sample_weight, y_numeric=False)
+        features, y, weights = self._read(X, y, sample_weight, y_numeric=False)
         dtype = y.dtype
         if dtype.kind == "O" and isinstance(y[0], str):
             y = as_labels("y", y, len(y))  # Python's strings are slow to sort.
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         self.classes_ = classes.astype(dtype)
-        weights = read_weights(sample_weight, len(y))
         self.class_weight_ = np.ones(len(classes))
         if self.class_weight is not None:
             self.class_weight_ = compute_class_weight(
@@ -116,10 +115,10 @@ class _Regressor(RegressorMixin, GLMModel):
         )
         if family.is_survival:  # scikit-learn cannot check a structured y.
             y = as_censored(y)
-            features, _ = self._read(X, y["time"], sample_weight)
+            features, _, weights = self._read(X, y["time"], sample_weight)
         else:
-            features, y = self._read(X, y, sample_weight)
-        options = self._options(read_weights(sample_weight, len(y)))
+            features, y, weights = self._read(X, y, sample_weight)
+        options = self._options(weights)
         fit = self._solve(features, y, *request, family=family, offset=offset, **options)
         self._keep(fit, targets_of(y)[0])
         self._model = fit._model

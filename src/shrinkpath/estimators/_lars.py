@@ -8,24 +8,15 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from shrinkpath import information_criterion, lars_path, lasso_path
 from shrinkpath._core.threads import run_jobs
-from shrinkpath._data.absent_levels import held_out_features
-from shrinkpath._data.folds import Fold, make_folds
-from shrinkpath._data.observations import Observations, as_observations
+from shrinkpath._data.observations import as_observations
+from shrinkpath._data.rows import Rows
 from shrinkpath._input.features import Features
 from shrinkpath._input.options import as_choice, as_count, as_number
 from shrinkpath._results.lars import LarsPath
 from shrinkpath._results.path import Path
 from shrinkpath._solutions.knots import between_knots
 from shrinkpath._tuning.selection import first_best
-from shrinkpath._types import FloatArray
-from shrinkpath.estimators._base import (
-    LinearModel,
-    estimator,
-    per_target,
-    positional,
-    read_weights,
-    targets_of,
-)
+from shrinkpath.estimators._base import LinearModel, estimator, per_target, positional, targets_of
 from shrinkpath.estimators._scoring import Regressor
 from shrinkpath.estimators._selection import (
     CrossValidated,
@@ -93,8 +84,7 @@ class _ToFixedEnd(_Lars):
 
     def fit(self, X: Any, y: Any, Xy: Any = None, sample_weight: Any = None) -> Self:
         """Follow each target's path by itself. `Xy` is not needed."""
-        features, y = self._read(X, y, sample_weight)
-        weights = read_weights(sample_weight, len(y))
+        features, y, weights = self._read(X, y, sample_weight)
         self._keep_paths([self._path(features, one, weights) for one in targets_of(y)], y)
         return self
 
@@ -145,11 +135,10 @@ class LassoLarsCV(CrossValidated, _LassoLars):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """`params`, such as `groups`, go to `cv`."""
-        features, y = self._read(X, y, sample_weight)
-        weights = read_weights(sample_weight, len(y))
-        rows = as_observations(Gaussian(), y, len(y), weights)
+        features, y, weights = self._read(X, y, sample_weight)
+        data = Rows(features, as_observations(Gaussian(), y, len(y), weights))
         splits = self._split(features, y, self._route(weights, params)[0])
-        folds = make_folds(rows, splits, None, None)
+        folds = data.folds(splits, None, None)
         jobs = []
         for fold in folds:
             counts = np.bincount(fold.train, minlength=len(y))
@@ -160,26 +149,16 @@ class LassoLarsCV(CrossValidated, _LassoLars):
         knots = np.unique(np.concatenate([path.index for path in paths]))
         stride = max(len(knots) // as_count("max_n_alphas", self.max_n_alphas), 1)
         self.cv_alphas_ = knots[::stride]
-        errors = [
-            _squared_error(path, self.cv_alphas_, features, rows, fold)
-            for path, fold in zip(paths, folds, strict=True)
-        ]
+        errors = []
+        for path, split in zip(paths, data.split(folds, "nothing", 1), strict=True):
+            # A path that `max_iter` ended keeps its last fit at smaller alphas, as in scikit-learn.
+            reached = np.maximum(self.cv_alphas_, path.index[-1])
+            errors.append(split().test.squared_error(between_knots(path._solutions, reached)))
         self.mse_path_ = np.column_stack(errors)
         loss, se = over_folds(self.mse_path_.T, splits)
         self.alpha_ = self.cv_alphas_[self._pick(self.cv_alphas_, loss, se, first_best(loss, se))]
         self._keep_paths([self._follow(features, y, weights, lambda_min=self.alpha_)], y)
         return self
-
-
-def _squared_error(
-    path: Path, alphas: FloatArray, features: Features, rows: Observations, fold: Fold
-) -> FloatArray:
-    """A path that `max_iter` ended keeps its last fit at smaller alphas, as in scikit-learn."""
-    reached = np.maximum(alphas, path.index[-1])
-    seen = held_out_features(features, fold.train, rows.weights)
-    eta = between_knots(path._solutions, reached).linear_predictor(seen, fold.test, None)
-    held_out = rows.take(fold.test)
-    return held_out.mean(held_out.family.deviance(held_out.y, eta))
 
 
 @estimator
@@ -197,7 +176,7 @@ class LassoLarsIC(_LassoLars):
 
     def fit(self, X: Any, y: Any, copy_X: bool | None = None) -> Self:
         """X is never changed, whatever `copy_X` is."""
-        features, y = self._read(X, y)
+        features, y, _ = self._read(X, y)
         criterion = as_choice("criterion", self.criterion, ("aic", "bic"))
         per_parameter = 2 if criterion == "aic" else np.log(len(y))
         path = self._follow(features, y, None)

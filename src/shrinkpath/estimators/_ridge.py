@@ -24,14 +24,7 @@ from shrinkpath._tuning.leave_out import held_out_curve
 from shrinkpath._tuning.selection import first_best, fit_at
 from shrinkpath._types import FloatArray, IndexArray
 from shrinkpath._warnings import warn
-from shrinkpath.estimators._base import (
-    NetModel,
-    PenalizedModel,
-    estimator,
-    positional,
-    read_weights,
-    targets_of,
-)
+from shrinkpath.estimators._base import NetModel, PenalizedModel, estimator, positional, targets_of
 from shrinkpath.estimators._scoring import Regressor
 from shrinkpath.estimators._selection import (
     CrossValidated,
@@ -59,8 +52,7 @@ class Ridge(Regressor, NetModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve directly, or as an elastic net if `positive` is set or X is too large for that."""
-        features, y = self._read(X, y, sample_weight)
-        weights = read_weights(sample_weight, len(y))
+        features, y, weights = self._read(X, y, sample_weight)
         targets = targets_of(y)
         alphas = _alpha_per_target(self.alpha, len(targets))
         options = self._options(weights)
@@ -115,8 +107,7 @@ class RidgeCV(CrossValidated, Regressor, PenalizedModel):
         for name in ("store_cv_results", "alpha_per_target"):
             if as_flag(name, getattr(self, name)) and self.cv is not None:
                 raise ValueError(f"cv!=None and {name}=True are incompatible")
-        features, y = self._read(X, y, sample_weight, ensure_min_samples=2)
-        weights = read_weights(sample_weight, len(y))
+        features, y, weights = self._read(X, y, sample_weight, ensure_min_samples=2)
         grid = as_lambdas(self.alphas, "alphas")
         alphas = as_floats("alphas", self.alphas).ravel()
         places = np.searchsorted(-grid, -alphas)

@@ -131,5 +131,6 @@ class Moments(Result):
         columns, p = self._by_fold.whole.columns, self._by_fold.schema.n_features
         folds = f", in {len(self.folds)} folds" * bool(self.folds)
         heading = f"Moments of {self.n_rows} rows and {p} features{folds}"
-        spread = {"mean": columns.mean[:p], "sd": np.sqrt(columns.variance[:p])}
-        return text.describe_features(heading, self.feature_names, spread)
+        labels = [text.feature_label(self.feature_names, j) for j in range(p)]
+        table = {"feature": labels, "mean": columns.mean[:p], "sd": np.sqrt(columns.variance[:p])}
+        return text.first_rows(heading, table)
