@@ -38,7 +38,9 @@ def warn(message: str, category: type[Warning]) -> None:
     if category in _silenced.get():
         return
     package = os.path.dirname(__file__) + os.sep
-    frame, level = sys._getframe(), 1
+    frame = sys._getframe()
+    level = 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(spelled_out(message), category, stacklevel=level)

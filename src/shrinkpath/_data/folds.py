@@ -97,8 +97,6 @@ def _deal(
     strata = rows.family.fold_strata(rows.y)
     if strata is not None:
         order = order[np.argsort(strata[weighted[order]], kind="stable")]
-    if len(weighted) == len(rows):
-        return deal(order, count)
     labels = np.arange(len(rows)) % count
     labels[weighted] = deal(order, count)
     return labels
@@ -157,10 +155,10 @@ def _with_weight(folds: list[Fold], rows: Observations) -> list[Fold]:
 
     n_weighted = rows.n_weighted
     for number, fold in enumerate(folds):
-        listed = fold.listed_train
-        n_train = (
-            n_weighted - count_weighted(fold.test) if listed is None else count_weighted(listed)
-        )
+        if fold.listed_train is None:
+            n_train = n_weighted - count_weighted(fold.test)
+        else:
+            n_train = count_weighted(fold.listed_train)
         if n_train == 0:
             raise ValueError(f"folds: fold {number} leaves no weighted rows to train on")
     kept = [fold for fold in folds if count_weighted(fold.test)]

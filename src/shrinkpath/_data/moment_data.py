@@ -43,7 +43,7 @@ class MomentData(Data):
         """The moments in the parts that `cross_validate` was asked for."""
 
     @cached_property
-    def moments(self) -> CrossMoments:
+    def moments(self) -> CrossMoments:  # type: ignore[override]
         return self.by_fold.whole
 
     @property
@@ -145,13 +145,13 @@ class DaskData(MomentData):
         return self._chunks.read()
 
     @cached_property
-    def by_fold(self) -> MomentsByFold:
+    def by_fold(self) -> MomentsByFold:  # type: ignore[override]
         if self._first_pass.moments is None:
             raise ValueError("X has no rows, or sample_weight is zero in every row")
         return recode(self._first_pass.moments, self._coding)
 
     @cached_property
-    def schema(self) -> Schema:
+    def schema(self) -> Schema:  # type: ignore[override]
         return self.by_fold.schema if self._is_frame else Schema(self._chunks.n_features)
 
     def _regrouped(self, folds: Any, seed: Any) -> MomentsByFold:

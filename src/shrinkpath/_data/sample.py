@@ -1,8 +1,10 @@
 """The rows that have weight, of all the data or of a fold."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkpath._types import FloatArray, IndexArray
 
@@ -21,7 +23,7 @@ class Sample:
     ) -> "Sample":
         """All rows or the given ones; a row that is listed twice has twice its weight."""
         if rows is not None:
-            counts = np.ones(len(rows))
+            counts: NDArray[Any] = np.ones(len(rows))
             if not (rows[1:] > rows[:-1]).all():
                 rows, counts = np.unique(rows, return_counts=True)
             weights = counts if weights is None else counts * weights[rows]

@@ -41,8 +41,9 @@ def _read_model(record: Record) -> GeneralizedModel:
     return GeneralizedModel(**vars(MODEL.read(record)), **_STRUCTURE.read(record))
 
 
-def _write_fit(fit: GeneralizedFit) -> Entries:
-    return MODEL.write(fit._model) | SOLUTIONS.write(fit._solutions) | _STRUCTURE.write(fit._model)
+def _write(result: GeneralizedFit | GeneralizedPath) -> Entries:
+    model = result._model
+    return MODEL.write(model) | SOLUTIONS.write(result._solutions) | _STRUCTURE.write(model)
 
 
 def _read_fit(record: Record) -> GeneralizedFit:
@@ -50,8 +51,7 @@ def _read_fit(record: Record) -> GeneralizedFit:
 
 
 def _write_path(path: GeneralizedPath) -> Entries:
-    common = MODEL.write(path._model) | SOLUTIONS.write(path._solutions) | {"df": path._df}
-    return common | _STRUCTURE.write(path._model) | {"df_above": path._piece_df}
+    return _write(path) | {"df": path._df, "df_above": path._piece_df}
 
 
 def _read_path(record: Record) -> GeneralizedPath:
@@ -60,5 +60,5 @@ def _read_path(record: Record) -> GeneralizedPath:
     )
 
 
-FIT = Codec(_write_fit, _read_fit, (GeneralizedFit, generalized.FusedFit, generalized.TrendFit))
+FIT = Codec(_write, _read_fit, (GeneralizedFit, generalized.FusedFit, generalized.TrendFit))
 PATH = Codec(_write_path, _read_path, (GeneralizedPath,))

@@ -1,6 +1,6 @@
 """The model matrix of a data frame: numbers as they are, and categories as indicator columns."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from shrinkpath._core.blocks import ALL
 from shrinkpath._core.routes import Choice
 from shrinkpath._input.arrays import as_numeric, as_weights
 from shrinkpath._input.categories import (
@@ -26,6 +27,8 @@ _LARGEST_DENSE = 2**24
 _MOST_DENSE_WIDTH = 10
 _MODEL_MATRIX = Choice("model_matrix", "dense", "sparse")
 _NO_LEVEL = -1
+
+_Entries = tuple[Any, Any, Any]  # rows, features and values
 
 
 class MeanLevel(NamedTuple):
@@ -236,7 +239,7 @@ def _assemble(
     unseen: str,
 ) -> Encoded:
     """The features of the column at position j begin at starts[j]."""
-    indicators = []
+    indicators: list[_Entries] = []
     mean_levels = []
     level_codes = []
     for j, factor in factors.items():
@@ -249,41 +252,28 @@ def _assemble(
             narrow = codes.astype(np.min_scalar_type(-factor.width - 1))
             level_codes.append(LevelCodes(narrow, features, np.bincount(codes + 1)[1:]))
         if factor.shares is not None and codes.min() == _NO_LEVEL:
-            mean_levels.append(
-                MeanLevel(codes == _NO_LEVEL, features, np.array(factor.shares[first:]))
-            )
-    shape = columns.n_rows, n_features
-    is_large = columns.n_rows * n_features > _LARGEST_DENSE
-    is_mostly_zero = n_features > _MOST_DENSE_WIDTH * len(starts) > 0
-    route = _MODEL_MATRIX.pick("sparse" if is_large and is_mostly_zero else "dense")
-    fill = _sparse_matrix if route == "sparse" else _dense_matrix
-    matrix = fill(shape, columns, starts, indicators)
+            shares = np.array(factor.shares[first:])
+            mean_levels.append(MeanLevel(codes == _NO_LEVEL, features, shares))
+    numbers = [(ALL, starts[j], values) for j, values in columns.numbers.items()]
+    matrix = _model_matrix(columns, starts, n_features, indicators + numbers)
     return Encoded(matrix, tuple(factors.values()), tuple(mean_levels), tuple(level_codes))
 
 
-_Entries = tuple[Any, Any, Any]  # rows, features and values
-
-
-def _dense_matrix(
-    shape: tuple[int, int], columns: _Columns, starts: IndexArray, indicators: list[_Entries]
-) -> FloatArray:
-    matrix = np.zeros(shape, order="F")
-    if columns.numeric:
-        matrix.T[starts[columns.numeric]] = columns.block.T
-    for rows, features, values in (*indicators, *_whole_columns(columns.numbers, starts)):
-        matrix[rows, features] = values
-    return matrix
-
-
-def _sparse_matrix(
-    shape: tuple[int, int], columns: _Columns, starts: IndexArray, indicators: list[_Entries]
+def _model_matrix(
+    columns: _Columns, starts: IndexArray, n_features: int, entries: list[_Entries]
 ) -> Any:
-    numbers = columns.numbers | dict(zip(columns.numeric, columns.block.T, strict=True))
-    entries = (*indicators, *_whole_columns(numbers, starts))
+    """The numeric block of `columns`, with these entries."""
+    shape = columns.n_rows, n_features
+    is_large = columns.n_rows * n_features > _LARGEST_DENSE
+    is_mostly_zero = n_features > _MOST_DENSE_WIDTH * len(starts) > 0
+    if _MODEL_MATRIX.pick("sparse" if is_large and is_mostly_zero else "dense") == "dense":
+        matrix = np.zeros(shape, order="F")
+        if columns.numeric:
+            matrix.T[starts[columns.numeric]] = columns.block.T
+        for rows, features, values in entries:
+            matrix[rows, features] = values
+        return matrix
+    entries += [(ALL, starts[j], columns.block[:, k]) for k, j in enumerate(columns.numeric)]
     full = (np.broadcast_arrays(np.arange(shape[0])[i], j, value) for i, j, value in entries)
     rows, features, values = map(np.concatenate, zip(*full, strict=True))
     return sparse.csc_array((values, (rows, features)), shape, dtype=np.float64)
-
-
-def _whole_columns(numbers: dict[int, NDArray[Any]], starts: IndexArray) -> Iterator[_Entries]:
-    return ((slice(None), starts[j], values) for j, values in numbers.items())

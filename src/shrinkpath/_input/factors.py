@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkpath._input.categories import Categories, Level, as_level, check_is_category
 from shrinkpath._input.frames import listing
-from shrinkpath._input.row_labels import as_series, index_of
+from shrinkpath._input.row_labels import named_items
 from shrinkpath._types import FloatArray
 
 _Column = TypeVar("_Column")
@@ -119,10 +119,7 @@ class Coding:
         return tuple(coded)
 
     def _named(self) -> dict[str, Any]:
-        given = as_series(self.penalty_factor)
-        if isinstance(given, Mapping) or (index_of(given) is not None and given.ndim == 1):
-            return {str(name): value for name, value in given.items()}
-        return {}
+        return dict(named_items(self.penalty_factor) or ())
 
     def _left_out(self) -> set[str]:
         named = self._named().items()

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath._core import _native
-from shrinkpath._core.blocks import slices
+from shrinkpath._core.blocks import ALL, slices
 from shrinkpath._core.locks import cached_property
 from shrinkpath._input.encoding import (
     Encoded,
@@ -43,11 +43,6 @@ class Schema:
     _names: Names | None = None
     factors: tuple[Factor, ...] = ()
     library: str | None = None  # of the data frame, if X was one
-
-    @classmethod
-    def of_frame(cls, frame: Frame, n_features: int, factors: tuple[Factor, ...]) -> "Schema":
-        names = feature_names(resolve(frame.names()), factors) if factors else frame.names()
-        return cls(n_features, names, factors, frame.library)
 
     @cached_property
     def names(self) -> tuple[str, ...] | None:
@@ -290,10 +285,7 @@ class Features(ABC):
         for is_mean, span, shares in self.mean_levels:
             mean = np.zeros(self.n_features)
             mean[span] = shares
-            yield (
-                is_mean if rows is None else is_mean[rows],
-                mean if columns is None else mean[columns],
-            )
+            yield is_mean[ALL if rows is None else rows], mean[ALL if columns is None else columns]
 
 
 class DenseFeatures(Features):
@@ -388,7 +380,9 @@ def numeric_features(X: Any) -> Features | None:
 
 def _of_frame(frame: Frame, encoded: Encoded) -> Features:
     features = Features.of(encoded.values, mean_levels=encoded.mean_levels)
-    features.schema = Schema.of_frame(frame, features.n_features, encoded.factors)
+    factors = encoded.factors
+    names = feature_names(resolve(frame.names()), factors) if factors else frame.names()
+    features.schema = Schema(features.n_features, names, factors, frame.library)
     features._row_index = index_of(frame.native)
     features.level_codes = encoded.level_codes
     return features

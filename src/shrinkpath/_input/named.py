@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from shrinkpath._input.arrays import flatten_column
 from shrinkpath._input.features import Schema
 from shrinkpath._input.frames import listing, repeated_names
-from shrinkpath._input.row_labels import as_series, index_of
+from shrinkpath._input.row_labels import named_items
 from shrinkpath._types import IndexArray
 
 
@@ -28,21 +28,20 @@ def by_name(name: str, value: Any, schema: Schema) -> tuple[list[Any], IndexArra
 
     A feature's own name overrides that of its column. None means that `value` has no names.
     """
-    value = as_series(value)
-    is_series = index_of(value) is not None and value.ndim == 1
-    if not (is_series or isinstance(value, Mapping)):
+    items = named_items(value)
+    if items is None:
         return None
-    keys = [str(key) for key, _ in value.items()]
-    values = [item for _, item in value.items()]
+    keys = [key for key, _ in items]
+    values = [item for _, item in items]
     columns, features = _features_by_name(schema)
     unknown = [key for key in keys if key not in columns and key not in features]
-    if is_series and _goes_by_position(keys, bool(unknown), schema):
+    if not isinstance(value, Mapping) and _goes_by_position(keys, bool(unknown), schema):
         return None
     repeated = repeated_names(keys)
     if repeated:
         raise ValueError(f"{name} names {listing(repeated)} more than once")
     if unknown:
-        _check_absorbed(name, unknown, dict(zip(keys, values, strict=True)), schema)
+        _check_absorbed(name, unknown, dict(items), schema)
     places = np.full(schema.n_features, -1)
     for known in (columns, features):
         for place, key in enumerate(keys):

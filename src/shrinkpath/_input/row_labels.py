@@ -1,6 +1,7 @@
 """The pandas indexes of per-row arguments. Rows go by position, unless these say otherwise."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -18,10 +19,13 @@ def index_of(value: Any) -> Any:
     return getattr(value, "__dict__", {}).get("_row_index")
 
 
-def as_series(value: Any) -> Any:
-    """A pandas frame of one column as that column, with its labels. Anything else as it is."""
-    is_column = hasattr(value, "iloc") and value.shape[1:] == (1,)
-    return value.iloc[:, 0] if is_column else value
+def named_items(value: Any) -> list[tuple[str, Any]] | None:
+    """Those of a dict, a pandas series or a pandas frame of one column. None for anything else."""
+    if hasattr(value, "iloc") and value.shape[1:] == (1,):
+        value = value.iloc[:, 0]
+    if isinstance(value, Mapping) or (index_of(value) is not None and value.ndim == 1):
+        return [(str(name), item) for name, item in value.items()]
+    return None
 
 
 def is_dask_frame(value: Any) -> bool:

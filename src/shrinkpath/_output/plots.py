@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath._output.text import feature_label
+from shrinkpath._output.summary import feature_label
 from shrinkpath._types import FloatArray, IndexArray
 
 _AXIS_LABELS = {
@@ -16,7 +16,7 @@ _AXIS_LABELS = {
     "fraction": "fraction of the largest ℓ1 norm on the path",
     "df": "degrees of freedom",
 }
-_NAMED_CURVES = 10
+_NAMED_CURVES = 10  # as many as there are colours
 _GREY_CURVES = 5000  # More would only fill the same area.
 _KNOT_LINES = 40
 _BARS = 25
@@ -56,17 +56,17 @@ def _coefficient_label(scale: FloatArray) -> str:
 
 def _output_label(names: Sequence[str] | None, outputs: Sequence[str], position: int) -> str:
     feature, output = divmod(position, len(outputs) or 1)
-    label = shortened(feature_label(names, feature))
-    return f"{label} [{shortened(outputs[output])}]" if outputs else label
+    label = _shortened(feature_label(names, feature))
+    return f"{label} [{_shortened(outputs[output])}]" if outputs else label
 
 
-def shortened(name: str) -> str:
+def _shortened(name: str) -> str:
     """A long name would leave the plot no room. Both its ends may tell it from the others."""
     half = _LONGEST_NAME // 2
     return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
 
 
-def add_legend(ax: Any, lines: list[Any], labels: list[str], **style: Any) -> None:
+def _add_legend(ax: Any, lines: list[Any], labels: list[str], **style: Any) -> None:
     """Users' names stay text: Matplotlib would parse "$", and may hide a leading underscore."""
     legend = ax.legend(lines, [" "] * len(lines), **style)
     for text, label in zip(legend.get_texts(), labels, strict=True):
@@ -112,7 +112,7 @@ def coefficient_curves(
     if named.size:
         top_down = np.argsort(-curves[named, -1], kind="stable")
         labels = [_output_label(names, outputs, used[named[i]]) for i in top_down]
-        add_legend(ax, [lines[i] for i in top_down], labels, **_legend_place(ax))
+        _add_legend(ax, [lines[i] for i in top_down], labels, **_legend_place(ax))
     return ax
 
 
@@ -239,4 +239,19 @@ def shrinkage_lines(observed: FloatArray, estimate: FloatArray, ax: Any) -> Any:
     ax.plot([observed, estimate], [1, 0], "o-", markersize=3, color="C0", linewidth=0.8)
     ax.set_yticks([0, 1], ["estimate", "observed"])
     ax.set_xlabel("value")
+    return ax
+
+
+def survival_curves(
+    curves: Sequence[tuple[FloatArray, FloatArray]], labels: Sequence[str], ax: Any
+) -> Any:
+    """A step function for each pair of times and probabilities. A few are named; more are grey."""
+    ax = get_axes(ax)
+    are_named = len(curves) <= _NAMED_CURVES
+    style = {} if are_named else {"color": "0.4", "linewidth": 0.6, "alpha": 0.5}
+    lines = [ax.step(times, survival, where="post", **style)[0] for times, survival in curves]
+    ax.set(xlabel="time", ylabel="predicted survival", ylim=(0, 1.02))
+    ax.set_xlim(left=0)
+    if are_named:
+        _add_legend(ax, lines, list(map(_shortened, labels)), fontsize="small")
     return ax

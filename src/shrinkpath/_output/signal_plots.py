@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath._output.plots import get_axes
-from shrinkpath._output.text import spread
+from shrinkpath._output.summary import spread
 from shrinkpath._types import FloatArray
 
 _MOST_TEXT_TICKS = 7

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath._input.options import as_flag
+from shrinkpath._output.summary import INTERCEPT, feature_label
 from shrinkpath._output.tables import Labels
-from shrinkpath._output.text import INTERCEPT, feature_label
 from shrinkpath._results.model import Model
 from shrinkpath._results.references import reference_names
 from shrinkpath._solutions.solutions import Solutions

@@ -12,8 +12,8 @@ from shrinkpath._data.rows import Rows
 from shrinkpath._input.arrays import reject
 from shrinkpath._input.dates import as_durations
 from shrinkpath._input.row_labels import check_row_labels
-from shrinkpath._output.survival_plots import survival_curves
-from shrinkpath._output.text import spread
+from shrinkpath._output.plots import survival_curves
+from shrinkpath._output.summary import spread
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem

@@ -9,9 +9,9 @@ from shrinkpath._core.locks import cached_property
 from shrinkpath._data.observations import as_observations
 from shrinkpath._input.options import as_flag
 from shrinkpath._input.row_labels import check_row_labels
-from shrinkpath._output import plots, tables, text
+from shrinkpath._output import plots, summary, tables
 from shrinkpath._output.result import Result
-from shrinkpath._output.summary import Summary, by_output, cell
+from shrinkpath._output.summary import Summary
 from shrinkpath._results.columns import coefficient_columns
 from shrinkpath._results.model import Model
 from shrinkpath._results.references import reference_names, with_references
@@ -171,24 +171,26 @@ class Fit(Regression):
 
     def _summary(self) -> Summary:
         """The nonzero coefficients, and the reference levels that have a feature."""
-        model, lam = self._model, self._shown.index[0]
+        model = self._model
+        lam = self._shown.index[0]
         listed = self.support
         references = reference_names(model, lam)
         if references is not None:
             is_reference = np.isin(self.feature_names or (), [references[j] for j in listed])
             listed = np.union1d(listed, np.flatnonzero(is_reference))
-        shown = listed[: text.SHOWN_ROWS].tolist()
-        labels = [text.feature_label(self.feature_names, j) for j in shown]
+        shown = listed[: summary.SHOWN_ROWS].tolist()
+        labels = [summary.feature_label(self.feature_names, j) for j in shown]
         values = self.coef[shown]
         against = [] if references is None else [references[j] for j in shown]
         if model.family.has_intercept:
-            labels = [text.INTERCEPT, *labels]
+            labels = [summary.INTERCEPT, *labels]
             against = ["", *against]
             values = np.array([self.intercept, *values])
-        columns = {"feature": labels} | by_output("coef", values, model.output_names(self._shown))
+        outputs = model.output_names(self._shown)
+        columns = {"feature": labels} | summary.by_output("coef", values, outputs)
         if any(against):
             columns["reference"] = against
-        place = f"{model.title} at {model.index_name} {cell(lam)}"
+        place = f"{model.title} at {model.index_name} {summary.cell(lam)}"
         size = f"{self.n_nonzero} of {len(self.coef)} nonzero"
-        heading = f"Fit: {place}, {size}, {text.certificate(self.kkt, self.converged)}"
-        return Summary(heading, columns, [*text.count_rest(len(listed)), *model.family.remarks()])
+        heading = f"Fit: {place}, {size}, {summary.certificate(self.kkt, self.converged)}"
+        return Summary(heading, columns, summary.count_rest(len(listed)) + model.family.remarks())

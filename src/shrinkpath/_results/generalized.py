@@ -12,8 +12,8 @@ from shrinkpath._input.dates import Dates
 from shrinkpath._input.graphs import Graph
 from shrinkpath._input.options import as_choice
 from shrinkpath._input.signal_axis import SignalIndex, as_new_positions
-from shrinkpath._output import plots, signal_plots, text
-from shrinkpath._output.summary import Summary, cell
+from shrinkpath._output import plots, signal_plots
+from shrinkpath._output.summary import Summary, cell, certificate, feature_label, spread
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.model import Model
 from shrinkpath._results.path import Path
@@ -143,7 +143,7 @@ class GeneralizedFit(Fit):
         if self._model.has_intercept:
             columns["intercept"] = self._shown.intercept
         place = f"{self._model.title} at lambda {cell(self.lam)}"
-        status = text.certificate(self.kkt, self.converged)
+        status = certificate(self.kkt, self.converged)
         return Summary(f"Fit: {place}, {self.coef.size} coefficients, {status}", columns)
 
 
@@ -205,9 +205,9 @@ class GeneralizedPath(Path):
         """Draw the coefficients as `Path.plot` does; of a long signal, an even sample of them."""
         x, positions = self._plot_axis(x)
         store = self._solutions.coefficients
-        points, shown = (text.spread(size, _MOST_DRAWN) for size in store.shape)
+        points, shown = (spread(size, _MOST_DRAWN) for size in store.shape)
         curves = sparse.csr_array(np.array([store.row(i)[shown] for i in points]))
-        labels = [text.feature_label(self.feature_names, j) for j in shown]
+        labels = [feature_label(self.feature_names, j) for j in shown]
         outputs = self._model.output_names(self._solutions)
         return plots.coefficient_curves(
             x, positions[points], curves, np.ones(len(shown)), labels, outputs, ax

@@ -9,9 +9,9 @@ from shrinkpath._core import lapack
 from shrinkpath._core.locks import cached_property
 from shrinkpath._core.threads import interruptible
 from shrinkpath._input.features import Schema
-from shrinkpath._output import plots, tables, text
+from shrinkpath._output import plots, tables
 from shrinkpath._output.result import Result
-from shrinkpath._output.summary import Summary, cell
+from shrinkpath._output.summary import Summary, cell, certificate, feature_label, first_rows
 from shrinkpath._types import FloatArray, IndexArray, read_only
 
 
@@ -73,7 +73,7 @@ class GraphicalFit(Result):
     def _edge_columns(self) -> dict[str, Any]:
         strength = np.abs(self.partial_correlation[tuple(self.edges.T)])
         i, j = self.edges[np.argsort(-strength, kind="stable")].T
-        names = np.array([text.feature_label(self.feature_names, k) for k in range(len(self.mean))])
+        names = np.array([feature_label(self.feature_names, k) for k in range(len(self.mean))])
         return {
             "feature": names[i],
             "neighbour": names[j],
@@ -83,6 +83,6 @@ class GraphicalFit(Result):
 
     def _summary(self) -> Summary:
         size = f"{len(self.mean)} features, {len(self.edges)} edges"
-        status = text.certificate(self.kkt, self.converged)
+        status = certificate(self.kkt, self.converged)
         heading = f"Fit: graphical lasso at lambda {cell(self.lam)}, {size}, {status}"
-        return text.first_rows(heading, self._edge_columns())
+        return first_rows(heading, self._edge_columns())

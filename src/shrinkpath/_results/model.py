@@ -71,9 +71,8 @@ class Model:
     def read_offset(self, offset: Any, n_rows: int) -> FloatArray | None:
         if offset is not None:
             values = self.family.encode_offset(offset, n_rows)
-            reject(
-                "offset", values, np.abs(values) > LARGEST_VALUE, f"must be below {LARGEST_VALUE:g}"
-            )
+            is_huge = np.abs(values) > LARGEST_VALUE
+            reject("offset", values, is_huge, f"must be below {LARGEST_VALUE:g}")
             return values
         if self.has_offset:
             raise ValueError("offset is required, because the model was fitted with one")

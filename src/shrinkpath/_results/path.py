@@ -9,8 +9,8 @@ import numpy as np
 
 from shrinkpath._core.locks import cached_property
 from shrinkpath._input.options import NO_LIMIT, as_choice, as_count, as_flag, as_number
-from shrinkpath._output import plots, tables, text
-from shrinkpath._output.summary import Summary
+from shrinkpath._output import plots, tables
+from shrinkpath._output.summary import Summary, spread
 from shrinkpath._results.columns import coefficient_columns
 from shrinkpath._results.convergence import report_unconverged
 from shrinkpath._results.fit import Fit, Regression, check_df_known
@@ -179,7 +179,7 @@ class Path(Regression):
         n_failed = (~self.converged).sum()
         status = f"{n_failed} NOT CONVERGED" if n_failed else "all certified"
         size = f"{len(self)} points, {self._model.schema.n_features} features"
-        shown = text.spread(len(self), _SHOWN_POINTS)
+        shown = spread(len(self), _SHOWN_POINTS)
         table = {"": shown} | {name: values[shown] for name, values in columns.items()}
         notes = self._model.family.remarks()
         if self.stop_reason is not None:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from shrinkpath._output import plots, tables, text
+from shrinkpath._output import plots, tables
 from shrinkpath._output.result import Result
-from shrinkpath._output.summary import Summary, cell
+from shrinkpath._output.summary import Summary, cell, first_rows
 from shrinkpath._types import FloatArray
 
 
@@ -34,4 +34,4 @@ class Shrinkage(Result):
     def _summary(self) -> Summary:
         heading = f"Shrinkage: James-Stein, {len(self.estimate)} estimates, factor "
         columns = {"observed": self.observed, "estimate": self.estimate}
-        return text.first_rows(heading + cell(self.factor), columns)
+        return first_rows(heading + cell(self.factor), columns)

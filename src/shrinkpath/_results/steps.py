@@ -10,8 +10,8 @@ from scipy import sparse
 
 from shrinkpath._input.features import Features
 from shrinkpath._input.options import as_count
-from shrinkpath._output import plots, text
-from shrinkpath._output.summary import Summary
+from shrinkpath._output import plots
+from shrinkpath._output.summary import Summary, spread
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import Problem
@@ -158,7 +158,7 @@ class StagewisePath(_StepPath):
     def plot(self, x: str | None = None, *, ax: Any = None) -> Any:
         """Draw the coefficients against `x`: "step", "l1_norm", "fraction" or "df"."""
         x, positions = self._plot_axis(x)
-        points = text.spread(len(self), _MOST_POINTS_DRAWN)
+        points = spread(len(self), _MOST_POINTS_DRAWN)
         coef = self._steps.at_points(points)
         scale = self._model.scale
         return plots.coefficient_curves(

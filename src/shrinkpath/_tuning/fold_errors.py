@@ -25,9 +25,8 @@ def summarize(
     fold_scores: FloatArray, weights: FloatArray, repeats: float = 1.0
 ) -> tuple[FloatArray, FloatArray]:
     """The weighted mean of the fold scores, and its standard error (0 for a single fold)."""
-    if not weights.all():
-        fold_scores = fold_scores[weights > 0]
-        weights = weights[weights > 0]
+    fold_scores = fold_scores[weights > 0]
+    weights = weights[weights > 0]
     shares = weights / weights.sum()
     with np.errstate(invalid="ignore", over="ignore"):
         mean = np.tensordot(shares, fold_scores, 1)

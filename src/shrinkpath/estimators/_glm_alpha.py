@@ -1,8 +1,6 @@
 """How the estimators without a namesake in scikit-learn come by their `alpha`."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -17,7 +15,6 @@ from shrinkpath._results.fit import Fit
 from shrinkpath._scores.score import Score, as_score
 from shrinkpath._scores.user_scores import is_scorer
 from shrinkpath._tuning.selection import first_best, is_open_end
-from shrinkpath._types import FloatArray
 from shrinkpath.estimators._base import NetModel, estimator, positional
 from shrinkpath.estimators._grid_end import report_end, wider_eps
 from shrinkpath.estimators._selection import Losses, Metadata, NetSearch
@@ -120,27 +117,20 @@ class AtBestAlpha(GLMModel, NetSearch):
         is_theirs = self._routed_scorer() is not None or self.scoring in get_scorer_names()
         if rows.weights is None or not is_theirs or (weighs_score and not has_class_weights):
             return as_score(self.scoring, rows)
-        reweigh: Callable[[Observations], Observations] = _unweighted
-        if weighs_score:
-            reweigh = partial(_without_class_weights, self.class_weight_)
-        return _reweighed(as_score(self.scoring, reweigh(rows)), reweigh)
 
+        def reweigh(part: Observations) -> Observations:
+            if not weighs_score:
+                return replace(part, weights=None)
+            assert part.weights is not None
+            classes = part.y.astype(int) if part.y.ndim == 1 else part.y.argmax(axis=1)
+            factors = self.class_weight_[classes]
+            return replace(part, weights=part.weights / np.where(factors > 0, factors, 1))
 
-def _unweighted(rows: Observations) -> Observations:
-    return replace(rows, weights=None)
-
-
-def _without_class_weights(by_class: FloatArray, rows: Observations) -> Observations:
-    assert rows.weights is not None
-    factors = by_class[rows.y.astype(int) if rows.y.ndim == 1 else rows.y.argmax(axis=1)]
-    return replace(rows, weights=rows.weights / np.where(factors > 0, factors, 1))
-
-
-def _reweighed(score: Score, reweigh: Callable[[Observations], Observations]) -> Score:
-    return replace(
-        score,
-        evaluate=lambda rows, eta: score.evaluate(reweigh(rows), eta),
-        row_losses=None,
-        is_squared_error=False,
-        is_defined=lambda rows: score.can_score(reweigh(rows)),
-    )
+        score = as_score(self.scoring, reweigh(rows))
+        return replace(
+            score,
+            evaluate=lambda part, eta: score.evaluate(reweigh(part), eta),
+            row_losses=None,
+            is_squared_error=False,
+            is_defined=lambda part: score.can_score(reweigh(part)),
+        )

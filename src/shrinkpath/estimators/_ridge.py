@@ -163,9 +163,8 @@ class RidgeCV(CrossValidated, Regressor, PenalizedModel):
         by_point = np.moveaxis(curve.predictions, 1, 0)
 
         def scores(predictions: FloatArray, truth: Any) -> FloatArray:
-            return np.array(
-                [_score(scorer, _IdentityRegressor(), one, truth, metadata) for one in predictions]
-            )
+            model = _IdentityRegressor()
+            return np.array([_score(scorer, model, one, truth, metadata) for one in predictions])
 
         if curve.score.ndim == 1:
             return -scores(by_point, y), np.zeros(len(path))

@@ -11,9 +11,8 @@ from shrinkpath._data.moments.by_fold import MomentsByFold
 from shrinkpath._data.moments.chunks import Chunks, is_dask
 from shrinkpath._data.moments.from_gram import of_gram
 from shrinkpath._input.options import as_count, as_flag, as_number
-from shrinkpath._output import text
 from shrinkpath._output.result import Result
-from shrinkpath._output.summary import Summary
+from shrinkpath._output.summary import Summary, feature_label, first_rows
 from shrinkpath._types import FloatArray
 
 _merging = fork_safe_lock()
@@ -131,6 +130,6 @@ class Moments(Result):
         columns, p = self._by_fold.whole.columns, self._by_fold.schema.n_features
         folds = f", in {len(self.folds)} folds" * bool(self.folds)
         heading = f"Moments of {self.n_rows} rows and {p} features{folds}"
-        labels = [text.feature_label(self.feature_names, j) for j in range(p)]
+        labels = [feature_label(self.feature_names, j) for j in range(p)]
         table = {"feature": labels, "mean": columns.mean[:p], "sd": np.sqrt(columns.variance[:p])}
-        return text.first_rows(heading, table)
+        return first_rows(heading, table)

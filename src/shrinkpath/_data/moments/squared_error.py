@@ -22,7 +22,8 @@ def squared_error(solutions: Solutions, moments: CrossMoments) -> tuple[FloatArr
     twice_cross = 2 * covariance[p:, :p]
     intercept = solutions.intercept.reshape(-1, n_targets)
     error = np.empty_like(intercept)
-    first, is_accurate = 0, True
+    first = 0
+    is_accurate = True
     for block in solutions.coefficients.blocks(max(n_vectors // n_targets, 1)):
         check_cancelled()
         coef = block.reshape(len(block), p, n_targets).mT.reshape(-1, p)
