@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, ClassVar, TypeVar
 
@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath._core import _native
+from shrinkpath._core.blocks import ALL, slices
 from shrinkpath._core.locks import cached_property
 from shrinkpath._input.encoding import (
     Encoded,
@@ -28,7 +29,6 @@ from shrinkpath._input.row_labels import index_of
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 UNSEEN = ("error", "average")
-_BLOCK_ELEMENTS = 2**18  # of X at a time, where a product needs a float64 copy
 _WITH_INTERCEPT = Coding()
 
 _Value = TypeVar("_Value")
@@ -44,20 +44,13 @@ class Schema:
     factors: tuple[Factor, ...] = ()
     library: str | None = None  # of the data frame, if X was one
 
-    @classmethod
-    def of_frame(cls, frame: Frame, n_features: int, factors: tuple[Factor, ...]) -> "Schema":
-        names = feature_names(resolve(frame.names()), factors) if factors else frame.names()
-        return cls(n_features, names, factors, frame.library)
-
     @cached_property
     def names(self) -> tuple[str, ...] | None:
         """Those of the features, so one for each indicator column."""
         return None if self._names is None else resolve(self._names)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)} | {
-            "_names": self.names
-        }
+        return vars(replace(self, _names=self.names))
 
     @property
     def n_columns(self) -> int:
@@ -292,10 +285,7 @@ class Features(ABC):
         for is_mean, span, shares in self.mean_levels:
             mean = np.zeros(self.n_features)
             mean[span] = shares
-            yield (
-                is_mean if rows is None else is_mean[rows],
-                mean if columns is None else mean[columns],
-            )
+            yield is_mean[ALL if rows is None else rows], mean[ALL if columns is None else columns]
 
 
 class DenseFeatures(Features):
@@ -321,10 +311,8 @@ class DenseFeatures(Features):
         if rows is None:
             rows = np.arange(self.n_rows)
         product = np.empty((len(rows), *coef.shape[1:]))
-        step = max(_BLOCK_ELEMENTS // max(len(coef), 1), 64)
-        for start in range(0, len(rows), step):
-            block = self.native.pack(rows[start : start + step], columns)
-            np.matmul(block, coef, out=product[start : start + step])
+        for part in slices(len(rows), len(coef), least=64):
+            np.matmul(self.native.pack(rows[part], columns), coef, out=product[part])
         return product
 
 
@@ -392,7 +380,9 @@ def numeric_features(X: Any) -> Features | None:
 
 def _of_frame(frame: Frame, encoded: Encoded) -> Features:
     features = Features.of(encoded.values, mean_levels=encoded.mean_levels)
-    features.schema = Schema.of_frame(frame, features.n_features, encoded.factors)
+    factors = encoded.factors
+    names = feature_names(resolve(frame.names()), factors) if factors else frame.names()
+    features.schema = Schema(features.n_features, names, factors, frame.library)
     features._row_index = index_of(frame.native)
     features.level_codes = encoded.level_codes
     return features
