@@ -130,14 +130,14 @@ static sp_matrix_costs costs(const sp_matrix *x, sp_index n_rows) {
 
 static bool as_bytes(const sp_matrix *matrix, sp_bytes *out, bool *by_row) {
     const sp_dense *x = sp_as_dense(matrix);
-    if (x->element != SP_INT8 && x->element != SP_UINT8) return false;
+    if (x->element != SP_ELEMENT('i', 1) && x->element != SP_ELEMENT('u', 1)) return false;
     if (x->row_stride != 1 && x->column_stride != 1) return false;
     *by_row = x->column_stride == 1;
     *out = (sp_bytes){.values = x->values,
                       .n_rows = matrix->n_rows,
                       .n_columns = matrix->n_columns,
                       .stride = *by_row ? x->row_stride : x->column_stride,
-                      .flip = x->element == SP_UINT8 ? 128 : 0};
+                      .flip = x->element == SP_ELEMENT('u', 1) ? 128 : 0};
     return true;
 }
 
@@ -151,7 +151,7 @@ static const sp_matrix_ops OPS = {
     .as_bytes = as_bytes,
 };
 
-sp_dense sp_dense_new(sp_index n_rows, sp_index n_columns, const void *values, sp_element element,
+sp_dense sp_dense_new(sp_index n_rows, sp_index n_columns, const void *values, int element,
                       sp_index row_stride, sp_index column_stride) {
     sp_matrix base = {.ops = &OPS, .n_rows = n_rows, .n_columns = n_columns};
     return (sp_dense){base, values, element, row_stride, column_stride};

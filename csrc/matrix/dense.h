@@ -4,28 +4,17 @@
 
 #include "matrix/matrix.h"
 
-typedef enum {
-    SP_FLOAT64,
-    SP_FLOAT32,
-    SP_FLOAT16,
-    SP_INT64,
-    SP_INT32,
-    SP_INT16,
-    SP_INT8,
-    SP_UINT64,
-    SP_UINT32,
-    SP_UINT16,
-    SP_UINT8
-} sp_element;
+/* A type of element, by NumPy's letter for its kind and its size in bytes. */
+#define SP_ELEMENT(kind, size) (256 * (kind) + (size))
 
 typedef struct {
     sp_matrix base;
     const void *values;
-    sp_element element;
+    int element;
     sp_index row_stride, column_stride; /* in elements */
 } sp_dense;
 
-sp_dense sp_dense_new(sp_index n_rows, sp_index n_columns, const void *values, sp_element element,
+sp_dense sp_dense_new(sp_index n_rows, sp_index n_columns, const void *values, int element,
                       sp_index row_stride, sp_index column_stride);
 
 static inline const sp_dense *sp_as_dense(const sp_matrix *x) { return (const sp_dense *)x; }

@@ -29,19 +29,19 @@ static inline double widen_number(double value) { return value; }
 
 #define WIDEN(value) _Generic((value), float16: widen_float16, default: widen_number)(value)
 
-#define FOR_ELEMENT_TYPE(x, DO)          \
-    switch ((x)->element) {              \
-    case SP_FLOAT64: DO(double); break;  \
-    case SP_FLOAT32: DO(float); break;   \
-    case SP_FLOAT16: DO(float16); break; \
-    case SP_INT64: DO(int64_t); break;   \
-    case SP_INT32: DO(int32_t); break;   \
-    case SP_INT16: DO(int16_t); break;   \
-    case SP_INT8: DO(int8_t); break;     \
-    case SP_UINT64: DO(uint64_t); break; \
-    case SP_UINT32: DO(uint32_t); break; \
-    case SP_UINT16: DO(uint16_t); break; \
-    case SP_UINT8: DO(uint8_t); break;   \
+#define FOR_ELEMENT_TYPE(x, DO)                   \
+    switch ((x)->element) {                       \
+    case SP_ELEMENT('f', 8): DO(double); break;   \
+    case SP_ELEMENT('f', 4): DO(float); break;    \
+    case SP_ELEMENT('f', 2): DO(float16); break;  \
+    case SP_ELEMENT('i', 8): DO(int64_t); break;  \
+    case SP_ELEMENT('i', 4): DO(int32_t); break;  \
+    case SP_ELEMENT('i', 2): DO(int16_t); break;  \
+    case SP_ELEMENT('i', 1): DO(int8_t); break;   \
+    case SP_ELEMENT('u', 8): DO(uint64_t); break; \
+    case SP_ELEMENT('u', 4): DO(uint32_t); break; \
+    case SP_ELEMENT('u', 2): DO(uint16_t); break; \
+    case SP_ELEMENT('u', 1): DO(uint8_t); break;  \
     }
 
 static bool is_row_major(const sp_dense *x) {
@@ -159,7 +159,7 @@ void sp_dense_gather(const sp_dense *x, sp_selection rows, sp_selection columns,
 }
 
 static bool tiles_in_place(const sp_dense *x) {
-    return x->element == SP_FLOAT64 && x->column_stride == 1;
+    return x->element == SP_ELEMENT('f', 8) && x->column_stride == 1;
 }
 
 sp_tiler sp_tiler_new(sp_context *ctx, const sp_dense *x, sp_index depth, sp_index width) {
@@ -173,7 +173,7 @@ sp_tiler sp_tiler_new(sp_context *ctx, const sp_dense *x, sp_index depth, sp_ind
 static void fill_buffer(sp_tiler *tiler, sp_selection rows, sp_selection columns) {
     const sp_dense *x = tiler->matrix;
     const double *values = x->values;
-    bool has_runs = x->element == SP_FLOAT64 && x->row_stride == 1 && !rows.list;
+    bool has_runs = x->element == SP_ELEMENT('f', 8) && x->row_stride == 1 && !rows.list;
     sp_index done = 0;
     for (; has_runs && done + SP_ROTATED_ROWS <= columns.count; done += SP_ROTATED_ROWS) {
         const double *from[SP_ROTATED_ROWS];

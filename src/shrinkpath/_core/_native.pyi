@@ -25,7 +25,7 @@ def simd_variants() -> list[str]: ...
 # matrix.pxi. A selection of rows or columns is a list of them, or None for all. A summary has one
 # row each for the columns' shift, mean (about the shift), fingerprint, minimum and maximum.
 
-ELEMENT_TYPES: dict[np.dtype[Any], int]
+ELEMENT_TYPES: frozenset[np.dtype[Any]]
 
 class Sketch: ...
 
@@ -122,6 +122,9 @@ def graphical_sweep(
     correlation: FloatArray, u: FloatArray, gram: FloatArray, coef: FloatArray
 ) -> float: ...
 
+# The points, the coefficients (positions, values), the intercepts, stop and routes.
+_Path = tuple[NDArray[Any], IndexArray, FloatArray, FloatArray, int, int]
+
 class PathSolver:
     largest_lambda: float
     def __init__(
@@ -146,9 +149,7 @@ class PathSolver:
         tick: Callable[[], object] | None,
         forced_routes: int,
     ) -> None: ...
-    def refit(
-        self, starts: IndexArray, features: IndexArray
-    ) -> tuple[NDArray[Any], IndexArray, FloatArray, FloatArray, int, int]: ...
+    def refit(self, starts: IndexArray, features: IndexArray) -> _Path: ...
     def remainder(self) -> tuple[float, float, float, float]: ...
     def jump(
         self, lam: float, positions: IndexArray, values: FloatArray, intercepts: FloatArray
@@ -160,8 +161,7 @@ class PathSolver:
         largest_set: int,
         max_deviance_ratio: float,
         saturating_nonzero: int,
-    ) -> tuple[NDArray[Any], IndexArray, FloatArray, FloatArray, int, int]:
-        """The points, the coefficients (positions, values), the intercepts, stop and routes."""
+    ) -> _Path: ...
 
 # fused.pxi. Weights and strengths of None are ones. csrc/fused and csrc/trend explain the rest.
 

@@ -8,10 +8,8 @@ from scipy.linalg cimport cython_blas, cython_lapack
 import contextvars
 import os
 
-cdef extern from "base/context.h" nogil:
-    ctypedef int64_t sp_index
-
 cdef extern from "linalg/blas.h" nogil:
+    ctypedef int sp_blas_int
     ctypedef struct sp_blas:
         void *dsyrk
         void *dsyevd
@@ -25,10 +23,10 @@ cdef extern from "simd/simd.h" nogil:
     const sp_simd *sp_simd_variant(int rank)
 
 cdef extern from "base/context.h" nogil:
+    ctypedef int64_t sp_index
     ctypedef enum sp_status:
         SP_OK
         SP_NO_MEMORY
-        SP_INTERRUPTED
     ctypedef struct sp_context:
         const sp_blas *blas
         const sp_simd *simd
@@ -88,7 +86,7 @@ cpdef check_cancelled():
 
 @cython.no_gc_clear
 cdef class Call:
-    """Owns a context. Run kernels on `&call.ctx` without the GIL, then `call.check()`."""
+    """Owns a context. Run kernels on `&call.ctx` under `with call, nogil`, which raises their error."""
 
     cdef sp_context ctx
     cdef object tick, error, auditor, record_routes
@@ -111,6 +109,12 @@ cdef class Call:
 
     def __dealloc__(self):
         sp_free_all(&self.ctx)
+
+    def __enter__(self):
+        pass
+
+    def __exit__(self, kind, error, traceback):
+        self.check()
 
     cdef check(self):
         if self.record_routes is not None:

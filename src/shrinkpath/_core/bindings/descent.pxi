@@ -103,15 +103,13 @@ cdef class PathSolver:
         problem.is_inner = False
         problem.forced_routes = forced_routes
         self.call = Call(tick)
-        with nogil:
+        with self.call, nogil:
             self.solver = sp_path_begin(&self.call.ctx, &problem, &self.largest_lambda)
-        self.call.check()
 
     def jump(self, double lam, const sp_index[::1] positions, const double[::1] values,
              const double[::1] intercepts):
-        with nogil:
+        with self.call, nogil:
             sp_path_jump(self.solver, lam, &positions[0], &values[0], values.shape[0], &intercepts[0])
-        self.call.check()
 
     def solve(self, const double[::1] lambdas, sp_index max_nonzero, sp_index largest_set,
               double max_deviance_ratio, sp_index saturating_nonzero):

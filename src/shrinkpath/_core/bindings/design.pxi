@@ -37,10 +37,9 @@ cdef class Design:
         cdef double *out = floats(result.ravel())
         cdef void *workspace = NULL
         cdef Call call = Call()
-        with nogil:
+        with call, nogil:
             self.design.matrix.ops.products(
                 &call.ctx, sp_design_view(&self.design, &workspace), sp_selection(NULL, 0, p),
                 <const double **>&addresses[0], count, out,
             )
-        call.check()
         return result

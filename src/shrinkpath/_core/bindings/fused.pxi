@@ -73,9 +73,8 @@ def solve_chain(y, w, strength, double lam, int first):
     cdef double *out = floats(beta)
     cdef sp_chain_summary summary
     cdef Call call = Call()
-    with nogil:
+    with call, nogil:
         summary = sp_chain_solve(&call.ctx, chain, lam, first, out)
-    call.check()
     return beta, summary
 
 
@@ -84,9 +83,8 @@ def merge_chain(y, w):
     merges = np.empty((chain.n - 1, 3))
     cdef sp_merge *out = <sp_merge *>floats(merges.ravel())
     cdef Call call = Call()
-    with nogil:
+    with call, nogil:
         sp_chain_merges(&call.ctx, chain, out)
-    call.check()
     return merges.T
 
 
@@ -134,9 +132,8 @@ cdef class Network:
             return
         cdef sp_graph linked = self.graph
         cdef Call owner = Call()
-        with nogil:
+        with owner, nogil:
             sp_graph_link(&owner.ctx, &linked)
-        owner.check()
         if self.graph.arcs == NULL:  # Another thread may have been first.
             self.graph = linked
             self.owner = owner
@@ -150,13 +147,12 @@ cdef class Network:
         cdef double gap = np.inf
         cdef int layouts = 0
         cdef Call call = Call()
-        with nogil:
+        with call, nogil:
             if steps:
                 layouts = sp_graph_guess(&call.ctx, &self.graph, signal, steps, layout, loads, out)
                 sp_free_all(&call.ctx)
             if is_exact:
                 gap = sp_graph_solve(&call.ctx, &self.graph, signal, loads, out)
-        call.check()
         return beta, gap, layouts
 
     def variation(self, const double[::1] beta):
@@ -198,9 +194,8 @@ cdef class Spline:
         cdef const double *places = floats(x)
         cdef const double *values = floats(y)
         cdef const double *weights = floats(w)
-        with nogil:
+        with self.owner, nogil:
             sp_spline_new(ctx, &self.spline, n, degree, places, values, weights, is_stiff)
-        self.owner.check()
 
     def solve(self, double lam):
         beta = np.empty(self.spline.n)
@@ -209,9 +204,8 @@ cdef class Spline:
         cdef int8_t[::1] state = signs
         cdef sp_trend_summary summary
         cdef Call call = Call()
-        with nogil:
+        with call, nogil:
             summary = sp_trend_solve(&call.ctx, &self.spline, lam, out, &state[0])
-        call.check()
         return beta, signs, summary.squared_error, summary.variation, summary.overshoot
 
     def solve_face(self, Face face not None):
@@ -219,7 +213,6 @@ cdef class Spline:
         cdef Call call = Call()
         cdef double *out = floats(beta.ravel())
         cdef double squared_error
-        with nogil:
+        with call, nogil:
             squared_error = sp_trend_face(&call.ctx, &self.spline, face.face, out)
-        call.check()
         return beta, squared_error

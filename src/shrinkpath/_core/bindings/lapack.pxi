@@ -2,9 +2,6 @@
 
 from cpython.buffer cimport PyBUF_F_CONTIGUOUS
 
-cdef extern from "linalg/blas.h":
-    ctypedef int sp_blas_int
-
 LAPACK_INT = np.dtype(f"i{sizeof(sp_blas_int)}")
 
 cdef enum:

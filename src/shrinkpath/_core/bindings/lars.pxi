@@ -78,9 +78,8 @@ cdef class Regression:
         )
         cdef Call call = Call()
         cdef sp_lars_path path
-        with nogil:
+        with call, nogil:
             path = sp_lars(&call.ctx, &self.data, options)
-        call.check()
         return (
             copy_out(path.knots, path.n_knots, KNOT),
             copy_out(path.features, path.n_values, np.int64),
@@ -91,7 +90,6 @@ cdef class Regression:
     def stagewise(self, double size, sp_index max_steps):
         cdef Call call = Call()
         cdef sp_steps path
-        with nogil:
+        with call, nogil:
             path = sp_stagewise(&call.ctx, &self.data, size, max_steps)
-        call.check()
         return copy_out(path.steps, path.n_steps, STEP), path.has_settled, path.drift

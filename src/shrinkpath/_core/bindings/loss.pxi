@@ -68,9 +68,8 @@ cdef class Loss:
         residual = np.empty(eta.shape[0])
         cdef double value
         cdef double *out = floats(residual)
-        with nogil:
+        with self.call, nogil:
             value = self.loss.evaluate(&self.call.ctx, &self.loss, 0, self.n_rows, &eta[0], out)
-        self.call.check()
         return value, residual
 
     def freeze(self):
@@ -93,7 +92,6 @@ def concordance(const sp_index[::1] opens, const double[::1] event, const double
                 const sp_index[::1] rank):
     cdef Call call = Call()
     cdef double share
-    with nogil:
+    with call, nogil:
         share = sp_concordance(&call.ctx, rank.shape[0], &opens[0], &event[0], &weights[0], &rank[0])
-    call.check()
     return share

@@ -1,7 +1,6 @@
 # The user's X, and the passes that summarize it.
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
-from libc.string cimport memset
 
 cdef extern from "matrix/matrix.h" nogil:
     ctypedef struct sp_selection:
@@ -14,7 +13,8 @@ cdef extern from "matrix/matrix.h" nogil:
         double *low
         double *high
     ctypedef struct sp_tile_visitor:
-        pass
+        void *visit
+        void *state
     ctypedef struct sp_survey:
         sp_summary summary
         double *variance
@@ -35,18 +35,7 @@ cdef extern from "matrix/matrix.h" nogil:
                        const double *weights, sp_summary, double *covariance)
 
 cdef extern from "matrix/dense.h" nogil:
-    ctypedef enum sp_element:
-        SP_FLOAT64
-        SP_FLOAT32
-        SP_FLOAT16
-        SP_INT64
-        SP_INT32
-        SP_INT16
-        SP_INT8
-        SP_UINT64
-        SP_UINT32
-        SP_UINT16
-        SP_UINT8
+    int SP_ELEMENT(int kind, int size)
     ctypedef struct sp_dense:
         sp_matrix base
     ctypedef struct sp_block_scaling:
@@ -54,7 +43,7 @@ cdef extern from "matrix/dense.h" nogil:
         const double *shift
         const double *remainder
         const double *column_gain
-    sp_dense sp_dense_new(sp_index, sp_index, const void *, sp_element, sp_index, sp_index)
+    sp_dense sp_dense_new(sp_index, sp_index, const void *, int element, sp_index, sp_index)
     void sp_dense_pack(const sp_dense *, sp_selection, sp_selection, double *, sp_index)
     bint sp_dense_pack_scaled(const sp_dense *, sp_selection, sp_selection, sp_block_scaling,
                               double *)
@@ -74,20 +63,12 @@ cdef extern from "design/sketch.h" nogil:
     sp_tile_visitor sp_sketch_filler(sp_sketch *)
 
 
-ELEMENT_TYPES = {
-    np.dtype(np.float64): SP_FLOAT64,
-    np.dtype(np.float32): SP_FLOAT32,
-    np.dtype(np.float16): SP_FLOAT16,
-    np.dtype(np.int64): SP_INT64,
-    np.dtype(np.int32): SP_INT32,
-    np.dtype(np.int16): SP_INT16,
-    np.dtype(np.int8): SP_INT8,
-    np.dtype(np.uint64): SP_UINT64,
-    np.dtype(np.uint32): SP_UINT32,
-    np.dtype(np.uint16): SP_UINT16,
-    np.dtype(np.uint8): SP_UINT8,
-    np.dtype(np.bool_): SP_UINT8,
-}
+ELEMENT_TYPES = frozenset(map(np.dtype, "f8 f4 f2 i8 i4 i2 i1 u8 u4 u2 u1 b1".split()))
+
+
+cdef int element_of(dtype) except -1:
+    assert dtype in ELEMENT_TYPES
+    return SP_ELEMENT(ord("u" if dtype.kind == "b" else dtype.kind), dtype.itemsize)
 
 
 cdef sp_selection select(chosen, sp_index count_of_all) except *:
@@ -105,6 +86,12 @@ cdef class Sketch:
     cdef Matrix source
     cdef sp_sketch sketch
 
+    def __cinit__(self, Matrix source not None):
+        self.owner = Call()
+        self.source = source
+        with self.owner:
+            self.sketch = sp_sketch_new(&self.owner.ctx, source.matrix)
+
 
 cdef class Matrix:
     cdef const sp_matrix *matrix  # points to one of the kinds
@@ -119,7 +106,7 @@ cdef class Matrix:
         if isinstance(values, np.ndarray):
             PyObject_GetBuffer(values, &self.view, PyBUF_STRIDES)
             self.dense = sp_dense_new(
-                n_rows, n_columns, self.view.buf, ELEMENT_TYPES[values.dtype],
+                n_rows, n_columns, self.view.buf, element_of(values.dtype),
                 values.strides[0] // values.itemsize, values.strides[1] // values.itemsize,
             )
             self.matrix = &self.dense.base
@@ -145,27 +132,24 @@ cdef class Matrix:
         result = np.empty(self.matrix.n_columns)
         cdef double *out = floats(result)
         cdef Call call = Call()
-        with nogil:
+        with call, nogil:
             self.matrix.ops.fingerprint(&call.ctx, self.matrix, chosen, out)
-        call.check()
         return result
 
     def times(self, const double[::1] vector):
         result = np.zeros(self.matrix.n_rows)
         cdef double *out = floats(result)
         cdef Call call = Call()
-        with nogil:
+        with call, nogil:
             sp_dense_add_product(&call.ctx, &self.dense, &vector[0], out)
-        call.check()
         return result
 
     def half_square(self):
         half = np.zeros((self.matrix.n_rows, self.matrix.n_rows))
         cdef double *out = floats(half.ravel())
         cdef Call call = Call()
-        with nogil:
+        with call, nogil:
             sp_sparse_add_square(&call.ctx, &self.sparse, out)
-        call.check()
         return half
 
     def pack(self, rows, columns):
@@ -194,23 +178,15 @@ cdef class Matrix:
         cdef sp_selection chosen = select(rows, self.matrix.n_rows)
         result = np.empty((7, self.matrix.n_columns))
         cdef double[:, ::1] table = result
-        cdef sp_survey out
-        memset(&out, 0, sizeof(out))
-        out.summary = summary_in(table)
-        out.variance = &table[5, 0]
-        out.products = &table[6, 0]
+        cdef sp_tile_visitor visitor = sp_tile_visitor(NULL, NULL)
         cdef Sketch sketch = None
         if with_sketch:
-            sketch = Sketch()
-            sketch.owner = Call()
-            sketch.sketch = sp_sketch_new(&sketch.owner.ctx, self.matrix)
-            sketch.source = self
-            sketch.owner.check()
-            out.visitor = sp_sketch_filler(&sketch.sketch)
+            sketch = Sketch(self)
+            visitor = sp_sketch_filler(&sketch.sketch)
+        cdef sp_survey out = sp_survey(summary_in(table), &table[5, 0], &table[6, 0], visitor)
         cdef Call call = Call()
-        with nogil:
+        with call, nogil:
             self.matrix.ops.survey(&call.ctx, self.matrix, chosen, &weights[0], &r[0], out)
-        call.check()
         return result[:5], result[5], result[6], sketch
 
     def covariance(self, Matrix y not None, rows, const double[::1] weights):
@@ -221,7 +197,6 @@ cdef class Matrix:
         cdef sp_summary summary = summary_in(table)
         cdef double *out = floats(covariance.ravel())
         cdef Call call = Call()
-        with nogil:
+        with call, nogil:
             sp_covariance(&call.ctx, self.matrix, y.matrix, chosen, &weights[0], summary, out)
-        call.check()
         return table, covariance

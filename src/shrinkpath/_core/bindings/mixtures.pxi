@@ -24,7 +24,6 @@ def add_mixture_moments(
         shares.shape[0], shares.shape[1], terms.shape[1], terms.shape[2],
     )
     cdef Call call = Call()
-    with nogil:
+    with call, nogil:
         sp_mixture_moments(&call.ctx, &mixtures, &weights[0], &scale[0], &second[0, 0],
                            &fourth[0, 0])
-    call.check()
