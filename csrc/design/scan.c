@@ -1,8 +1,5 @@
 #include "design/scan.h"
 
-#include <math.h>
-#include <string.h>
-
 #include "base/routes.h"
 
 /* Covers the rounding in this arithmetic itself. */
@@ -48,10 +45,6 @@ sp_scan sp_scan_new(sp_context *ctx, const sp_design *design, const double *weig
     return scan;
 }
 
-static void copy(double *to, const double *from, sp_index count) {
-    memcpy(to, from, (size_t)count * sizeof *to);
-}
-
 static void exact_products(sp_context *ctx, sp_scan *scan, sp_selection features, const double *r,
                            double *out) {
     sp_view z = sp_design_view(scan->design, &scan->workspace);
@@ -69,8 +62,8 @@ void sp_scan_exact(sp_context *ctx, sp_scan *scan, const double *r, const double
         exact_products(ctx, scan, sp_range(0, p), r, scan->gradient);
     }
     if (scan->sketch) {
-        copy(scan->anchor.products, scan->gradient, p);
-        copy(scan->anchor.vector, r, design->rows.count);
+        sp_assign(scan->anchor.products, scan->gradient, p);
+        sp_assign(scan->anchor.vector, r, design->rows.count);
     }
 }
 
@@ -122,39 +115,45 @@ void sp_scan_estimate(sp_context *ctx, sp_scan *scan, const double *r) {
     estimate(ctx, scan, sp_range(0, scan->design->n_features), r, scan->gradient);
 }
 
-void sp_scan_gram(sp_context *ctx, sp_scan *scan, const sp_index *support, const double *beta,
+void sp_gram_products(sp_context *ctx, const sp_design *design, const sp_index *features,
+                      const double *weight, sp_index count, bool with_y, double *out) {
+    enum { BATCH = 64 };
+    sp_index p = design->n_features;
+    for (sp_index j = 0; j < p; j++) out[j] = with_y ? sp_gram_row(design, p)[j] : 0;
+    for (sp_index first = 0; first < count; first += BATCH) {
+        const double *rows[BATCH];
+        double scaled[BATCH];
+        sp_index size = SP_MIN(BATCH, count - first);
+        for (sp_index c = 0; c < size; c++) {
+            rows[c] = sp_gram_row(design, features[first + c]);
+            scaled[c] = weight[first + c] * design->gain[features[first + c]];
+        }
+        ctx->simd->combine(p, rows, size, scaled, out);
+        if (sp_poll(ctx, (double)(p * size))) return;
+    }
+    for (sp_index j = 0; j < p; j++) out[j] *= design->gain[j];
+}
+
+void sp_scan_gram(sp_context *ctx, sp_scan *scan, const sp_index *features, const double *weight,
                   sp_index count, const double *wanted) {
     const sp_design *design = scan->design;
-    sp_index p = design->n_features;
-    sp_index n_wanted = 0;
-    const double *target = sp_gram_row(design, p);
-    double *g = scan->gradient;
+    sp_index p = design->n_features, n_wanted = 0;
     for (sp_index j = 0; j < p; j++) n_wanted += wanted[j] < INFINITY;
-    copy(g, target, p);
     /* The Gram matrix is symmetric, so read whichever rows are fewer. */
-    if (n_wanted < count) {
-        double *spread_beta = scan->scratch;
-        memset(spread_beta, 0, (size_t)p * sizeof *spread_beta);
-        for (sp_index c = 0; c < count; c++)
-            spread_beta[support[c]] = beta[c] * design->gain[support[c]];
-        for (sp_index j = 0; j < p; j++) {
-            if (wanted[j] < INFINITY)
-                g[j] -= ctx->simd->dot(p, sp_gram_row(design, j), spread_beta);
-        }
-    } else {
-        for (sp_index first = 0; first < count; first += 4) {
-            const double *rows[4];
-            double weights[4];
-            sp_index batch = SP_MIN(4, count - first);
-            for (sp_index c = 0; c < batch; c++) {
-                rows[c] = sp_gram_row(design, support[first + c]);
-                weights[c] = -beta[first + c] * design->gain[support[first + c]];
-            }
-            ctx->simd->combine(p, rows, batch, weights, g);
-        }
+    if (count <= n_wanted) {
+        sp_gram_products(ctx, design, features, weight, count, true, scan->gradient);
+        return;
     }
-    for (sp_index j = 0; j < p; j++) g[j] *= design->gain[j];
-    sp_poll(ctx, (double)p * (double)SP_MIN(count, n_wanted));
+    double *by_feature = scan->scratch;
+    sp_zero(by_feature, p);
+    for (sp_index c = 0; c < count; c++)
+        by_feature[features[c]] = weight[c] * design->gain[features[c]];
+    for (sp_index j = 0; j < p; j++) {
+        double product = sp_gram_row(design, p)[j];
+        if (wanted[j] < INFINITY) product += ctx->simd->dot(p, sp_gram_row(design, j), by_feature);
+        scan->gradient[j] = product * design->gain[j];
+    }
+    sp_poll(ctx, (double)(p * n_wanted));
 }
 
 void sp_scan_advance(sp_scan *scan) {
@@ -180,9 +179,9 @@ static void remember_pass(sp_context *ctx, sp_scan *scan, const double *r) {
     sp_pass pass = scan->recent[1];
     if (!pass.products) pass = pass_new(ctx, design);
     if (ctx->status) return;
-    copy(pass.products, scan->gradient, design->n_features);
-    copy(pass.vector, scan->sketch ? scan->vector : r, design->rows.count);
-    if (scan->sketch) copy(pass.sketched, scan->sketched, design->rows.count);
+    sp_assign(pass.products, scan->gradient, design->n_features);
+    sp_assign(pass.vector, scan->sketch ? scan->vector : r, design->rows.count);
+    if (scan->sketch) sp_assign(pass.sketched, scan->sketched, design->rows.count);
     scan->recent[1] = scan->recent[0];
     scan->recent[0] = pass;
     scan->screens = 1;

@@ -39,11 +39,6 @@ static inline double sp_scan_radius(const sp_scan *scan, sp_index j) {
 /* A float64 pass over X. `known` may hold Σ rᵢ(xᵢⱼ − centreⱼ) already, which saves the pass. */
 void sp_scan_exact(sp_context *ctx, sp_scan *scan, const double *r, const double *known);
 
-/* What that pass costs, in multiply-adds. */
-static inline double sp_scan_exact_cost(const sp_design *design) {
-    return sp_design_costs(design).pass;
-}
-
 /* From the sketch if there is one. Only the part of r that is not a multiple of the last exact
  * pass's r goes through the sketch, so the radius is small while r changes little. */
 void sp_scan_estimate(sp_context *ctx, sp_scan *scan, const double *r);
@@ -52,9 +47,13 @@ void sp_scan_estimate(sp_context *ctx, sp_scan *scan, const double *r);
 void sp_scan_estimate_some(sp_context *ctx, sp_scan *scan, const double *r, const sp_index *list,
                            sp_index count);
 
-/* For a design with only a Gram matrix: r is y − Zβ, for β on `support`. Features whose `wanted`
- * is infinite may be skipped. */
-void sp_scan_gram(sp_context *ctx, sp_scan *scan, const sp_index *support, const double *beta,
+/* For a design with only a Gram matrix: out = Zᵀ(Σ weight[c]·z(features[c]) + y), where y counts
+ * only `with_y`. */
+void sp_gram_products(sp_context *ctx, const sp_design *design, const sp_index *features,
+                      const double *weight, sp_index count, bool with_y, double *out);
+
+/* The same with y, as a scan. Features whose `wanted` is infinite may be skipped. */
+void sp_scan_gram(sp_context *ctx, sp_scan *scan, const sp_index *features, const double *weight,
                   sp_index count, const double *wanted);
 
 /* Makes the latest estimates the previous ones. The next scan replaces `gradient`. */

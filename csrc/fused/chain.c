@@ -3,7 +3,6 @@
 #include "fused/chain.h"
 
 #include <float.h>
-#include <math.h>
 
 enum {
     SCANS_PER_NODE = 8,   /* the funnel takes over once each node was read so often, */

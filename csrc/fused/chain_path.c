@@ -1,6 +1,5 @@
 /* The exact path on a chain: neighbouring segments merge in the order in which they meet. */
 #include <float.h>
-#include <math.h>
 
 #include "fused/chain.h"
 

@@ -1,7 +1,5 @@
 #include "fused/events.h"
 
-#include <math.h>
-
 static const double SIMULTANEOUS = 1e-11; /* events this close, relative to λ, are at one λ */
 
 sp_event sp_next_event(sp_face face, sp_event previous, int8_t *signs) {

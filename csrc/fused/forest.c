@@ -1,7 +1,6 @@
 /* A face of a graph's path. Each tree of fused edges has one value, its weighted mean moved by λ
  * times the bound edges, and the flow on an edge is the sum of the residuals beyond it. */
 #include <float.h>
-#include <math.h>
 
 #include "fused/events.h"
 

@@ -5,9 +5,7 @@
 #ifndef SP_FUSED_GRAPH_H
 #define SP_FUSED_GRAPH_H
 
-#include <math.h>
-
-#include "base/context.h"
+#include "base/arrays.h"
 
 typedef int32_t sp_node;
 

@@ -5,7 +5,6 @@
  * lower part, and that cut is right. Only the cuts that were guessed can be wrong: those that end
  * up running uphill are opened, and their regions are solved again. */
 #include <float.h>
-#include <string.h>
 
 #include "fused/max_flow.h"
 

@@ -1,5 +1,4 @@
 /* The direction Δ = G⁻¹c on the active features, from an updated Cholesky factor of G. */
-#include <string.h>
 
 #include "lars/state.h"
 
@@ -25,7 +24,7 @@ static void fill_gram_row(sp_homotopy *h, sp_index count, double *row) {
     sp_regression_fit(h->ctx, h->data, &h->set.cache, &j, &one, 1, h->vector);
     sp_regression_weigh(h->data, h->vector, h->weighted);
     sp_columns_fetch(h->ctx, &h->set.cache, features, count, h->active.columns);
-    memset(row, 0, (size_t)count * sizeof *row);
+    sp_zero(row, count);
     if (h->ctx->status) return;
     sp_columns_dot(h->ctx, h->active.columns, count, 0, h->n_rows, h->weighted, row);
 }
@@ -40,7 +39,7 @@ static bool is_rounding_artefact(sp_homotopy *h, sp_index j, double pivot) {
     double *w = active->trial;
     double magnification = 1;
     double own = sp_final_correlation(h, j);
-    memcpy(w, sp_triangle_row(earlier.lower, earlier.size), (size_t)earlier.size * sizeof *w);
+    sp_assign(w, sp_triangle_row(earlier.lower, earlier.size), earlier.size);
     sp_cholesky_backward(h->ctx, &earlier, w);
     for (sp_index a = 0; a < active->size; a++) {
         magnification += fabs(w[a]);
@@ -69,7 +68,7 @@ bool sp_active_stage(sp_homotopy *h, sp_index feature) {
 void sp_active_remove(sp_homotopy *h, sp_index position) {
     sp_active_set *active = &h->active;
     h->sign[active->features[position]] = 0;
-    sp_cholesky_delete(h->ctx, &active->factor, position);
+    sp_cholesky_delete_many(h->ctx, &active->factor, &position, 1);
     active->size--;
     for (sp_index a = position; a < active->size; a++) {
         active->features[a] = active->features[a + 1];

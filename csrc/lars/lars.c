@@ -1,5 +1,4 @@
 /* Following the path from knot to knot. Ties are taken one at a time, as steps of length zero. */
-#include <string.h>
 
 #include "lars/state.h"
 

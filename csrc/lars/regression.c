@@ -1,7 +1,5 @@
-/* Products with a few columns of Z, from the rows or from the Gram matrix. */
+/* Products with a few columns of Z. */
 #include "lars/regression.h"
-
-#include <string.h>
 
 enum { BATCH = 64 };
 
@@ -22,24 +20,4 @@ void sp_regression_fit(sp_context *ctx, const sp_regression *data, sp_column_cac
 
 void sp_regression_weigh(const sp_regression *data, const double *v, double *out) {
     for (sp_index i = 0; i < data->design.rows.count; i++) out[i] = data->weights[i] * v[i];
-}
-
-void sp_regression_gram_products(sp_context *ctx, const sp_regression *data,
-                                 const sp_index *features, const double *weight, sp_index count,
-                                 double *out) {
-    const sp_design *design = &data->design;
-    sp_index p = design->n_features;
-    memset(out, 0, (size_t)p * sizeof *out);
-    for (sp_index first = 0; first < count; first += BATCH) {
-        const double *rows[BATCH];
-        double scaled[BATCH];
-        sp_index size = SP_MIN(BATCH, count - first);
-        for (sp_index c = 0; c < size; c++) {
-            rows[c] = sp_gram_row(design, features[first + c]);
-            scaled[c] = weight[first + c] * design->gain[features[first + c]];
-        }
-        ctx->simd->combine(p, rows, size, scaled, out);
-        if (sp_poll(ctx, (double)(p * size))) return;
-    }
-    for (sp_index j = 0; j < p; j++) out[j] *= design->gain[j];
 }

@@ -4,7 +4,6 @@
 #define SP_LARS_REGRESSION_H
 
 #include <float.h>
-#include <math.h>
 
 #include "design/columns.h"
 #include "design/rounding.h"
@@ -35,10 +34,5 @@ void sp_regression_fit(sp_context *ctx, const sp_regression *data, sp_column_cac
 
 /* out = Wv */
 void sp_regression_weigh(const sp_regression *data, const double *v, double *out);
-
-/* out = ZᵀW Σ weight[c]·z(features[c]) for every feature, from the Gram matrix. */
-void sp_regression_gram_products(sp_context *ctx, const sp_regression *data,
-                                 const sp_index *features, const double *weight, sp_index count,
-                                 double *out);
 
 #endif

@@ -4,8 +4,6 @@
  * column is known. Correlations and columns are kept divided by the features' factors. */
 #include "lars/stagewise.h"
 
-#include <string.h>
-
 #include "design/scan.h"
 
 /* The Gram columns, and packed copies of X, each stay below this many numbers. */
@@ -47,13 +45,13 @@ static sp_index best_feature(const stepper *s) {
 static void products(stepper *s, const sp_index *features, const double *weight, sp_index count,
                      double *out) {
     if (!s->n_rows) {
-        sp_regression_gram_products(s->ctx, s->data, features, weight, count, out);
+        sp_gram_products(s->ctx, &s->data->design, features, weight, count, false, out);
         return;
     }
     sp_regression_fit(s->ctx, s->data, &s->cache, features, weight, count, s->vectors);
     sp_regression_weigh(s->data, s->vectors, s->vectors);
     sp_scan_exact(s->ctx, &s->scan, s->vectors, NULL);
-    memcpy(out, s->scan.gradient, (size_t)s->n_features * sizeof *out);
+    sp_assign(out, s->scan.gradient, s->n_features);
 }
 
 /* The Gram columns of several features in one pass over a dense X. */
@@ -78,8 +76,7 @@ static void batch_products(stepper *s, const sp_index *batch, sp_index count) {
         sp_columns_cross(s->ctx, columns, size, s->n_rows, vectors, count, block);
         if (s->ctx->status) return;
         for (sp_index b = 0; b < count; b++)
-            memcpy(s->gram_column[batch[b]] + first, block + b * size,
-                   (size_t)size * sizeof *block);
+            sp_assign(s->gram_column[batch[b]] + first, block + b * size, size);
         if (s->n_rows * s->n_features > MOST_CACHED) sp_columns_trim(s->ctx, &s->cache);
     }
 }

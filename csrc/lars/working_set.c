@@ -1,6 +1,5 @@
 /* The working set: exact correlations for the features near λ, and a screening bound for the rest.
  */
-#include <string.h>
 
 #include "lars/state.h"
 
@@ -25,7 +24,7 @@ static void correlate(sp_homotopy *h, sp_index first, const double *v, double *o
     sp_working_set *set = &h->set;
     sp_index count = set->size - first;
     sp_regression_weigh(h->data, v, h->weighted);
-    memset(h->values, 0, (size_t)count * sizeof *h->values);
+    sp_zero(h->values, count);
     if (h->ctx->status) return;
     sp_columns_dot(h->ctx, set->columns + first, count, 0, h->n_rows, h->weighted, h->values);
     for (sp_index c = 0; c < count; c++) out[set->features[first + c]] = h->values[c];
@@ -135,12 +134,12 @@ static void start_rows(sp_homotopy *h) {
     set->threshold = SP_NEW(h->ctx, double, p);
     set->scanned = SP_NEW(h->ctx, double, h->n_rows);
     if (h->ctx->status) return;
-    memcpy(set->threshold, h->data->factor, (size_t)p * sizeof(double));
-    memcpy(h->residual, h->data->y, (size_t)h->n_rows * sizeof(double));
-    memcpy(set->scanned, h->data->y, (size_t)h->n_rows * sizeof(double));
+    sp_assign(set->threshold, h->data->factor, p);
+    sp_assign(h->residual, h->data->y, h->n_rows);
+    sp_assign(set->scanned, h->data->y, h->n_rows);
     sp_regression_weigh(h->data, h->residual, h->weighted);
     sp_scan_exact(h->ctx, &set->scan, h->weighted, h->data->null_products);
-    memcpy(h->correlation, set->scan.gradient, (size_t)p * sizeof(double));
+    sp_assign(h->correlation, set->scan.gradient, p);
     set->margin = FIRST_MARGIN;
 }
 
@@ -175,8 +174,8 @@ void sp_working_set_turn(sp_homotopy *h) {
     h->set.proved_odds = 0;
     h->set.n_scans = 0;
     if (!h->n_rows) {
-        sp_regression_gram_products(h->ctx, h->data, active->features, active->delta, active->size,
-                                    h->gram_delta);
+        sp_gram_products(h->ctx, &h->data->design, active->features, active->delta, active->size,
+                         false, h->gram_delta);
         return;
     }
     sp_regression_fit(h->ctx, h->data, &h->set.cache, active->features, active->delta, active->size,
@@ -195,7 +194,8 @@ void sp_working_set_refresh(sp_homotopy *h) {
         h->values[count++] = -h->beta[j];
     }
     if (!h->n_rows) {
-        sp_regression_gram_products(h->ctx, h->data, h->listed, h->values, count, h->correlation);
+        sp_gram_products(h->ctx, &h->data->design, h->listed, h->values, count, false,
+                         h->correlation);
         for (sp_index j = 0; j < h->data->design.n_features; j++)
             h->correlation[j] += sp_gram_target(&h->data->design, j);
         return;
@@ -252,7 +252,7 @@ bool sp_working_set_covers(sp_homotopy *h, double odds) {
         }
     }
     if (set->n_scans == 0) evict(h, share, (1 - set->margin) * lambda);
-    memcpy(set->scanned, r, (size_t)h->n_rows * sizeof *r);
+    sp_assign(set->scanned, r, h->n_rows);
     sp_regression_weigh(h->data, r, h->weighted);
     sp_scan_estimate(h->ctx, &set->scan, h->weighted);
     admit_nearest(h, lambda);

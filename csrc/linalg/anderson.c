@@ -1,8 +1,5 @@
 #include "linalg/anderson.h"
 
-#include <math.h>
-#include <string.h>
-
 void sp_anderson_reset(sp_context *ctx, sp_anderson *anderson, sp_index size) {
     anderson->size = size;
     anderson->count = 0;
@@ -16,7 +13,7 @@ void sp_anderson_record(sp_context *ctx, sp_anderson *anderson, const double *x,
     sp_index place = anderson->count % SP_ANDERSON_MEMORY;
     anderson->count++;
     double *step = anderson->steps + place * n;
-    memcpy(anderson->images + place * n, image, (size_t)n * sizeof *image);
+    sp_assign(anderson->images + place * n, image, n);
     for (sp_index i = 0; i < n; i++) step[i] = image[i] - x[i];
     for (sp_index m = 0; m < SP_MIN(anderson->count, SP_ANDERSON_MEMORY); m++) {
         anderson->products[place][m] = anderson->products[m][place] =
@@ -57,7 +54,7 @@ bool sp_anderson_extrapolate(sp_context *ctx, const sp_anderson *anderson, doubl
         images[i] = anderson->images + i * anderson->size;
         weights[i] /= total;
     }
-    memset(out, 0, (size_t)anderson->size * sizeof *out);
+    sp_zero(out, anderson->size);
     ctx->simd->combine(anderson->size, images, m, weights, out);
     return true;
 }

@@ -1,8 +1,5 @@
 #include "linalg/cholesky.h"
 
-#include <math.h>
-#include <string.h>
-
 bool sp_cholesky_stage(sp_context *ctx, sp_cholesky *factor, sp_index count, double **rows) {
     sp_index size = factor->size + count;
     factor->stride = (size / 8 | 1) * 8 + 16; /* an odd number of cache lines */
@@ -88,7 +85,7 @@ void sp_cholesky_append(sp_context *ctx, sp_cholesky *factor, sp_index count, do
     for (sp_index i = 0; i < whole; i += 4) {
         const double *rows[4];
         double known[4 * SP_CHOLESKY_BLOCK];
-        memset(known, 0, (size_t)count * 4 * sizeof *known);
+        sp_zero(known, count * 4);
         sp_triangle_four_rows(factor->lower, i, rows);
         ctx->simd->cross(i, rows, 4, (sp_vectors)staged, count, known, 4);
         for (sp_index r = 0; r < count; r++) {
@@ -104,7 +101,7 @@ void sp_cholesky_append(sp_context *ctx, sp_cholesky *factor, sp_index count, do
         pivots[r] = diagonal > 0 ? 1 - ctx->simd->dot(size, row, row) / diagonal : 0;
         if (pivots[r] < least) continue;
         row[size] = sqrt(SP_MAX(pivots[r], floor) * (diagonal > 0 ? diagonal : 1));
-        memcpy(sp_triangle_row(factor->lower, size), row, (size_t)(size + 1) * sizeof *row);
+        sp_assign(sp_triangle_row(factor->lower, size), row, size + 1);
         factor->inverse_diagonal[size] = 1 / row[size];
         accepted[size - old] = r;
         factor->size++;
@@ -168,7 +165,7 @@ static void delete_some(sp_context *ctx, sp_cholesky *factor, const sp_index *po
         sp_index depth = SP_MIN(PANEL, size - i);
         sp_index square = depth < PANEL ? first : i;
         double carry[MOST_DELETIONS * PANEL] = {0};
-        memset(panel + square * PANEL, 0, (size_t)((i + depth - square) * PANEL) * sizeof *panel);
+        sp_zero(panel + square * PANEL, (i + depth - square) * PANEL);
         const double *old_rows[PANEL];
         double *new_rows[PANEL];
         sp_index done = 0;
@@ -180,8 +177,7 @@ static void delete_some(sp_context *ctx, sp_cholesky *factor, const sp_index *po
             unpack_row(old_rows[r], positions, count, i + r + skipped, done, panel + r, carry + r);
         }
         unpack_rows(ctx, old_rows, positions, count, done, panel);
-        for (sp_index r = 0; r < depth; r++)
-            memcpy(new_rows[r], old_rows[r], (size_t)first * sizeof *panel);
+        for (sp_index r = 0; r < depth; r++) sp_assign(new_rows[r], old_rows[r], first);
         for (sp_index q = 0; q < skipped; q++) {
             double *givens = panel + (PANEL + 2 * q) * factor->stride;
             fold_column(ctx, factor, positions[q] - q, i, depth, givens, carry + q * PANEL);

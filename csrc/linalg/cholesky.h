@@ -29,10 +29,6 @@ void sp_cholesky_append(sp_context *ctx, sp_cholesky *factor, sp_index count, do
 void sp_cholesky_delete_many(sp_context *ctx, sp_cholesky *factor, const sp_index *positions,
                              sp_index count);
 
-static inline void sp_cholesky_delete(sp_context *ctx, sp_cholesky *factor, sp_index position) {
-    sp_cholesky_delete_many(ctx, factor, &position, 1);
-}
-
 /* x ← L⁻¹x. Leading zeros of x cost nothing. */
 void sp_cholesky_forward(sp_context *ctx, const sp_cholesky *factor, double *x);
 

@@ -8,12 +8,8 @@ void sp_symmetric_multiply(sp_context *ctx, const double *lower, sp_index stride
         for (int r = 0; r < count; r++) {
             rows[r] = lower + (stride ? (i + r) * stride : sp_triangle_size(i + r));
         }
-        if (count == 4) {
-            ctx->simd->dots_and_combine(i, rows, x, out + i, x + i, out);
-        } else {
-            out[i] = ctx->simd->dot(i, rows[0], x);
-            ctx->simd->combine(i, rows, 1, x + i, out);
-        }
+        ctx->simd->dots(i, rows, count, x, out + i);
+        ctx->simd->combine(i, rows, count, x + i, out);
         for (int r = 0; r < count; r++) {
             for (int c = 0; c < count; c++) {
                 out[i + r] += rows[SP_MAX(r, c)][i + SP_MIN(r, c)] * x[i + c];

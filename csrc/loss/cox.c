@@ -4,8 +4,6 @@
  *
  * Each time measures its sums against the largest η still at risk, so nothing overflows or
  * vanishes; `decay` converts a sum from the next time's unit to this one's. */
-#include <math.h>
-#include <string.h>
 
 #include "loss/loss.h"
 
@@ -92,9 +90,8 @@ double sp_cox_evaluate(sp_context *ctx, sp_loss *loss, sp_index first, sp_index 
 
 static void freeze(sp_loss *loss) {
     cox *c = loss->state;
-    size_t row_bytes = (size_t)loss->data.n_rows * sizeof(double);
-    memcpy(loss->diagonal, loss->latest, row_bytes);
-    memcpy(c->frozen_risk, c->risk, row_bytes);
+    sp_assign(loss->diagonal, loss->latest, loss->data.n_rows);
+    sp_assign(c->frozen_risk, c->risk, loss->data.n_rows);
     memcpy(c->frozen_terms, c->terms, (size_t)c->n_times * sizeof *c->terms);
 }
 

@@ -1,8 +1,6 @@
 /* The losses of the form Σᵢ wᵢ·ℓ(yᵢ, ηᵢ), each under its ℓ, and the table of all losses. */
 #include "loss/loss.h"
 
-#include <string.h>
-
 /* (y − η)²/2 */
 static double gaussian(sp_context *ctx, sp_loss *loss, sp_index first, sp_index count,
                        const double *eta, double *residual) {
@@ -26,7 +24,7 @@ static void gaussian_init(sp_context *ctx, sp_loss *loss) {
     (void)ctx;
     sp_index n = loss->data.n_rows;
     for (sp_index k = 0; k < loss->data.n_outputs; k++)
-        memcpy(loss->latest + k * n, loss->data.weights, (size_t)n * sizeof *loss->latest);
+        sp_assign(loss->latest + k * n, loss->data.weights, n);
 }
 
 /* log(1 + exp(η)) − y·η */
@@ -85,8 +83,7 @@ const sp_family *sp_family_named(const char *name) {
 }
 
 static void keep_latest(sp_loss *loss) {
-    memcpy(loss->diagonal, loss->latest,
-           (size_t)(loss->data.n_rows * loss->data.n_outputs) * sizeof *loss->diagonal);
+    sp_assign(loss->diagonal, loss->latest, loss->data.n_rows * loss->data.n_outputs);
 }
 
 sp_loss sp_loss_new(sp_context *ctx, sp_response data) {

@@ -1,5 +1,4 @@
 /* log Σₖ exp(ηₖ) − Σₖ yₖηₖ in each row, whose Hessian is diag(p) − ppᵀ. */
-#include <string.h>
 
 #include "loss/loss.h"
 
@@ -51,7 +50,7 @@ double sp_multinomial_evaluate(sp_context *ctx, sp_loss *loss, sp_index first, s
 static void freeze(sp_loss *loss) {
     multinomial *m = loss->state;
     sp_index n = loss->data.n_rows, n_classes = loss->data.n_outputs;
-    memcpy(m->probability, loss->latest, (size_t)(n * n_classes) * sizeof *m->probability);
+    sp_assign(m->probability, loss->latest, n * n_classes);
     /* 1 − p is summed from the other classes, so that each row's Hessian is singular to rounding
      * even where p is 1 to rounding. */
     double *others = memset(m->total, 0, (size_t)n * sizeof *others);
@@ -61,7 +60,7 @@ static void freeze(sp_loss *loss) {
             others[i] += m->probability[k * n + i];
         }
     }
-    memset(others, 0, (size_t)n * sizeof *others);
+    sp_zero(others, n);
     for (sp_index k = n_classes - 1; k >= 0; k--) {
         for (sp_index i = 0; i < n; i++) {
             double p = m->probability[k * n + i], *d = &loss->diagonal[k * n + i];

@@ -1,7 +1,5 @@
 #include "matrix/column.h"
 
-#include <string.h>
-
 enum { BATCH = 64 };
 
 /* The dense columns among up to BATCH, as the SIMD kernels take them. */
@@ -99,7 +97,7 @@ void sp_columns_cross(sp_context *ctx, const sp_column *z, sp_index count, sp_in
             for (sp_index j = 0; j < v_count; j++) out[j * count + c] = sums[j];
             work += sp_column_cost(z[c]);
         }
-        memset(products, 0, (size_t)(v_count * batch.count) * sizeof *products);
+        sp_zero(products, v_count * batch.count);
         ctx->simd->cross(n, batch.vectors, batch.count, v, v_count, products, batch.count);
         for (sp_index j = 0; j < v_count; j++) {
             for (sp_index b = 0; b < batch.count; b++) {

@@ -1,5 +1,4 @@
 /* ZᵀWZ for sparse columns, at one product for each pair of entries that share a row. */
-#include <string.h>
 
 #include "linalg/triangle.h"
 #include "matrix/column.h"
@@ -78,7 +77,7 @@ void sp_columns_square(sp_context *ctx, const sp_column *z, sp_index count, sp_i
                    .end = SP_NEW(ctx, sp_index, depth),
                    .next = SP_NEW(ctx, sp_index, count),
                    .part = SP_NEW(ctx, double, count)};
-    memset(packed, 0, (size_t)sp_triangle_size(count) * sizeof *packed);
+    sp_zero(packed, sp_triangle_size(count));
     for (; b.first < n && !ctx->status; b.first = b.last) {
         b.last = SP_MIN(b.first + depth, n);
         make_room(ctx, &b, z, count);

@@ -1,9 +1,6 @@
 /* The operations of a dense X. Each pass goes through it in tiles that stay in cache. */
 #include "matrix/dense.h"
 
-#include <math.h>
-#include <string.h>
-
 enum {
     TILE_DEPTH = 256,      /* rows of a tile that is read once */
     SURVEY_DEPTH = 1 << 14 /* a survey reads a tile twice, so it takes whole columns up to this */
@@ -32,11 +29,10 @@ static void fingerprint(sp_context *ctx, const sp_matrix *x, sp_selection rows, 
     double *probes = sp_new_probes(ctx, rows);
     double *unused = SP_NEW(ctx, double, 4 * width);
     if (ctx->status) return;
-    memset(out, 0, (size_t)p * sizeof *out);
+    sp_zero(out, p);
     for (sp_index j = 0; j < p; j += width) {
         sp_selection columns = sp_part(sp_range(0, p), j, width);
-        sp_column_sums sums = {unused, unused + width, out + j, unused + 2 * width,
-                               unused + 3 * width};
+        sp_summary sums = {unused, unused + width, out + j, unused + 2 * width, unused + 3 * width};
         for (sp_index i = 0; i < rows.count; i += depth) {
             sp_tile tile = sp_tiler_read(&tiler, sp_part(rows, i, depth), columns);
             ctx->simd->tile_sums(tile, probes + i, probes + i, sums);
@@ -60,13 +56,12 @@ static void survey(sp_context *ctx, const sp_matrix *x, sp_selection rows, const
     for (sp_index j = 0; j < p; j += width) {
         sp_selection columns = sp_part(sp_range(0, p), j, width);
         sp_summary s = sp_summary_from(out.summary, j);
-        sp_column_sums sums = {s.shift, s.mean, s.fingerprint, s.low, s.high};
         double *variance = out.variance + j;
         double *products = out.products + j;
         sp_tile tile = {0};
         for (sp_index i = 0; i < n; i += depth) {
             tile = sp_tiler_read(&tiler, sp_part(rows, i, depth), columns);
-            ctx->simd->tile_sums(tile, weights + i, probes + i, sums);
+            ctx->simd->tile_sums(tile, weights + i, probes + i, s);
         }
         for (sp_index c = 0; c < columns.count; c++) {
             centre[c] = s.shift[c] + s.mean[c];
@@ -106,7 +101,7 @@ static void products(sp_context *ctx, sp_view z, sp_selection columns, sp_vector
     sp_tiler tiler = sp_tiler_new(ctx, sp_as_dense(z.matrix), depth, width);
     const double *centre = z.centre + columns.first;
     const double *gain = z.gain + columns.first;
-    memset(out, 0, (size_t)(n_vectors * p) * sizeof *out);
+    sp_zero(out, n_vectors * p);
     for (sp_index j = 0; j < p; j += width) {
         for (sp_index i = 0; i < n; i += depth) {
             if (sp_poll(ctx, (double)(n_vectors * depth * width))) return;

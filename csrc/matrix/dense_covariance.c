@@ -2,8 +2,6 @@
  *
  * Each panel of rows is centred on its own mean before it is multiplied, and merged by Chan's
  * update: the merge term is one more row of the panel. Nothing is formed by subtraction. */
-#include <math.h>
-#include <string.h>
 
 #include "base/routes.h"
 #include "linalg/blas.h"
@@ -32,9 +30,9 @@ static void centre_panel(sp_context *ctx, source *from, sp_selection rows, const
     sp_tile tile = sp_tiler_read(&from->tiler, rows, sp_range(0, width));
     double *out = panel + from->first;
     double *mean = out + rows.count * stride;
-    memset(mean, 0, (size_t)width * sizeof *mean);
+    sp_zero(mean, width);
     ctx->simd->tile_sums(tile, weights, probes,
-                         (sp_column_sums){s.shift, mean, s.fingerprint, s.low, s.high});
+                         (sp_summary){s.shift, mean, s.fingerprint, s.low, s.high});
     for (sp_index j = 0; j < width; j++) mean[j] /= weight;
     ctx->simd->tile_centre(tile, roots, s.shift, mean, out, stride);
     double share = weight / (weight_before + weight);

@@ -2,7 +2,6 @@
 #include "matrix/dense.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct {
     uint16_t bits;

@@ -2,7 +2,7 @@
 #ifndef SP_MATRIX_SELECTION_H
 #define SP_MATRIX_SELECTION_H
 
-#include "base/context.h"
+#include "base/arrays.h"
 
 /* list[first..first + count) without repeats, or that range itself if `list` is NULL. */
 typedef struct {

@@ -1,8 +1,6 @@
 /* The operations of a sparse X. A vector on the selected rows is first spread over all rows. */
 #include "matrix/sparse.h"
 
-#include <math.h>
-
 typedef struct {
     int32_t *selected_row; /* by row of X: its place among the selected rows, or −1 */
     double *spread;        /* a vector by row of X */

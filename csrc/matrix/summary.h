@@ -3,13 +3,7 @@
 #define SP_MATRIX_SUMMARY_H
 
 #include "matrix/selection.h"
-
-/* One value per column. The mean is shift + mean: two parts keep the digits of a column that lies
- * far from zero. The fingerprint is Xᵀu for a fixed pseudo-random u; it is not finite if X is not,
- * and it tells when X has changed and which columns are identical. */
-typedef struct {
-    double *shift, *mean, *fingerprint, *low, *high;
-} sp_summary;
+#include "simd/simd.h"
 
 /* The summary of the columns from j on. */
 static inline sp_summary sp_summary_from(sp_summary s, sp_index j) {

@@ -105,14 +105,12 @@ void sp_hessian_extend(sp_solver *s) {
 void sp_hessian_multiply(sp_solver *s, const double *x, double *out) {
     sp_index tied = s->set.tied, order = s->set.size / tied;
     if (tied == 1) {
-        sp_zero(out, order);
         sp_symmetric_multiply(s->ctx, s->set.hessian, 0, order, x, out);
         return;
     }
     double *own = s->block, *product = own + order;
     for (sp_index k = 0; k < tied; k++) {
         for (sp_index i = 0; i < order; i++) own[i] = x[i * tied + k];
-        sp_zero(product, order);
         sp_symmetric_multiply(s->ctx, s->set.hessian, 0, order, own, product);
         for (sp_index i = 0; i < order; i++) out[i * tied + k] = product[i];
     }

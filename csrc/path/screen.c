@@ -35,7 +35,7 @@ void sp_screen_exact(sp_solver *s, sp_index output, const double *known_products
     sp_index count = 0;
     for (sp_index i = 0; i < set->size; i++) {
         s->slots[count] = set->variables[i].feature;
-        set->step[count] = set->beta[i];
+        set->step[count] = -set->beta[i];
         count += set->beta[i] != 0;
     }
     sp_scan_gram(s->ctx, scan, s->slots, set->step, count, s->screen.threshold);
@@ -52,7 +52,7 @@ bool sp_screen_recheck(sp_solver *s, sp_index output, sp_index count) {
         double cost = sp_columns_has(&s->columns, screen->flagged[c]) ? 1 : GATHER_COST;
         screen->recheck_work[output] += cost * (double)s->n_rows;
     }
-    double pass = sp_scan_exact_cost(&s->problem.design) + GATHER_COST * s->set.pass_cost / 4;
+    double pass = sp_design_costs(&s->problem.design).pass + GATHER_COST * s->set.pass_cost / 4;
     if (sp_takes_route(s, SP_RECHECK_ALL, SP_RECHECK_COLUMNS, screen->recheck_work[output] > pass))
         return false;
     for (sp_index first = 0; first < count; first += BATCH) {

@@ -5,8 +5,6 @@
 #ifndef SP_PATH_SOLVER_H
 #define SP_PATH_SOLVER_H
 
-#include <string.h>
-
 #include "design/scan.h"
 #include "linalg/anderson.h"
 #include "linalg/cholesky.h"
@@ -141,17 +139,6 @@ static inline bool sp_takes_route(sp_solver *s, int route, int other, bool is_ch
     bool takes = sp_is_forced(s, route) || (is_cheaper && !sp_is_forced(s, other));
     sp_record_route(s, takes ? route : other);
     return takes;
-}
-
-static inline void sp_zero(double *v, sp_index count) { memset(v, 0, (size_t)count * sizeof *v); }
-
-static inline void sp_assign(double *to, const double *from, sp_index count) {
-    memcpy(to, from, (size_t)count * sizeof *to);
-}
-
-/* out = a − b */
-static inline void sp_subtract(double *out, const double *a, const double *b, sp_index count) {
-    for (sp_index i = 0; i < count; i++) out[i] = a[i] - b[i];
 }
 
 /* A separable penalty that keeps its weights is a weighted ℓ1 norm. */

@@ -3,8 +3,6 @@
 #ifndef SP_PATH_VARIABLE_H
 #define SP_PATH_VARIABLE_H
 
-#include <math.h>
-
 #include "design/columns.h"
 
 enum { SP_INTERCEPT = -1, SP_HISTORY = 3 };

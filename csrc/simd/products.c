@@ -101,29 +101,6 @@ void KERNEL(combine)(sp_index n, sp_vectors x, sp_index count, const double *wei
     for (; c < count; c++) combine_block(n, x + c, 1, weight + c, v);
 }
 
-void KERNEL(dots_and_combine)(sp_index n, sp_vectors x, const double *u, double *out,
-                              const double *weight, double *v) {
-    const double *from[4];
-    vec w[4], sum[4];
-    for (int c = 0; c < 4; c++) {
-        from[c] = x[c];
-        w[c] = vec_all(weight[c]);
-        sum[c] = vec_all(0);
-    }
-    FOR_LANES(i, lanes, n, {
-        vec factor = vec_get(u + i, lanes);
-        vec total = vec_get(v + i, lanes);
-        for (int c = 0; c < 4; c++) {
-            vec value = vec_get(from[c] + i, lanes);
-            sum[c] = vec_fma(value, factor, sum[c]);
-            total = vec_fma(value, w[c], total);
-        }
-        vec_put(v + i, total, lanes);
-    });
-    memset(out, 0, 4 * sizeof *out);
-    vec_add_four_sums(sum, out);
-}
-
 void KERNEL(add_weighted)(sp_index n, double a, const double *w, const double *x, double *v) {
     FOR_LANES(i, lanes, n, {
         vec factor = vec_mul(vec_all(a), vec_get(w + i, lanes));

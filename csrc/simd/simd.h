@@ -2,7 +2,6 @@
 #ifndef SP_SIMD_SIMD_H
 #define SP_SIMD_SIMD_H
 
-#include "base/context.h"
 #include "simd/singles.h"
 
 typedef const double *const *sp_vectors;
@@ -19,13 +18,12 @@ typedef struct {
     sp_index depth, width, stride;
 } sp_panel;
 
-/* Running statistics of each column of a tile. */
+/* One value per column. The mean is shift + mean: two parts keep the digits of a column that lies
+ * far from zero. The fingerprint is Xᵀu for a fixed pseudo-random u, summed in row order. It is not
+ * finite if X is not, and it tells when X has changed and which columns are identical. */
 typedef struct {
-    const double *shift;
-    double *sum;         /* Σ wᵢ(xᵢ − shift) */
-    double *fingerprint; /* Σ uᵢxᵢ, in row order whatever the tiling */
-    double *low, *high;
-} sp_column_sums;
+    double *shift, *mean, *fingerprint, *low, *high;
+} sp_summary;
 
 /* The length of the vectors that `rotate` takes. */
 enum { SP_ROTATED_ROWS = 8 };
@@ -80,9 +78,6 @@ typedef struct {
     K(void, dots, (sp_index n, sp_vectors x, sp_index count, const double *v, double *out)) \
     /* v += Σ weight[c]·x[c] */ \
     K(void, combine, (sp_index n, sp_vectors x, sp_index count, const double *weight, double *v)) \
-    /* Both in one pass over four vectors: out[c] = x[c]·u, and v += Σ weight[c]·x[c] */ \
-    K(void, dots_and_combine, (sp_index n, sp_vectors x, const double *u, double *out, \
-                               const double *weight, double *v)) \
     /* out[j·stride + i] += x[i]·y[j] */ \
     K(void, cross, (sp_index n, sp_vectors x, sp_index x_count, sp_vectors y, sp_index y_count, \
                     double *out, sp_index stride)) \
@@ -107,7 +102,8 @@ typedef struct {
     /* Row i of out = aᵢ·((xᵢ − shift) − mean), with zeros up to the end of a vector */ \
     K(void, tile_centre, (sp_tile tile, const double *a, const double *shift, \
                           const double *mean, double *out, sp_index stride)) \
-    K(void, tile_sums, (sp_tile tile, const double *w, const double *u, sp_column_sums sums)) \
+    /* Adds the rows to a summary, whose mean gains Σ wᵢ(xᵢ − shift) */ \
+    K(void, tile_sums, (sp_tile tile, const double *w, const double *u, sp_summary sums)) \
     /* products += Σ rᵢ(xᵢ − centre), and squares += Σ wᵢ(xᵢ − centre)² unless w is NULL */ \
     K(void, tile_products, (sp_tile tile, const double *centre, const double *r, \
                             double *products, const double *w, double *squares)) \

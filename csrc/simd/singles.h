@@ -2,9 +2,7 @@
 #ifndef SP_SIMD_SINGLES_H
 #define SP_SIMD_SINGLES_H
 
-#include <string.h>
-
-#include "base/context.h"
+#include "base/arrays.h"
 
 enum { SP_SINGLE_RUN = 8 };
 

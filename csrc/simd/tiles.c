@@ -7,7 +7,7 @@ enum { STRIP = 8 };
 
 /* This is the pass that brings X in from memory, so it asks for the rows `ahead` meanwhile. */
 INLINE void strip_sums(sp_vectors rows, sp_vectors ahead, const sp_index depth, sp_index width,
-                       const double *w, const double *u, sp_column_sums s) {
+                       const double *w, const double *u, sp_summary s) {
     FOR_LANES(j, lanes, width, {
         vec shift = vec_get(s.shift + j, lanes);
         vec sum = vec_all(0);
@@ -22,14 +22,14 @@ INLINE void strip_sums(sp_vectors rows, sp_vectors ahead, const sp_index depth, 
             low = vec_min(low, x);
             high = vec_max(high, x);
         }
-        vec_put(s.sum + j, vec_add(sum, vec_get(s.sum + j, lanes)), lanes);
+        vec_put(s.mean + j, vec_add(sum, vec_get(s.mean + j, lanes)), lanes);
         vec_put(s.fingerprint + j, fingerprint, lanes);
         vec_put(s.low + j, low, lanes);
         vec_put(s.high + j, high, lanes);
     });
 }
 
-void KERNEL(tile_sums)(sp_tile tile, const double *w, const double *u, sp_column_sums sums) {
+void KERNEL(tile_sums)(sp_tile tile, const double *w, const double *u, sp_summary sums) {
     sp_index i = 0;
     for (; i + STRIP <= tile.depth; i += STRIP) {
         sp_vectors ahead = tile.rows + SP_MIN(i + STRIP, tile.depth - STRIP);

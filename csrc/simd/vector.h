@@ -2,9 +2,6 @@
 #ifndef SP_SIMD_VECTOR_H
 #define SP_SIMD_VECTOR_H
 
-#include <math.h>
-#include <string.h>
-
 #include "simd/simd.h"
 
 /* Each variant's library exports the same kernels under its own prefix. */

@@ -1,7 +1,5 @@
 /* A primal active set over the knots. Each round adds a knot at the peak of every run where the
  * dual exceeds λ, and then drops knots until all jumps have their knots' signs. */
-#include <math.h>
-#include <string.h>
 
 #include "trend/spline.h"
 
@@ -69,7 +67,7 @@ static double add_knots(search *a, bool adds) {
     sp_index count = spline->n_knots;
     double worst = 0;
     memcpy(a->old_start, spline->start, (size_t)(count + 2) * sizeof *a->old_start);
-    memcpy(a->old_sign, spline->sign, (size_t)count * sizeof *a->old_sign);
+    sp_assign(a->old_sign, spline->sign, count);
     spline->n_knots = 0;
     for (sp_index s = 0; s <= count; s++) {
         if (s > 0) append_knot(a, a->old_start[s], a->old_sign[s - 1], a->jump[s - 1]);

@@ -1,6 +1,5 @@
 /* The B-splines of the present knots, and their sums over the points. A function of degree g spans
  * g + 1 pieces, so a changed piece affects that degree only within g pieces of itself. */
-#include <string.h>
 
 #include "trend/pieces.h"
 
@@ -20,9 +19,7 @@ static void find_changes(sp_spline *spline) {
         while (old < spline->n_recorded && old_start[old] < start[s]) old++;
         bool remains = old < spline->n_recorded && old_start[old] == start[s] &&
                        old_start[old + 1] == start[s + 1];
-        if (remains)
-            memcpy(records + s * size, spline->records + old * size,
-                   (size_t)size * sizeof *records);
+        if (remains) sp_assign(records + s * size, spline->records + old * size, size);
         distance = remains ? SP_MIN(distance + 1, WIDEST) : 0;
         spline->distance[s] = (uint8_t)distance;
     }
@@ -101,8 +98,8 @@ INLINE void record_products(sp_spline *spline, sp_index s, double *restrict reco
 
 INLINE void find_products(sp_spline *spline, const int k) {
     double *restrict band = spline->band, *restrict products = spline->products;
-    memset(band, 0, (size_t)(n_functions(spline, k) * (k + 1)) * sizeof *band);
-    memset(products, 0, (size_t)n_functions(spline, k) * sizeof *products);
+    sp_zero(band, n_functions(spline, k) * (k + 1));
+    sp_zero(products, n_functions(spline, k));
     FOR_PIECES(s, spline) {
         double *restrict record = shares(spline, s, k);
         if (spline->distance[s] <= k) {

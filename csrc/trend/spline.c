@@ -2,8 +2,6 @@
 #include "trend/pieces.h"
 
 #include <float.h>
-#include <math.h>
-#include <string.h>
 
 /* LDLᵀ in place, with 1/D on the diagonal. */
 INLINE void factor_band(sp_spline *spline, const int k) {
@@ -143,7 +141,7 @@ sp_spline_check sp_spline_dual(sp_spline *spline, double data, double lam, doubl
         }
         spline->scratch[s] = 2 * DBL_EPSILON * shared;
     }
-    memcpy(noise, spline->scratch, (size_t)(spline->n_knots + 1) * sizeof *noise);
+    sp_assign(noise, spline->scratch, spline->n_knots + 1);
     for (int g = k - 1; g >= 0; g--) WITH_DEGREE(g, sum_once, spline, lam, u, noise)
 
     FOR_PIECES(s, spline) {

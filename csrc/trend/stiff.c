@@ -2,8 +2,6 @@
  * Gram matrix would lose the light points in the rounding of the heavy ones, and a heavy point's
  * residual is too small to be found as y − β. */
 #include <float.h>
-#include <math.h>
-#include <string.h>
 
 #include "trend/pieces.h"
 
@@ -30,7 +28,7 @@ void sp_stiff_factor(sp_spline *spline) {
     int k = spline->degree;
     sp_index size = n_functions(spline, k);
     double *band = spline->band;
-    memset(band, 0, (size_t)(size * (k + 1)) * sizeof *band);
+    sp_zero(band, size * (k + 1));
     for (sp_index b = 0; b < size; b++)
         band[b * (k + 1)] = PIVOT_FLOOR * PIVOT_FLOOR * spline->lightest;
     FOR_PIECES(s, spline) {
@@ -49,7 +47,7 @@ void sp_stiff_factor(sp_spline *spline) {
 static void subtract(sp_spline *spline, const double *coef, double *gradient) {
     int k = spline->degree;
     const double *basis = spline->basis[k];
-    memset(gradient, 0, (size_t)n_functions(spline, k) * sizeof *gradient);
+    sp_zero(gradient, n_functions(spline, k));
     FOR_PIECES(s, spline) {
         FOR_POINTS(i, spline, s) {
             double value = 0;
