@@ -1,9 +1,8 @@
 /* Push-relabel, first in first out, with exact heights recomputed now and then. */
 #include "fused/max_flow.h"
 
-enum {
-    HUB_DEGREE = 256
-}; /* a node with more arcs polls at each visit, as it is seldom relabelled */
+/* A node with more arcs polls at each visit, as it is seldom relabelled. */
+enum { HUB_DEGREE = 256 };
 
 static bool is_residual(const sp_network *net, const sp_arc *arc, double direction) {
     sp_index e = sp_arc_edge(arc);

@@ -24,18 +24,8 @@ typedef struct {
     double past_gradients[SP_HISTORY];       /* for a forecast */
 } sp_variable;
 
-/* Minus the shortest subgradient of the objective, which is 0 at an optimum. */
-static inline double sp_violation(const sp_variable *v, double beta, double gradient) {
-    gradient -= v->l2 * beta;
-    /* Signs are random, so no branch tests one before it is known to matter. */
-    double size = beta != 0 ? v->l1 : SP_MIN(fabs(gradient), v->l1);
-    gradient -= copysign(size, beta != 0 ? beta : gradient);
-    if (beta > v->lower && beta < v->upper) return gradient;
-    bool has_room = gradient > 0 ? beta < v->upper : beta > v->lower;
-    return has_room ? gradient : 0;
-}
-
-/* The size of that or, where a kink or a bound holds β, minus the margin by which it does. */
+/* The size of the objective's shortest subgradient, which is 0 at an optimum. Where a kink or a
+ * bound holds β, it is minus the margin by which it does. */
 static inline double sp_signed_violation(const sp_variable *v, double beta, double gradient) {
     gradient -= v->l2 * beta;
     double up = gradient - (beta >= 0 ? v->l1 : -v->l1);

@@ -22,7 +22,7 @@ typedef struct {
 } search;
 
 /* Moves from the feasible jumps toward the solved ones. A knot is dropped if it is the first to
- * to_zero zero among the `window` knots on either side. With a window that spans all knots this is
+ * reach zero among the `window` knots on either side. With a window that spans all knots this is
  * a line search, and lowers the objective; a narrow one lets distant knots go at the same time. */
 static bool drop_knots(search *a, sp_index window) {
     sp_spline *spline = a->spline;

@@ -61,12 +61,12 @@ static sp_index find_violators(sp_solver *s, bool by_expectation) {
         sp_variable *v = &set->variables[i];
         if (v->in_face || v->is_blocked) continue;
         double gradient = by_expectation ? v->expected_gradient : set->gradient[i];
-        double violation = sp_violation(v, set->beta[i], gradient);
-        if (fabs(violation) <= v->tolerance) continue;
-        double side = set->beta[i] != 0 ? set->beta[i] : violation;
+        double violation = sp_signed_violation(v, set->beta[i], gradient);
+        if (violation <= v->tolerance) continue;
+        double side = set->beta[i] != 0 ? set->beta[i] : gradient;
         v->sign = side < 0 ? -1 : 1;
         sp_index position = v->feature * s->n_outputs + v->output;
-        candidates[count++] = (sp_candidate){fabs(violation), position, i};
+        candidates[count++] = (sp_candidate){violation, position, i};
     }
     sp_sort_candidates(candidates, count);
     for (sp_index c = 0; c < count; c++) s->slots[c] = candidates[c].slot;

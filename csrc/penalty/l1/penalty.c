@@ -29,7 +29,7 @@ static double worst_violation(const sp_solver *s) {
     double worst = 0;
     for (sp_index i = 0; i < s->set.size; i++) {
         const sp_variable *v = &s->set.variables[i];
-        double violation = fabs(sp_violation(v, s->set.beta[i], s->set.gradient[i]));
+        double violation = sp_signed_violation(v, s->set.beta[i], s->set.gradient[i]);
         if (violation > worst * v->tolerance) worst = violation / v->tolerance;
     }
     return worst;
