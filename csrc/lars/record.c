@@ -40,7 +40,7 @@ typedef struct {
 } condition;
 
 static inline condition condition_of(const sp_homotopy *h, sp_index c) {
-    if (c == h->set.size) return (condition){h->lambda * h->least_factor, h->set.excess, false};
+    if (c == h->set.size) return (condition){h->lambda * h->least_factor, 0, false};
     const sp_active_set *active = &h->active;
     sp_index j = h->set.features[c];
     double threshold = h->lambda * h->data->factor[j];
@@ -98,7 +98,7 @@ static void certify(sp_homotopy *h, sp_knot *knot, double mean_square) {
         condition own = condition_of(h, c);
         double bound = own.violation + error;
         if (bound <= 0) continue;
-        double unit = sp_certificate_unit(h, own.threshold);
+        double unit = own.threshold > 0 ? SP_MIN(own.threshold, data->sigma) : data->sigma;
         if (own.violation > knot->kkt * unit) knot->kkt = own.violation / unit;
         if (own.violation > SP_MAX(floor, h->options.tol * unit)) knot->is_stationary = false;
         if (bound <= h->options.tol * own.threshold) continue;

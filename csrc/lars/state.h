@@ -33,7 +33,6 @@ typedef struct {
     double *scanned, level;
     double margin;      /* features within this share of λ are worth following */
     double proved_odds; /* no other feature enters the present piece before this */
-    double excess;      /* by how much another's correlation may still exceed its threshold */
     sp_index n_scans;   /* on the present piece */
     sp_index *flagged;
 } sp_working_set;
@@ -70,11 +69,6 @@ static inline double sp_magnitude(const sp_homotopy *h, double correlation) {
 /* cⱼ at t = 1. */
 static inline double sp_final_correlation(const sp_homotopy *h, sp_index j) {
     return h->correlation[j] - h->gram_delta[j];
-}
-
-/* What the certificate divides a violation of this threshold by. */
-static inline double sp_certificate_unit(const sp_homotopy *h, double threshold) {
-    return threshold > 0 ? SP_MIN(threshold, h->data->sigma) : h->data->sigma;
 }
 
 /* direction.c */

@@ -6,9 +6,6 @@
 /* With no more features than this, a scan costs more than following them all. */
 enum { FEW_FEATURES = 128 };
 
-/* A proof may leave this share of the tolerance open, to save a scan. */
-static const double UNPROVED_SHARE = 0.01;
-
 /* The share of λ within which features are admitted adapts to the budget, within these limits. */
 static const double FIRST_MARGIN = 0.25;
 static const double LEAST_MARGIN = 0.01;
@@ -222,35 +219,15 @@ static double excess_at(sp_homotopy *h, const double *r, double lambda) {
     return sqrt(distance) - (lambda - rho * h->set.level) * h->least_factor;
 }
 
-static double final_residual_norm(const sp_homotopy *h) {
-    double square = 0;
-    for (sp_index i = 0; i < h->n_rows; i++) {
-        double left = h->residual[i] - h->fit_delta[i];
-        square += h->data->weights[i] * left * left;
-    }
-    return sqrt(square);
-}
-
 /* Correlations are linear along a piece, so a proof at its end holds all the way. */
 bool sp_working_set_covers(sp_homotopy *h, double odds) {
     sp_working_set *set = &h->set;
-    set->excess = 0;
     if (set->size == h->n_usable || odds <= set->proved_odds) return true;
     double share = sp_share(odds);
     double lambda = h->lambda / (1 + odds);
     double *r = h->vector;
     for (sp_index i = 0; i < h->n_rows; i++) r[i] = h->residual[i] - share * h->fit_delta[i];
-    double excess = excess_at(h, r, lambda);
-    if (excess <= h->tolerance) return true;
-    if (sp_active_is_saturated(h)) {
-        /* The residual only shrinks now, and all correlations with it, but for rounding. */
-        excess = share * final_residual_norm(h);
-        if (excess <=
-            UNPROVED_SHARE * h->options.tol * sp_certificate_unit(h, lambda * h->least_factor)) {
-            set->excess = excess;
-            return true;
-        }
-    }
+    if (excess_at(h, r, lambda) <= h->tolerance) return true;
     if (set->n_scans == 0) evict(h, share, (1 - set->margin) * lambda);
     sp_assign(set->scanned, r, h->n_rows);
     sp_regression_weigh(h->data, r, h->weighted);
