@@ -1,3 +1,4 @@
+/* A context's memory, as a linked list of aligned blocks, and its polls. */
 #if defined(__linux__)
 #define _DEFAULT_SOURCE
 #include <sys/mman.h>

@@ -1,3 +1,4 @@
+/* The column cache: packs a column of Z on first use, and frees it once it has lain unused. */
 #include "design/columns.h"
 
 /* A column that leaves a working set often returns within a few λ. */

@@ -1,3 +1,4 @@
+/* Zᵀr with a proved radius: from X, its sketch, the last two passes, or the Gram matrix. */
 #include "design/scan.h"
 
 #include "base/routes.h"

@@ -1,3 +1,4 @@
+/* Quantizes X to one byte per entry, and multiplies that by a vector of 16-bit integers. */
 #include "design/sketch.h"
 
 #include "base/routes.h"

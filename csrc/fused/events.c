@@ -1,3 +1,4 @@
+/* The next λ at which a dual reaches ±λ or a jump reaches 0, and the state of a face at one λ. */
 #include "fused/events.h"
 
 static const double SIMULTANEOUS = 1e-11; /* events this close, relative to λ, are at one λ */

@@ -25,16 +25,16 @@ typedef struct {
     double **gram_column; /* by feature, or NULL */
     sp_index *cached, n_cached, capacity;
     sp_column_cache cache;
-    sp_scan scan;
     sp_index batch_size;
     double *vectors; /* by row, for each feature of a batch */
 } stepper;
 
-static sp_index best_feature(const stepper *s) {
-    sp_index best = 0;
+/* The feature with the largest score, or −1 if all are 0. It skips those that `have` a column. */
+INLINE sp_index best_feature(const stepper *s, double *const *have) {
+    sp_index best = -1;
     double bar = 0;
     for (sp_index j = 0; j < s->n_features; j++) {
-        if (!(fabs(s->score[j]) > bar)) continue;
+        if (!(fabs(s->score[j]) > bar) || (have && have[j])) continue;
         best = j;
         bar = fabs(s->score[j]) * (1 + TIE);
     }
@@ -50,8 +50,8 @@ static void products(stepper *s, const sp_index *features, const double *weight,
     }
     sp_regression_fit(s->ctx, s->data, &s->cache, features, weight, count, s->vectors);
     sp_regression_weigh(s->data, s->vectors, s->vectors);
-    sp_scan_exact(s->ctx, &s->scan, s->vectors, NULL);
-    sp_assign(out, s->scan.gradient, s->n_features);
+    sp_view z = sp_design_view(&s->data->design, &s->cache.workspace);
+    z.matrix->ops->products(s->ctx, z, sp_range(0, s->n_features), (sp_vectors)&s->vectors, 1, out);
 }
 
 /* The Gram columns of several features in one pass over a dense X. */
@@ -93,17 +93,6 @@ static void claim_column(stepper *s, sp_index j) {
     *owner = j;
 }
 
-static sp_index best_without_column(const stepper *s) {
-    sp_index best = -1;
-    double bar = 0;
-    for (sp_index j = 0; j < s->n_features; j++) {
-        if (!(fabs(s->score[j]) > bar) || s->gram_column[j]) continue;
-        best = j;
-        bar = fabs(s->score[j]);
-    }
-    return best;
-}
-
 /* Computes the column of `feature` and, where that is cheaper, of those likely to follow it. */
 static void compute_columns(stepper *s, sp_index feature) {
     bool in_batches = s->batch_size > 1 && s->n_cached >= FIRST_BATCH;
@@ -112,7 +101,7 @@ static void compute_columns(stepper *s, sp_index feature) {
     for (sp_index j = feature; j >= 0 && count < SP_MAX_CROSS && !s->ctx->status;) {
         batch[count++] = j;
         claim_column(s, j);
-        j = in_batches ? best_without_column(s) : -1;
+        j = in_batches ? best_feature(s, s->gram_column) : -1;
     }
     if (s->ctx->status) return;
     const double one = 1;
@@ -169,7 +158,6 @@ static stepper stepper_new(sp_context *ctx, const sp_regression *data) {
     if (design->matrix) {
         s.n_rows = design->rows.count;
         s.cache = sp_column_cache_new(ctx, design);
-        s.scan = sp_scan_new(ctx, design, data->weights);
         s.batch_size = sp_design_has_sparse_columns(design) ? 1 : SP_MAX_CROSS;
         s.vectors = SP_NEW(ctx, double, s.batch_size *s.n_rows);
     }
@@ -186,7 +174,8 @@ sp_steps sp_stagewise(sp_context *ctx, const sp_regression *data, double size, s
     double mean_square = data->sigma * data->sigma;
     double noise = sp_correlation_noise(data, 0);
     while (!sp_poll(ctx, 4.0 * (double)s.n_features + 32)) {
-        sp_index j = best_feature(&s);
+        sp_index j = best_feature(&s, NULL);
+        if (j < 0) j = 0;
         double factor = data->factor[j];
         double length = size / factor;
         double magnitude = s.score[j] == 0 ? 0 : fabs(s.score[j]) * factor;

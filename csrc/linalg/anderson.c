@@ -1,3 +1,4 @@
+/* Anderson extrapolation: Σ wᵢf(xᵢ) for the w with sum 1 that minimizes ‖Σ wᵢ(f(xᵢ) − xᵢ)‖. */
 #include "linalg/anderson.h"
 
 void sp_anderson_reset(sp_context *ctx, sp_anderson *anderson, sp_index size) {

@@ -1,3 +1,4 @@
+/* Second and fourth moments of held-out errors, a few rows at a time. */
 #include "linalg/mixtures.h"
 
 void sp_mixture_moments(sp_context *ctx, const sp_mixtures *mixtures, const double *weights,

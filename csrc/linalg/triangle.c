@@ -1,3 +1,4 @@
+/* Products with a symmetric matrix that is stored as its lower triangle, and its submatrices. */
 #include "linalg/triangle.h"
 
 void sp_symmetric_multiply(sp_context *ctx, const double *lower, sp_index stride, sp_index n,

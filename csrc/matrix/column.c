@@ -1,3 +1,5 @@
+/* Zᵀv, Zw and ZᵀV for a list of packed columns. The dense ones go to the SIMD kernels in batches.
+ */
 #include "matrix/column.h"
 
 enum { BATCH = 64 };

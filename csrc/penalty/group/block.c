@@ -98,8 +98,8 @@ static double best_length(sp_index order, const double *values, const double *sq
 static void shrink_together(const sp_solver *s, sp_group group, const double *gradient,
                             double *change) {
     const double *beta = s->set.beta + group.first;
-    double unit = sp_grouped(s)->unit[group.first],
-           inverse = sp_grouped(s)->inverse_unit[group.first];
+    double unit = sp_grouped(s)->unit[group.first];
+    double inverse = sp_grouped(s)->inverse_unit[group.first];
     double curvature = *sp_grouped(s)->spectra[group.id], threshold = sp_group_threshold(s, group);
     double ridge = s->l2 * group.ridge_factor, total = 0;
     for (sp_index k = 0; k < group.size; k++) {

@@ -93,8 +93,8 @@ static void aim(sp_solver *s, sp_index r, const double *guess) {
     sp_ray *ray = &d->rays[r];
     const double *inverse = sp_grouped(s)->inverse_unit, *unit = sp_grouped(s)->unit;
     sp_index first = ray->first, end = first + ray->size;
-    double *direction = d->direction, *beta = s->set.beta, *step = s->set.step,
-           length = d->length[r];
+    double *direction = d->direction, *beta = s->set.beta, *step = s->set.step;
+    double length = d->length[r];
     for (sp_index i = first; i < end; i++) direction[i] = d->gradient[i] * inverse[i];
     double norm = sqrt(sp_sum_of_squares(direction + first, ray->size));
     ray->norm = ray->threshold > 0 ? norm : direction[first];
