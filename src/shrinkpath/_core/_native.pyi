@@ -72,7 +72,7 @@ def add_mixture_moments(
 ) -> None:
     """With e = (shares @ terms) * scale, add Σ wᵢeᵢ² to `second` and Σ wᵢeᵢ⁴ to `fourth`."""
 
-# design.pxi and descent.pxi. The arguments are the fields of the C structs of the same names.
+# design.pxi and path.pxi. The arguments are the fields of the C structs of the same names.
 
 class Design:
     def __init__(

@@ -1,4 +1,4 @@
-/* The exact solution on a graph, by divide and conquer with minimum cuts.
+/* The decomposition algorithm: the exact solution on a graph, by recursive minimum cuts.
  *
  * With the flow fixed on the cut edges, each region takes the level at which it balances. Either a
  * flow within it carries every node's residual, or a minimum cut splits it into a higher and a
