@@ -1,6 +1,5 @@
 /* Elementary operations on arrays of doubles. */
-#ifndef SP_BASE_ARRAYS_H
-#define SP_BASE_ARRAYS_H
+#pragma once
 
 #include <math.h>
 #include <string.h>
@@ -17,5 +16,3 @@ static inline void sp_assign(double *to, const double *from, sp_index count) {
 static inline void sp_subtract(double *out, const double *a, const double *b, sp_index count) {
     for (sp_index i = 0; i < count; i++) out[i] = a[i] - b[i];
 }
-
-#endif

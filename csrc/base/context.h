@@ -3,8 +3,7 @@
  * The status is sticky. After a failure every allocation returns NULL and every poll says stop,
  * so a kernel checks once after a group of calls and simply returns. The context owns all memory,
  * so an early return leaks nothing. */
-#ifndef SP_BASE_CONTEXT_H
-#define SP_BASE_CONTEXT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -59,5 +58,3 @@ bool sp_poll(sp_context *ctx, double work);
 
 /* Reports a finished point of a path. True means stop. */
 bool sp_report_progress(sp_context *ctx);
-
-#endif

@@ -1,7 +1,6 @@
 /* Two-way choices that lie beneath every solver, and so are forced and recorded in the context.
  * _core/routes.py names them, in this order. */
-#ifndef SP_BASE_ROUTES_H
-#define SP_BASE_ROUTES_H
+#pragma once
 
 #include "base/context.h"
 
@@ -23,5 +22,3 @@ static inline bool sp_choose_shared(sp_context *ctx, sp_shared_choice choice, bo
     ctx->taken_routes |= answer ? yes : no;
     return answer;
 }
-
-#endif

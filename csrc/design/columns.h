@@ -1,6 +1,5 @@
 /* A cache of the packed columns of a design, because gathering one from X is slow. */
-#ifndef SP_DESIGN_COLUMNS_H
-#define SP_DESIGN_COLUMNS_H
+#pragma once
 
 #include "design/design.h"
 
@@ -25,5 +24,3 @@ void sp_columns_touch(sp_column_cache *cache, sp_index feature);
 void sp_columns_trim(sp_context *ctx, sp_column_cache *cache);
 
 bool sp_columns_has(const sp_column_cache *cache, sp_index feature);
-
-#endif

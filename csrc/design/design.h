@@ -1,6 +1,5 @@
 /* The columns as solvers see them: zⱼ = (xⱼ − centreⱼ)·gainⱼ on some rows of X. */
-#ifndef SP_DESIGN_DESIGN_H
-#define SP_DESIGN_DESIGN_H
+#pragma once
 
 #include "design/sketch.h"
 
@@ -45,5 +44,3 @@ static inline double sp_gram_entry(const sp_design *design, sp_index i, sp_index
 static inline double sp_gram_target(const sp_design *design, sp_index j) {
     return sp_gram_row(design, design->n_features)[j] * design->gain[j];
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What rounding leaves in a gradient Zᵀr, for columns of mean square 1. */
-#ifndef SP_DESIGN_ROUNDING_H
-#define SP_DESIGN_ROUNDING_H
+#pragma once
 
 #include <float.h>
 
@@ -9,5 +8,3 @@ static inline double sp_gradient_noise(double size) { return 4 * DBL_EPSILON * s
 
 /* The largest violation that a certificate may put down to rounding. */
 static inline double sp_gradient_floor(double size) { return 16 * sp_gradient_noise(size); }
-
-#endif

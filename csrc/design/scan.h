@@ -3,8 +3,7 @@
  * There are three sources, each much cheaper and looser than the one before: X itself, its sketch,
  * and the last two passes over either. Along a path r stays close to the span of their vectors, and
  * since every column has weighted norm 1, |zᵀ(r − v)| ≤ ‖(r − v)/√w‖ for any v in that span. */
-#ifndef SP_DESIGN_SCAN_H
-#define SP_DESIGN_SCAN_H
+#pragma once
 
 #include "design/design.h"
 
@@ -67,5 +66,3 @@ sp_index sp_scan_flag(sp_context *ctx, const sp_scan *scan, sp_flag_rule rule, s
  * out not to be flagged. */
 sp_index sp_scan_screen(sp_context *ctx, sp_scan *scan, const double *r, sp_flag_rule rule,
                         sp_index *flagged);
-
-#endif

@@ -1,8 +1,7 @@
 /* A copy of X with one byte per entry, and the size of its error:
  * xᵢⱼ ≈ lowⱼ + stepⱼ·(levelᵢⱼ − low_level). It does not depend on weights or centring, so all folds
  * share one. A large X that has one byte per entry already is its own sketch, and is not copied. */
-#ifndef SP_DESIGN_SKETCH_H
-#define SP_DESIGN_SKETCH_H
+#pragma once
 
 #include "matrix/matrix.h"
 
@@ -23,5 +22,3 @@ sp_tile_visitor sp_sketch_filler(sp_sketch *sketch);
 /* out[c] = Σᵢ levelᵢⱼ·vᵢ exactly, for the c-th of `columns`; not a list if the sketch is by row. */
 void sp_sketch_multiply(sp_context *ctx, const sp_sketch *sketch, sp_selection columns,
                         const int16_t *v, double *out);
-
-#endif

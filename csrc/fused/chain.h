@@ -1,6 +1,5 @@
 /* The fused lasso of graph.h on a chain, in which edge i joins node i to node i + 1. */
-#ifndef SP_FUSED_CHAIN_H
-#define SP_FUSED_CHAIN_H
+#pragma once
 
 #include "fused/graph.h"
 
@@ -32,5 +31,3 @@ typedef struct {
 
 /* The whole path for edges of equal strength, on which segments only merge: one merge per edge. */
 void sp_chain_merges(sp_context *ctx, sp_chain chain, sp_merge *merges);
-
-#endif

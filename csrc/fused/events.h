@@ -3,8 +3,7 @@
  * A face fixes the state of each row of D. On it β, Dβ and the dual u are affine in λ, and each is
  * stored as its value at λ = 0 followed by its slope. Whoever solves a face sets the entries that
  * are within rounding of zero to zero, so that no tolerance is needed here. */
-#ifndef SP_FUSED_EVENTS_H
-#define SP_FUSED_EVENTS_H
+#pragma once
 
 #include "fused/graph.h"
 
@@ -42,5 +41,3 @@ sp_face_summary sp_face_at(sp_face face, double lam, uint8_t *has_jump);
  * `grounded`, the last node is held at 0. β is 2 × n_nodes. Returns the squared error at λ = 0. */
 double sp_forest_face(sp_context *ctx, const sp_graph *graph, const double *y, const double *w,
                       bool grounded, sp_face face, double *beta);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Its dual is a flow from heads to tails, at most λcₑ in size on each edge, in which node i sends
  * out wᵢ(yᵢ − βᵢ). The two are optimal when each edge between unequal nodes is full, downhill. */
-#ifndef SP_FUSED_GRAPH_H
-#define SP_FUSED_GRAPH_H
+#pragma once
 
 #include "base/arrays.h"
 
@@ -72,5 +71,3 @@ int sp_graph_guess(sp_context *ctx, const sp_graph *graph, sp_signal signal, int
 /* Finds the exact β and its `load`, starting from any `load`. Returns the duality gap. */
 double sp_graph_solve(sp_context *ctx, const sp_graph *graph, sp_signal signal, double *load,
                       double *beta);
-
-#endif

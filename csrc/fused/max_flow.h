@@ -1,6 +1,5 @@
 /* Routing the excess of one region's nodes to its deficits. */
-#ifndef SP_FUSED_MAX_FLOW_H
-#define SP_FUSED_MAX_FLOW_H
+#pragma once
 
 #include "fused/graph.h"
 
@@ -41,5 +40,3 @@ static inline void sp_push(sp_network *net, sp_node from, const sp_arc *arc, dou
  */
 bool sp_max_flow(sp_context *ctx, sp_network *net, const sp_node *nodes, sp_index size,
                  double noise);
-
-#endif

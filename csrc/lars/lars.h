@@ -1,6 +1,5 @@
 /* Least angle regression, the lasso and infinitesimal forward stagewise, knot by knot. */
-#ifndef SP_LARS_LARS_H
-#define SP_LARS_LARS_H
+#pragma once
 
 #include "lars/regression.h"
 
@@ -34,5 +33,3 @@ typedef struct {
 } sp_lars_path;
 
 sp_lars_path sp_lars(sp_context *ctx, const sp_regression *data, sp_lars_options options);
-
-#endif

@@ -1,7 +1,6 @@
 /* Least squares as the stepwise methods see it. With W the weights and Z centred, they follow the
  * correlations c = ZᵀW(y − Zβ), and compare feature j with the others by |cⱼ| / factorⱼ. */
-#ifndef SP_LARS_REGRESSION_H
-#define SP_LARS_REGRESSION_H
+#pragma once
 
 #include <float.h>
 
@@ -34,5 +33,3 @@ void sp_regression_fit(sp_context *ctx, const sp_regression *data, sp_column_cac
 
 /* out = Wv */
 void sp_regression_weigh(const sp_regression *data, const double *v, double *out);
-
-#endif

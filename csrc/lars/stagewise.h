@@ -1,6 +1,5 @@
 /* Forward stagewise regression with steps of a fixed size. */
-#ifndef SP_LARS_STAGEWISE_H
-#define SP_LARS_STAGEWISE_H
+#pragma once
 
 #include "lars/regression.h"
 
@@ -20,5 +19,3 @@ typedef struct {
 
 /* `max_steps` < 2³¹. */
 sp_steps sp_stagewise(sp_context *ctx, const sp_regression *data, double size, sp_index max_steps);
-
-#endif

@@ -5,8 +5,7 @@
  * correlations, an error in them shrinks with λ instead of building up.
  *
  * Places on a piece are given as odds t/(1 − t), which keep their digits at both ends. */
-#ifndef SP_LARS_STATE_H
-#define SP_LARS_STATE_H
+#pragma once
 
 #include "design/scan.h"
 #include "lars/lars.h"
@@ -101,5 +100,3 @@ bool sp_working_set_covers(sp_homotopy *h, double odds);
 void sp_record_knot(sp_homotopy *h);
 /* Notes which features have started or stopped moving at the last knot. */
 void sp_record_events(sp_homotopy *h);
-
-#endif

@@ -1,6 +1,5 @@
 /* Anderson acceleration of a fixed-point iteration x ← f(x). Start from {0}. */
-#ifndef SP_LINALG_ANDERSON_H
-#define SP_LINALG_ANDERSON_H
+#pragma once
 
 #include "simd/simd.h"
 
@@ -21,5 +20,3 @@ void sp_anderson_record(sp_context *ctx, sp_anderson *anderson, const double *x,
 /* The affine combination of the recent images whose steps f(x) − x cancel best. False, with `out`
  * untouched, if there are fewer than two. */
 bool sp_anderson_extrapolate(sp_context *ctx, const sp_anderson *anderson, double *out);
-
-#endif

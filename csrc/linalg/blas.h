@@ -1,6 +1,5 @@
 /* The BLAS and LAPACK routines that kernels call. The bindings fill the table from SciPy. */
-#ifndef SP_LINALG_BLAS_H
-#define SP_LINALG_BLAS_H
+#pragma once
 
 #include "simd/singles.h"
 
@@ -74,5 +73,3 @@ static inline void sp_symmetric_eigen(sp_context *ctx, sp_index order, double *a
 }
 
 #undef BY_REFERENCE
-
-#endif

@@ -1,6 +1,5 @@
 /* A Cholesky factor A = LLᵀ that follows A as variables come and go. Start from {0}. */
-#ifndef SP_LINALG_CHOLESKY_H
-#define SP_LINALG_CHOLESKY_H
+#pragma once
 
 #include "linalg/triangle.h"
 
@@ -40,5 +39,3 @@ static inline void sp_cholesky_solve(sp_context *ctx, const sp_cholesky *factor,
     sp_cholesky_forward(ctx, factor, x);
     sp_cholesky_backward(ctx, factor, x);
 }
-
-#endif

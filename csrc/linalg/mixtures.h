@@ -1,6 +1,5 @@
 /* Scores of held-out errors that are mixtures of a few terms. */
-#ifndef SP_LINALG_MIXTURES_H
-#define SP_LINALG_MIXTURES_H
+#pragma once
 
 #include "simd/simd.h"
 
@@ -8,5 +7,3 @@
  * entry. Both are row-major, n_points × n_targets. */
 void sp_mixture_moments(sp_context *ctx, const sp_mixtures *mixtures, const double *weights,
                         const double *scale, double *second, double *fourth);
-
-#endif

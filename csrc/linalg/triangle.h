@@ -1,6 +1,5 @@
 /* A lower triangle packed row after row, so that it grows by appending. */
-#ifndef SP_LINALG_TRIANGLE_H
-#define SP_LINALG_TRIANGLE_H
+#pragma once
 
 #include "simd/simd.h"
 
@@ -26,5 +25,3 @@ void sp_symmetric_multiply(sp_context *ctx, const double *lower, sp_index stride
 
 /* Keeps the rows and columns in the increasing list `kept`. */
 void sp_symmetric_keep(double *packed, const sp_index *kept, sp_index count);
-
-#endif

@@ -1,6 +1,5 @@
 /* Harrell's concordance of a risk score with survival times. */
-#ifndef SP_LOSS_CONCORDANCE_H
-#define SP_LOSS_CONCORDANCE_H
+#pragma once
 
 #include "base/context.h"
 
@@ -9,5 +8,3 @@
  * an event. */
 double sp_concordance(sp_context *ctx, sp_index n, const sp_index *opens, const double *event,
                       const double *weights, const sp_index *rank);
-
-#endif

@@ -1,8 +1,7 @@
 /* A convex loss ℓ(η) of the linear predictor η, with its gradient and Hessian. It never sees X.
  *
  * Arrays over rows and outputs hold one output after another. */
-#ifndef SP_LOSS_LOSS_H
-#define SP_LOSS_LOSS_H
+#pragma once
 
 #include "simd/simd.h"
 
@@ -71,5 +70,3 @@ void sp_cox_init(sp_context *ctx, sp_loss *loss);
 
 /* The log of the baseline hazard's jump at each time, for the last η. Returns their number. */
 sp_index sp_cox_log_hazards(const sp_loss *loss, double *out);
-
-#endif

@@ -1,6 +1,5 @@
 /* Packed columns, dense or sparse, and the arithmetic on lists of them. */
-#ifndef SP_MATRIX_COLUMN_H
-#define SP_MATRIX_COLUMN_H
+#pragma once
 
 #include "simd/simd.h"
 
@@ -56,5 +55,3 @@ void sp_columns_cross(sp_context *ctx, const sp_column *z, sp_index count, sp_in
 /* Writes Zᵀ·diag(weights)·Z as a packed triangle. It suits columns that are mostly empty. */
 void sp_columns_square(sp_context *ctx, const sp_column *z, sp_index count, sp_index n,
                        const double *weights, double *packed);
-
-#endif

@@ -1,6 +1,5 @@
 /* A dense X of any element type and strides, and the ways to read blocks of it as float64. */
-#ifndef SP_MATRIX_DENSE_H
-#define SP_MATRIX_DENSE_H
+#pragma once
 
 #include "matrix/matrix.h"
 
@@ -64,5 +63,3 @@ void sp_dense_start_summary(const sp_dense *x, sp_selection rows, const double *
 /* As in sp_matrix_ops. */
 void sp_dense_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y, sp_selection rows,
                          const double *weights, sp_summary summary, double *covariance);
-
-#endif

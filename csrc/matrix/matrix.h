@@ -6,8 +6,7 @@
  *   Zᵀr for every feature                           design/scan.h
  *   what a pass or a cross-product costs            sp_design_costs
  *   whether a column may be sparse and uncentred    sp_design_has_sparse_columns */
-#ifndef SP_MATRIX_MATRIX_H
-#define SP_MATRIX_MATRIX_H
+#pragma once
 
 #include "matrix/column.h"
 #include "matrix/selection.h"
@@ -90,5 +89,3 @@ enum { SP_FETCH_BATCH = 64 };
 
 /* The widest tile that a visitor is shown. */
 enum { SP_MAX_TILE_WIDTH = 512 };
-
-#endif

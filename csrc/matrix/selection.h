@@ -1,6 +1,5 @@
 /* A subset of the rows or of the columns of a matrix. */
-#ifndef SP_MATRIX_SELECTION_H
-#define SP_MATRIX_SELECTION_H
+#pragma once
 
 #include "base/arrays.h"
 
@@ -22,5 +21,3 @@ static inline sp_index sp_selected(sp_selection s, sp_index i) {
 static inline sp_selection sp_part(sp_selection s, sp_index first, sp_index most) {
     return (sp_selection){s.list, s.first + first, SP_MIN(most, s.count - first)};
 }
-
-#endif

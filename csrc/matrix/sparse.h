@@ -1,6 +1,5 @@
 /* A sparse X: compressed columns of float64, each in increasing order of row. */
-#ifndef SP_MATRIX_SPARSE_H
-#define SP_MATRIX_SPARSE_H
+#pragma once
 
 #include "matrix/matrix.h"
 
@@ -16,5 +15,3 @@ sp_sparse sp_sparse_new(sp_index n_rows, sp_index n_columns, const double *value
 
 /* Adds XXᵀ to a square array, each pair of rows on one side of the diagonal only. */
 void sp_sparse_add_square(sp_context *ctx, const sp_sparse *x, double *half);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the first pass over X learns about each of its columns. */
-#ifndef SP_MATRIX_SUMMARY_H
-#define SP_MATRIX_SUMMARY_H
+#pragma once
 
 #include "matrix/selection.h"
 #include "simd/simd.h"
@@ -26,5 +25,3 @@ static inline double *sp_new_probes(sp_context *ctx, sp_selection rows) {
         probes[i] = sp_row_probe(sp_selected(rows, i));
     return probes;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The driver's tuning numbers. Work is counted in multiply-adds. */
-#ifndef SP_PATH_COSTS_H
-#define SP_PATH_COSTS_H
+#pragma once
 
 /* ---- Costs and heuristics: these change the time that an answer takes. ---- */
 
@@ -93,5 +92,3 @@
 #define DEPENDENCE 1e-9        /* cross-products take a column explained this closely as a copy */
 #define RIDGE_ERROR 1e-4       /* the share to which a ridge's β must be known, despite rounding */
 #define RESOLUTION 1e-11       /* a residual below this share of y's size is an exact fit */
-
-#endif

@@ -3,8 +3,7 @@
  *     loss(offset + b₀ + Zβ) + λρ·P(a∘β) + λ(1 − ρ)·Σⱼ bⱼβⱼ²/2.
  *
  * P is the ℓ1 norm, a sum of norms of groups, or whatever else a table of penalty.h stands for. */
-#ifndef SP_PATH_PATH_H
-#define SP_PATH_PATH_H
+#pragma once
 
 #include "design/design.h"
 #include "loss/loss.h"
@@ -84,5 +83,3 @@ sp_remainder sp_path_remainder(const sp_solver *solver);
  * with all outputs. The penalty's table must be a separable one. */
 sp_path sp_path_refit(sp_solver *solver, const sp_index *starts, const sp_index *features,
                       sp_index n_supports);
-
-#endif

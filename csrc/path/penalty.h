@@ -1,7 +1,6 @@
 /* All that the driver knows of a penalty: its numbers, and a table of functions. It calls them per
  * λ or per Newton step, never per coordinate. solver.h has the state that they work on. */
-#ifndef SP_PATH_PENALTY_H
-#define SP_PATH_PENALTY_H
+#pragma once
 
 #include "base/context.h"
 
@@ -65,5 +64,3 @@ typedef struct {
     sp_groups groups;
     const double *parameters;
 } sp_penalty;
-
-#endif

@@ -2,8 +2,7 @@
  *
  * At each λ, screen.c picks a working set. newton.c solves on it, by having the penalty minimize
  * quadratic models of the loss. screen.c then checks every other feature. */
-#ifndef SP_PATH_SOLVER_H
-#define SP_PATH_SOLVER_H
+#pragma once
 
 #include "design/scan.h"
 #include "linalg/anderson.h"
@@ -230,5 +229,3 @@ typedef struct {
 double sp_gap_tolerance(const sp_solver *s);
 sp_gap sp_bound_gap(sp_solver *s, double kkt);
 double sp_measure_free_inflation(sp_solver *s);
-
-#endif

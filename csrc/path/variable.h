@@ -1,7 +1,6 @@
 /* One coefficient of the working set, and the arithmetic of l1·|β| + l2·β²/2 on [lower, upper].
  * Throughout the solver, a `gradient` is minus the derivative of the loss. */
-#ifndef SP_PATH_VARIABLE_H
-#define SP_PATH_VARIABLE_H
+#pragma once
 
 #include "design/columns.h"
 
@@ -71,5 +70,3 @@ static inline double sp_confine(const sp_variable *v, double beta, double guess)
     if (!v->is_separable || sp_is_well_inside(v, beta, guess)) return guess;
     return sp_clip(guess, sp_low_end(v, beta), sp_high_end(v, beta));
 }
-
-#endif

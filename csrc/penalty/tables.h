@@ -1,6 +1,5 @@
 /* The penalties that the path driver can be given, by name. */
-#ifndef SP_PENALTY_TABLES_H
-#define SP_PENALTY_TABLES_H
+#pragma once
 
 #include <string.h>
 
@@ -15,5 +14,3 @@ static inline sp_penalty_ops sp_penalty_named(const char *name) {
     if (!strcmp(name, "group")) return sp_group_penalty();
     return (sp_penalty_ops){0};
 }
-
-#endif

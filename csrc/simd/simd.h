@@ -1,6 +1,5 @@
 /* The innermost loops. They are compiled once per instruction set, and chosen at run time. */
-#ifndef SP_SIMD_SIMD_H
-#define SP_SIMD_SIMD_H
+#pragma once
 
 #include "simd/singles.h"
 
@@ -142,5 +141,3 @@ typedef struct sp_simd {
 
 /* The variants that this processor can run, fastest first; NULL past the last. */
 const sp_simd *sp_simd_variant(int rank);
-
-#endif

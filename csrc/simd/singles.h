@@ -1,6 +1,5 @@
 /* Vectors of single precision, one after another, each padded with zeros to whole runs. */
-#ifndef SP_SIMD_SINGLES_H
-#define SP_SIMD_SINGLES_H
+#pragma once
 
 #include "base/arrays.h"
 
@@ -27,5 +26,3 @@ static inline sp_singles sp_singles_part(sp_singles x, sp_index first, sp_index 
 static inline void sp_singles_clear(sp_singles x) {
     memset(x.values, 0, (size_t)(x.count * x.stride) * sizeof *x.values);
 }
-
-#endif

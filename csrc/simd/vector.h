@@ -1,6 +1,5 @@
 /* A vector of doubles, for the instruction set that this file is being compiled for. */
-#ifndef SP_SIMD_VECTOR_H
-#define SP_SIMD_VECTOR_H
+#pragma once
 
 #include "simd/simd.h"
 
@@ -185,5 +184,3 @@ INLINE void vec_transpose(vec *a) {
 
 #define DECLARE_KERNEL(result, name, arguments) result KERNEL(name) arguments;
 SP_KERNELS(DECLARE_KERNEL)
-
-#endif

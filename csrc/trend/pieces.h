@@ -1,6 +1,5 @@
 /* Loops over a spline's pieces, and the banded solve, for the sources of this folder. */
-#ifndef SP_TREND_PIECES_H
-#define SP_TREND_PIECES_H
+#pragma once
 
 #include "trend/spline.h"
 
@@ -67,5 +66,3 @@ INLINE void solve_band(const sp_spline *spline, double *x, const int k) {
 /* What `sp_spline_factor` and `sp_spline_solve` do besides, where the weights are far apart. */
 void sp_stiff_factor(sp_spline *spline);
 void sp_stiff_refine(sp_spline *spline, double data, double lam);
-
-#endif

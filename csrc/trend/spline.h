@@ -4,8 +4,7 @@
  * D is too ill-conditioned to factor, so everything is done in the basis of discrete B-splines,
  * which is well-conditioned. Those of degree 0 are the pieces' indicators, and each further degree
  * is the difference of the normalized running sums of two neighbours. */
-#ifndef SP_TREND_SPLINE_H
-#define SP_TREND_SPLINE_H
+#pragma once
 
 #include "fused/events.h"
 
@@ -74,5 +73,3 @@ sp_trend_summary sp_trend_solve(sp_context *ctx, sp_spline *spline, double lam, 
 
 /* Solves a face of the exact path. β is 2 × n. Returns the squared error at λ = 0. */
 double sp_trend_face(sp_context *ctx, sp_spline *spline, sp_face face, double *beta);
-
-#endif

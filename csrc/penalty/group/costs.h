@@ -1,6 +1,5 @@
 /* The tuning numbers of the group penalty's minimizers. Work is counted in multiply-adds. */
-#ifndef SP_PENALTY_GROUP_COSTS_H
-#define SP_PENALTY_GROUP_COSTS_H
+#pragma once
 
 /* ---- Costs and heuristics: these change the time that an answer takes. ---- */
 
@@ -56,5 +55,3 @@
 #define DIVERGENCE 1e3           /* times the least violation so far */
 #define LEAST_ROW_CURVATURE 1e-8 /* over the mean, since each row is divided by its own */
 #define SINGLE_DAMPING 2e-6      /* raises diagonals, to cover single precision's rounding */
-
-#endif

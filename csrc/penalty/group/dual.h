@@ -10,8 +10,7 @@
  *
  * Matrices are in single precision. They only ever multiply changes, from a point that was
  * evaluated in float64 to one that will be. */
-#ifndef SP_PENALTY_GROUP_DUAL_H
-#define SP_PENALTY_GROUP_DUAL_H
+#pragma once
 
 #include "penalty/group/groups.h"
 
@@ -110,5 +109,3 @@ void sp_jacobian_drop(sp_solver *s);
 
 /* dual_step.c */
 bool sp_rays_step(sp_solver *s, double *image, double *error);
-
-#endif

@@ -3,8 +3,7 @@
  * bⱼ/aⱼ² is the same throughout a group, and there are no bounds. An unpenalized feature is a group
  * of its own, and one that is left out is in none. A group enters and leaves the working set whole,
  * as a block of slots: feature after feature, each with all its outputs. */
-#ifndef SP_PENALTY_GROUP_GROUPS_H
-#define SP_PENALTY_GROUP_GROUPS_H
+#pragma once
 
 #include "path/solver.h"
 #include "penalty/group/costs.h"
@@ -85,5 +84,3 @@ void sp_group_newton(sp_solver *s);
 /* dual.c */
 void sp_group_remember(sp_solver *s);
 bool sp_group_solve_dual(sp_solver *s);
-
-#endif

@@ -1,6 +1,5 @@
 /* The tuning numbers of the ℓ1 penalty's minimizers. Work is counted in multiply-adds. */
-#ifndef SP_PENALTY_L1_COSTS_H
-#define SP_PENALTY_L1_COSTS_H
+#pragma once
 
 /* ---- Costs and heuristics: these change the time that an answer takes. ---- */
 
@@ -66,5 +65,3 @@
 #define LARGE_DUAL_CONDITION 1e11 /* the most, where it is not */
 #define FREE_CONDITION 1e3        /* unpenalized features count as this much more */
 #define FREE_RIDGE 1e-4 /* their ridge there, over the curvature and the condition number */
-
-#endif

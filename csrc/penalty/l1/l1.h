@@ -1,7 +1,6 @@
 /* The penalty λρ·Σ aⱼ|βⱼ|, within bounds. strategy.c minimizes each model by an active-set method
  * or by coordinate descent. */
-#ifndef SP_PENALTY_L1_H
-#define SP_PENALTY_L1_H
+#pragma once
 
 #include "path/solver.h"
 #include "penalty/l1/costs.h"
@@ -88,5 +87,3 @@ void sp_measure_curvatures(sp_solver *s);
 void sp_sweep_plan(sp_solver *s);
 bool sp_sweep_run(sp_solver *s, sp_index output, double *r);
 void sp_sweep_multiply(sp_solver *s, sp_index output, const double *change, double *out);
-
-#endif
