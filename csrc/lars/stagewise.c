@@ -29,12 +29,11 @@ typedef struct {
     double *vectors; /* by row, for each feature of a batch */
 } stepper;
 
-/* The feature with the largest score, or −1 if all are 0. It skips those that `have` a column. */
-INLINE sp_index best_feature(const stepper *s, double *const *have) {
-    sp_index best = -1;
+static sp_index best_feature(const stepper *s) {
+    sp_index best = 0;
     double bar = 0;
     for (sp_index j = 0; j < s->n_features; j++) {
-        if (!(fabs(s->score[j]) > bar) || (have && have[j])) continue;
+        if (!(fabs(s->score[j]) > bar)) continue;
         best = j;
         bar = fabs(s->score[j]) * (1 + TIE);
     }
@@ -93,6 +92,17 @@ static void claim_column(stepper *s, sp_index j) {
     *owner = j;
 }
 
+static sp_index best_without_column(const stepper *s) {
+    sp_index best = -1;
+    double bar = 0;
+    for (sp_index j = 0; j < s->n_features; j++) {
+        if (!(fabs(s->score[j]) > bar) || s->gram_column[j]) continue;
+        best = j;
+        bar = fabs(s->score[j]);
+    }
+    return best;
+}
+
 /* Computes the column of `feature` and, where that is cheaper, of those likely to follow it. */
 static void compute_columns(stepper *s, sp_index feature) {
     bool in_batches = s->batch_size > 1 && s->n_cached >= FIRST_BATCH;
@@ -101,7 +111,7 @@ static void compute_columns(stepper *s, sp_index feature) {
     for (sp_index j = feature; j >= 0 && count < SP_MAX_CROSS && !s->ctx->status;) {
         batch[count++] = j;
         claim_column(s, j);
-        j = in_batches ? best_feature(s, s->gram_column) : -1;
+        j = in_batches ? best_without_column(s) : -1;
     }
     if (s->ctx->status) return;
     const double one = 1;
@@ -174,8 +184,7 @@ sp_steps sp_stagewise(sp_context *ctx, const sp_regression *data, double size, s
     double mean_square = data->sigma * data->sigma;
     double noise = sp_correlation_noise(data, 0);
     while (!sp_poll(ctx, 4.0 * (double)s.n_features + 32)) {
-        sp_index j = best_feature(&s, NULL);
-        if (j < 0) j = 0;
+        sp_index j = best_feature(&s);
         double factor = data->factor[j];
         double length = size / factor;
         double magnitude = s.score[j] == 0 ? 0 : fabs(s.score[j]) * factor;

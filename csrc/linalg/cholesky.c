@@ -15,12 +15,16 @@ bool sp_cholesky_stage(sp_context *ctx, sp_cholesky *factor, sp_index count, dou
 /* Finishes x[i..i + 4) of L⁻¹x, given those rows' products with x[0..i). */
 static void forward_four(sp_vectors rows, const double *inverse, sp_index i, const double *known,
                          double *x) {
-    double solved[4];
-    for (int r = 0; r < 4; r++) {
-        double rest = x[i + r] - known[r];
-        for (int c = 0; c < r; c++) rest -= rows[r][i + c] * solved[c];
-        x[i + r] = solved[r] = rest * inverse[i + r];
-    }
+    const double *b = rows[1] + i;
+    const double *c = rows[2] + i;
+    const double *d = rows[3] + i;
+    double x0 = (x[i] - known[0]) * inverse[i];
+    double x1 = (x[i + 1] - known[1] - b[0] * x0) * inverse[i + 1];
+    double x2 = (x[i + 2] - known[2] - c[0] * x0 - c[1] * x1) * inverse[i + 2];
+    x[i + 3] = (x[i + 3] - known[3] - d[0] * x0 - d[1] * x1 - d[2] * x2) * inverse[i + 3];
+    x[i] = x0;
+    x[i + 1] = x1;
+    x[i + 2] = x2;
 }
 
 /* Finishes x[from..size) of L⁻¹x, where x is zero before `first`. */
