@@ -5,8 +5,7 @@
  * correlations, an error in them shrinks with λ instead of building up.
  *
  * Places on a piece are given as odds t/(1 − t), which keep their digits at both ends. */
-#ifndef SP_LARS_STATE_H
-#define SP_LARS_STATE_H
+#pragma once
 
 #include "design/scan.h"
 #include "lars/lars.h"
@@ -33,7 +32,6 @@ typedef struct {
     double *scanned, level;
     double margin;      /* features within this share of λ are worth following */
     double proved_odds; /* no other feature enters the present piece before this */
-    double excess;      /* by how much another's correlation may still exceed its threshold */
     sp_index n_scans;   /* on the present piece */
     sp_index *flagged;
 } sp_working_set;
@@ -72,11 +70,6 @@ static inline double sp_final_correlation(const sp_homotopy *h, sp_index j) {
     return h->correlation[j] - h->gram_delta[j];
 }
 
-/* What the certificate divides a violation of this threshold by. */
-static inline double sp_certificate_unit(const sp_homotopy *h, double threshold) {
-    return threshold > 0 ? SP_MIN(threshold, h->data->sigma) : h->data->sigma;
-}
-
 /* direction.c */
 
 /* Adds a feature to the factor, unless only rounding makes it look like a new direction. */
@@ -107,5 +100,3 @@ bool sp_working_set_covers(sp_homotopy *h, double odds);
 void sp_record_knot(sp_homotopy *h);
 /* Notes which features have started or stopped moving at the last knot. */
 void sp_record_events(sp_homotopy *h);
-
-#endif

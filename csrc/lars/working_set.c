@@ -1,14 +1,10 @@
 /* The working set: exact correlations for the features near λ, and a screening bound for the rest.
  */
-#include <string.h>
 
 #include "lars/state.h"
 
 /* With no more features than this, a scan costs more than following them all. */
 enum { FEW_FEATURES = 128 };
-
-/* A proof may leave this share of the tolerance open, to save a scan. */
-static const double UNPROVED_SHARE = 0.01;
 
 /* The share of λ within which features are admitted adapts to the budget, within these limits. */
 static const double FIRST_MARGIN = 0.25;
@@ -25,7 +21,7 @@ static void correlate(sp_homotopy *h, sp_index first, const double *v, double *o
     sp_working_set *set = &h->set;
     sp_index count = set->size - first;
     sp_regression_weigh(h->data, v, h->weighted);
-    memset(h->values, 0, (size_t)count * sizeof *h->values);
+    sp_zero(h->values, count);
     if (h->ctx->status) return;
     sp_columns_dot(h->ctx, set->columns + first, count, 0, h->n_rows, h->weighted, h->values);
     for (sp_index c = 0; c < count; c++) out[set->features[first + c]] = h->values[c];
@@ -135,12 +131,12 @@ static void start_rows(sp_homotopy *h) {
     set->threshold = SP_NEW(h->ctx, double, p);
     set->scanned = SP_NEW(h->ctx, double, h->n_rows);
     if (h->ctx->status) return;
-    memcpy(set->threshold, h->data->factor, (size_t)p * sizeof(double));
-    memcpy(h->residual, h->data->y, (size_t)h->n_rows * sizeof(double));
-    memcpy(set->scanned, h->data->y, (size_t)h->n_rows * sizeof(double));
+    sp_assign(set->threshold, h->data->factor, p);
+    sp_assign(h->residual, h->data->y, h->n_rows);
+    sp_assign(set->scanned, h->data->y, h->n_rows);
     sp_regression_weigh(h->data, h->residual, h->weighted);
     sp_scan_exact(h->ctx, &set->scan, h->weighted, h->data->null_products);
-    memcpy(h->correlation, set->scan.gradient, (size_t)p * sizeof(double));
+    sp_assign(h->correlation, set->scan.gradient, p);
     set->margin = FIRST_MARGIN;
 }
 
@@ -175,8 +171,8 @@ void sp_working_set_turn(sp_homotopy *h) {
     h->set.proved_odds = 0;
     h->set.n_scans = 0;
     if (!h->n_rows) {
-        sp_regression_gram_products(h->ctx, h->data, active->features, active->delta, active->size,
-                                    h->gram_delta);
+        sp_gram_products(h->ctx, &h->data->design, active->features, active->delta, active->size,
+                         false, h->gram_delta);
         return;
     }
     sp_regression_fit(h->ctx, h->data, &h->set.cache, active->features, active->delta, active->size,
@@ -195,7 +191,8 @@ void sp_working_set_refresh(sp_homotopy *h) {
         h->values[count++] = -h->beta[j];
     }
     if (!h->n_rows) {
-        sp_regression_gram_products(h->ctx, h->data, h->listed, h->values, count, h->correlation);
+        sp_gram_products(h->ctx, &h->data->design, h->listed, h->values, count, false,
+                         h->correlation);
         for (sp_index j = 0; j < h->data->design.n_features; j++)
             h->correlation[j] += sp_gram_target(&h->data->design, j);
         return;
@@ -222,37 +219,17 @@ static double excess_at(sp_homotopy *h, const double *r, double lambda) {
     return sqrt(distance) - (lambda - rho * h->set.level) * h->least_factor;
 }
 
-static double final_residual_norm(const sp_homotopy *h) {
-    double square = 0;
-    for (sp_index i = 0; i < h->n_rows; i++) {
-        double left = h->residual[i] - h->fit_delta[i];
-        square += h->data->weights[i] * left * left;
-    }
-    return sqrt(square);
-}
-
 /* Correlations are linear along a piece, so a proof at its end holds all the way. */
 bool sp_working_set_covers(sp_homotopy *h, double odds) {
     sp_working_set *set = &h->set;
-    set->excess = 0;
     if (set->size == h->n_usable || odds <= set->proved_odds) return true;
     double share = sp_share(odds);
     double lambda = h->lambda / (1 + odds);
     double *r = h->vector;
     for (sp_index i = 0; i < h->n_rows; i++) r[i] = h->residual[i] - share * h->fit_delta[i];
-    double excess = excess_at(h, r, lambda);
-    if (excess <= h->tolerance) return true;
-    if (sp_active_is_saturated(h)) {
-        /* The residual only shrinks now, and all correlations with it, but for rounding. */
-        excess = share * final_residual_norm(h);
-        if (excess <=
-            UNPROVED_SHARE * h->options.tol * sp_certificate_unit(h, lambda * h->least_factor)) {
-            set->excess = excess;
-            return true;
-        }
-    }
+    if (excess_at(h, r, lambda) <= h->tolerance) return true;
     if (set->n_scans == 0) evict(h, share, (1 - set->margin) * lambda);
-    memcpy(set->scanned, r, (size_t)h->n_rows * sizeof *r);
+    sp_assign(set->scanned, r, h->n_rows);
     sp_regression_weigh(h->data, r, h->weighted);
     sp_scan_estimate(h->ctx, &set->scan, h->weighted);
     admit_nearest(h, lambda);

@@ -1,7 +1,5 @@
+/* Anderson extrapolation: Σ wᵢf(xᵢ) for the w with sum 1 that minimizes ‖Σ wᵢ(f(xᵢ) − xᵢ)‖. */
 #include "linalg/anderson.h"
-
-#include <math.h>
-#include <string.h>
 
 void sp_anderson_reset(sp_context *ctx, sp_anderson *anderson, sp_index size) {
     anderson->size = size;
@@ -16,7 +14,7 @@ void sp_anderson_record(sp_context *ctx, sp_anderson *anderson, const double *x,
     sp_index place = anderson->count % SP_ANDERSON_MEMORY;
     anderson->count++;
     double *step = anderson->steps + place * n;
-    memcpy(anderson->images + place * n, image, (size_t)n * sizeof *image);
+    sp_assign(anderson->images + place * n, image, n);
     for (sp_index i = 0; i < n; i++) step[i] = image[i] - x[i];
     for (sp_index m = 0; m < SP_MIN(anderson->count, SP_ANDERSON_MEMORY); m++) {
         anderson->products[place][m] = anderson->products[m][place] =
@@ -57,7 +55,7 @@ bool sp_anderson_extrapolate(sp_context *ctx, const sp_anderson *anderson, doubl
         images[i] = anderson->images + i * anderson->size;
         weights[i] /= total;
     }
-    memset(out, 0, (size_t)anderson->size * sizeof *out);
+    sp_zero(out, anderson->size);
     ctx->simd->combine(anderson->size, images, m, weights, out);
     return true;
 }

@@ -1,6 +1,6 @@
+/* Zᵀv, Zw and ZᵀV for a list of packed columns. The dense ones go to the SIMD kernels in batches.
+ */
 #include "matrix/column.h"
-
-#include <string.h>
 
 enum { BATCH = 64 };
 
@@ -99,7 +99,7 @@ void sp_columns_cross(sp_context *ctx, const sp_column *z, sp_index count, sp_in
             for (sp_index j = 0; j < v_count; j++) out[j * count + c] = sums[j];
             work += sp_column_cost(z[c]);
         }
-        memset(products, 0, (size_t)(v_count * batch.count) * sizeof *products);
+        sp_zero(products, v_count * batch.count);
         ctx->simd->cross(n, batch.vectors, batch.count, v, v_count, products, batch.count);
         for (sp_index j = 0; j < v_count; j++) {
             for (sp_index b = 0; b < batch.count; b++) {

@@ -2,10 +2,7 @@
  *
  * At each λ, screen.c picks a working set. newton.c solves on it, by having the penalty minimize
  * quadratic models of the loss. screen.c then checks every other feature. */
-#ifndef SP_PATH_SOLVER_H
-#define SP_PATH_SOLVER_H
-
-#include <string.h>
+#pragma once
 
 #include "design/scan.h"
 #include "linalg/anderson.h"
@@ -143,17 +140,6 @@ static inline bool sp_takes_route(sp_solver *s, int route, int other, bool is_ch
     return takes;
 }
 
-static inline void sp_zero(double *v, sp_index count) { memset(v, 0, (size_t)count * sizeof *v); }
-
-static inline void sp_assign(double *to, const double *from, sp_index count) {
-    memcpy(to, from, (size_t)count * sizeof *to);
-}
-
-/* out = a − b */
-static inline void sp_subtract(double *out, const double *a, const double *b, sp_index count) {
-    for (sp_index i = 0; i < count; i++) out[i] = a[i] - b[i];
-}
-
 /* A separable penalty that keeps its weights is a weighted ℓ1 norm. */
 static inline bool sp_is_l1_norm(const sp_solver *s) {
     return s->ops->is_separable && !s->ops->reweight;
@@ -243,5 +229,3 @@ typedef struct {
 double sp_gap_tolerance(const sp_solver *s);
 sp_gap sp_bound_gap(sp_solver *s, double kkt);
 double sp_measure_free_inflation(sp_solver *s);
-
-#endif
