@@ -1,5 +1,7 @@
 """The standard error with repeats, groups and stray classes."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -119,7 +121,7 @@ def test_an_early_split_without_positives_leaves_se_alone(rng, family):
     assert sp.cross_validate(path, folds=ms.TimeSeriesSplit(5)).se[0] < 0.3
 
 
-def test_paths_whose_losses_differ_by_a_parameter_share_no_score(rng):
+def test_paths_whose_losses_differ_by_a_parameter_share_no_deviance(rng):
     X = rng.standard_normal((40, 3))
     y = sp.censored(rng.integers(1, 5, 40), np.ones(40))
     efron, breslow = (
@@ -127,5 +129,8 @@ def test_paths_whose_losses_differ_by_a_parameter_share_no_score(rng):
         for ties in ("efron", "breslow")
     )
     assert not np.allclose(sp.cross_validate(efron).score, sp.cross_validate(breslow).score)
-    with pytest.raises(ValueError, match="same y, weights and family"):
-        sp.cross_validate([efron, breslow])
+    for tune in (sp.cross_validate, lambda paths, **options: sp.validate(paths, X, y, **options)):
+        with pytest.raises(ValueError, match="deviances cannot be compared"):
+            tune([efron, breslow])
+        with warnings.catch_warnings(action="ignore", category=sp.GridWarning):
+            assert "cindex" in tune([efron, breslow], score="cindex").criterion

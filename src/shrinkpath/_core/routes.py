@@ -43,6 +43,10 @@ class Choice:
         return route
 
 
+def is_traced() -> bool:
+    return _taken.get() is not None
+
+
 # The choices that every kernel may meet, in the order of their bits in base/routes.h.
 _SHARED = (
     Choice("covariance", "blas", "registers"),

@@ -65,7 +65,6 @@ class Observed(Data):
         theirs = other.observed()
         if not (
             ours.family.name == theirs.family.name
-            and ours.family.parameter_values() == theirs.family.parameter_values()
             and np.array_equal(ours.y, theirs.y)
             and np.array_equal(ours.weights, theirs.weights)  # type: ignore[arg-type]
         ):

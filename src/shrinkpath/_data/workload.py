@@ -1,7 +1,7 @@
 """Whether a problem is large enough for threads, where the user has left that to us."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -38,6 +38,8 @@ def blas_limit(n_threads: Any, shape: tuple[int, int]) -> int | None:
 def row_bands(shape: tuple[int, int]) -> list[range]:
     """Rows for threads to read side by side. Shape alone decides, so that results repeat."""
     n_rows, width = shape
+    if n_rows < 2 * _LEAST_BAND_ROWS:
+        return [range(n_rows)]
     count = min(n_rows // _LEAST_BAND_ROWS, int(_work(shape) / _LEAST_BAND_WORK), _MOST_BANDS)
     if count < 2 or width > _WIDEST_IN_BANDS:
         return [range(n_rows)]
@@ -45,12 +47,16 @@ def row_bands(shape: tuple[int, int]) -> list[range]:
     return [range(k * n_rows // count, (k + 1) * n_rows // count) for k in range(count)]
 
 
-@contextmanager
-def threads_for(n_threads: Any, shape: tuple[int, int]) -> Iterator[None]:
+def threads_for(n_threads: Any, shape: tuple[int, int]) -> AbstractContextManager[None]:
     """The threads of one fit: those of BLAS, and those that read the `row_bands`."""
     limit = blas_limit(n_threads, shape)
-    is_banded = len(row_bands(shape)) > 1
-    count = (as_thread_count(n_threads) or default_thread_count()) if is_banded else 1
+    if len(row_bands(shape)) == 1:
+        return blas_threads(limit)
+    return _with_bands(as_thread_count(n_threads) or default_thread_count(), limit)
+
+
+@contextmanager
+def _with_bands(count: int, limit: int | None) -> Iterator[None]:
     token = band_threads.set(count)
     try:
         with blas_threads(limit):

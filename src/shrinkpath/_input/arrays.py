@@ -148,12 +148,13 @@ def as_weights(sample_weight: Any, n_rows: int) -> FloatArray | None:
 
 def check_magnitude(name: str, low: FloatArray, high: FloatArray) -> None:
     """Refuse columns whose squares float64 cannot hold."""
-    if max(high.max(), -low.min()) > LARGEST_VALUE:
-        bad = np.maximum(high, -low) > LARGEST_VALUE
+    is_huge = np.maximum(high, -low) > LARGEST_VALUE
+    bad = is_huge | ((high < low + SMALLEST_RANGE) & (high > low))
+    if not np.count_nonzero(bad):
+        return
+    problem = f"differ by less than {SMALLEST_RANGE:g}"
+    if is_huge.any():
+        bad = is_huge
         problem = f"exceed {LARGEST_VALUE:g}"
-    else:
-        bad = (high - low < SMALLEST_RANGE) & (high > low)
-        problem = f"differ by less than {SMALLEST_RANGE:g}"
-    if bad.any():
-        place = f" in column {np.argmax(bad)}" if bad.size > 1 else ""
-        raise ValueError(f"{name} has values that {problem}{place}; rescale it")
+    place = f" in column {np.argmax(bad)}" if bad.size > 1 else ""
+    raise ValueError(f"{name} has values that {problem}{place}; rescale it")

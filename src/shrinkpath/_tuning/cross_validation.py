@@ -18,7 +18,13 @@ from shrinkpath._results.problem import Problem
 from shrinkpath._results.tuning import Tuning
 from shrinkpath._tuning.fold_scores import FoldFit, FoldScorer, make_fold_scorer
 from shrinkpath._tuning.fold_threads import FoldThreads
-from shrinkpath._tuning.selection import Curve, as_paths, choose, tunes_per_target
+from shrinkpath._tuning.selection import (
+    Curve,
+    as_paths,
+    check_one_deviance,
+    choose,
+    tunes_per_target,
+)
 from shrinkpath._types import BoolArray, FloatArray
 
 
@@ -88,6 +94,7 @@ def cross_validate(
     threads = FoldThreads(n_threads, data.shape)
     for other in others:
         data.check_comparable(other)
+    check_one_deviance(paths, score)
     if keep_predictions:
         data.observed("keep_predictions")
     scorer = make_fold_scorer(data, score, per_target, folds, groups, seed)

@@ -37,6 +37,17 @@ def as_paths(name: str, value: Any) -> list[Path]:
     return paths
 
 
+def check_one_deviance(paths: Sequence[Path], score: Any) -> None:
+    """Each loss has a deviance of its own, so that score cannot rank the fits of several."""
+    families = [path._model.family for path in paths]
+    losses = {(family.name, *family.parameter_values()) for family in families}
+    if len(losses) > 1 and (score is None or score == "deviance"):
+        raise ValueError(
+            "score: these paths have different families, whose deviances cannot be compared; "
+            "name a score that suits them all"
+        )
+
+
 def as_path(value: Any) -> Path:
     if not isinstance(value, Path):
         raise TypeError(

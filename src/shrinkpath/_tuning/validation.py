@@ -11,7 +11,7 @@ from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._results.path import Path
 from shrinkpath._results.tuning import Tuning
 from shrinkpath._scores.score import Predictor, Score, as_score
-from shrinkpath._tuning.selection import Curve, as_paths, choose
+from shrinkpath._tuning.selection import Curve, as_paths, check_one_deviance, choose
 from shrinkpath._types import FloatArray
 
 
@@ -32,8 +32,10 @@ def validate(
     is as in `Fit.predict`.
     """
     check_row_labels(X=X, y=y, sample_weight=sample_weight, offset=offset)
+    paths = as_paths("path", path)
+    check_one_deviance(paths, score)
     curves = []
-    for candidate in as_paths("path", path):
+    for candidate in paths:
         n_rows, predict = _predictor(candidate, X, offset, unseen)
         rows = as_observations(candidate._model.family, y, n_rows, sample_weight)
         scorer = as_score(score, rows)

@@ -14,6 +14,8 @@ from shrinkpath._input.arrays import check_magnitude
 from shrinkpath._input.features import Features
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
+_Rows = IndexArray | range | None
+
 
 @dataclass(frozen=True, eq=False)
 class ColumnMoments:
@@ -40,7 +42,7 @@ class ColumnMoments:
         return np.sqrt(np.where(self.constant | (self.variance == 0), 1.0, self.variance))
 
     def first(self, count: int) -> "ColumnMoments":
-        return ColumnMoments(*(values[:count] for values in vars(self).values()))
+        return ColumnMoments(*[values[:count] for values in vars(self).values()])
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +104,7 @@ def unchecked_moments(features: Features, targets: FloatArray, sample: Sample) -
     """A column that is not finite shows in its fingerprint."""
     y = _native.Matrix(targets.reshape(len(targets), -1))
 
-    def of_rows(rows: IndexArray | range | None, shares: FloatArray, weight: float) -> CrossMoments:
+    def of_rows(rows: _Rows, shares: FloatArray, weight: float) -> CrossMoments:
         summary, covariance = features.native.covariance(y, rows, shares)
         moments = _column_moments(summary, covariance.diagonal().copy())
         return CrossMoments(moments, covariance, weight, len(shares))

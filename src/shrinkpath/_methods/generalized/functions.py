@@ -195,7 +195,7 @@ def _fused(given: Input, graph: Any, sparsity: Any, tol: Any) -> Fitter:
         if len(factor.levels) > 1 and not factor.has_order:
             raise ValueError(
                 f"X column {factor.name!r} has levels without an order, but the default graph "
-                "joins each feature to the next. Make it an ordered categorical, or give graph"
+                "joins each feature to the next. Declare the order in a categorical, or give graph"
             )
     graph = as_graph(graph, given.shape, given.unit)
     return Fitter("fused lasso", given, GraphPenalty(graph, as_number("sparsity", sparsity)), tol)

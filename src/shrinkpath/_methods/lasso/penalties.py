@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from shrinkpath._core.routes import Choice
+from shrinkpath._core.routes import Choice, is_traced
 from shrinkpath._methods.lasso.groups import Blocks, group_weights
 from shrinkpath._types import FloatArray, IndexArray
 
@@ -41,7 +41,7 @@ class Penalty:
     def forced_routes(self) -> int:
         """A bit for each route that the kernel is to take."""
         mask = first = 0
-        for choice in self.choices:
+        for choice in self.choices if is_traced() else ():
             route = choice.forced()
             if route is not None:
                 mask |= 1 << first + choice.routes.index(route)
@@ -49,7 +49,7 @@ class Penalty:
         return mask
 
     def record_routes(self, mask: int) -> None:
-        for choice in self.choices:
+        for choice in self.choices if is_traced() else ():
             for route in choice.routes:
                 if mask & 1:
                     choice.record(route)

@@ -1,5 +1,7 @@
 """Ridge at one λ, by the cheapest route that is accurate. `ridge` and `Ridge` both choose here."""
 
+from __future__ import annotations  # Those of inner functions would cost time at each call.
+
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple, TypeVar
