@@ -1,6 +1,5 @@
 /* A Cholesky factor A = LLᵀ that follows A as variables come and go. Start from {0}. */
-#ifndef SP_LINALG_CHOLESKY_H
-#define SP_LINALG_CHOLESKY_H
+#pragma once
 
 #include "linalg/triangle.h"
 
@@ -29,10 +28,6 @@ void sp_cholesky_append(sp_context *ctx, sp_cholesky *factor, sp_index count, do
 void sp_cholesky_delete_many(sp_context *ctx, sp_cholesky *factor, const sp_index *positions,
                              sp_index count);
 
-static inline void sp_cholesky_delete(sp_context *ctx, sp_cholesky *factor, sp_index position) {
-    sp_cholesky_delete_many(ctx, factor, &position, 1);
-}
-
 /* x ← L⁻¹x. Leading zeros of x cost nothing. */
 void sp_cholesky_forward(sp_context *ctx, const sp_cholesky *factor, double *x);
 
@@ -44,5 +39,3 @@ static inline void sp_cholesky_solve(sp_context *ctx, const sp_cholesky *factor,
     sp_cholesky_forward(ctx, factor, x);
     sp_cholesky_backward(ctx, factor, x);
 }
-
-#endif

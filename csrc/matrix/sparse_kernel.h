@@ -2,8 +2,7 @@
  *
  * A product with K reads each column once. It is fastest if columns of one length are neighbours,
  * because the processor then foresees where each ends. */
-#ifndef SP_MATRIX_SPARSE_KERNEL_H
-#define SP_MATRIX_SPARSE_KERNEL_H
+#pragma once
 
 #include "matrix/sparse.h"
 
@@ -32,5 +31,3 @@ sp_sparse_kernel sp_sparse_kernel_new(sp_context *ctx, sp_view z, sp_selection c
 /* out = K·v, for `count` vectors that lie one after another. */
 void sp_sparse_kernel_times(sp_context *ctx, const sp_sparse_kernel *kernel, const double *v,
                             sp_index count, double *out);
-
-#endif

@@ -1,9 +1,6 @@
 /* One coefficient of the working set, and the arithmetic of l1·|β| + l2·β²/2 on [lower, upper].
  * Throughout the solver, a `gradient` is minus the derivative of the loss. */
-#ifndef SP_PATH_VARIABLE_H
-#define SP_PATH_VARIABLE_H
-
-#include <math.h>
+#pragma once
 
 #include "design/columns.h"
 
@@ -26,18 +23,8 @@ typedef struct {
     double past_gradients[SP_HISTORY];       /* for a forecast */
 } sp_variable;
 
-/* Minus the shortest subgradient of the objective, which is 0 at an optimum. */
-static inline double sp_violation(const sp_variable *v, double beta, double gradient) {
-    gradient -= v->l2 * beta;
-    /* Signs are random, so no branch tests one before it is known to matter. */
-    double size = beta != 0 ? v->l1 : SP_MIN(fabs(gradient), v->l1);
-    gradient -= copysign(size, beta != 0 ? beta : gradient);
-    if (beta > v->lower && beta < v->upper) return gradient;
-    bool has_room = gradient > 0 ? beta < v->upper : beta > v->lower;
-    return has_room ? gradient : 0;
-}
-
-/* The size of that or, where a kink or a bound holds β, minus the margin by which it does. */
+/* The size of the objective's shortest subgradient, which is 0 at an optimum. Where a kink or a
+ * bound holds β, it is minus the margin by which it does. */
 static inline double sp_signed_violation(const sp_variable *v, double beta, double gradient) {
     gradient -= v->l2 * beta;
     double up = gradient - (beta >= 0 ? v->l1 : -v->l1);
@@ -83,5 +70,3 @@ static inline double sp_confine(const sp_variable *v, double beta, double guess)
     if (!v->is_separable || sp_is_well_inside(v, beta, guess)) return guess;
     return sp_clip(guess, sp_low_end(v, beta), sp_high_end(v, beta));
 }
-
-#endif

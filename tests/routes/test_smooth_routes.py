@@ -165,7 +165,7 @@ def test_the_shape_decides(rng, shape, route):
     assert {name for name in taken if name.startswith("smooth/")} == {route}
 
 
-def test_a_large_fit_computes_df_only_when_it_is_read(rng):
+def test_a_large_fit_computes_df_only_when_it_is_read(rng, tmp_path):
     X = rng.normal(size=(200, 1500))
     y = response(rng, "binomial", X)
     with trace() as taken:
@@ -176,6 +176,8 @@ def test_a_large_fit_computes_df_only_when_it_is_read(rng):
     Z = np.sqrt(curvature)[:, None] * (X - curvature @ X / curvature.sum())
     values = np.linalg.eigvalsh(Z @ Z.T)
     loaded = pickle.loads(pickle.dumps(fit))
+    fit.save(tmp_path / "fit")
+    assert sp.load(tmp_path / "fit").df == fit.df
     assert loaded.df == fit.df == pytest.approx(np.sum(values / (values + 0.5)))
 
 

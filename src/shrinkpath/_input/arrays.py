@@ -97,9 +97,7 @@ def reject(name: str, array: NDArray[Any], bad: BoolArray, rule: str, unit: str 
 
 
 def check_finite(name: str, array: NDArray[Any], unit: str = "row") -> None:
-    is_finite = np.isfinite(array)
-    if not is_finite.all():
-        reject(name, array, ~is_finite, "must be finite", unit)
+    reject(name, array, ~np.isfinite(array), "must be finite", unit)
 
 
 def check_length(name: str, array: NDArray[Any], length: int, unit: str = "row") -> None:
@@ -132,6 +130,11 @@ def repeat_scalar(value: Any, shape: tuple[int, ...]) -> Any:
     return np.full(shape, value) if is_scalar else value
 
 
+def one_or_each(name: str, value: Any, count: int, unit: str = "target") -> FloatArray:
+    """`count` finite numbers, from so many or from one for all."""
+    return as_vector(name, repeat_scalar(as_floats(name, value), (count,)), count, unit)
+
+
 def as_weights(sample_weight: Any, n_rows: int) -> FloatArray | None:
     """Non-negative weights with a positive sum, or None for equal ones."""
     if sample_weight is None:
@@ -145,12 +148,13 @@ def as_weights(sample_weight: Any, n_rows: int) -> FloatArray | None:
 
 def check_magnitude(name: str, low: FloatArray, high: FloatArray) -> None:
     """Refuse columns whose squares float64 cannot hold."""
-    if max(high.max(), -low.min()) > LARGEST_VALUE:
-        bad = np.maximum(high, -low) > LARGEST_VALUE
+    is_huge = np.maximum(high, -low) > LARGEST_VALUE
+    bad = is_huge | ((high < low + SMALLEST_RANGE) & (high > low))
+    if not np.count_nonzero(bad):
+        return
+    problem = f"differ by less than {SMALLEST_RANGE:g}"
+    if is_huge.any():
+        bad = is_huge
         problem = f"exceed {LARGEST_VALUE:g}"
-    else:
-        bad = (high - low < SMALLEST_RANGE) & (high > low)
-        problem = f"differ by less than {SMALLEST_RANGE:g}"
-    if bad.any():
-        place = f" in column {np.argmax(bad)}" if bad.size > 1 else ""
-        raise ValueError(f"{name} has values that {problem}{place}; rescale it")
+    place = f" in column {np.argmax(bad)}" if bad.size > 1 else ""
+    raise ValueError(f"{name} has values that {problem}{place}; rescale it")

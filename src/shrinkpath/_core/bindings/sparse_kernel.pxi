@@ -19,18 +19,16 @@ cdef class SparseKernel:
         self.diagonal = np.zeros(design.design.rows.count)
         cdef double *diagonal = floats(self.diagonal)
         self.owner = Call()
-        with nogil:
+        with self.owner, nogil:
             self.kernel = sp_sparse_kernel_new(
                 &self.owner.ctx, sp_design_view(&design.design, NULL), chosen, &factors[0], diagonal
             )
-        self.owner.check()
 
     def times(self, const double[:, ::1] vectors):
         assert vectors.shape[1] == self.kernel.n_rows
         result = np.empty((vectors.shape[0], vectors.shape[1]))
         cdef double *out = floats(result.ravel())
         cdef Call call = Call()
-        with nogil:
+        with call, nogil:
             sp_sparse_kernel_times(&call.ctx, &self.kernel, &vectors[0, 0], vectors.shape[0], out)
-        call.check()
         return result

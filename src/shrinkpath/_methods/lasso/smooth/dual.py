@@ -35,11 +35,13 @@ Preconditioner = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
 _FORCING = 0.1  # the most of F that a step may leave in its linear system
 _LEAST_CURVATURE = 1e-12  # as a share of the mean
 # With K in float32: by how much F may shrink before η is formed again, and the least forcing.
-_ANCHOR_RANGE, _FLOAT32_FORCING = 1e-4, 1e-5
+_ANCHOR_RANGE = 1e-4
+_FLOAT32_FORCING = 1e-5
 _MOST_STEPS = 100  # at one λ
 
 # A factor takes as long as some iterations with K, and one more for each of so many rows.
-_FACTOR_OVERHEAD, _ROWS_PER_ITERATION = 4, 15
+_FACTOR_OVERHEAD = 4
+_ROWS_PER_ITERATION = 15
 _ITERATIONS_BY_FACTOR = 3  # that a step takes in any case
 
 

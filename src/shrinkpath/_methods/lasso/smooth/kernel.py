@@ -11,11 +11,13 @@ KERNEL = Choice("smooth_kernel", "sparse_copy", "products", "formed")
 
 # Forming K from a dense X takes as long as one product by X for each of so many rows.
 _ROWS_PER_PRODUCT = 40
-_FIRST_PRODUCTS, _PRODUCTS_PER_LAMBDA = 25, 3  # that even an easy problem takes
+_FIRST_PRODUCTS = 25
+_PRODUCTS_PER_LAMBDA = 3  # that even an easy problem takes
 
 # B has columns whose squared length is over so many times a row's, and at most so many. On word
 # counts, 0, 16, 64 and 200 columns left 543, 227, 137 and 81 products.
-_LONG, _MOST_LONG = 2.0, 128
+_LONG = 2.0
+_MOST_LONG = 128
 _MOST_LONG_COEFFICIENTS = 512  # over all classes, since each step inverts a matrix of this order
 
 

@@ -23,7 +23,8 @@ _NOISE = 4 * float(np.finfo(float).eps)  # as in csrc/design/rounding.h
 _MOST_CENTRE = 100  # in sd: centring after a product loses the digits of this ratio
 
 # On word counts, the path solver took as long as one product for each 10 to 90 of n³/entries.
-_LEAST_PATIENCE, _FACTOR_SPEEDUP = 1000, 20
+_LEAST_PATIENCE = 1000
+_FACTOR_SPEEDUP = 20
 
 _FLAT_SLOPE = 0.05  # a line search ends at this share of its first slope
 _MOST_TRIALS = 40

@@ -28,7 +28,8 @@ PRECONDITIONER = Choice("smooth_primal", "diagonal", "sampled", "factor")
 # The curvature changes little once a step moves η by less than the first. Until then a sample
 # serves, with the second's rows per column. Of 0.03 to 0.3 and 6 to 25, these were the fastest on
 # four logistic problems with 100 to 500 columns.
-_SETTLED, _ROWS_PER_COLUMN = 0.3, 12
+_SETTLED = 0.3
+_ROWS_PER_COLUMN = 12
 _COLUMNS_PER_STEP = 70  # A Gram matrix takes one step's time, and one more for so many columns.
 _STEPS_BY_FACTOR = 3  # that are left after a new one
 _SLOW_IN_FLOAT32 = 30  # steps by one factor, after which the columns may be too collinear for it

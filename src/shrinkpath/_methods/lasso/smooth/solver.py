@@ -31,7 +31,10 @@ _MOST_UNPENALIZED = 100  # Each is held as a dense column.
 # Where the iterations overtook the path solver on logistic problems. The dual did so from the first
 # number of entries. On tall dense data the primal did at one λ, from the second and so many
 # columns, but took twice as long over a path. On sparse data it did from the last many columns.
-_LEAST_WIDE_SIZE, _LEAST_TALL_SIZE, _LEAST_TALL_WIDTH, _LEAST_SPARSE_WIDTH = 2e5, 2e6, 100, 2000
+_LEAST_WIDE_SIZE = 2e5
+_LEAST_TALL_SIZE = 2e6
+_LEAST_TALL_WIDTH = 100
+_LEAST_SPARSE_WIDTH = 2000
 _FEW_LAMBDAS = 3
 _MOST_DUAL_ROWS = 2  # per sparse column; at 1.7 it was up to 4 times faster, and at 14 far slower
 
