@@ -66,10 +66,11 @@ class Fit(Regression):
 
     @cached_property
     def _with_df(self) -> Solutions:
-        if self._problem is None:
+        problem = self._problem
+        if problem is None:
             return self._solutions
-        self._problem.data.verify()
-        return replace(self._solutions, df=self._problem.df(self._solutions))
+        problem.data.verify()
+        return replace(self._solutions, df=problem.method.df(problem.data, self._solutions))
 
     def _without_data(self) -> Self:
         """It gives up a df that it has not paid for."""

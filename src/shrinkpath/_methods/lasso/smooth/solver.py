@@ -28,14 +28,12 @@ _HISTORY = 6  # points through which the path is extrapolated
 _BATCH = 100  # the most points that one matrix product certifies
 _MOST_UNPENALIZED = 100  # Each is held as a dense column.
 
-# Where the iterations overtook the path solver on logistic problems. The dual did so from the first
-# number of entries. On tall dense data the primal did at one λ, from the second and so many
-# columns, but took twice as long over a path. On sparse data it did from the last many columns.
-_LEAST_WIDE_SIZE = 2e5
-_LEAST_TALL_SIZE = 2e6
-_LEAST_TALL_WIDTH = 100
-_LEAST_SPARSE_WIDTH = 2000
-_FEW_LAMBDAS = 3
+# Where the iterations overtook the path solver, on logistic problems.
+_LEAST_WIDE_SIZE = 2e5  # entries, for the dual
+_LEAST_TALL_SIZE = 2e6  # entries of a dense X, for the primal,
+_LEAST_TALL_WIDTH = 100  # with so many columns
+_FEW_LAMBDAS = 3  # and at most so many λ. Over a whole path it took twice as long.
+_LEAST_SPARSE_WIDTH = 2000  # for either
 _MOST_DUAL_ROWS = 2  # per sparse column; at 1.7 it was up to 4 times faster, and at 14 far slower
 
 
