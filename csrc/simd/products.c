@@ -108,6 +108,27 @@ void KERNEL(add_weighted)(sp_index n, double a, const double *w, const double *x
     });
 }
 
+INLINE vec add_and_multiply(sp_index i, sp_index lanes, double a, const double *w, const double *x,
+                            double *v, const double *y, vec sum) {
+    vec factor = vec_mul(vec_all(a), vec_get(w + i, lanes));
+    vec value = vec_fma(factor, vec_get(x + i, lanes), vec_get(v + i, lanes));
+    vec_put(v + i, value, lanes);
+    return vec_fma(value, vec_get(y + i, lanes), sum);
+}
+
+double KERNEL(add_weighted_and_dot)(sp_index n, double a, const double *w, const double *x,
+                                    double *v, const double *y) {
+    vec even = vec_all(0);
+    vec odd = even;
+    sp_index done = 0;
+    for (; done + 2 * LANES <= n; done += 2 * LANES) {
+        even = add_and_multiply(done, LANES, a, w, x, v, y, even);
+        odd = add_and_multiply(done + LANES, LANES, a, w, x, v, y, odd);
+    }
+    FOR_LANES(i, lanes, n - done, even = add_and_multiply(done + i, lanes, a, w, x, v, y, even););
+    return vec_sum(vec_add(even, odd));
+}
+
 void KERNEL(rotate)(sp_index n, const double *givens, double *panel, double *carry) {
     enum { COUNT = SP_ROTATED_ROWS / LANES };
     vec rest[COUNT];

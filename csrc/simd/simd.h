@@ -95,6 +95,9 @@ typedef struct {
     K(void, deinterleave, (const double *panel, double *const *rows, sp_index first, sp_index n)) \
     /* v += a·w∘x */ \
     K(void, add_weighted, (sp_index n, double a, const double *w, const double *x, double *v)) \
+    /* The same, and then y·v */ \
+    K(double, add_weighted_and_dot, (sp_index n, double a, const double *w, const double *x, \
+                                     double *v, const double *y)) \
     /* Row i of out = aᵢ·((xᵢ − shift) − mean), with zeros up to the end of a vector */ \
     K(void, tile_centre, (sp_tile tile, const double *a, const double *shift, \
                           const double *mean, double *out, sp_index stride)) \

@@ -28,8 +28,7 @@ void sp_measure_curvatures(sp_solver *s) {
         double squares = 0, sum = 0;
         if (!z.rows) {
             sp_zero(weighted, z.count);
-            simd->add_weighted(z.count, 1, d, z.values, weighted);
-            squares = simd->dot(z.count, weighted, z.values);
+            squares = simd->add_weighted_and_dot(z.count, 1, d, z.values, weighted, z.values);
             sum = simd->dot(z.count, d, z.values);
         }
         for (sp_index e = 0; z.rows && e < z.count; e++) {
@@ -159,9 +158,14 @@ bool sp_sweep_run(sp_solver *s, sp_index output, double *r) {
         unsettled = fabs(gradient) > intercept->tolerance;
         shift = gradient / intercept->curvature;
     }
-    for (sp_index c = sweep->output_start[output]; c < sweep->output_start[output + 1]; c++) {
+    /* A dense column's update of r also takes the product with the next one, if that is dense. */
+    bool is_known = false;
+    double product = 0;
+    sp_index end = sweep->output_start[output + 1];
+    for (sp_index c = sweep->output_start[output]; c < end; c++) {
         const struct sp_visit *v = &sweep->visits[c];
-        double product = sp_column_dot(s->ctx, v->column, r);
+        if (!is_known) product = sp_column_dot(s->ctx, v->column, r);
+        is_known = false;
         double old = beta[v->slot];
         double z = product - shift * v->overlap + v->curvature * old;
         double best = sp_shrink(z, v->l1, v->inverse, v->lower, v->upper);
@@ -173,6 +177,10 @@ bool sp_sweep_run(sp_solver *s, sp_index output, double *r) {
         shift -= change * v->mean;
         if (v->column.rows) {
             scatter(v->column.rows, v->weighted, v->column.count, -change, r);
+        } else if (c + 1 < end && !v[1].column.rows) {
+            is_known = true;
+            product = s->ctx->simd->add_weighted_and_dot(s->n_rows, -change, d, v->column.values, r,
+                                                         v[1].column.values);
         } else {
             s->ctx->simd->add_weighted(s->n_rows, -change, d, v->column.values, r);
         }
