@@ -87,6 +87,16 @@ def sklearn_graphical(task: Task) -> Trial:
     return Trial(run, lambda fit: {"precision": fit.precision_})
 
 
+def glasso_fast(task: Task) -> RTrial:
+    # X is centred. A scalar λ would penalize the diagonal too.
+    return RTrial(
+        task,
+        "glassoFast(crossprod(X) / nrow(X), rho)",
+        "list(precision = result$wi)",
+        setup="rho <- lam * (1 - diag(ncol(X)))",
+    )
+
+
 _TOP = 100
 
 
@@ -137,9 +147,18 @@ _GRAPHS = {
     "AR(0.5) 200x50, λ 0.1": partial(_graph, 200, 50, 0.1, autocorrelation=0.5),
     "AR(0.5) 1000x300, λ 0.05": partial(_graph, 1000, 300, 0.05, autocorrelation=0.5),
     "AR(0.5) 200x500, λ 0.2": partial(_graph, 200, 500, 0.2, autocorrelation=0.5),
+    "AR(0.5) 400x200, λ 0.3": partial(_graph, 400, 200, 0.3, autocorrelation=0.5),
+    "AR(0.5) 500x1000, λ 0.3": partial(_graph, 500, 1000, 0.3, autocorrelation=0.5),
+    "AR(0.5) 50x300, λ 0.1": partial(_graph, 50, 300, 0.1, autocorrelation=0.5),
+    "AR(0.5) 1000x150, λ 0.001": partial(_graph, 1000, 150, 0.001, autocorrelation=0.5),
+    "AR(0.95) 400x200, λ 0.6": partial(_graph, 400, 200, 0.6, autocorrelation=0.95),
+    "AR(0.95) 400x200, λ 0.03": partial(_graph, 400, 200, 0.03, autocorrelation=0.95),
     "equicorrelated 0.5 500x200, λ 0.1": partial(_graph, 500, 200, 0.1, equicorrelation=0.5),
     "riboflavin 71x200, λ 0.3": partial(_real_graph, "riboflavin", 200, 0.3),
+    "wheat 599x300, λ 0.6": partial(_real_graph, "wheat", 300, 0.6),
     "wheat 599x300, λ 0.1": partial(_real_graph, "wheat", 300, 0.1),
+    "meats 215x100, λ 0.9": partial(_real_graph, "meats", 100, 0.9),
+    "meats 215x100, λ 0.03": partial(_real_graph, "meats", 100, 0.03),
 }
 _ON_SUPPORT = "gradient on the refits' supports"
 
@@ -167,6 +186,7 @@ SUITES = [
         _GRAPHS,
         [
             Contestant("shrinkpath", "shrinkpath", graphical),
+            Contestant("glassoFast", "R:glassoFast", glasso_fast),
             Contestant("scikit-learn", "sklearn", sklearn_graphical),
         ],
         _graph_violation,

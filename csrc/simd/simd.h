@@ -4,6 +4,7 @@
 
 #include "base/context.h"
 #include "simd/singles.h"
+#include "simd/small_lasso.h"
 
 typedef const double *const *sp_vectors;
 
@@ -128,6 +129,17 @@ typedef struct {
                            float *outflow)) \
     K(sp_index, flag, (sp_index n, const sp_estimates *estimates, const sp_flag_rule *rule, \
                        sp_index *flagged)) \
+    /* Lists the i with xᵢ ≠ 0, or with |xᵢ − centreᵢ| > scale·radiusᵢ, and counts them */ \
+    K(sp_index, nonzeros, (sp_index n, const double *x, sp_index *list)) \
+    K(sp_index, outside, (sp_index n, const double *x, const double *centre, double scale, \
+                          const double *radius, sp_index *list)) \
+    /* out[r·n + c] = rows[r][members[c]], where that is symmetric and 4 divides n */ \
+    K(void, symmetric_block, (sp_index n, sp_vectors rows, const sp_index *members, double *out)) \
+    /* Descends until a pass has no step above `tolerance`. False if that takes too long. */ \
+    K(bool, small_lasso, (sp_context *ctx, const sp_small_lasso *lasso, sp_tolerance *tolerance)) \
+    /* x = target + excess·d, for d = target − x. Returns max(0, weightᵢ(|dᵢ| − noise)). */ \
+    K(double, relax, (sp_index n, const double *target, double excess, double noise, \
+                      const double *weight, double *x)) \
     /* As sp_mixture_moments. `strip` is room for n_rows·n_terms·SP_MIXTURE_STRIP numbers. */ \
     K(void, mixture_moments, (const sp_mixtures *m, const double *weights, const double *scale, \
                               double *strip, double *second, double *fourth)) \

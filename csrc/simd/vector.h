@@ -132,6 +132,13 @@ INLINE void vec_put(double *p, vec x, sp_index count) {
     }
 }
 
+INLINE double vec_largest(vec a) {
+    double lanes[LANES];
+    vec_store(lanes, a);
+    for (int l = 1; l < LANES; l++) lanes[0] = SP_MAX(lanes[0], lanes[l]);
+    return lanes[0];
+}
+
 INLINE void prefetch(const void *p) {
 #if defined(SP_USE_AVX2)
     _mm_prefetch((const char *)p, _MM_HINT_T0);

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse
 
 import shrinkpath as sp
-from shrinkpath._methods.graphical import functions as graphical
+from shrinkpath._methods.graphical import sweeps
 
 
 def chain(rng, n, p, common=0.0):
@@ -66,6 +66,25 @@ def test_components_are_solved_apart(rng):
     assert len(side) >= 10 and (side[:, 0] == side[:, 1]).all()
 
 
+def test_many_small_components_and_a_hard_one(rng):
+    blocks = [np.corrcoef(chain(rng, 200, size, common=1).T) for size in rng.integers(2, 9, 40)]
+    indefinite = [[1, 0.9, -0.5], [0.9, 1, 0.9], [-0.5, 0.9, 1]]
+    whole = linalg.block_diag(*blocks, indefinite, np.corrcoef(chain(rng, 200, 70).T))
+    whole[whole == 0] = 0.05
+    order = rng.permutation(len(whole))
+    whole = whole[np.ix_(order, order)]
+    assert_optimal(sp.graphical_lasso(whole, 0.3, precomputed=True), whole, 0.3)
+    with pytest.raises(ValueError, match="lam is too small"):
+        sp.graphical_lasso(whole, 0.2, precomputed=True)
+
+
+@pytest.mark.parametrize("p", [7, 8, 9, 33, 130])
+@pytest.mark.parametrize(("n", "lam"), [(300, 1e-4), (300, 0.3), (20, 0.1)])
+def test_sizes_around_the_blocks_of_the_kernels(rng, n, p, lam):
+    X = chain(rng, n, p)
+    assert_optimal(sp.graphical_lasso(X, lam), np.cov(X.T, bias=True), lam)
+
+
 def test_the_ends_of_the_range_of_lambda(rng):
     X = chain(rng, 50, 5)
     S = np.cov(X.T, bias=True)
@@ -121,7 +140,7 @@ def test_thresholds_below_rounding_converge(lam):
 
 
 def test_sweeps_that_stall_are_finished(rng, monkeypatch):
-    monkeypatch.setattr(graphical, "_MOST_SWEEPS", 3)
+    monkeypatch.setattr(sweeps, "_MOST_SWEEPS", 3)
     X = chain(rng, 60, 12, common=3)
     assert_optimal(sp.graphical_lasso(X, 0.05), np.cov(X.T, bias=True), 0.05)
 

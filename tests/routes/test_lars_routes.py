@@ -1,4 +1,4 @@
-"""Each route of LARS, of the graphical lasso and of finishing by QR, forced on a small problem."""
+"""Each route of LARS and of finishing by QR, forced on a small problem."""
 
 import numpy as np
 import precise
@@ -86,17 +86,3 @@ def test_finishing_from_zero_agrees_with_the_kernel(rng, monkeypatch, family, op
         fit = sp.lasso(X, y, 0.1, family=family, **options)
     assert "finishing/qr" in taken and fit.converged and fit.n_nonzero > 0
     assert_allclose(fit.coef, expected.coef, atol=1e-6)
-
-
-@pytest.mark.parametrize("solver", ["graphical/sweeps", "graphical/newton"])
-@pytest.mark.parametrize("start", ["graphical_start/shrunk", "graphical_start/centres"])
-def test_the_graphical_lasso_equals_scikit_learn(rng, start, solver):
-    from sklearn.covariance import GraphicalLasso
-
-    X = regression(rng, 80, 5)[0]
-    with trace(start, solver) as taken:
-        fit = sp.graphical_lasso(X, 0.3)
-    assert {route for route in taken if route.startswith("graphical")} == {start, solver}
-    peer = GraphicalLasso(0.3, tol=1e-10, enet_tol=1e-12, max_iter=1000).fit(X)
-    assert fit.converged
-    assert_allclose(fit.precision, peer.precision_, atol=1e-6)

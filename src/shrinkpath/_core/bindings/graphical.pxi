@@ -1,17 +1,125 @@
-# The graphical lasso.
+# The graphical lasso. Its matrices are symmetric, except for `coef`.
 
-cdef extern from "graphical/sweep.h" nogil:
-    double sp_graphical_sweep(sp_context *, sp_index p, const double *correlation, const double *u,
-                              double *gram, double *coef)
+cdef extern from "graphical/graphical.h" nogil:
+    ctypedef struct sp_graphical:
+        sp_index p
+        const double *correlation
+        const double *u
+    ctypedef struct sp_sweep_report:
+        double change, distance
+        bint is_complete
+    ctypedef struct sp_graphical_violations:
+        double kkt, error, gap
+    void sp_graphical_components(sp_context *, const sp_graphical *, sp_index *labels)
+    void sp_graphical_shrink(sp_context *, const sp_graphical *, double *dual)
+    sp_sweep_report sp_graphical_sweep(sp_context *, const sp_graphical *, bint is_exact,
+                                       double relaxation, double *dual, double *coef)
+    void sp_graphical_precision(sp_context *, sp_index p, const double *dual, const double *coef,
+                                double *precision)
+    sp_index sp_graphical_eliminate(sp_context *, sp_index p, double *theta, sp_index *order)
+    void sp_graphical_substitute(sp_context *, sp_index p, double *sigma, const sp_index *order,
+                                 sp_index done)
+    sp_graphical_violations sp_graphical_check(sp_context *, const sp_graphical *,
+                                               const double *precision, const double *covariance,
+                                               double cap)
 
 
-def graphical_sweep(const double[:, ::1] correlation, const double[::1] u, double[:, ::1] gram,
-                    double[:, ::1] coef):
-    cdef Call call = Call()
-    cdef double change
+@cython.cdivision(True)
+def to_correlation(const double[:, :] covariance, const double[::1] sd):
+    """The symmetric part over sᵢsⱼ, and the largest |Sᵢⱼ − Sⱼᵢ|/sᵢsⱼ."""
+    correlation = np.empty((sd.shape[0], sd.shape[0]))
+    cdef double[:, ::1] out = correlation
+    cdef Py_ssize_t i, j
+    cdef double units, difference, asymmetry = 0
     with nogil:
-        change = sp_graphical_sweep(
-            &call.ctx, u.shape[0], &correlation[0, 0], &u[0], &gram[0, 0], &coef[0, 0]
+        for i in range(sd.shape[0]):
+            out[i, i] = 1
+            for j in range(i):
+                units = sd[i] * sd[j]
+                difference = covariance[j, i] - covariance[i, j]
+                if abs(difference) > asymmetry * units:
+                    asymmetry = abs(difference) / units
+                out[i, j] = out[j, i] = (covariance[i, j] + difference / 2) / units
+    return correlation, asymmetry
+
+
+def put_block(double[:, ::1] out, const sp_index[::1] members, const double[:, ::1] block,
+              const double[::1] scale):
+    """out[mᵢ, mⱼ] = block[i, j]·scaleᵢ·scaleⱼ"""
+    cdef Py_ssize_t i, j
+    with nogil:
+        for i in range(members.shape[0]):
+            for j in range(members.shape[0]):
+                out[members[i], members[j]] = block[i, j] * (scale[i] * scale[j])
+
+
+def graphical_components(const double[:, ::1] correlation, const double[::1] u):
+    """For each feature, the first of its component."""
+    cdef Call call = Call()
+    cdef sp_graphical problem = sp_graphical(u.shape[0], &correlation[0, 0], &u[0])
+    labels = np.empty(problem.p, np.int64)
+    cdef sp_index *out = indices(labels)
+    with nogil:
+        sp_graphical_components(&call.ctx, &problem, out)
+    call.check()
+    return labels
+
+
+def graphical_shrink(const double[:, ::1] correlation, const double[::1] u, double[:, ::1] dual):
+    cdef Call call = Call()
+    cdef sp_graphical problem = sp_graphical(u.shape[0], &correlation[0, 0], &u[0])
+    with nogil:
+        sp_graphical_shrink(&call.ctx, &problem, &dual[0, 0])
+    call.check()
+
+
+def graphical_sweep(const double[:, ::1] correlation, const double[::1] u, double[:, ::1] dual,
+                    double[:, ::1] coef, bint is_exact, double relaxation):
+    """The fields of `sp_sweep_report`."""
+    cdef Call call = Call()
+    cdef sp_graphical problem = sp_graphical(u.shape[0], &correlation[0, 0], &u[0])
+    cdef sp_sweep_report report
+    with nogil:
+        report = sp_graphical_sweep(
+            &call.ctx, &problem, is_exact, relaxation, &dual[0, 0], &coef[0, 0]
         )
     call.check()
-    return change
+    return report.change, report.distance, report.is_complete
+
+
+def graphical_precision(const double[:, ::1] dual, const double[:, ::1] coef):
+    cdef Call call = Call()
+    precision = np.zeros((dual.shape[0], dual.shape[0]))
+    cdef double[:, ::1] out = precision
+    with nogil:
+        sp_graphical_precision(&call.ctx, dual.shape[0], &dual[0, 0], &coef[0, 0], &out[0, 0])
+    call.check()
+    return precision
+
+
+def graphical_eliminate(double[:, ::1] theta, sp_index[::1] order):
+    cdef Call call = Call()
+    cdef sp_index done
+    with nogil:
+        done = sp_graphical_eliminate(&call.ctx, order.shape[0], &theta[0, 0], &order[0])
+    call.check()
+    return done
+
+
+def graphical_substitute(double[:, ::1] sigma, const sp_index[::1] order, sp_index done):
+    cdef Call call = Call()
+    with nogil:
+        sp_graphical_substitute(&call.ctx, order.shape[0], &sigma[0, 0], &order[0], done)
+    call.check()
+
+
+def graphical_check(const double[:, ::1] correlation, const double[::1] u,
+                    const double[:, ::1] precision, const double[:, ::1] covariance, double cap):
+    """The fields of `sp_graphical_violations`."""
+    cdef Call call = Call()
+    cdef sp_graphical problem = sp_graphical(u.shape[0], &correlation[0, 0], &u[0])
+    cdef sp_graphical_violations found
+    with nogil:
+        found = sp_graphical_check(&call.ctx, &problem, &precision[0, 0], &covariance[0, 0], cap)
+    call.check()
+    return found.kkt, found.error, found.gap
