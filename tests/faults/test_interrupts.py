@@ -79,7 +79,8 @@ def test_ctrl_c_does_not_wait_for_a_library(wait_for, blas_limits):
         lambda: sp.Moments.from_gram(TALL.T @ TALL, Y_TALL @ TALL, 120).covariance,
         lambda: lasso(l1_ratio=0.5).df,
         lambda: PATHS["groups"]().df,
-        *(CALLS[name] for name in ["ridge", "graphical", "generalized", "fused regression"]),
+        lambda: sp.graphical_lasso(TALL, 1e-3).precision,  # too dense to eliminate
+        *(CALLS[name] for name in ["ridge", "generalized", "fused regression"]),
     ],
 )
 def test_long_factorizations_leave_the_main_thread_free(call, monkeypatch):
