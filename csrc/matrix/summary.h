@@ -1,15 +1,8 @@
 /* What the first pass over X learns about each of its columns. */
-#ifndef SP_MATRIX_SUMMARY_H
-#define SP_MATRIX_SUMMARY_H
+#pragma once
 
 #include "matrix/selection.h"
-
-/* One value per column. The mean is shift + mean: two parts keep the digits of a column that lies
- * far from zero. The fingerprint is Xᵀu for a fixed pseudo-random u; it is not finite if X is not,
- * and it tells when X has changed and which columns are identical. */
-typedef struct {
-    double *shift, *mean, *fingerprint, *low, *high;
-} sp_summary;
+#include "simd/simd.h"
 
 /* The summary of the columns from j on. */
 static inline sp_summary sp_summary_from(sp_summary s, sp_index j) {
@@ -32,5 +25,3 @@ static inline double *sp_new_probes(sp_context *ctx, sp_selection rows) {
         probes[i] = sp_row_probe(sp_selected(rows, i));
     return probes;
 }
-
-#endif

@@ -1,11 +1,11 @@
 """Whether a problem is large enough for threads, where the user has left that to us."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from shrinkpath._core.threads import blas_threads, default_thread_count
+from shrinkpath._core.blas_limit import blas_threads, default_thread_count
 from shrinkpath._input.options import as_thread_count
 
 _FEW_ELEMENTS = 1000  # BLAS starts no threads for these, and a limit would cost a tenth of the fit.
@@ -38,6 +38,8 @@ def blas_limit(n_threads: Any, shape: tuple[int, int]) -> int | None:
 def row_bands(shape: tuple[int, int]) -> list[range]:
     """Rows for threads to read side by side. Shape alone decides, so that results repeat."""
     n_rows, width = shape
+    if n_rows < 2 * _LEAST_BAND_ROWS:
+        return [range(n_rows)]
     count = min(n_rows // _LEAST_BAND_ROWS, int(_work(shape) / _LEAST_BAND_WORK), _MOST_BANDS)
     if count < 2 or width > _WIDEST_IN_BANDS:
         return [range(n_rows)]
@@ -45,14 +47,17 @@ def row_bands(shape: tuple[int, int]) -> list[range]:
     return [range(k * n_rows // count, (k + 1) * n_rows // count) for k in range(count)]
 
 
-@contextmanager
-def threads_for(n_threads: Any, shape: tuple[int, int]) -> Iterator[None]:
+def threads_for(n_threads: Any, shape: tuple[int, int]) -> AbstractContextManager[None]:
     """The threads of one fit: those of BLAS, and those that read the `row_bands`."""
     limit = blas_limit(n_threads, shape)
-    is_banded = len(row_bands(shape)) > 1
-    token = band_threads.set(
-        (as_thread_count(n_threads) or default_thread_count()) if is_banded else 1
-    )
+    if len(row_bands(shape)) == 1:
+        return blas_threads(limit)
+    return _with_bands(as_thread_count(n_threads) or default_thread_count(), limit)
+
+
+@contextmanager
+def _with_bands(count: int, limit: int | None) -> Iterator[None]:
+    token = band_threads.set(count)
     try:
         with blas_threads(limit):
             yield

@@ -1,13 +1,12 @@
 """Choosing a point from the training fit and its degrees of freedom."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
 from shrinkpath._data.signal import Signal
-from shrinkpath._input.arrays import as_floats, as_vector, reject
+from shrinkpath._input.arrays import one_or_each, reject
 from shrinkpath._input.options import as_choice
 from shrinkpath._results.path import Path
 from shrinkpath._results.problem import NoEstimate, Problem
@@ -15,6 +14,7 @@ from shrinkpath._results.tuning import Tuning
 from shrinkpath._tuning.interpolation import (
     contenders,
     gcv_contenders,
+    refit_contenders,
     small_sample_charge,
     variance_bound,
 )
@@ -24,33 +24,22 @@ from shrinkpath._types import BoolArray, FloatArray
 _NAMES = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "ebic": "EBIC", "cp": "Cp"}
 
 
-@dataclass(frozen=True, eq=False)
 class _Fits:
     """What the criteria need of each of the L points of a path."""
 
-    path: Path
-    problem: Problem
-    n_parameters: FloatArray  # for each target
-    deviance: FloatArray  # the weighted mean, shape (L, targets)
-
-    @classmethod
-    def of(cls, path: Path) -> "_Fits":
-        problem = path._verified_problem()
-        problem.data.check_residuals_known()
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.problem = path._verified_problem()
+        data, model = self.problem.data, path._model
+        data.check_residuals_known()
+        self.n_rows = data.n_rows
+        self.n_columns = model.n_usable + model.has_intercept
         n_intercepts = 1
-        if path._model.family.is_shift_invariant:
+        if model.family.is_shift_invariant:
             n_intercepts = path.intercept.shape[1] - 1  # The classes' intercepts sum to zero.
-        n_parameters = path.df + n_intercepts * path._model.has_intercept
-        deviance = problem.deviance(path._solutions).reshape(len(path), -1)
-        return cls(path, problem, n_parameters, deviance)
-
-    @property
-    def n_rows(self) -> int:
-        return self.problem.data.n_rows
-
-    @property
-    def n_columns(self) -> int:
-        return self.path._model.n_usable + self.path._model.has_intercept
+        self.n_parameters = path.df + n_intercepts * model.has_intercept  # for each target
+        # The weighted mean, shape (L, targets).
+        self.deviance = self.problem.method.deviance(data, path._solutions).reshape(len(path), -1)
 
     def count_events(self, weighted: bool) -> float:
         """The rows that limit the number of parameters, or their weight if asked for and more."""
@@ -71,6 +60,7 @@ def gcv(path: Any, *, per_target: bool = False) -> Tuning:
 
     Near interpolation GCV is noise. A point with over n/2 parameters (half the events, for classes
     and counts) is chosen only if it beats all smaller models by more than that noise allows.
+    A relaxed path on wide data is also kept to the size that repays the search for its features.
     """
     path = as_path(path)
     per_target = tunes_per_target(per_target, path)
@@ -79,7 +69,7 @@ def gcv(path: Any, *, per_target: bool = False) -> Tuning:
             f"gcv is not defined for the {path._model.family.name} family, whose rows are not one "
             "residual each; use information_criterion or cross_validate"
         )
-    fits = _Fits.of(path)
+    fits = _Fits(path)
     hat = fits.problem.hat
     residual_df = fits.n_rows - fits.n_parameters if hat is None else hat.residual_df(path.index)
     inflation = (fits.n_rows / np.where(residual_df > 0, residual_df, 1.0)) ** 2
@@ -99,11 +89,13 @@ def _gcv_eligible(fits: _Fits, score: FloatArray, residual_df: FloatArray) -> Bo
     k = fits.n_parameters
     n_events = fits.count_events(weighted=False)
     is_wide = fits.n_columns >= n_events
-    # Neither deviance estimates a variance. That of labels vanishes as soon as they are separated,
-    # and a refit's df does not count the search for its features.
-    has_labels = data.family.has_classes and data.family.has_hard_labels(data.observed().y)
-    if has_labels or (is_wide and fits.problem.method.df_omits_search):
+    # The deviance of labels estimates no variance: it vanishes as soon as they are separated.
+    if data.family.has_classes and data.family.has_hard_labels(data.observed().y):
         return contenders(np.full(len(k), np.inf), score, k, n_events)
+    share = fits.problem.method.search_share
+    if is_wide and share:
+        n_residuals = fits.n_rows * fits.deviance.shape[1]
+        return refit_contenders(score, share * _log_n_supports(fits) / n_residuals, k, n_events)
     return gcv_contenders(score, n_events - k, n_events, is_wide)
 
 
@@ -142,10 +134,11 @@ def information_criterion(path: Any, kind: str = "bic", *, variance: Any = None)
     family = path._model.family
     if kind == "cp" and not family.is_quadratic:
         raise ValueError(f"kind='cp' is for squared error; for the {family.name} family use 'aic'")
-    fits = _Fits.of(path)
+    fits = _Fits(path)
     n_targets = fits.deviance.shape[1]
     if variance is not None:
-        noise = _as_variances(variance, n_targets)
+        noise = one_or_each("variance", variance, n_targets)
+        reject("variance", noise, noise <= 0, "must be positive", "target")
     elif family.has_dispersion:
         noise = _estimate_variance(path, fits.problem)
     else:
@@ -178,25 +171,23 @@ def _eligible(
     return contenders(score + fits.deviance.shape[1] * small_sample_charge(k, n), score, k, n)
 
 
+def _log_n_supports(fits: _Fits) -> FloatArray:
+    """log C(p, df). Classes choose their features one by one, and targets together."""
+    path = fits.path
+    n_classes = path.intercept[0].size // fits.deviance.shape[1]
+    size = path._model.n_usable * n_classes
+    df = np.minimum(path.df, size)
+    return gammaln(size + 1) - gammaln(df + 1) - gammaln(size - df + 1)
+
+
 def _penalty(kind: str, fits: _Fits) -> FloatArray:
-    path, k, n = fits.path, fits.n_parameters, fits.n_rows
+    k = fits.n_parameters
+    n = fits.n_rows
     if kind == "aicc":
         return 2 * k + small_sample_charge(k, n)
     if kind == "ebic":
-        # Classes choose their features one by one, and targets together.
-        n_classes = path.intercept[0].size // fits.deviance.shape[1]
-        size = path._model.n_usable * n_classes
-        df = np.minimum(path.df, size)
-        return k * np.log(n) + 2 * (gammaln(size + 1) - gammaln(df + 1) - gammaln(size - df + 1))
+        return k * np.log(n) + 2 * _log_n_supports(fits)
     return {"aic": 2 * k, "bic": k * np.log(n), "cp": 2 * k - n}[kind]
-
-
-def _as_variances(variance: Any, n_targets: int) -> FloatArray:
-    values = as_floats("variance", variance)
-    values = np.full(n_targets, values) if values.ndim == 0 else values
-    values = as_vector("variance", values, n_targets, "target")
-    reject("variance", values, values <= 0, "must be positive", "target")
-    return values
 
 
 def _estimate_variance(path: Path, problem: Problem) -> FloatArray:

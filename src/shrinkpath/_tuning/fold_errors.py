@@ -17,12 +17,7 @@ def count_repeats(tests: Sequence[IndexArray]) -> float:
     If the rows' losses are independent, the mean over K test sets of one size has the variance of
     the mean over K/R disjoint ones.
     """
-    held_out = np.concatenate(tests)
-    is_held_out = np.zeros(held_out.max() + 1, bool)
-    is_held_out[held_out] = True  # quicker than counting, for the usual disjoint folds
-    if np.count_nonzero(is_held_out) == len(held_out):
-        return 1.0
-    times = np.bincount(held_out)
+    times = np.bincount(np.concatenate(tests))
     return float(times @ times / times.sum())
 
 
@@ -30,9 +25,8 @@ def summarize(
     fold_scores: FloatArray, weights: FloatArray, repeats: float = 1.0
 ) -> tuple[FloatArray, FloatArray]:
     """The weighted mean of the fold scores, and its standard error (0 for a single fold)."""
-    if not weights.all():
-        fold_scores = fold_scores[weights > 0]
-        weights = weights[weights > 0]
+    fold_scores = fold_scores[weights > 0]
+    weights = weights[weights > 0]
     shares = weights / weights.sum()
     with np.errstate(invalid="ignore", over="ignore"):
         mean = np.tensordot(shares, fold_scores, 1)

@@ -8,6 +8,8 @@ from scipy.linalg.lapack import dgeqrt, dlange, dpocon
 
 from shrinkpath._core import lapack
 from shrinkpath._core.threads import interruptible
+from shrinkpath._data.design import Design
+from shrinkpath._data.products import streamed_qr
 from shrinkpath._methods.spectral.graded import GRADED, graded_svd
 from shrinkpath._types import EPS, FloatArray
 
@@ -20,7 +22,7 @@ class Svd:
     values: FloatArray
     right: FloatArray
     null: FloatArray
-    noise: float  # the likely error of the singular vectors
+    condition: float  # The singular vectors err by about ε times this.
 
 
 class Cholesky(NamedTuple):
@@ -59,6 +61,13 @@ def balanced_cholesky(
     return Cholesky(factor, 1 / reciprocal)
 
 
+def compress_rows(design: Design, target: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """R and c in p + 1 rows, with ‖c − Rβ‖ = ‖target − Zβ‖ for every β."""
+    blocks = ((block, target[rows, None]) for rows, block in design.row_blocks())
+    triangle, rotated, outside = streamed_qr(blocks, design.width, 1)
+    return np.pad(triangle, ((0, 1), (0, 0))), np.r_[rotated[:, 0], np.sqrt(outside)]
+
+
 def svd(matrix: FloatArray, norm: FloatArray, magnitude: FloatArray, length: int) -> Svd:
     """The SVD without the singular values that rounding could have made.
 
@@ -82,18 +91,18 @@ def column_rounding(
 def _truncated_svd(matrix: FloatArray, norm: FloatArray, magnitude: FloatArray, length: int) -> Svd:
     n_rows, width = matrix.shape
     if matrix.size == 0:
-        return Svd(np.empty((n_rows, 0)), np.empty(0), np.empty((width, 0)), np.eye(n_rows), EPS)
+        return Svd(np.empty((n_rows, 0)), np.empty(0), np.empty((width, 0)), np.eye(n_rows), 1.0)
     rounding, sizes = column_rounding(norm, magnitude, length)
     is_even = sizes.max() <= GRADED * sizes.min()
     balanced = matrix / (sizes.max() if is_even else sizes)
     left, values, right = np.linalg.svd(balanced, full_matrices=n_rows > width)
     rank = np.count_nonzero(values > rounding * max(values[0], 1.0))
     left, null = np.hsplit(left, [rank])
-    noise = EPS * values[0] / values[rank - 1] if rank else EPS
+    condition = values[0] / values[rank - 1] if rank else 1.0
     if is_even or rank == 0:
-        return Svd(left, values[:rank] * sizes.max(), right[:rank].T, null, noise)
+        return Svd(left, values[:rank] * sizes.max(), right[:rank].T, null, condition)
     rotation, exact, right = graded_svd(left.T @ matrix, norm, sizes, rounding)
-    return Svd(left @ rotation, exact, right, null, noise)
+    return Svd(left @ rotation, exact, right, null, condition)
 
 
 class Complement:
