@@ -1,6 +1,5 @@
 /* One column's lasso on a working set: that of simd/small_lasso.h, where G is a block of W. */
-#ifndef SP_GRAPHICAL_COLUMN_H
-#define SP_GRAPHICAL_COLUMN_H
+#pragma once
 
 #include "simd/simd.h"
 
@@ -20,5 +19,3 @@ bool sp_column_descend(sp_context *ctx, sp_column_lasso *lasso, sp_tolerance *to
 
 /* Solves by the path solver, starting from β. */
 void sp_column_solve(sp_context *ctx, sp_column_lasso *lasso);
-
-#endif

@@ -1,8 +1,7 @@
 /* The graphical lasso's dual: maximize log det W with |Wᵢⱼ − Sᵢⱼ| ≤ Λᵢⱼ and the diagonal of S.
  * Its best column j, given the rest, is W·β for a lasso on the Gram matrix W with the target Sⱼ.
  * All matrices have order p. */
-#ifndef SP_GRAPHICAL_GRAPHICAL_H
-#define SP_GRAPHICAL_GRAPHICAL_H
+#pragma once
 
 #include "simd/simd.h"
 
@@ -53,5 +52,3 @@ typedef struct {
 sp_graphical_violations sp_graphical_check(sp_context *ctx, const sp_graphical *problem,
                                            const double *precision, const double *covariance,
                                            double cap);
-
-#endif

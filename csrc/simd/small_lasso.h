@@ -1,7 +1,6 @@
 /* A lasso small enough for the cache, to be solved roughly from a near β:
  * minimize ½βᵀGβ − tᵀβ + Σ boundᵢ|βᵢ|, where Gᵢᵢ = 1. */
-#ifndef SP_SIMD_SMALL_LASSO_H
-#define SP_SIMD_SMALL_LASSO_H
+#pragma once
 
 #include "base/context.h"
 
@@ -25,5 +24,3 @@ static inline double sp_negligible_step(sp_tolerance *tolerance, double step) {
     tolerance->largest = SP_MAX(tolerance->largest, SP_MIN(step, tolerance->ceiling));
     return SP_MAX(0.1 * tolerance->largest, tolerance->noise);
 }
-
-#endif
