@@ -2,6 +2,7 @@
 #pragma once
 
 #include "simd/singles.h"
+#include "simd/small_lasso.h"
 
 typedef const double *const *sp_vectors;
 
@@ -95,6 +96,9 @@ typedef struct {
     K(void, deinterleave, (const double *panel, double *const *rows, sp_index first, sp_index n)) \
     /* v += a·w∘x */ \
     K(void, add_weighted, (sp_index n, double a, const double *w, const double *x, double *v)) \
+    /* The same, and then y·v */ \
+    K(double, add_weighted_and_dot, (sp_index n, double a, const double *w, const double *x, \
+                                     double *v, const double *y)) \
     /* Row i of out = aᵢ·((xᵢ − shift) − mean), with zeros up to the end of a vector */ \
     K(void, tile_centre, (sp_tile tile, const double *a, const double *shift, \
                           const double *mean, double *out, sp_index stride)) \
@@ -120,6 +124,17 @@ typedef struct {
                            float *outflow)) \
     K(sp_index, flag, (sp_index n, const sp_estimates *estimates, const sp_flag_rule *rule, \
                        sp_index *flagged)) \
+    /* Lists the i with xᵢ ≠ 0, or with |xᵢ − centreᵢ| > scale·radiusᵢ, and counts them */ \
+    K(sp_index, nonzeros, (sp_index n, const double *x, sp_index *list)) \
+    K(sp_index, outside, (sp_index n, const double *x, const double *centre, double scale, \
+                          const double *radius, sp_index *list)) \
+    /* out[r·n + c] = rows[r][members[c]], where that is symmetric and 4 divides n */ \
+    K(void, symmetric_block, (sp_index n, sp_vectors rows, const sp_index *members, double *out)) \
+    /* Descends until a pass has no step above `tolerance`. False if that takes too long. */ \
+    K(bool, small_lasso, (sp_context *ctx, const sp_small_lasso *lasso, sp_tolerance *tolerance)) \
+    /* x = target + excess·d, for d = target − x. Returns max(0, weightᵢ(|dᵢ| − noise)). */ \
+    K(double, relax, (sp_index n, const double *target, double excess, double noise, \
+                      const double *weight, double *x)) \
     /* As sp_mixture_moments. `strip` is room for n_rows·n_terms·SP_MIXTURE_STRIP numbers. */ \
     K(void, mixture_moments, (const sp_mixtures *m, const double *weights, const double *scale, \
                               double *strip, double *second, double *fourth)) \
