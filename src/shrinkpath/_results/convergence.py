@@ -1,5 +1,7 @@
 """The one warning of a call whose points are not all certified."""
 
+import numpy as np
+
 from shrinkpath._types import BoolArray, FloatArray
 from shrinkpath._warnings import ConvergenceWarning, warn
 
@@ -21,7 +23,7 @@ def report_unconverged(
     separated: bool = False,
 ) -> None:
     """The one warning of a call, if any of its points lacks a certificate."""
-    if not converged.all():
+    if np.count_nonzero(converged) < len(converged):
         failed = index[~converged]
         if separated:
             advice = separation_advice()

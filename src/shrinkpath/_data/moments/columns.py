@@ -96,7 +96,7 @@ def cross_moments(features: Features, targets: FloatArray, sample: Sample) -> Cr
     """One pass over X, and `targets` of shape (n,) or (n, K)."""
     moments = unchecked_moments(features, targets, sample)
     bands = _bands(features, sample)
-    _check(features, sample, moments.columns.first(features.n_features), bands)
+    _check(features, sample, moments.columns, bands)
     return moments
 
 
@@ -133,8 +133,9 @@ def _column_moments(summary: FloatArray, variance: FloatArray) -> ColumnMoments:
 
 
 def _check(features: Features, sample: Sample, moments: ColumnMoments, bands: list[range]) -> None:
+    p = features.n_features  # Any further columns are targets.
     if sample.rows is None:
-        features.accept(moments.fingerprint, bands)
+        features.accept(moments.fingerprint[:p], bands)
     elif not features.is_known:
         features.verify()
-    check_magnitude("X", moments.low, moments.high)
+    check_magnitude("X", moments.low[:p], moments.high[:p])
