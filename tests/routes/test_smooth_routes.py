@@ -181,6 +181,36 @@ def test_a_large_fit_computes_df_only_when_it_is_read(rng, tmp_path):
     assert loaded.df == fit.df == pytest.approx(np.sum(values / (values + 0.5)))
 
 
+@pytest.mark.filterwarnings("ignore::shrinkpath.GridWarning")
+@pytest.mark.parametrize("kind", [np.array, sparse.csc_array])
+def test_results_are_saved_without_df_once_x_has_changed(rng, tmp_path, kind):
+    dense = rng.normal(size=(200, 1500))
+    y = response(rng, "binomial", dense)
+    X = kind(dense)
+    path = sp.lasso_path(X, y, family="binomial", l1_ratio=0, lambdas=[1e4, 10, 1e-3])
+    tuning = sp.cross_validate(path, folds=2)
+    fit, paid = path[1], path[1]
+    df = paid.df
+    X *= 2
+    with pytest.raises(ValueError, match="X has changed since this fit"):
+        _ = fit.df
+
+    def reloaded(result):
+        assert repr(result)
+        result.save(tmp_path / "result")
+        pickled = pickle.dumps(result)
+        assert max(len(pickled), (tmp_path / "result").stat().st_size) < dense.nbytes / 10
+        return sp.load(tmp_path / "result"), pickle.loads(pickled)
+
+    assert [other.df for other in reloaded(paid)] == [df, df]
+    for other in (*reloaded(fit), *(loaded.path[1] for loaded in reloaded(tuning))):
+        assert np.array_equal(other.coef, fit.coef)
+        with pytest.raises(ValueError, match="X is no longer at hand"):
+            _ = other.df
+    X *= 0.5
+    assert fit.df == df
+
+
 @pytest.mark.parametrize("kind", [LogisticNet, LogisticNetCV])
 def test_an_estimator_keeps_no_rows_for_df(rng, kind):
     X = rng.normal(size=(200, 1500))

@@ -29,7 +29,10 @@ def _single(values: FloatArray) -> Any:
 
 def check_df_known(df: FloatArray) -> FloatArray:
     if np.isnan(df).any():
-        raise ValueError("df is not computed for a support this large; use n_nonzero instead")
+        raise ValueError(
+            "df is not computed for a support this large, nor where it was put off and X is no "
+            "longer at hand; use n_nonzero instead"
+        )
     return df
 
 
@@ -69,7 +72,8 @@ class Fit(Regression):
         problem = self._problem
         if problem is None:
             return self._solutions
-        problem.data.verify()
+        if problem.is_stale():
+            raise ValueError("X has changed since this fit was made, and df needs it; fit again")
         return replace(self._solutions, df=problem.method.df(problem.data, self._solutions))
 
     def _without_data(self) -> Self:
@@ -82,7 +86,10 @@ class Fit(Regression):
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         del state["_problem"]
-        return state | {"_solutions": self._with_df}
+        is_known = "_with_df" in vars(self)
+        is_lost = not is_known and self._problem is not None and self._problem.is_stale()
+        source = self._without_data() if is_lost else self
+        return state | {"_solutions": source._with_df}
 
     @property
     def lam(self) -> Any:

@@ -188,7 +188,10 @@ class Path(Regression):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        return state | {"_solutions": replace(self._solutions, df=self._df), "_problem": None}
+        is_known = self._solutions.df is not None or "_df" in vars(self)
+        is_lost = not is_known and self._problem is not None and self._problem.is_stale()
+        df = np.full(len(self), np.nan) if is_lost else self._df
+        return state | {"_solutions": replace(self._solutions, df=df), "_problem": None}
 
     def _size_column(self) -> dict[str, Any]:
         """How a summary shows the size of each model."""

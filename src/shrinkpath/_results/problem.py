@@ -77,3 +77,11 @@ class Problem:
     @property
     def hat(self) -> Smoother | None:
         return self.method.hat(self.data)
+
+    def is_stale(self) -> bool:
+        """Whether the user's X has changed since it was read."""
+        try:
+            self.data.verify()
+        except ValueError:
+            return True
+        return False
