@@ -165,6 +165,25 @@ def test_the_shape_decides(rng, shape, route):
     assert {name for name in taken if name.startswith("smooth/")} == {route}
 
 
+@pytest.mark.parametrize(
+    ("n", "per_row", "family", "route"),
+    [
+        (300, 4, "binomial", FALLBACK),
+        (300, 4, "multinomial", "smooth/dual"),
+        (300, 20, "binomial", "smooth/dual"),
+        (5000, 20, "binomial", FALLBACK),
+        (5000, 40, "binomial", "smooth/primal"),
+    ],
+)
+def test_short_sparse_rows_are_left_to_the_path_solver(rng, n, per_row, family, route):
+    places = np.repeat(np.arange(n), per_row), rng.integers(2100, size=n * per_row)
+    X = sparse.csc_array((np.ones(n * per_row), places), shape=(n, 2100))
+    y = rng.integers(2 if family == "binomial" else 3, size=n)
+    with trace() as taken:
+        sp.lasso(X, y, 0.1, family=family, l1_ratio=0)
+    assert {name for name in taken if name.startswith("smooth/")} == {route}
+
+
 def test_a_large_fit_computes_df_only_when_it_is_read(rng, tmp_path):
     X = rng.normal(size=(200, 1500))
     y = response(rng, "binomial", X)

@@ -35,6 +35,10 @@ _LEAST_TALL_WIDTH = 100  # with so many columns
 _FEW_LAMBDAS = 3  # and at most so many λ. Over a whole path it took twice as long.
 _LEAST_SPARSE_WIDTH = 2000  # for either
 _MOST_DUAL_ROWS = 2  # per sparse column; at 1.7 it was up to 4 times faster, and at 14 far slower
+# Entries per sparse row, without classes. The iterations took up to 14 times as long on indicators
+# with 3 to 24 of them, and up to 2 times on wide word counts with 10, which they won with 20.
+_LEAST_TALL_ROW = 32
+_LEAST_WIDE_ROW = 16
 
 
 def make_solver(
@@ -108,6 +112,8 @@ class SmoothSolver(ElasticNetSolver):
     def _cheapest(self, n_lambdas: int) -> str:
         n, p = self.design.n_rows, self.design.width
         has_classes = bool(self.response.output_shape)
+        if self.design.is_sparse and not has_classes and self._has_short_rows():
+            return "path_solver"
         if self.design.is_sparse and p >= _LEAST_SPARSE_WIDTH:
             return "dual" if n <= _MOST_DUAL_ROWS * p else "primal"
         if p > n:
@@ -116,6 +122,14 @@ class SmoothSolver(ElasticNetSolver):
         is_large = n * p >= _LEAST_TALL_SIZE and p >= _LEAST_TALL_WIDTH
         is_plain = not (self.design.is_sparse or has_classes)
         return "primal" if is_large and is_plain and n_lambdas <= _FEW_LAMBDAS else "path_solver"
+
+    def _has_short_rows(self) -> bool:
+        """Columns that seldom meet suit coordinate descent."""
+        features = self.design.features
+        assert features is not None
+        is_wide = self.design.width > self.design.n_rows
+        least = _LEAST_WIDE_ROW if is_wide else _LEAST_TALL_ROW
+        return bool(features.values.size < least * features.n_rows)
 
     def _work(self, grid: FloatArray) -> float:
         """Of the certificate's products."""
