@@ -184,6 +184,16 @@ def test_short_sparse_rows_are_left_to_the_path_solver(rng, n, per_row, family, 
     assert {name for name in taken if name.startswith("smooth/")} == {route}
 
 
+@pytest.mark.parametrize(("sd", "route"), [(1, "smooth/dual"), (1e4, FALLBACK)])
+def test_a_raw_amount_beside_words_is_left_to_the_path_solver(rng, sd, route):
+    X = rng.poisson(0.03, (100, 2100)).astype(float)
+    X[:, 0] = rng.normal(2 * sd, sd, 100)
+    y = response(rng, "binomial", X)
+    with trace() as taken:
+        sp.lasso(sparse.csc_array(X), y, 0.1, family="binomial", l1_ratio=0, standardize=False)
+    assert {name for name in taken if name.startswith("smooth/")} == {route}
+
+
 def test_a_large_fit_computes_df_only_when_it_is_read(rng, tmp_path):
     X = rng.normal(size=(200, 1500))
     y = response(rng, "binomial", X)

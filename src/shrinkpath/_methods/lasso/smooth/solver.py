@@ -39,6 +39,10 @@ _MOST_DUAL_ROWS = 2  # per sparse column; at 1.7 it was up to 4 times faster, an
 # with 3 to 24 of them, and up to 2 times on wide word counts with 10, which they won with 20.
 _LEAST_TALL_ROW = 32
 _LEAST_WIDE_ROW = 16
+# One column's squared length over the sum of all but the longest. Beside word counts, a column
+# with an sd of 300 to 1,000 left the dual unproved, and the attempt doubled the time.
+_MOST_DOMINANCE = 300
+_N_LONGEST = 128
 
 
 def make_solver(
@@ -112,10 +116,14 @@ class SmoothSolver(ElasticNetSolver):
     def _cheapest(self, n_lambdas: int) -> str:
         n, p = self.design.n_rows, self.design.width
         has_classes = bool(self.response.output_shape)
-        if self.design.is_sparse and not has_classes and self._has_short_rows():
+        suits_dual = n <= _MOST_DUAL_ROWS * p
+        is_plain_sparse = self.design.is_sparse and not has_classes
+        if is_plain_sparse and self._has_short_rows():
+            return "path_solver"
+        if is_plain_sparse and suits_dual and self._has_dominant_column():
             return "path_solver"
         if self.design.is_sparse and p >= _LEAST_SPARSE_WIDTH:
-            return "dual" if n <= _MOST_DUAL_ROWS * p else "primal"
+            return "dual" if suits_dual else "primal"
         if p > n:
             size = n * p * prod(self.response.output_shape)
             return "dual" if size >= _LEAST_WIDE_SIZE else "path_solver"
@@ -130,6 +138,12 @@ class SmoothSolver(ElasticNetSolver):
         is_wide = self.design.width > self.design.n_rows
         least = _LEAST_WIDE_ROW if is_wide else _LEAST_TALL_ROW
         return bool(features.values.size < least * features.n_rows)
+
+    def _has_dominant_column(self) -> bool:
+        """Such as an amount in raw units. K then has too few digits for the other columns."""
+        ridge = self.penalty.l2_factor
+        squares = np.sort(1 / ridge[ridge > 0])
+        return bool(squares[-1] > _MOST_DOMINANCE * squares[:-_N_LONGEST].sum())
 
     def _work(self, grid: FloatArray) -> float:
         """Of the certificate's products."""
