@@ -240,6 +240,16 @@ def test_results_are_saved_without_df_once_x_has_changed(rng, tmp_path, kind):
     assert fit.df == df
 
 
+def test_later_edits_to_sparse_indices_do_not_reach_df(rng):
+    X = sparse.csc_array(rng.poisson(0.03, (200, 2100)).astype(float))
+    y = rng.random(200) < 0.5
+    fit = sp.lasso(X, y, 0.1, family="binomial", l1_ratio=0)
+    expected = sp.lasso(X, y, 0.1, family="binomial", l1_ratio=0).df
+    X.indices[:] = 0
+    X.resize((10, 10))
+    assert fit.df == expected
+
+
 @pytest.mark.parametrize("kind", [LogisticNet, LogisticNetCV])
 def test_an_estimator_keeps_no_rows_for_df(rng, kind):
     X = rng.normal(size=(200, 1500))

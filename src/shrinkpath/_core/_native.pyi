@@ -33,6 +33,9 @@ class Matrix:
     def __init__(self, values: Any) -> None: ...
     @property
     def is_own_sketch(self) -> bool: ...
+    @property
+    def row_indices(self) -> NDArray[np.int32]:
+        """Its own copy of those of a sparse matrix."""
     def fingerprint(self, rows: IndexArray | range) -> FloatArray:
         """Xᵀu over some rows."""
     def times(self, vector: FloatArray) -> FloatArray:

@@ -201,6 +201,11 @@ class Features(ABC):
         kind = DenseFeatures if isinstance(values, np.ndarray) else SparseFeatures
         features = kind(values, schema or Schema(values.shape[1]))
         features.native = _native.Matrix(values)
+        if features.is_sparse:
+            # The fingerprint would not show later edits to the caller's indices.
+            index_type = np.int32 if values.nnz <= np.iinfo(np.int32).max else np.int64
+            values.indices = features.native.row_indices.astype(index_type, copy=False)
+            values.indptr = values.indptr.astype(index_type)
         features.mean_levels = mean_levels
         return features
 

@@ -124,6 +124,10 @@ cdef class Matrix:
         PyBuffer_Release(&self.view)
 
     @property
+    def row_indices(self):
+        return np.asarray(self.rows)
+
+    @property
     def is_own_sketch(self):
         return sp_is_own_sketch(self.matrix)
 
