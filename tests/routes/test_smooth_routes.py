@@ -165,6 +165,35 @@ def test_the_shape_decides(rng, shape, route):
     assert {name for name in taken if name.startswith("smooth/")} == {route}
 
 
+@pytest.mark.parametrize(
+    ("n", "per_row", "family", "route"),
+    [
+        (300, 4, "binomial", FALLBACK),
+        (300, 4, "multinomial", "smooth/dual"),
+        (300, 20, "binomial", "smooth/dual"),
+        (5000, 20, "binomial", FALLBACK),
+        (5000, 40, "binomial", "smooth/primal"),
+    ],
+)
+def test_short_sparse_rows_are_left_to_the_path_solver(rng, n, per_row, family, route):
+    places = np.repeat(np.arange(n), per_row), rng.integers(2100, size=n * per_row)
+    X = sparse.csc_array((np.ones(n * per_row), places), shape=(n, 2100))
+    y = rng.integers(2 if family == "binomial" else 3, size=n)
+    with trace() as taken:
+        sp.lasso(X, y, 0.1, family=family, l1_ratio=0)
+    assert {name for name in taken if name.startswith("smooth/")} == {route}
+
+
+@pytest.mark.parametrize(("sd", "route"), [(1, "smooth/dual"), (1e4, FALLBACK)])
+def test_a_raw_amount_beside_words_is_left_to_the_path_solver(rng, sd, route):
+    X = rng.poisson(0.03, (100, 2100)).astype(float)
+    X[:, 0] = rng.normal(2 * sd, sd, 100)
+    y = response(rng, "binomial", X)
+    with trace() as taken:
+        sp.lasso(sparse.csc_array(X), y, 0.1, family="binomial", l1_ratio=0, standardize=False)
+    assert {name for name in taken if name.startswith("smooth/")} == {route}
+
+
 def test_a_large_fit_computes_df_only_when_it_is_read(rng, tmp_path):
     X = rng.normal(size=(200, 1500))
     y = response(rng, "binomial", X)
@@ -179,6 +208,46 @@ def test_a_large_fit_computes_df_only_when_it_is_read(rng, tmp_path):
     fit.save(tmp_path / "fit")
     assert sp.load(tmp_path / "fit").df == fit.df
     assert loaded.df == fit.df == pytest.approx(np.sum(values / (values + 0.5)))
+
+
+@pytest.mark.filterwarnings("ignore::shrinkpath.GridWarning")
+@pytest.mark.parametrize("kind", [np.array, sparse.csc_array])
+def test_results_are_saved_without_df_once_x_has_changed(rng, tmp_path, kind):
+    dense = rng.normal(size=(200, 1500))
+    y = response(rng, "binomial", dense)
+    X = kind(dense)
+    path = sp.lasso_path(X, y, family="binomial", l1_ratio=0, lambdas=[1e4, 10, 1e-3])
+    tuning = sp.cross_validate(path, folds=2)
+    fit, paid = path[1], path[1]
+    df = paid.df
+    X *= 2
+    with pytest.raises(ValueError, match="X has changed since this fit"):
+        _ = fit.df
+
+    def reloaded(result):
+        assert repr(result)
+        result.save(tmp_path / "result")
+        pickled = pickle.dumps(result)
+        assert max(len(pickled), (tmp_path / "result").stat().st_size) < dense.nbytes / 10
+        return sp.load(tmp_path / "result"), pickle.loads(pickled)
+
+    assert [other.df for other in reloaded(paid)] == [df, df]
+    for other in (*reloaded(fit), *(loaded.path[1] for loaded in reloaded(tuning))):
+        assert np.array_equal(other.coef, fit.coef)
+        with pytest.raises(ValueError, match="X is no longer at hand"):
+            _ = other.df
+    X *= 0.5
+    assert fit.df == df
+
+
+def test_later_edits_to_sparse_indices_do_not_reach_df(rng):
+    X = sparse.csc_array(rng.poisson(0.03, (200, 2100)).astype(float))
+    y = rng.random(200) < 0.5
+    fit = sp.lasso(X, y, 0.1, family="binomial", l1_ratio=0)
+    expected = sp.lasso(X, y, 0.1, family="binomial", l1_ratio=0).df
+    X.indices[:] = 0
+    X.resize((10, 10))
+    assert fit.df == expected
 
 
 @pytest.mark.parametrize("kind", [LogisticNet, LogisticNetCV])
