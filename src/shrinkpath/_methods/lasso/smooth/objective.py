@@ -51,7 +51,7 @@ class Point(NamedTuple):
 def inverse_of(matrix: FloatArray) -> FloatArray:
     """Of a small positive definite matrix."""
     try:
-        return np.linalg.inv(matrix)
+        return np.asarray(np.linalg.inv(matrix), np.float64)
     except np.linalg.LinAlgError:
         raise Unproved from None
 
