@@ -43,8 +43,23 @@ class Choice:
         return route
 
 
-def is_traced() -> bool:
-    return _taken.get() is not None
+def forced_mask(*choices: Choice) -> int:
+    """For a kernel: one bit for each route of these choices in turn, set if it is forced."""
+    forced = _forced.get()
+    if not forced:
+        return 0
+    return sum(1 << bit for bit, name in enumerate(_names(choices)) if name in forced)
+
+
+def record_mask(mask: int, *choices: Choice) -> None:
+    """Note the routes that a kernel ran, from the same bits."""
+    taken = _taken.get()
+    if taken is not None:
+        taken.update(name for bit, name in enumerate(_names(choices)) if mask >> bit & 1)
+
+
+def _names(choices: tuple[Choice, ...]) -> list[str]:
+    return [f"{choice.name}/{route}" for choice in choices for route in choice.routes]
 
 
 # The choices that every kernel may meet, in the order of their bits in base/routes.h.
@@ -54,7 +69,6 @@ _SHARED = (
     Choice("scan", "exact", "sketch"),
     Choice("rescan", "all", "listed"),
 )
-_SHARED_ROUTES = [f"{choice.name}/{route}" for choice in _SHARED for route in choice.routes]
 
 
 @contextmanager
@@ -64,14 +78,9 @@ def trace(*force: str) -> Iterator[set[str]]:
     if unknown:
         raise ValueError(f"no such routes: {sorted(unknown)}")
     taken: set[str] = set()
-
-    def record_shared(bits: int) -> None:
-        taken.update(route for k, route in enumerate(_SHARED_ROUTES) if bits >> k & 1)
-
-    forced_bits = sum(1 << k for k, route in enumerate(_SHARED_ROUTES) if route in force)
-    tracer_token = tracer.set((forced_bits, record_shared))
     forced_token = _forced.set(frozenset(force))
     taken_token = _taken.set(taken)
+    tracer_token = tracer.set((forced_mask(*_SHARED), lambda mask: record_mask(mask, *_SHARED)))
     try:
         yield taken
     finally:

@@ -51,11 +51,11 @@ class Data(ABC):
     @abstractmethod
     def total_weight(self) -> float: ...
 
+    @abstractmethod
     def design(
         self, centred: bool, residual: FloatArray | None = None, with_sketch: bool = False
     ) -> Design:
         """The columns on the solvers' scale. A pass over rows also finds Xᵀ·residual."""
-        raise NotImplementedError
 
     @abstractmethod
     def observed(self, purpose: str = "this") -> Observations:

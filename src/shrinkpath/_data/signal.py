@@ -1,7 +1,7 @@
 """A signal: data without an X, whose coefficients are its fitted values."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -39,6 +39,11 @@ class Signal(Observed):
         self.test = test
         self.schema = Schema(len(observations))
         self.shape = len(observations), len(observations)
+
+    def design(
+        self, centred: bool, residual: FloatArray | None = None, with_sketch: bool = False
+    ) -> NoReturn:
+        raise TypeError("a signal has no X, and so no design")
 
     def folds(self, folds: Any, groups: Any, seed: Any) -> list[Fold]:
         return make_folds(self.observations, folds, groups, seed, self._interleave)

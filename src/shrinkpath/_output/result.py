@@ -12,7 +12,7 @@ from shrinkpath._types import File, lock_arrays
 @singledispatch
 def write_result(result: object, file: File) -> None:
     """`_format` registers the writer, since it is the layer that knows every kind of result."""
-    raise NotImplementedError
+    raise TypeError(f"a {type(result).__name__} is no result, and cannot be saved")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from shrinkpath._core import _native
 from shrinkpath._core.locks import cached_property
+from shrinkpath._core.routes import record_mask
 from shrinkpath._input.graphs import Graph, Nodes
 from shrinkpath._methods.generalized import routes
 from shrinkpath._types import EPS, BoolArray, FloatArray
@@ -29,7 +30,7 @@ def taut_string(
     """The solution on a chain with positive weights, and its `sp_chain_summary`."""
     routes.PROX.record("taut_string")
     beta, summary = _native.solve_chain(y, w, strength, lam, routes.first_route(routes.TAUT_STRING))
-    routes.record_mask(routes.TAUT_STRING, summary["routes"])
+    record_mask(summary["routes"], routes.TAUT_STRING)
     return beta, summary
 
 
@@ -93,7 +94,7 @@ class GraphProx:
         steps = _MOST_STEPS if is_exact else _FEW_STEPS
         layout = routes.first_route(routes.FLOW_LAYOUT)
         beta, gap, layouts = network.solve(y, w, lam, l1, load, steps, layout, is_exact)
-        routes.record_mask(routes.FLOW_LAYOUT, layouts)
+        record_mask(layouts, routes.FLOW_LAYOUT)
         if order is not None:
             beta[order] = beta.copy()
         return beta, gap

@@ -37,12 +37,6 @@ def first_route(choice: Choice) -> int:
     return choice.routes.index(choice.forced() or choice.routes[0])
 
 
-def record_mask(choice: Choice, mask: int) -> None:
-    for bit, route in enumerate(choice.routes):
-        if mask >> bit & 1:
-            choice.record(route)
-
-
 def _homotopy_cost(D: Any) -> float:
     n_rows, size = D.shape
     return (n_rows + size) * max(size**2, D.nnz, _EVENT_OVERHEAD)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkpath._core import _native
+from shrinkpath._core.routes import forced_mask, record_mask
 from shrinkpath._core.threads import ROW_WORK, may_be_long
 from shrinkpath._data.design import Design
 from shrinkpath._input.options import NO_LIMIT
@@ -88,7 +89,7 @@ class ElasticNetSolver:
             tol=settings.tol,
             tick=tick,
             groups=penalty.blocks,
-            forced_routes=kind.forced_routes(),
+            forced_routes=forced_mask(*kind.choices),
         )
 
     @property
@@ -120,7 +121,7 @@ class ElasticNetSolver:
         """Raises `Outgrown` if the working set needs more than `largest_set` variables."""
         most = NO_LIMIT if max_nonzero is None else max_nonzero
         *found, stop, routes = self._native.solve(grid, most, largest_set or NO_LIMIT, *saturation)
-        self._kind.record_routes(routes)
+        record_mask(routes, *self._kind.choices)
         if stop == _SET_OUTGROWN:
             raise Outgrown
         reasons = (
@@ -147,7 +148,7 @@ class ElasticNetSolver:
     def refit(self, index: FloatArray, starts: IndexArray, features: IndexArray) -> Solutions:
         """The unpenalized fit on each support, features[starts[l]:starts[l + 1]]."""
         *found, _, routes = self._native.refit(starts, features)
-        self._kind.record_routes(routes)
+        record_mask(routes, *self._kind.choices)
         solutions = self._solutions(index, found, True, None)
 
         def support(i: int) -> IndexArray:

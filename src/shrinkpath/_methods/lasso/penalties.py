@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from shrinkpath._core.routes import Choice, is_traced
+from shrinkpath._core.routes import Choice
 from shrinkpath._methods.lasso.groups import Blocks, group_weights
 from shrinkpath._types import FloatArray, IndexArray
 
@@ -37,23 +37,6 @@ class Penalty:
     def twin_keys(self) -> list[FloatArray] | None:
         """A copy of a column is left out if it agrees on these. None keeps every copy."""
         return None
-
-    def forced_routes(self) -> int:
-        """A bit for each route that the kernel is to take."""
-        mask = first = 0
-        for choice in self.choices if is_traced() else ():
-            route = choice.forced()
-            if route is not None:
-                mask |= 1 << first + choice.routes.index(route)
-            first += len(choice.routes)
-        return mask
-
-    def record_routes(self, mask: int) -> None:
-        for choice in self.choices if is_traced() else ():
-            for route in choice.routes:
-                if mask & 1:
-                    choice.record(route)
-                mask >>= 1
 
 
 class L1(Penalty):
