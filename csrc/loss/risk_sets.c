@@ -5,6 +5,11 @@
  * time, so the work is linear in practice. */
 enum { BLOCK_BITS = 5, FINE_LAYERS = 2 * (BLOCK_BITS + 1), MOST_MEMBERS = 5 };
 
+/* Within these limits on η and the weights, one unit serves all sums: their squares stay far inside
+ * float64. */
+#define NARROW_RANGE 32.0
+#define LIGHTEST_WEIGHT 1e-100
+
 /* Every node that could be needed has a place. Layer 2·bits + is_prefix has runs of 2^bits
  * positions; a prefix is accumulated backwards. The layers over blocks come first, since their
  * targets are in those over times. The last layer has the prefixes of whole periods. */
@@ -110,7 +115,7 @@ static void add_layer(sp_context *ctx, sp_risk_sets *sets, layout *l, sp_index l
 
 sp_risk_sets sp_risk_sets_new(sp_context *ctx, sp_index n_rows, sp_index n_times,
                               const sp_index *first, const sp_index *last, const bool *is_tied) {
-    sp_risk_sets sets = {.n_times = n_times};
+    sp_risk_sets sets = {.n_rows = n_rows, .n_times = n_times, .risk = SP_NEW(ctx, double, n_rows)};
     sp_index places[MOST_MEMBERS];
     layout l = lay_out(ctx, n_rows, n_times, first, last);
     if (ctx->status) return sets;
@@ -157,8 +162,23 @@ static void find_units(const sp_risk_sets *sets, const double *eta, double *unit
     sp_assign(unit + sets->n_times, unit, sets->n_times);
 }
 
-void sp_risk_measure(sp_context *ctx, const sp_risk_sets *sets, const double *weights,
-                     const double *eta, double *unit, double *factors) {
+/* Measures every sum against one unit, which takes one exponential for each row. */
+static void measure_alike(sp_context *ctx, const sp_risk_sets *sets, const double *weights,
+                          const double *eta, double largest, double *unit, double *factors) {
+    double *risk = sets->risk;
+    double *carry = factors + sets->n_members;
+    double *pass = carry + sets->n_nodes;
+    for (sp_index i = 0; i < sets->n_rows; i++) risk[i] = eta[i] - largest;
+    ctx->simd->exp(sets->n_rows, risk, risk);
+    for (sp_index i = 0; i < sets->n_rows; i++) risk[i] *= weights[i];
+    for (sp_index m = 0; m < sets->n_members; m++) factors[m] = risk[sets->members[m].row];
+    for (sp_index k = 0; k < sets->n_nodes; k++) carry[k] = sets->continues[k];
+    for (sp_index k = 0; k < sets->n_nodes; k++) pass[k] = 1;
+    for (sp_index t = 0; t < 2 * sets->n_times; t++) unit[t] = largest;
+}
+
+static void measure_apart(sp_context *ctx, const sp_risk_sets *sets, const double *weights,
+                          const double *eta, double *unit, double *factors) {
     const sp_member *members = sets->members;
     const double *node_unit = unit + 2 * sets->n_times;
     double *carry = factors + sets->n_members;
@@ -173,6 +193,20 @@ void sp_risk_measure(sp_context *ctx, const sp_risk_sets *sets, const double *we
     ctx->simd->exp(sp_risk_factor_count(sets), factors, factors);
     for (sp_index m = 0; m < sets->n_members; m++) factors[m] *= weights[members[m].row];
     for (sp_index k = 0; k < sets->n_nodes; k++) carry[k] *= sets->continues[k];
+}
+
+void sp_risk_measure(sp_context *ctx, const sp_risk_sets *sets, const double *weights,
+                     const double *eta, double *unit, double *factors) {
+    double least = INFINITY, largest = -INFINITY, lightest = INFINITY;
+    for (sp_index i = 0; i < sets->n_rows; i++) {
+        least = SP_MIN(least, eta[i]);
+        largest = SP_MAX(largest, eta[i]);
+        lightest = SP_MIN(lightest, weights[i]);
+    }
+    if (largest - least <= NARROW_RANGE && lightest >= LIGHTEST_WEIGHT)
+        measure_alike(ctx, sets, weights, eta, largest, unit, factors);
+    else
+        measure_apart(ctx, sets, weights, eta, unit, factors);
 }
 
 void sp_risk_sum(const sp_risk_sets *sets, const double *factors, const double *v, double *sums) {

@@ -7,7 +7,7 @@
  *
  * An array of sums holds, in turn: S at each time, over its rows at risk; D at each time, over its
  * tied events; and the nodes. Each sum is measured against the largest η in it, its `unit`, so
- * nothing overflows or vanishes. */
+ * nothing overflows or vanishes. Where all η are close, the largest of them is every sum's unit. */
 #pragma once
 
 #include "simd/simd.h"
@@ -17,10 +17,11 @@ typedef struct {
 } sp_member;
 
 typedef struct {
-    sp_index n_times, n_nodes, n_sums, n_members;
+    sp_index n_rows, n_times, n_nodes, n_sums, n_members;
     sp_member *members;
     sp_index *target; /* of each node */
     bool *continues;  /* whether it takes over the sum of the node before it */
+    double *risk;     /* scratch, for each row */
 } sp_risk_sets;
 
 /* Row i is at risk at the times first[i] to last[i], or never if first[i] > last[i]. If is_tied[i],

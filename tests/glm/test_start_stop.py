@@ -195,3 +195,11 @@ def test_an_interval_that_is_only_rounding_is_refused():
     y = sp.censored([0.1 + 0.2, 1, 2], [1, 1, 0], [0.3, 0, 0])
     with pytest.raises(ValueError, match=r"start must be before time by more .* 0\.3 at row 0"):
         sp.lasso([[1], [2], [0]], y, 0.1, family="cox")
+
+
+def test_a_tiny_weight_beside_a_low_offset(rng):
+    X, time = rng.standard_normal((50, 3)), np.arange(1.0, 51)
+    y = sp.censored(time, np.ones(50))
+    options = {"sample_weight": np.r_[np.ones(49), 1e-290], "offset": np.r_[np.zeros(49), -25]}
+    fit = sp.lasso(X, y, 0.01, family="cox", **options)
+    assert_allclose(fit.coef, sp.lasso(X[:49], y[:49], 0.01, family="cox").coef, atol=1e-6)
