@@ -138,7 +138,8 @@ PATHS = {
     "lanes": in_lanes,
     "sparse binomial": partial(lasso, SPARSE, Y_SPARSE > 0, family="binomial"),
     **{family: partial(glm, family) for family in FAMILIES},
-    "estimated size": partial(lasso, WIDE, RESPONSES["poisson"] ** 2, family="negative_binomial"),
+    "estimated size": partial(lasso, TALL, Y_TALL.round() ** 2, family="negative_binomial"),
+    "held size": partial(lasso, WIDE, RESPONSES["poisson"] ** 2, family="negative_binomial"),
     "huber": partial(lasso, family=sp.families.Huber(0.5)),
     "tweedie": partial(lasso, WIDE[:, :3], RESPONSES["poisson"], family="tweedie", n_lambdas=2),
     **{

@@ -1,6 +1,6 @@
 """Everything about the rows other than X."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -26,6 +26,8 @@ class Observations:
     weights: FloatArray | None = None
     offset: FloatArray | None = None
     row_labels: RowLabels = field(default_factory=RowLabels)
+    # If a profiled parameter is instead held at one value for all λ: the family at that value.
+    held: Callable[[Sample], Family] | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -52,6 +54,8 @@ class Observations:
 
     def family_for(self, sample: Sample) -> Family:
         """The family with the defaults that it takes from these training rows."""
+        if self.held is not None:
+            return self.held(sample)
         if not self.family.adapts:
             return self.family
         offset = 0.0 if self.offset is None else sample.pick(self.offset)

@@ -66,6 +66,9 @@ class Observed(Data):
         if not self.family.is_profiled or solutions.estimates is not None:
             return solutions
         sample = self.sample
+        if self.observations.held is not None:
+            (value,) = self.observations.held(sample).parameter_values()
+            return replace(solutions, estimates=np.full(len(solutions), value))
         points = map(solutions.point, range(len(solutions)))
         etas = (self.linear_predictor(point, sample.rows).ravel() for point in points)
         y = self.family.attainable(sample.pick(self.observations.y))

@@ -58,7 +58,8 @@ def _obstacle(path: Path, method: object, data: Data, kind: str) -> str | None:
     if family.is_multi_task:
         return "this path has several targets; fit each by itself"
     if family.name not in _FAMILIES[kind] or not _has_default_parameters(family):
-        options = "".join(f", {name} {getattr(family, name)}" for name in family.parameters)
+        values = zip(family.parameters, family.parameter_values(), strict=True)
+        options = "".join(f", {name} {value}" for name, value in values if value is not None)
         return f"this path's family is {family.name}{options}; method='wald' takes any at lam=0"
     if settings.groups is not None:
         return "this path has feature_groups"

@@ -47,7 +47,8 @@ def wald(request: Request) -> Estimates:
     if request.lam != 0:
         raise ValueError(
             f"method='wald' needs lam=0, got {request.lam:g}: a penalized estimate is biased, and "
-            "its information does not say by how much. Use method='debiased' or 'selective'"
+            "its information does not say by how much. Use lam=0 or, for the Gaussian, logistic or "
+            "Poisson lasso, method='debiased'"
         )
     model, data = request.model, request.data
     family = model.family

@@ -210,7 +210,7 @@ class Path(Regression):
         size = f"{len(self)} points, {self._model.schema.n_features} features"
         shown = spread(len(self), _SHOWN_POINTS)
         table = {"": shown} | {name: values[shown] for name, values in columns.items()}
-        notes = self._model.family.remarks()
+        notes = self.family.remarks()
         if self.stop_reason is not None:
             notes = [f"Ended early: {spelled_out(self.stop_reason)}.", *notes]
         return Summary(f"Path: {title}, {size}, {status}", table, notes)

@@ -14,6 +14,7 @@ from shrinkpath._results.model import Model
 from shrinkpath._scores.score import as_score
 from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
+from shrinkpath.families import Family
 
 _POINTS_PER_PART = 6
 
@@ -106,10 +107,7 @@ class Method(ABC):
         """The weighted mean deviance on the training data: shape (L,), or (L, K) for K targets."""
         if data.family.is_quadratic:
             return data.squared_error(solutions)
-        rows = replace(data.observed(), family=data.fitted_family(solutions))
-        predict = partial(data.linear_predictor, solutions)
-        score = as_score("deviance", rows)
-        return score.evaluate_in_blocks(rows, predict, len(solutions), np.arange(len(rows)))
+        return mean_deviance(data, solutions, data.fitted_family(solutions))
 
     @abstractmethod
     def noise_variance(self, data: Data, model: Model) -> FloatArray:
@@ -118,6 +116,14 @@ class Method(ABC):
     def hat(self, data: Data) -> Smoother | None:
         """The hat matrix, if the fit is linear in y."""
         return None
+
+
+def mean_deviance(data: Data, solutions: Solutions, family: Family) -> FloatArray:
+    """That of each point on the training rows, under this family."""
+    rows = replace(data.observed(), family=family)
+    predict = partial(data.linear_predictor, solutions)
+    score = as_score("deviance", rows)
+    return score.evaluate_in_blocks(rows, predict, len(solutions), np.arange(len(rows)))
 
 
 class NoEstimate(Exception):

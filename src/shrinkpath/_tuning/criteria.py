@@ -117,7 +117,7 @@ def gcv(path: Path, *, per_target: bool = False) -> Tuning:
     if path._model.family.is_profiled:
         raise ValueError(
             f"gcv is not defined where the {path._model.family.name} family's parameter is "
-            "estimated at each point; fix it, or use information_criterion or cross_validate"
+            "estimated; fix it, or use information_criterion or cross_validate"
         )
     fits = _Fits(path, scales_deviance=True)
     hat = fits.problem.hat

@@ -30,7 +30,9 @@ class NegativeBinomial(_NonNegative):
     size
         k > 0, where infinity gives Poisson counts. None estimates it by maximum likelihood at each
         λ, and `fit.family.size` is that estimate. The deviance is then −2 times the whole
-        log-likelihood, since deviances of different sizes cannot be compared.
+        log-likelihood, since deviances of different sizes cannot be compared. With under three rows
+        of X per penalized feature that estimate overfits, so one size is held at every λ. It is
+        found where a pilot path best predicts left-out rows.
 
     References
     ----------
@@ -77,9 +79,9 @@ class NegativeBinomial(_NonNegative):
         return NegativeBinomial(estimates, _is_fitted=True)
 
     def remarks(self) -> list[str]:
-        if self.size is None or np.ndim(self.size):
+        if self.size is None or len(sizes := np.unique(self.size)) > 1:
             return ["The size is estimated at each point."]
-        return [f"The size is {'estimated as ' * self._is_fitted}{self.size:.4g}."]
+        return [f"The size is {'estimated as ' * self._is_fitted}{sizes[0]:.4g}."]
 
     def deviance(self, y: FloatArray, eta: FloatArray) -> FloatArray:
         k = np.minimum(self.size, _POISSON_SIZE)  # type: ignore[arg-type]

@@ -1,6 +1,6 @@
 """From the checked arguments of a generalized lasso to its fit or its path."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from shrinkpath._methods.generalized.least_squares import LeastSquares
 from shrinkpath._methods.generalized.method import Generalized, follow
 from shrinkpath._methods.generalized.penalties import GraphPenalty, Penalty, TrendPenalty
 from shrinkpath._methods.generalized.solver import Solver, Tick, Track
+from shrinkpath._methods.held_size import may_hold_size, with_held_size
 from shrinkpath._output.progress import progress_bar
 from shrinkpath._results.generalized import (
     GeneralizedFit,
@@ -127,6 +128,10 @@ class Fitter:
         self.given = given
         self.method = Generalized(penalty, given.has_intercept, as_number("tol", tol, strict=True))
         check_units(given.decades() | penalty.decades())
+        data = given.data
+        if isinstance(data, Rows) and may_hold_size(data):
+            data = with_held_size(data, data.n_features, given.has_intercept, self.method.pilot)
+            self.given = replace(given, data=data)
 
     def fit(self, lam: Any, n_threads: Any) -> GeneralizedFit:
         grid = np.array([as_number("lam", lam)])

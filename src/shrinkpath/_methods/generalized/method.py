@@ -1,6 +1,6 @@
 """Σ wᵢℓ(yᵢ, ηᵢ) + λ‖Dβ‖₁ as a `Method`, on a signal or on rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -97,7 +97,8 @@ class Generalized(RegressionMethod):
     def solutions(self, data: Data, track: Track, loss: LeastSquares | None) -> Solutions:
         intercept, kkt = _intercept_and_kkt(data, track, loss)
         is_separated = np.array([point.is_separated for point in track.points] or [False])
-        return Solutions(
+        estimates = [point.estimate for point in track.points if point.estimate is not None]
+        solutions = Solutions(
             track.lambdas,
             track.coefficients,
             intercept,
@@ -107,8 +108,15 @@ class Generalized(RegressionMethod):
             track.df,
             track.stop_reason,
             bool(is_separated.any()),
-            np.array([p.estimate for p in track.points]) if data.family.is_profiled else None,
+            np.array(estimates) if estimates else None,
         )
+        return data.with_estimates(solutions)
+
+    def pilot(self, data: Rows, batches: FloatArray) -> Iterator[Solutions]:
+        """The path from which a held size is found."""
+        solver, loss = self.solver(data)
+        for grid in (solver.lambda_max() * (1 + 1e-12) or 1.0) * batches:
+            yield self.solutions(data, follow(solver.solve, grid, data.n_features), loss)
 
     def explained(self, data: Data, deviance: FloatArray) -> FloatArray:
         """The deviance ratio, from the total deviance."""
@@ -183,6 +191,8 @@ def weighted_rows(data: Data) -> Observations:
     """A fold keeps all the rows, and those that it holds out have no weight."""
     assert isinstance(data, Observed)
     rows = data.observations
+    if rows.held is not None:
+        rows = replace(rows, family=rows.held(data.sample), held=None)
     if data.subset is None:
         return rows
     counts = np.bincount(data.subset(), minlength=data.shape[0]).astype(np.float64)

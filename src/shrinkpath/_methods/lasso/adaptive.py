@@ -138,14 +138,8 @@ def _group_lengths(sizes: FloatArray, settings: Settings) -> FloatArray:
     return sizes if groups is None else np.sqrt(np.bincount(groups, sizes**2))[groups]
 
 
-def _first_factor(settings: Settings) -> FloatArray | None:
-    """It leaves the same features free and the same ones out."""
-    factor = settings.penalty_factor
-    return None if factor is None else np.where((factor > 0) & (factor < np.inf), 1.0, factor)
-
-
 def _first_ridge(settings: Settings, data: Data) -> Ridge:
-    factor = _first_factor(settings)
+    factor = settings.plain_factor
     spans = data.schema.complete_spans(None if factor is None else np.isfinite(factor))
     return Ridge(Scaling(settings.standardize, settings.fit_intercept, factor, spans=spans))
 
@@ -153,7 +147,7 @@ def _first_ridge(settings: Settings, data: Data) -> Ridge:
 def _first_estimate(settings: Settings, data: Data) -> FloatArray:
     """A ridge fit without bounds."""
     data.check_residuals_known()
-    ridge, factor = _first_ridge(settings, data), _first_factor(settings)
+    ridge, factor = _first_ridge(settings, data), settings.plain_factor
     linear, curvature = _linearized(data, settings.fit_intercept)
     tuning = _few_enough(linear)
     lam = _best_ridge(ridge.spectrum(tuning), *_repeats(tuning, settings.fit_intercept))

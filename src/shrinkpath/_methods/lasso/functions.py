@@ -38,6 +38,7 @@ from shrinkpath._methods.lasso.plan import Plan, choose_plan, second_plan
 from shrinkpath._methods.lasso.quantile.grid import Extent
 from shrinkpath._methods.lasso.quantile.method import QuantileLasso, solve_quantile_path
 from shrinkpath._methods.lasso.scaled_penalty import Settings
+from shrinkpath._methods.lasso.size_pilot import with_lasso_size
 from shrinkpath._methods.lasso.smooth.solver import make_solver
 from shrinkpath._methods.response import Response
 from shrinkpath._output.progress import progress_bar
@@ -204,6 +205,7 @@ def lasso_path(
             design, solutions = solve_quantile_path(data, to_solve, extent, tick)
             model = _model(data, design, settings)
             return Path(model, solutions, Problem(QuantileLasso(settings), data))
+        data = with_lasso_size(data, settings)
         plan = choose_plan(data, settings, grid, lambdas is None, max_nonzero)
         if plan.solutions is not None:
             return _sketched_path(plan, settings, tick)

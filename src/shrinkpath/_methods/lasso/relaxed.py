@@ -26,7 +26,7 @@ from shrinkpath._results.cox import CoxPath
 from shrinkpath._results.generalized import GeneralizedPath
 from shrinkpath._results.model import Model
 from shrinkpath._results.path import Path
-from shrinkpath._results.problem import Problem
+from shrinkpath._results.problem import Problem, mean_deviance
 from shrinkpath._results.relaxed import RelaxedCoxPath, RelaxedPath
 from shrinkpath._solutions.coefficients import SparseCoefficients
 from shrinkpath._solutions.solutions import Solutions
@@ -145,8 +145,16 @@ class _Refits:
         self.data = accurate_on(with_spared_gram(data), lasso.settings.fit_intercept, used)
         self.whole = self.pair(self.data, solutions)
         unexplained = 1 - solutions.deviance_ratio[0]
-        deviance = lasso.deviance(data, solutions.point(0)).mean()
+        deviance = self.deviance(data, solutions.point(0))[0]
         self.null_deviance = deviance / unexplained if unexplained > 0 else 0.0
+
+    def deviance(self, data: Data, solutions: Solutions) -> FloatArray:
+        """As `deviance_ratio` measures it, which for a held size is not as a score does."""
+        assert isinstance(data, Rows)
+        held = data.observations.held
+        if held is not None:
+            return mean_deviance(data, solutions, held(data.sample))
+        return self.lasso.deviance(data, solutions).reshape(len(solutions), -1).mean(axis=1)
 
     def pair(self, data: Data, solutions: Solutions) -> _Pair:
         settings = self.lasso.settings
@@ -197,7 +205,7 @@ class Relaxed(RegressionMethod):
         blend = pair.blend(self.gamma)
         if self.gamma == 1 or self.refits.null_deviance == 0:
             return blend
-        deviance = self.deviance(data, blend).reshape(len(blend), -1).mean(axis=1)
+        deviance = self.refits.deviance(data, blend)
         return replace(blend, deviance_ratio=1 - deviance / self.refits.null_deviance)
 
     def solve(self, data: Data, grid: FloatArray, start: Solutions | None = None) -> Solutions:

@@ -59,6 +59,12 @@ class Settings:
         return self.l1_ratio == 1 and self.kind.is_l1_norm
 
     @property
+    def plain_factor(self) -> FloatArray | None:
+        """For a pilot fit: it leaves the same features free and the same ones out."""
+        factor = self.penalty_factor
+        return None if factor is None else np.where((factor > 0) & (factor < np.inf), 1.0, factor)
+
+    @property
     def has_finite_bounds(self) -> bool:
         return any(np.isfinite(bound).any() for bound in self.bounds or ())
 
