@@ -132,6 +132,7 @@ kernel_sources = files(
   'path/path.c',
   'path/refit.c',
   'path/screen.c',
+  'path/targets.c',
   'path/working_set.c',
   'penalty/concave/escape.c',
   'penalty/concave/face.c',

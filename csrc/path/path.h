@@ -72,6 +72,11 @@ void sp_path_jump(sp_solver *solver, double lambda, const sp_index *positions, c
 sp_path sp_path_solve(sp_solver *solver, const double *lambdas, sp_index n_lambdas,
                       sp_limits limits);
 
+/* For a design with only a Gram matrix: one point at `lambda` for each of `count` other targets.
+ * Each is given by the row that it would have in that matrix. */
+sp_path sp_path_solve_targets(sp_solver *solver, double lambda, const double *last_rows,
+                              sp_index count);
+
 /* What the present point leaves unexplained. */
 typedef struct {
     double null_loss; /* above the saturated fit's; 0 if it is only rounding */

@@ -290,6 +290,8 @@ class PathSolver:
         tick: Callable[[], object] | None,
         forced_routes: int,
     ) -> None: ...
+    def solve_targets(self, lam: float, last_rows: FloatArray) -> _Path:
+        """A point for each last row of the design's Gram matrix."""
     def refit(self, starts: IndexArray, features: IndexArray) -> _Path: ...
     def free_fit(self) -> tuple[float, float]:
         """Before any solve: the loss of the unpenalized fit, and its tr(H⁻¹) or infinity."""

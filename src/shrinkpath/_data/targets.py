@@ -21,17 +21,16 @@ from shrinkpath.families import Gaussian
 _LEAST_BATCH = 64
 
 
-def rows_by_target(features: Features, y: FloatArray, weights: FloatArray | None) -> Iterator[Rows]:
-    """The data of each column of y, which has shape (n, K)."""
+def target_batches(
+    features: Features, y: FloatArray, weights: FloatArray | None
+) -> Iterator["Batch"]:
+    """The columns of y, which has shape (n, K), in order."""
     whole = as_targets(y, features.n_rows, weights)
     sample = Sample.of(features.n_rows, whole.weights)
     surveys = _Surveys(features, sample)
     size = max(features.n_features, _LEAST_BATCH)
     for first in range(0, y.shape[1], size):
-        batch = _Batch(surveys, whole.y[:, first : first + size])
-        for k, target in enumerate(batch.targets.T):
-            observations = Observations(Gaussian(), target.copy(), whole.weights)
-            yield _TargetRows(observations, batch, k)
+        yield Batch(surveys, whole.y[:, first : first + size], whole.weights)
 
 
 class _Surveys:
@@ -58,12 +57,21 @@ class _Surveys:
         return replace(design, products=unscaled.native().products(residual[None])[0])
 
 
-class _Batch:
+class Batch:
     """The targets whose moments come from one pass."""
 
-    def __init__(self, surveys: _Surveys, targets: FloatArray) -> None:
+    def __init__(self, surveys: _Surveys, targets: FloatArray, weights: FloatArray | None) -> None:
         self.surveys = surveys
         self.targets = targets
+        self._weights = weights
+
+    def __len__(self) -> int:
+        return int(self.targets.shape[1])
+
+    def rows(self, k: int) -> Rows:
+        """The data of target k."""
+        observations = Observations(Gaussian(), self.targets[:, k].copy(), self._weights)
+        return _TargetRows(observations, self, k)
 
     @cached_property
     def _moments(self) -> CrossMoments:
@@ -80,11 +88,21 @@ class _Batch:
         columns = ColumnMoments(*[values[kept] for values in vars(whole.columns).values()])
         return CrossMoments(columns, covariance, whole.total_weight, whole.n_rows)
 
+    def last_rows(self, centred: bool) -> tuple[FloatArray, FloatArray]:
+        """For each target, the last row of its design's Gram matrix, and its centre."""
+        whole = self._moments
+        p = self.surveys.features.n_features
+        mean = whole.columns.mean
+        products = whole.covariance[p:] if centred else whole.covariance[p:] + mean[p:, None] * mean
+        rows = products[:, : p + 1].copy()
+        rows[:, p] = products.diagonal(p)
+        return rows, mean[p:] * centred
+
 
 class _TargetRows(Rows):
-    def __init__(self, observations: Observations, batch: _Batch, k: int) -> None:
+    def __init__(self, observations: Observations, batch: Batch, k: int) -> None:
         super().__init__(batch.surveys.features, observations)
-        self.n_siblings = batch.targets.shape[1] - 1
+        self.n_siblings = len(batch) - 1
         self._batch = batch
         self._k = k
 

@@ -1,10 +1,11 @@
 """A method's solutions along a grid, with their certificates."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from shrinkpath._core.threads import interruptible
 from shrinkpath._input.features import Features
-from shrinkpath._solutions.coefficients import Coefficients
+from shrinkpath._solutions.coefficients import Coefficients, DenseCoefficients
 from shrinkpath._types import BoolArray, FloatArray, IndexArray, lock_arrays
 
 
@@ -44,6 +45,15 @@ class Solutions:
             estimates=None if self.estimates is None else self.estimates[[i]],
             is_local_minimum=None if self.is_local_minimum is None else self.is_local_minimum[[i]],
         )
+
+    def views(self) -> Iterator["Solutions"]:
+        """Each point alone, in memory that they share. For points that have only a df besides."""
+        assert self.df is not None
+        coef = self.coefficients.to_dense()
+        arrays = self.intercept, self.deviance_ratio, self.kkt, self.converged, self.df
+        columns = (array[:, None] for array in (self.index, coef, *arrays))
+        for index, row, intercept, ratio, kkt, converged, df in zip(*columns, strict=True):
+            yield Solutions(index, DenseCoefficients(row), intercept, ratio, kkt, converged, df)
 
     def linear_predictor(
         self, features: Features, rows: IndexArray | None, offset: FloatArray | None

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils.metadata_routing import UNUSED
 
-from shrinkpath._data.targets import rows_by_target
 from shrinkpath._docstrings import documented
 from shrinkpath._input.features import Features
 from shrinkpath._input.options import as_number
 from shrinkpath._input.penalty import as_penalty_factor
 from shrinkpath._methods.lasso.functions import lasso
 from shrinkpath._methods.lasso.grid import head_start
+from shrinkpath._methods.lasso.targets import lasso_by_target
 from shrinkpath._results.fit import Fit
 from shrinkpath._results.path import Path
 from shrinkpath._types import FloatArray, Matrix, Vector
@@ -78,9 +78,7 @@ class _AtOneAlpha(_Descent):
         if y.size == len(y):
             fits = [lasso(features, y.ravel(), alpha, **options)]
         else:
-            fits = [
-                lasso(one, None, alpha, **options) for one in rows_by_target(features, y, weights)
-            ]
+            fits = lasso_by_target(features, y, alpha, **options)
         self._keep_fits(fits, y, weights)
         return self
 

@@ -51,6 +51,7 @@ cdef extern from "path/path.h" nogil:
     void sp_path_jump(sp_solver *, double lam, const sp_index *positions, const double *values,
                       sp_index count, const double *intercepts)
     sp_path sp_path_solve(sp_solver *, const double *lambdas, sp_index n_lambdas, sp_limits)
+    sp_path sp_path_solve_targets(sp_solver *, double lam, const double *last_rows, sp_index count)
     double sp_path_free_fit(const sp_solver *, double *trace)
     sp_remainder sp_path_remainder(const sp_solver *)
     sp_path sp_path_refit(sp_solver *, const sp_index *starts, const sp_index *features,
@@ -120,6 +121,12 @@ cdef class PathSolver:
         cdef sp_path path
         with nogil:
             path = sp_path_solve(self.solver, &lambdas[0], lambdas.shape[0], limits)
+        return self.read(path)
+
+    def solve_targets(self, double lam, const double[:, ::1] last_rows):
+        cdef sp_path path
+        with nogil:
+            path = sp_path_solve_targets(self.solver, lam, &last_rows[0, 0], last_rows.shape[0])
         return self.read(path)
 
     def refit(self, const sp_index[::1] starts, const sp_index[::1] features):

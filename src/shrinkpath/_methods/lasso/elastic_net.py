@@ -173,6 +173,18 @@ class ElasticNetSolver:
             same_as = np.where(solutions.index > 0, 0, np.arange(len(solutions)))
         return self._settle(solutions, points, suspect, same_as, free, None)
 
+    def solve_targets(self, lam: float, last_rows: FloatArray, centres: FloatArray) -> Solutions:
+        """One point for each other target, given by the last row of its Gram matrix.
+
+        The response must have no shift. A point that the rows should check counts as not converged.
+        """
+        *found, _, routes = self._native.solve_targets(lam, last_rows)
+        record_mask(routes, *self._kind.choices)
+        points = found[0]
+        points["converged"] &= ~(points["ill_conditioned"] | points["separated"])
+        found[3] += centres
+        return self._solutions(np.full(len(points), lam), found, self._df_is_rank, None)
+
     def refit(self, index: FloatArray, starts: IndexArray, features: IndexArray) -> Solutions:
         """The unpenalized fit on each support, features[starts[l]:starts[l + 1]]."""
         *found, _, routes = self._native.refit(starts, features)

@@ -167,21 +167,11 @@ def lasso_path(
     coding = Coding(has_constant, penalty_factor)
     data = read_data(X, y, sample_weight, coding, offset, family)
     # These come before anything that makes Dask read the data.
-    l1_ratio = as_number("l1_ratio", l1_ratio, 0.0, 1.0)
-    standardize = as_flag("standardize", standardize)
-    tol = as_number("tol", tol, 0.0, 1.0, strict=True)
-    limits = as_bounds(bounds, data.schema)
-    equalities = as_constraints(constraints, data.schema)
-    is_restricted = restricted_features(limits, equalities)
-    factor = as_penalty_factor(penalty_factor, data.schema, has_constant, is_restricted)
-    penalty = as_penalty(penalty)
-    # A ridge alone has no ℓ1 term to bend or to weight.
-    if l1_ratio == 0 and isinstance(penalty, MCP | SCAD | Adaptive):
-        penalty = as_penalty("lasso")
-    settings = Settings(l1_ratio, standardize, has_constant, factor, limits, tol, penalty=penalty)
+    restrictions = bounds, constraints, feature_groups
+    settings = checked_settings(
+        data, l1_ratio, standardize, has_constant, penalty_factor, tol, *restrictions, penalty
+    )
     p = data.n_features
-    settings = _with_groups(settings, feature_groups, data)
-    settings = with_constraints(settings, equalities)
     grid = relative_grid(n_lambdas, lambda_min_ratio, 0.01 if data.n_rows < p else 1e-4)
     if max_nonzero is not None:
         max_nonzero = as_count("max_nonzero", max_nonzero, low=0)
@@ -202,7 +192,7 @@ def lasso_path(
             to_solve = settings if grid[0] > 0 else _with_references(settings, data.schema)
             extent = Extent(grid, lambdas is None, lambda_min_ratio is None, max_nonzero)
             design, solutions = solve_quantile_path(data, to_solve, extent, tick)
-            model = _model(data, design, settings)
+            model = model_of(data, design, settings)
             return Path(model, solutions, Problem(QuantileLasso(settings), data))
         plan = choose_plan(data, settings, grid, lambdas is None, max_nonzero)
         if plan.solutions is not None:
@@ -226,7 +216,7 @@ def lasso_path(
         advice = FLAT_SEPARATION
     report_unconverged(solutions.index, solutions.converged, advice)
     report_early_end(solutions)
-    model = _model(data, plan.design, settings)
+    model = model_of(data, plan.design, settings)
     kind = CoxPath if data.family.is_survival else Path
     return kind(model, solutions, Problem(Lasso(settings), plan.data))
 
@@ -285,15 +275,44 @@ def lasso(
     return lasso_path(X, y, lambdas=[lam], **options)[0]
 
 
+def checked_settings(
+    data: Data,
+    l1_ratio: Any,
+    standardize: Any,
+    fit_intercept: bool,
+    penalty_factor: Any,
+    tol: Any,
+    bounds: Any,
+    constraints: Any,
+    feature_groups: Any = None,
+    penalty: Any = "lasso",
+) -> Settings:
+    """From the user's options. `fit_intercept` is as in `Settings`."""
+    l1_ratio = as_number("l1_ratio", l1_ratio, 0.0, 1.0)
+    standardize = as_flag("standardize", standardize)
+    tol = as_number("tol", tol, 0.0, 1.0, strict=True)
+    limits = as_bounds(bounds, data.schema)
+    equalities = as_constraints(constraints, data.schema)
+    is_restricted = restricted_features(limits, equalities)
+    factor = as_penalty_factor(penalty_factor, data.schema, fit_intercept, is_restricted)
+    penalty = as_penalty(penalty)
+    # A ridge alone has no ℓ1 term to bend or to weight.
+    if l1_ratio == 0 and isinstance(penalty, MCP | SCAD | Adaptive):
+        penalty = as_penalty("lasso")
+    settings = Settings(l1_ratio, standardize, fit_intercept, factor, limits, tol, penalty=penalty)
+    settings = _with_groups(settings, feature_groups, data)
+    return with_constraints(settings, equalities)
+
+
 def _sketched_path(plan: Plan, settings: Settings, tick: Callable[[], object] | None) -> Path:
     assert plan.solutions is not None
     if tick is not None:
         tick()
     problem = Problem(Lasso(settings, is_sketched=True), plan.data)
-    return Path(_model(plan.data, plan.design, settings), plan.solutions, problem)
+    return Path(model_of(plan.data, plan.design, settings), plan.solutions, problem)
 
 
-def _model(data: Data, design: Design, settings: Settings) -> Model:
+def model_of(data: Data, design: Design, settings: Settings) -> Model:
     return Model(
         method=_method_name(settings, data.family),
         schema=data.schema,

@@ -46,14 +46,7 @@ def choose_plan(
     data: Data, settings: Settings, grid: FloatArray, is_relative: bool, max_nonzero: int | None
 ) -> Plan:
     """The Gram matrix if this grid will use much of it, else the rows."""
-    route: str | None = "rows"
-    if data.moments is not None:
-        route = "gram"
-    elif isinstance(data, Rows) and data.family.is_quadratic and data.observations.y.ndim == 1:
-        route = LASSO_DATA.forced() or ("rows" if tables_beat_gram(data, settings, grid) else None)
-        route = route or _route_by_shape(data, grid, max_nonzero)
-        if route != "rows" and not LASSO_DATA.forced():
-            route = "rows" if suits_lanes(data, settings, grid, max_nonzero) else route
+    route = route_before_reading(data, settings, grid, max_nonzero)
     if route == "gram":
         return gram_plan(data, settings)
     plan = Plan(data, *prepare(data, settings.fit_intercept, with_sketch=settings.l1_ratio > 0))
@@ -67,6 +60,21 @@ def choose_plan(
         return gram_plan(data, settings)
     LASSO_DATA.record(route)
     return plan if route == "rows" else plan._replace(largest_set=_break_even_size(data.n_features))
+
+
+def route_before_reading(
+    data: Data, settings: Settings, grid: FloatArray, max_nonzero: int | None
+) -> str | None:
+    """None if it takes a pass over X to tell."""
+    route: str | None = "rows"
+    if data.moments is not None:
+        route = "gram"
+    elif isinstance(data, Rows) and data.family.is_quadratic and data.observations.y.ndim == 1:
+        route = LASSO_DATA.forced() or ("rows" if tables_beat_gram(data, settings, grid) else None)
+        route = route or _route_by_shape(data, grid, max_nonzero)
+        if route != "rows" and not LASSO_DATA.forced():
+            route = "rows" if suits_lanes(data, settings, grid, max_nonzero) else route
+    return route
 
 
 def second_plan(first: Plan, settings: Settings, lam: float) -> Plan:
