@@ -13,6 +13,9 @@
 #define WIDEST_QUIET_STEP 0.2   /* the ratio of λ to which they may widen */
 #define SPLIT_MARGIN 0.99       /* keeps a step that is only just too wide from being split */
 #define MOST_POLISHED_LAMBDAS 2 /* a call with so few λ solves them to rounding level */
+/* A Gram matrix of so few features needs none. Going without made fits of 40 targets 3 to 38%
+ * faster at 10 and 30 features, and up to 12% slower at 60 and 120. */
+#define SMALL_GRAM 32
 
 /* Extrapolation along the path. */
 #define LONGEST_BETA_STEP 2.5   /* the most past steps by which β is extrapolated */

@@ -160,6 +160,8 @@ static double next_stop(const sp_solver *s, double lambda, double target, double
         double slight = target == 0 && s->is_quadratic ? slight_ridge(s) : 0;
         return lambda > slight ? SP_MAX(slight, target) : target;
     }
+    bool is_small = !s->n_rows && s->problem.design.n_features <= SMALL_GRAM;
+    if (is_small && sp_is_l1_norm(s) && !s->reactions) return target;
     bool is_last_step = target >= lambda * ratio * WIDEST_STEP;
     if (is_last_step && s->ops->needs_short_steps && target < SPLIT_MARGIN * lambda * ratio)
         return sqrt(lambda) * sqrt(target);

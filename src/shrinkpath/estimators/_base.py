@@ -34,6 +34,7 @@ from shrinkpath._input.level_graph import joined_columns
 from shrinkpath._input.options import as_choice, as_flag, as_number
 from shrinkpath._input.row_labels import check_row_labels
 from shrinkpath._results.fit import Fit
+from shrinkpath._results.references import with_references
 from shrinkpath._types import BoolArray, Constraints, FloatArray, Matrix, PerFeature
 
 _Model = TypeVar("_Model")
@@ -123,8 +124,10 @@ class LinearModel(BaseEstimator):
     def _keep(self, result: Fit | Sequence[Fit], y: Any) -> None:
         """One fit, or one for each target. The shapes follow y's, as in scikit-learn."""
         fits = [fit._for_estimator() for fit in ([result] if isinstance(result, Fit) else result)]
-        coef = np.concatenate([fit.coef.reshape(len(fit.coef), -1).T for fit in fits])
-        intercept = np.concatenate([fit._shown.intercept[0] for fit in fits], axis=None)
+        points = [with_references(fit._model, fit._solutions) for fit in fits]
+        by_fit = np.array([point.coefficients.row(0).T for point in points])
+        coef = by_fit.reshape(-1, by_fit.shape[-1])
+        intercept = np.concatenate([point.intercept for point in points], axis=None)
         self.coef_ = coef[0] if len(coef) == 1 else coef
         is_scalar = (y.ndim == 1 and len(coef) == 1) or not self.fit_intercept
         self.intercept_ = intercept[0] if is_scalar else intercept

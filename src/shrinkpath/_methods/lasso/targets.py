@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath._core.routes import Choice
+from shrinkpath._data.data import Data
 from shrinkpath._data.targets import Batch, target_batches
 from shrinkpath._data.workload import threads_for
 from shrinkpath._input.features import Features
@@ -17,6 +18,7 @@ from shrinkpath._methods.lasso.functions import checked_settings, lasso, model_o
 from shrinkpath._methods.lasso.method import Lasso
 from shrinkpath._methods.lasso.plan import gram_plan, route_before_reading
 from shrinkpath._results.fit import Fit
+from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray
 
 TARGETS = Choice("lasso_targets", "apart", "together")
@@ -48,9 +50,19 @@ def _fit_together(batch: Batch, lam: float, options: dict[str, Any]) -> Iterator
         plan = gram_plan(first, settings)
         solver = ElasticNetSolver(plan.design, replace(plan.response, shift=0.0), settings)
         solutions = solver.solve_targets(lam, *batch.last_rows(settings.fit_intercept))
-        if solutions.df is None:  # It depends on the support alone, whatever the target.
-            solutions = replace(solutions, df=Lasso(settings).df(plan.data, solutions))
+        if solutions.df is None:
+            solutions = replace(solutions, df=_df(Lasso(settings), plan.data, solutions))
     model = model_of(first, plan.design, settings)
     for k, point in enumerate(solutions.views()):
         if point.converged[0]:
             yield k, Fit(model, point)
+
+
+def _df(method: Lasso, data: Data, solutions: Solutions) -> FloatArray:
+    """It depends only on which coefficients are free, whatever the target."""
+    known: dict[bytes, float] = {}
+    keys = [(method.settings.off_bounds(row) != 0).tobytes() for row in solutions.coefficients.to_dense()]
+    for k, key in enumerate(keys):
+        if key not in known:
+            known[key] = method.df(data, solutions.point(k))[0]
+    return np.array([known[key] for key in keys])
