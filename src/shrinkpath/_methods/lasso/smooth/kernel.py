@@ -42,10 +42,8 @@ class Kernel:
         self._credit = np.inf  # in products
         if design.is_sparse:
             (kept,) = np.nonzero(rest)
-            lengths = np.diff(objective.features.values.indptr)[kept]
-            order = np.argsort(np.minimum(lengths, 255).astype(np.uint8), kind="stable")
             compressed = replace(design, features=expanded(objective.features))
-            self._copy = _native.SparseKernel(compressed.native(), kept[order], rest)
+            self._copy = _native.SparseKernel(compressed.native(), kept, rest)
             self.diagonal = np.maximum(self._copy.diagonal, 0.0)
             KERNEL.record("sparse_copy")
             return
