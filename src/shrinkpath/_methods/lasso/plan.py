@@ -12,6 +12,7 @@ from shrinkpath._methods.lasso.lanes import suits_lanes
 from shrinkpath._methods.lasso.levels import tables_beat_gram
 from shrinkpath._methods.lasso.scaled_penalty import Settings
 from shrinkpath._methods.lasso.sketched import solve_by_sketch
+from shrinkpath._methods.lasso.smooth.solver import suits_dense_primal
 from shrinkpath._methods.response import Response, prepare
 from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray
@@ -49,7 +50,8 @@ def choose_plan(
     route = route_before_reading(data, settings, grid, max_nonzero)
     if route == "gram":
         return gram_plan(data, settings)
-    plan = Plan(data, *prepare(data, settings.fit_intercept, with_sketch=settings.l1_ratio > 0))
+    with_sketch = settings.l1_ratio > 0 or suits_dense_primal(*data.shape, len(grid))
+    plan = Plan(data, *prepare(data, settings.fit_intercept, with_sketch))
     if len(grid) == 1 and not is_relative and not LASSO_DATA.forced():
         solutions = solve_by_sketch(plan.design, plan.response, settings, grid[0])
         if solutions is not None:

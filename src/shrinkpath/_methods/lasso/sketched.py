@@ -104,7 +104,7 @@ def _to_levels(vector: FloatArray) -> tuple[NDArray[np.int16], float]:
     return np.rint(vector / unit).astype(np.int16), unit
 
 
-class _SketchedGram:
+class SketchedGram:
     """About ZᵀZ on some columns, where zᵢⱼ ≈ √wᵢ(originⱼ + spreadⱼ·levelᵢⱼ)."""
 
     def __init__(self, design: Design, columns: IndexArray) -> None:
@@ -119,6 +119,10 @@ class _SketchedGram:
         self.weights[design.rows] = design.sample.shares
 
     def times(self, direction: FloatArray) -> FloatArray:
+        return self.products(self.change(direction) * self.weights)
+
+    def change(self, direction: FloatArray) -> FloatArray:
+        """In η, on all rows of X."""
         (moving,) = np.nonzero(direction)
         spread = self.spread[moving]
         levels, unit = _to_levels(direction[moving] * spread)
@@ -126,10 +130,14 @@ class _SketchedGram:
         # A constant column has no spread, and so nothing of it was rounded.
         rounded = np.divide(levels, spread, out=direction[moving] / unit, where=spread > 0)
         change += rounded @ self.origin[moving]
-        levels, second_unit = _to_levels(change * self.weights)
+        return change * unit
+
+    def products(self, vector: FloatArray) -> FloatArray:
+        """Of the unweighted columns with a vector over all rows of X."""
+        levels, unit = _to_levels(vector)
         product = self.sketch.transposed_times(self.columns, levels) * self.spread
         product += self.origin * levels.sum(dtype=np.int64)
-        return product * (unit * second_unit)
+        return product * unit
 
     def has_full_rank(self, n_steps: int) -> bool:
         lift = float(np.clip(self.spread.max(initial=0.0) ** 2 / 4, *_LIFT))
@@ -164,7 +172,7 @@ class _Iteration:
         is_resolved = self._noise(step) <= _AIMED_SHARE * self.tol * self.scale.min(initial=np.inf)
         if not (step.any() and is_resolved) or _budget(count, design.width) < _FEWEST_PRODUCTS:
             raise _TooSlow
-        gram = _SketchedGram(design, self.columns)
+        gram = SketchedGram(design, self.columns)
         thinned = None
         for _ in range(_MOST_CORRECTIONS):
             beta = self._corrected(gram, beta, gradient) if thinned is None else thinned
@@ -182,7 +190,7 @@ class _Iteration:
     def _thinned(self, beta: FloatArray) -> FloatArray | None:
         """None if the active columns are independent, and else an equal fit on fewer of them."""
         (active,) = np.nonzero(beta)
-        gram = _SketchedGram(self.design, self.columns[active])
+        gram = SketchedGram(self.design, self.columns[active])
         n_steps = 2 * len(self.sizes) + _WINDOW
         if gram.has_full_rank(n_steps):
             return None
@@ -204,7 +212,7 @@ class _Iteration:
             -beta, (slope - self.threshold) / curvature, (slope + self.threshold) / curvature
         )
 
-    def _corrected(self, gram: _SketchedGram, beta: FloatArray, gradient: FloatArray) -> FloatArray:
+    def _corrected(self, gram: SketchedGram, beta: FloatArray, gradient: FloatArray) -> FloatArray:
         """Conjugate gradients, with the proximal step in the place of the gradient."""
         curvature = 1 + self.ridge
         step = direction = self._step(beta, gradient)

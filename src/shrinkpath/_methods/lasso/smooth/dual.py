@@ -39,6 +39,12 @@ _ANCHOR_RANGE = 1e-4
 _FLOAT32_FORCING = 1e-5
 _MOST_STEPS = 100  # at one λ
 
+# ‖F‖ bounds the violations, but F is seldom near any one column: on word counts, the bound was 4 to
+# 30 times too high. A hopeful solve allows for that, and trusts float32 over a longer range.
+_SLACK_PER_ROOT = 1 / 8  # of the number of rows
+_MOST_SLACK = 8
+_HOPEFUL_RANGE = 1e-6
+
 # A factor takes as long as some iterations with K, and one more for each of so many rows.
 _FACTOR_OVERHEAD = 4
 _ROWS_PER_ITERATION = 15
@@ -78,16 +84,20 @@ class Dual:
         """Σ mⱼβⱼβ′ⱼ."""
         return float(np.vdot(left.coef, right.eta))
 
-    def minimize(self, lam: float, point: Point, tol: float) -> Point:
-        """From a point that has just been evaluated."""
+    def minimize(self, lam: float, point: Point, tol: float, is_hopeful: bool) -> Point:
+        """From a point that has just been evaluated. A hopeful result is only likely to pass."""
         objective = self.objective
+        slack = np.clip(np.sqrt(self.width) * _SLACK_PER_ROOT, 1, _MOST_SLACK) if is_hopeful else 1
         self._products_left = objective.patience
         loosest = _FORCING
         anchored = objective.rms(objective.residual - lam * point.coef)
         for _ in range(_MOST_STEPS):
             error = objective.residual - lam * point.coef
             size = objective.rms(error) * np.sqrt(len(error))  # No violation is larger.
-            if self._kernel.is_rounded and size < _ANCHOR_RANGE * anchored:
+            scale = objective.ridge_scale(lam, self.inner(point, point)) / self._longest
+            goal = max(slack * tol * min(scale, self._least_scale), objective.noise())
+            reach = _HOPEFUL_RANGE if is_hopeful and size <= goal else _ANCHOR_RANGE
+            if self._kernel.is_rounded and size < reach * anchored:
                 point = self.point(point.coef, point.free)
                 objective.evaluate(point.eta)
                 previous = anchored
@@ -95,8 +105,6 @@ class Dual:
                 if anchored > previous / 2:
                     return point  # Only rounding is left.
                 continue
-            scale = objective.ridge_scale(lam, self.inner(point, point)) / self._longest
-            goal = max(tol * min(scale, self._least_scale), objective.noise())
             if size <= goal:
                 return point
             forcing = min(loosest, size / objective.rms(objective.residual))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkpath._core import _native, lapack
+from shrinkpath._core.blocks import slices
 from shrinkpath._core.routes import Choice
 from shrinkpath._input.coded_features import expanded
 from shrinkpath._methods.lasso.smooth.objective import Objective
@@ -33,8 +34,12 @@ class Kernel:
         design = objective.design
         long = _long_columns(objective, float(grid[-1]))
         rest = objective.inverse_ridge.copy()
-        self.explicit = np.vstack([objective.free_columns, objective.columns(long)])  # [U, B]ᵀ
-        self._block = self.explicit[len(objective.free_columns) :]
+        n_free = len(objective.free_columns)
+        self.explicit = np.empty((n_free + len(long), design.n_rows))  # [U, B]ᵀ
+        self.explicit[:n_free] = objective.free_columns
+        self._block = self.explicit[n_free:]
+        for part in slices(len(long), 4 * design.n_rows):
+            self._block[part] = objective.columns(long[part])
         self._block *= np.sqrt(rest[long, None])
         rest[long] = 0
         self.diagonal = np.full(design.n_rows, rest.sum())  # d, if all rows are alike

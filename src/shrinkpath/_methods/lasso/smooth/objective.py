@@ -5,7 +5,9 @@ U holds the constant and the unpenalized columns. A vector over rows or features
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from itertools import pairwise
+from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -21,6 +23,7 @@ from shrinkpath._types import BoolArray, FloatArray, IndexArray
 
 _NOISE = 4 * float(np.finfo(float).eps)  # as in csrc/design/rounding.h
 _MOST_CENTRE = 100  # in sd: centring after a product loses the digits of this ratio
+_BLOCK_ENTRIES = 2**18  # of a sparse X, whose squares are held at once
 
 # On word counts, the path solver took as long as one product for each 10 to 90 of n³/entries.
 _LEAST_PATIENCE = 1000
@@ -50,6 +53,8 @@ class Point(NamedTuple):
 
 def inverse_of(matrix: FloatArray) -> FloatArray:
     """Of a small positive definite matrix."""
+    if matrix.size == 1 and matrix[0, 0] != 0:  # LAPACK's wrapper takes ten times as long.
+        return 1 / matrix
     try:
         return np.asarray(np.linalg.inv(matrix), np.float64)
     except np.linalg.LinAlgError:
@@ -115,10 +120,18 @@ class Objective:
         """Z·diag(scale)."""
         return replace(self.design, divisor=self.design.divisor / scale)
 
-    def squared_entries(self) -> Any:
-        """Those of a sparse X."""
+    def weighted_squares(self, weights: FloatArray) -> FloatArray:
+        """Σ wᵢxᵢⱼ² for a sparse X, a block of columns at a time."""
         values = self.features.values
-        return sparse.csc_array((values.data**2, values.indices, values.indptr), values.shape)
+        weights = self.spread(weights)
+        squares = np.empty(values.shape[1])
+        cuts = np.searchsorted(values.indptr, np.arange(0, values.nnz, _BLOCK_ENTRIES))
+        for first, end in pairwise(np.unique(np.r_[0, cuts, len(squares)])):
+            starts = values.indptr[first : end + 1]
+            stored = slice(starts[0], starts[-1])
+            parts = values.data[stored] ** 2, values.indices[stored], starts - starts[0]
+            squares[first:end] = sparse.csr_array(parts, (end - first, len(weights))) @ weights
+        return squares
 
     def spread(self, vectors: FloatArray) -> FloatArray:
         """Over all rows of X, with 0 outside the sample."""
@@ -151,6 +164,14 @@ class Objective:
             return np.empty((0, design.width))
         return self._native.products(np.ascontiguousarray(vectors))
 
+    def residual_products(self) -> FloatArray:
+        """Zᵀr at the latest evaluation. Near the null fit's r, the survey has made that pass."""
+        known, null = self.design.products, self.response.null_residual
+        if known is not None and null is not None:
+            if self.rms(self.residual - null) <= _NOISE * self.sigma:
+                return (known * self.design.gain)[None]
+        return self.transposed_times(self.residual)
+
     def evaluate(self, eta: FloatArray) -> None:
         check_cancelled()
         self.loss, residual = self._loss.evaluate((eta + self.offset).ravel())
@@ -163,7 +184,7 @@ class Objective:
 
     def rms(self, residual: FloatArray) -> float:
         """Of a weighted residual. It bounds the product with any column."""
-        return float(np.sqrt(np.vdot(residual, residual / self.weights) / self.n_outputs))
+        return sqrt(np.vdot(residual, residual / self.weights) / self.n_outputs)
 
     def line_search(self, eta: FloatArray, change: FloatArray, slope: float, bend: float) -> float:
         """About the t that minimizes ℓ(η + t·change) + slope·t + bend·t²/2, or 0 if that rises.

@@ -21,6 +21,7 @@ from shrinkpath._methods.lasso.smooth.objective import (
     inverse_of,
     solve_by_factor,
 )
+from shrinkpath._methods.lasso.smooth.products import Products
 from shrinkpath._types import FloatArray, IndexArray
 
 PRECONDITIONER = Choice("smooth_primal", "diagonal", "sampled", "factor")
@@ -52,7 +53,8 @@ class Primal:
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
         self.width = objective.design.width
-        self._preconditioner = _Preconditioner(objective)
+        self._products = Products(objective)
+        self._preconditioner = _Preconditioner(objective, self._products)
 
     def point(self, coef: FloatArray, free: FloatArray) -> Point:
         return self.objective.point(coef, free)
@@ -67,21 +69,28 @@ class Primal:
         """Σ mⱼβⱼβ′ⱼ."""
         return float(np.vdot(left.coef * self.objective.ridge, right.coef))
 
-    def minimize(self, lam: float, point: Point, tol: float) -> Point:
-        """From a point that has just been evaluated."""
+    def minimize(self, lam: float, point: Point, tol: float, is_hopeful: bool) -> Point:
+        """From a point that has just been evaluated. A hopeful result may lack its last anchor."""
         objective = self.objective
         preconditioner = self._preconditioner
         ridge = lam * objective.ridge
         last: tuple[Point, Gradient, float] | None = None
         movement = 0.0 if point.coef.any() else np.inf  # of η, by the last step
         preconditioner.excesses.clear()
+        products = self._products
+        point = products.begin(point)
         for _ in range(objective.patience):
-            products = objective.transposed_times(objective.residual) * objective.is_penalized
             gradient = Gradient(
-                products - ridge * point.coef, objective.residual @ objective.free_columns.T
+                products.of_residual() - ridge * point.coef,
+                objective.residual @ objective.free_columns.T,
             )
             allowed = tol * objective.scales(lam, self.inner(point, point)) + objective.noise()
-            excess = (np.abs(preconditioner.reduced(gradient)) / allowed).max()
+            violation = np.abs(preconditioner.reduced(gradient))
+            excess = (violation / allowed).max()
+            if products.is_due(violation.max(), excess, is_hopeful):
+                point = products.anchor(point)
+                last = None
+                continue
             if excess <= 1:
                 return point
             if not np.isfinite(excess):
@@ -95,12 +104,17 @@ class Primal:
                 share = max(energy - last_gradient.dot(coef, free), 0.0) / last_energy
                 coef += share * direction.coef
                 free += share * direction.free
-            direction = objective.point(coef, free)
-            slope = lam * self.inner(point, direction)
+            direction = products.direction(coef, free)
+            # Besides the penalty's slope, this holds what the sketch gets wrong of the loss's.
+            slope = float(np.vdot(objective.residual, direction.eta)) - gradient.dot(coef, free)
             bend = lam * self.inner(direction, direction)
             step = objective.line_search(point.eta, direction.eta, slope, bend)
             if step == 0 and last is None:
-                return point  # Only rounding is left.
+                if products.is_exact:
+                    return point  # Only rounding is left.
+                products.give_up_sketch()
+                point = products.anchor(point)
+                continue
             point = point.moved(step, direction)
             movement = step * objective.rms(direction.eta * objective.weights) / objective.eta_unit
             last = (direction, gradient, energy) if step else None
@@ -108,8 +122,9 @@ class Primal:
 
 
 class _Preconditioner:
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: Objective, products: Products) -> None:
         self.objective = objective
+        self._products = products
         self.excesses: list[float] = []  # the violations over their goal, since it was renewed
         self._route: str | None = None
         self._has_factor = False  # of all rows
@@ -158,7 +173,7 @@ class _Preconditioner:
         design = self.objective.design
         n, p = design.n_rows, design.width
         if not design.is_sparse and p <= n:
-            price = 1 + p / _COLUMNS_PER_STEP
+            price = (1 + p / _COLUMNS_PER_STEP) / self._products.step_cost
             share = min(_ROWS_PER_COLUMN * p / n, 1.0)
             if not is_settled and self._age >= price * share:
                 return "sampled" if share < 0.5 else "factor"
@@ -182,7 +197,7 @@ class _Preconditioner:
         design = objective.design
         squares = np.full(design.width, curvature.sum())
         if design.is_sparse:
-            exact = objective.spread(curvature) @ objective.squared_entries() * design.gain**2
+            exact = objective.weighted_squares(curvature) * design.gain**2
             squares = np.where(design.centre == 0, exact, squares)
         cross = objective.transposed_times(weighted) * objective.is_penalized
         self._coupling = self._free_inverse @ cross

@@ -1,6 +1,7 @@
 """The choice of a solver for the elastic net, and the path of one with a ridge penalty alone."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from math import prod
@@ -60,6 +61,11 @@ def make_solver(
     if response.family is not None:
         is_smooth &= not response.family.is_survival and response.y is not None
     return (SmoothSolver if is_smooth else ElasticNetSolver)(design, response, settings, tick)
+
+
+def suits_dense_primal(n: int, p: int, n_lambdas: int) -> bool:
+    """Whether a ridge alone on a dense X of this shape goes to the primal iteration."""
+    return n >= p >= _LEAST_TALL_WIDTH and n * p >= _LEAST_TALL_SIZE and n_lambdas <= _FEW_LAMBDAS
 
 
 class SmoothSolver(ElasticNetSolver):
@@ -133,9 +139,8 @@ class SmoothSolver(ElasticNetSolver):
         if p > n:
             size = n * p * prod(self.response.output_shape)
             return "dual" if size >= _LEAST_WIDE_SIZE else "path_solver"
-        is_large = n * p >= _LEAST_TALL_SIZE and p >= _LEAST_TALL_WIDTH
         is_plain = not (self.design.is_sparse or has_classes)
-        return "primal" if is_large and is_plain and n_lambdas <= _FEW_LAMBDAS else "path_solver"
+        return "primal" if is_plain and suits_dense_primal(n, p, n_lambdas) else "path_solver"
 
     def _has_short_rows(self) -> bool:
         """Columns that seldom meet suit coordinate descent."""
@@ -168,10 +173,8 @@ class SmoothSolver(ElasticNetSolver):
         proofs: list[Certified] = []
         while batch := list(islice(points, min(max(room, 1), _BATCH))):
             part = slice(len(proofs), len(proofs) + len(batch))
-            found = space.to_primal(np.vstack([point.coef for point in batch]))
-            coef[part] = found.reshape(coef[part].shape)
-            free = np.array([point.free for point in batch])
-            proofs += certify(objective, grid[part], coef[part], free)
+            prove = _prove if len(grid) > 1 else _prove_hopeful
+            proofs += prove(space, grid[part], batch, coef[part])
         stop_reason = saturation.reason if len(proofs) < len(grid) else None
         solutions = self._to_user_units(objective, grid, coef[: len(proofs)], proofs, stop_reason)
         if objective.unpenalized.size and self.response.y is not None:
@@ -197,14 +200,13 @@ class SmoothSolver(ElasticNetSolver):
         enough = saturated + (1 - saturation.deviance_ratio) * (objective.loss - saturated)
         n_features = objective.n_penalized + len(objective.unpenalized)
         guess = None if self._start is None else self._from_user_units(space, self._start)
-        aim = _AIMED_SHARE * min(objective.tol, RIDGE_ERROR)
         history: dict[float, Point] = {}
         for lam in grid:
             place = float(np.log(lam))
             if len(history) > 1:
                 guess = _extrapolated(space, history, place)
             point = _better(space, lam, point, guess)
-            point = space.minimize(lam, point, aim)
+            point = space.minimize(lam, point, _aim(objective), is_hopeful=len(grid) == 1)
             guess = None
             is_saturated = objective.loss <= enough and n_features >= saturation.n_nonzero
             history[place] = point
@@ -255,12 +257,38 @@ class SmoothSolver(ElasticNetSolver):
         )
 
 
+def _aim(objective: Objective) -> float:
+    return _AIMED_SHARE * min(objective.tol, RIDGE_ERROR)
+
+
+def _prove(
+    space: Dual | Primal, grid: FloatArray, points: list[Point], coef: FloatArray
+) -> list[Certified]:
+    """It writes their β to `coef`."""
+    found = space.to_primal(np.vstack([point.coef for point in points]))
+    coef[:] = found.reshape(coef.shape)
+    return certify(space.objective, grid, coef, np.array([point.free for point in points]))
+
+
+def _prove_hopeful(
+    space: Dual | Primal, grid: FloatArray, points: list[Point], coef: FloatArray
+) -> list[Certified]:
+    """The same for one point, whose iteration goes on if it has stopped too early."""
+    with suppress(Unproved):
+        return _prove(space, grid, points, coef)
+    point = space.point(points[0].coef, points[0].free)
+    space.objective.evaluate(point.eta)
+    point = space.minimize(grid[0], point, _aim(space.objective), is_hopeful=False)
+    return _prove(space, grid, [point], coef)
+
+
 def _extrapolated(space: Dual | Primal, history: dict[float, Point], place: float) -> Point:
     """By the polynomial in log λ through the latest points."""
-    weights = [
-        prod((place - other) / (own - other) for other in history if other != own)
-        for own in history
-    ]
+    places = np.array(list(history))
+    diagonal = np.eye(len(places), dtype=bool)
+    ratios = (place - places) / (places[:, None] - places)
+    ratios[diagonal] = 1
+    weights = ratios.prod(axis=1)
     coef = np.array([point.coef for point in history.values()])
     free = np.array([point.free for point in history.values()])
     return space.point(np.einsum("h,h...", weights, coef), np.einsum("h,h...", weights, free))
