@@ -163,6 +163,7 @@ static bool newton_step(sp_solver *s, origin *from, double violation, double str
 static bool should_renew(sp_solver *s, int iteration, double violation, double last) {
     double size = (double)s->set.size;
     double pass = 2 * s->set.pass_cost + LOSS_COST * (double)sp_eta_size(s) + 2 * size * size;
+    pass += STEP_OVERHEAD;
     double renewal = s->ops->renewal_cost(s);
     if (iteration < 2) return s->stale_hessian_work + pass > renewal;
     s->stale_hessian_work += pass;
@@ -242,7 +243,8 @@ static void solve_smooth(sp_solver *s, bool may_diverge) {
 }
 
 /* Solves to `accuracy` or, where that is affordable and `accuracy` is the tolerance, to rounding
- * level. The present point is the starting guess. */
+ * level. Along a GLM's path, where a threshold leaves TIE_MARGIN anyway, so do the free variables.
+ * The present point is the starting guess. */
 void sp_solve_working_set(sp_solver *s, double accuracy) {
     s->accuracy = accuracy;
     bool is_affordable = s->ops->choose_method(s);
@@ -251,7 +253,8 @@ void sp_solve_working_set(sp_solver *s, double accuracy) {
     /* Without a penalty, a weak direction shows only in the last digits of the gradient. */
     bool may_diverge = (s->lambda == 0 || isinf(s->lambda)) && !s->separated;
     if (accuracy <= s->problem.tol && (may_diverge || (is_affordable && is_cheap))) {
-        s->accuracy = 0;
+        bool is_glm_lasso = !s->is_quadratic && sp_is_l1_norm(s) && !s->reactions && s->l1 > 0;
+        s->accuracy = is_glm_lasso && accuracy > TIE_MARGIN ? TIE_MARGIN : 0;
     } else if (accuracy == 0 && !is_affordable) {
         s->accuracy = s->problem.tol / (double)(s->n_outputs + 1);
     }

@@ -98,6 +98,14 @@ void sp_follow_noise(sp_solver *s, double *noise) {
     *noise = now;
 }
 
+/* Whether a step is exact on its face, and the pass over the rows that follows it tells who else
+ * violates for little more than the model would. */
+static bool is_checked_by_loss(const sp_solver *s) {
+    bool is_exact = s->method == SP_BY_FACTOR && s->l2 == 0 && !s->face.is_singular;
+    bool is_lasso = sp_is_l1_norm(s) && s->l1 > 0;
+    return is_exact && is_lasso && !s->is_quadratic && s->set.pass_cost <= CHEAP_PASS;
+}
+
 bool sp_active_set_minimize(sp_solver *s) {
     enum { WATCHED = 32 };
     sp_record_route(s, s->method == SP_BY_DUAL_FACTOR ? L1_DUAL_FORM : L1_ACTIVE_SET);
@@ -131,6 +139,8 @@ bool sp_active_set_minimize(sp_solver *s) {
 
         find_step(s, hasty && n_added + n_dropped > 2, noise);
         n_dropped = sp_take_projected_step(s);
+        bool is_plain = round == 0 && !by_expectation && !n_violators && !n_dropped;
+        if (is_plain && is_checked_by_loss(s)) return true;
         is_tracked = hasty && n_dropped && sp_tracks_gradient(s, n_dropped);
         refinements = n_added || n_dropped ? 0 : refinements + 1;
         sp_index n_rejected = 0;
