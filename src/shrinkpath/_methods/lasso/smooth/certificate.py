@@ -64,21 +64,24 @@ def _judge(
     held = coef * objective.ridge
     squares = float(np.vdot(held, coef))
     noise = objective.noise(state.curvature * (np.abs(coef).sum() + np.abs(state.free).sum()))
-    violation = np.abs(products - lam * held)
+    held *= lam
+    largest = max(held.max(), -held.min())
+    violation = np.abs(np.subtract(products, held, out=held), out=held)
     of_free = np.abs(residual @ objective.free_columns.T)
 
-    ridge_gap = np.sum(np.square(violation + noise) @ objective.inverse_ridge) / (2 * lam)
+    bound = np.add(violation, noise, out=products)  # Its memory is not needed again.
+    ridge_gap = np.vdot(bound * objective.inverse_ridge, bound) / (2 * lam)
     free_gap = state.inverse_trace * np.square(of_free + noise).sum() / 2
     penalty = lam * squares / 2
     gap = (ridge_gap + free_gap) / (
         max(state.loss - objective.response.saturated_loss, 0) + penalty
     )
 
-    shares = np.hstack(
-        [violation / objective.scales(lam, squares), of_free / objective.free_scales]
-    )
-    kkt = shares.max()
+    shares = violation / objective.scales(lam, squares)
+    free_shares = of_free / objective.free_scales
+    kkt = free_shares.max(initial=shares.max())
     if kkt > tol:
+        shares = np.hstack([shares, free_shares])
         is_real = np.hstack([violation, of_free]) > _ROUNDING_FLOOR * noise
         kkt = max(shares[is_real].max(initial=0.0), min(gap, tol))
     is_proved = (
@@ -89,6 +92,5 @@ def _judge(
     )
     if not is_proved:
         raise Unproved
-    largest = lam * float(np.abs(held).max())
-    left = Remainder(objective.null_loss, objective.rms(residual), state.curvature, largest)
+    left = Remainder(objective.null_loss, objective.rms(residual), state.curvature, float(largest))
     return Certified(state.free, state.loss, float(kkt), left)

@@ -9,6 +9,7 @@ zero in each row, and there W⁻¹ is 1/(w·probability), up to a constant that 
 """
 
 from collections.abc import Callable
+from math import sqrt
 
 import numpy as np
 from scipy import special
@@ -77,8 +78,8 @@ class Dual:
         self.objective.evaluate(known.eta)
         return self.point(self.objective.residual / lam, known.free)
 
-    def to_primal(self, coef: FloatArray) -> FloatArray:
-        return self.objective.transposed_times(coef) * self.objective.inverse_ridge
+    def to_primal(self, coef: FloatArray, out: FloatArray) -> None:
+        np.multiply(self.objective.transposed_times(coef), self.objective.inverse_ridge, out=out)
 
     def inner(self, left: Point, right: Point) -> float:
         """Σ mⱼβⱼβ′ⱼ."""
@@ -90,14 +91,16 @@ class Dual:
         slack = np.clip(np.sqrt(self.width) * _SLACK_PER_ROOT, 1, _MOST_SLACK) if is_hopeful else 1
         self._products_left = objective.patience
         loosest = _FORCING
-        anchored = objective.rms(objective.residual - lam * point.coef)
+        anchored = 0.0  # F's size where η was last exact, if products with K are not
+        if self._kernel.is_rounded:
+            anchored = objective.rms(objective.residual - lam * point.coef)
         for _ in range(_MOST_STEPS):
             error = objective.residual - lam * point.coef
-            size = objective.rms(error) * np.sqrt(len(error))  # No violation is larger.
+            size = objective.rms(error) * sqrt(len(error))  # No violation is larger.
             scale = objective.ridge_scale(lam, self.inner(point, point)) / self._longest
             goal = max(slack * tol * min(scale, self._least_scale), objective.noise())
             reach = _HOPEFUL_RANGE if is_hopeful and size <= goal else _ANCHOR_RANGE
-            if self._kernel.is_rounded and size < reach * anchored:
+            if size < reach * anchored:
                 point = self.point(point.coef, point.free)
                 objective.evaluate(point.eta)
                 previous = anchored
@@ -128,7 +131,7 @@ class Dual:
             curvature = objective.curvature()[None]
         else:
             curvature = objective.weights * special.softmax(point.eta + objective.offset, axis=0)
-        curvature = np.maximum(curvature, _LEAST_CURVATURE * curvature.mean())
+        curvature = np.maximum(curvature, _LEAST_CURVATURE * curvature.sum() / curvature.size)
         shift = lam / curvature
         goal = forcing * objective.rms(error)
         precondition = self._preconditioner(shift)
@@ -226,8 +229,7 @@ def _by_diagonal(gain: FloatArray, explicit: FloatArray, n_free: int) -> Precond
             whole -= flat @ flat.T
     if n_outputs > 1:  # A common shift of the intercepts does nothing, so any curvature will do.
         system[:, :n_free, :, :n_free] += gain.sum() / n_outputs**2
-    (long,) = np.nonzero(np.tile(np.arange(count) >= n_free, n_outputs))
-    whole[long, long] += 1
+    np.einsum("kckc->kc", system)[:, n_free:] += 1
     inverse = inverse_of(whole)
 
     def apply(vectors: FloatArray) -> tuple[FloatArray, FloatArray]:

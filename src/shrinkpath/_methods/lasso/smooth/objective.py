@@ -88,6 +88,8 @@ class Objective:
         self.n_penalized = np.count_nonzero(self.is_penalized)
         self.ridge = np.where(self.is_penalized, penalty.l2_factor, 0.0)  # m
         self.inverse_ridge = np.where(self.is_penalized, 1 / self.ridge, 0.0)
+        self._root_ridge = np.sqrt(self.ridge)
+        self._without_ridge = np.flatnonzero(~self.is_penalized)
         self.unpenalized = np.flatnonzero(penalty.l2_factor == 0)
         self.n_ones = int(response.intercept is not None)
         self.free_columns = np.vstack(
@@ -248,9 +250,11 @@ class Objective:
 
     def ridge_scale(self, lam: float, squares: float) -> float:
         """Times √mⱼ, what a violation is measured against. `squares` is Σ mⱼβⱼ²."""
-        return lam * np.sqrt(max(squares, 0.0) / (self.n_penalized * self.n_outputs))
+        return lam * sqrt(max(squares, 0.0) / (self.n_penalized * self.n_outputs))
 
     def scales(self, lam: float, squares: float) -> FloatArray:
         """What each penalized coefficient's violation is measured against; ∞ for the others."""
-        scale = np.minimum(np.sqrt(self.ridge) * self.ridge_scale(lam, squares), self.largest_scale)
-        return np.where(self.ridge > 0, scale, np.inf)
+        scale = self._root_ridge * self.ridge_scale(lam, squares)
+        np.minimum(scale, self.largest_scale, out=scale)
+        scale[self._without_ridge] = np.inf
+        return scale

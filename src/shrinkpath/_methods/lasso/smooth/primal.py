@@ -62,8 +62,8 @@ class Primal:
     def from_primal(self, lam: float, known: Point) -> Point:
         return known
 
-    def to_primal(self, coef: FloatArray) -> FloatArray:
-        return coef
+    def to_primal(self, coef: FloatArray, out: FloatArray) -> None:
+        out[:] = coef
 
     def inner(self, left: Point, right: Point) -> float:
         """Σ mⱼβⱼβ′ⱼ."""

@@ -265,8 +265,7 @@ def _prove(
     space: Dual | Primal, grid: FloatArray, points: list[Point], coef: FloatArray
 ) -> list[Certified]:
     """It writes their β to `coef`."""
-    found = space.to_primal(np.vstack([point.coef for point in points]))
-    coef[:] = found.reshape(coef.shape)
+    space.to_primal(np.vstack([point.coef for point in points]), coef.reshape(-1, coef.shape[2]))
     return certify(space.objective, grid, coef, np.array([point.free for point in points]))
 
 
@@ -285,9 +284,8 @@ def _prove_hopeful(
 def _extrapolated(space: Dual | Primal, history: dict[float, Point], place: float) -> Point:
     """By the polynomial in log λ through the latest points."""
     places = np.array(list(history))
-    diagonal = np.eye(len(places), dtype=bool)
     ratios = (place - places) / (places[:, None] - places)
-    ratios[diagonal] = 1
+    np.fill_diagonal(ratios, 1)
     weights = ratios.prod(axis=1)
     coef = np.array([point.coef for point in history.values()])
     free = np.array([point.free for point in history.values()])
