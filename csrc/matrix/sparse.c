@@ -143,17 +143,6 @@ static double centred_dot(const sp_sparse *x, sp_index j, double centre, const d
     return sum;
 }
 
-/* As column_dot, but faster, since it keeps to no order. */
-static double unordered_dot(const sp_sparse *x, sp_index j, const double *v) {
-    double sum[4] = {0};
-    int64_t e = x->starts[j], end = x->starts[j + 1];
-    for (; e + 4 <= end; e += 4) {
-        for (int l = 0; l < 4; l++) sum[l] += x->values[e + l] * v[x->rows[e + l]];
-    }
-    for (; e < end; e++) sum[0] += x->values[e] * v[x->rows[e]];
-    return (sum[0] + sum[1]) + (sum[2] + sum[3]);
-}
-
 static sp_matrix_costs costs(const sp_matrix *x, sp_index n_rows) {
     (void)n_rows; /* a pass reads the other rows too */
     double n_entries = (double)as_sparse(x)->starts[x->n_columns];
@@ -172,7 +161,7 @@ static void products(sp_context *ctx, sp_view z, sp_selection columns, sp_vector
         scatter(z.rows, v[k], work->spread);
         for (sp_index c = 0; c < columns.count; c++) {
             sp_index j = sp_selected(columns, c);
-            double sum = z.centre[j] != 0 ? centred_dot(x, j, z.centre[j], r) : unordered_dot(x, j, r);
+            double sum = z.centre[j] != 0 ? centred_dot(x, j, z.centre[j], r) : column_dot(x, j, r);
             out[k * columns.count + c] = sum * z.gain[j];
         }
         sp_poll(ctx, costs(z.matrix, z.rows.count).pass * (double)columns.count / (double)p);

@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 
 import shrinkpath as sp
 from shrinkpath._core.routes import trace
+from shrinkpath._methods.lasso.smooth import dual
 from shrinkpath.estimators import LogisticNet, LogisticNetCV
 
 FALLBACK = "smooth/path_solver"
@@ -22,6 +23,7 @@ DENSE_ROUTES = [
     ("smooth/primal", "smooth_primal/diagonal"),
     ("smooth/primal", "smooth_primal/sampled"),
     ("smooth/primal", "smooth_primal/factor"),
+    ("smooth/primal", "smooth_products/exact"),
     ("smooth/dual", "smooth_kernel/products", "smooth_dual/diagonal"),
     ("smooth/dual", "smooth_kernel/formed", "smooth_dual/diagonal"),
     ("smooth/dual", "smooth_kernel/formed", "smooth_dual/factor"),
@@ -140,6 +142,58 @@ def test_a_loose_tol_is_proved_without_the_path_solver(rng, route):
         fit = sp.lasso(X, y, 0.1, family="binomial", l1_ratio=0, tol=0.1)
     assert FALLBACK not in taken
     assert violations(X, y, fit, "binomial", l1_ratio=0).max() <= 1e-4
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_corrections_from_the_sketch_reach_the_optimum(rng, family, fit_intercept):
+    X = rng.normal(1, size=(900, 12)) * 10.0 ** rng.uniform(-1, 1, 12)
+    y = response(rng, family, X)
+    X[:, 7] = 3.0
+    options = {
+        "family": family,
+        "l1_ratio": 0,
+        "fit_intercept": fit_intercept,
+        "sample_weight": rng.integers(3, size=900),
+        "penalty_factor": np.r_[0, rng.uniform(0.2, 5, 11)],
+    }
+    for lambdas in ([0.01], [1.0, 0.1, 0.01]):
+        with trace("smooth/primal", "smooth_products/sketched", "lasso_data/rows") as taken:
+            path = sp.lasso_path(X, y, lambdas=lambdas, **options)
+        assert "smooth_products/sketched" in taken and FALLBACK not in taken
+        assert violations(X, y, path, **options).max() <= 1e-6
+
+
+def test_a_sketch_that_an_outlier_has_coarsened_is_given_up(rng):
+    X = rng.normal(size=(20000, 100))
+    y = response(rng, "binomial", X)
+    for outlier, is_given_up in [(3, False), (3000, True)]:
+        X[0, :6] = outlier * (2 * y[0] - 1)
+        with trace() as taken:
+            fit = sp.lasso(X, y, 1e-4, family="binomial", l1_ratio=0, standardize=False)
+        assert "smooth_products/sketched" in taken and FALLBACK not in taken
+        assert ("smooth_products/exact" in taken) == is_given_up
+        assert violations(X, y, fit, "binomial", l1_ratio=0, standardize=False).max() <= 1e-6
+
+
+def test_an_iteration_that_stopped_too_early_goes_on(rng, monkeypatch):
+    monkeypatch.setattr(dual, "_SLACK_PER_ROOT", 1e6)
+    monkeypatch.setattr(dual, "_MOST_SLACK", 1e6)
+    X = counts(rng, 40, 70)
+    y = response(rng, "binomial", X)
+    with trace("smooth/dual") as taken:
+        fit = sp.lasso(sparse.csc_array(X), y, 0.1, family="binomial", l1_ratio=0)
+    assert FALLBACK not in taken
+    assert violations(X, y, fit, "binomial", l1_ratio=0).max() <= 1e-6
+
+
+def test_a_sparse_copy_of_more_rows_than_two_bytes_can_count(rng):
+    X = sparse.random_array((66_000, 7), density=0.3, format="csc", random_state=rng)
+    y = response(rng, "binomial", X.toarray())
+    with trace("smooth/dual") as taken:
+        fit = sp.lasso(X, y, 10.0, family="binomial", l1_ratio=0)
+    assert "smooth_kernel/sparse_copy" in taken and FALLBACK not in taken
+    assert violations(X.toarray(), y, fit, "binomial", l1_ratio=0).max() <= 1e-6
 
 
 def test_the_path_solver_takes_over_what_cannot_be_proved(rng):

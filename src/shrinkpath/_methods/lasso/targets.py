@@ -32,8 +32,8 @@ def lasso_by_target(
     fits = []
     for batch in target_batches(features, y, sample_weight):
         found = dict(_fit_together(batch, lam, options))
-        TARGETS.record("together" if found else "apart")
         for k in range(len(batch)):
+            TARGETS.record("together" if k in found else "apart")
             fits.append(found.get(k) or lasso(batch.rows(k), None, lam, **options))
     return fits
 
@@ -61,7 +61,10 @@ def _fit_together(batch: Batch, lam: float, options: dict[str, Any]) -> Iterator
 def _df(method: Lasso, data: Data, solutions: Solutions) -> FloatArray:
     """It depends only on which coefficients are free, whatever the target."""
     known: dict[bytes, float] = {}
-    keys = [(method.settings.off_bounds(row) != 0).tobytes() for row in solutions.coefficients.to_dense()]
+    keys = [
+        (method.settings.off_bounds(row) != 0).tobytes()
+        for row in solutions.coefficients.to_dense()
+    ]
     for k, key in enumerate(keys):
         if key not in known:
             known[key] = method.df(data, solutions.point(k))[0]

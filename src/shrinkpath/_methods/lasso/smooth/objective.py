@@ -169,10 +169,9 @@ class Objective:
     def residual_products(self) -> FloatArray:
         """Zᵀr at the latest evaluation. Near the null fit's r, the survey has made that pass."""
         known, null = self.design.products, self.response.null_residual
-        if known is not None and null is not None:
-            if self.rms(self.residual - null) <= _NOISE * self.sigma:
-                return (known * self.design.gain)[None]
-        return self.transposed_times(self.residual)
+        if known is None or null is None or self.rms(self.residual - null) > _NOISE * self.sigma:
+            return self.transposed_times(self.residual)
+        return (known * self.design.gain)[None]
 
     def evaluate(self, eta: FloatArray) -> None:
         check_cancelled()
