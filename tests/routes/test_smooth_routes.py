@@ -164,16 +164,22 @@ def test_corrections_from_the_sketch_reach_the_optimum(rng, family, fit_intercep
         assert violations(X, y, path, **options).max() <= 1e-6
 
 
-def test_a_sketch_that_an_outlier_has_coarsened_is_given_up(rng):
+@pytest.mark.parametrize(
+    ("flaw", "routes"),
+    [(None, {"sketched"}), ("outlier", {"exact"}), ("low rank", {"sketched", "exact"})],
+)
+def test_a_sketch_that_is_too_coarse_is_given_up(rng, flaw, routes):
     X = rng.normal(size=(20000, 100))
+    if flaw == "low rank":
+        X = X[:, :20] @ X[:20]
     y = response(rng, "binomial", X)
-    for outlier, is_given_up in [(3, False), (3000, True)]:
-        X[0, :6] = outlier * (2 * y[0] - 1)
-        with trace() as taken:
-            fit = sp.lasso(X, y, 1e-4, family="binomial", l1_ratio=0, standardize=False)
-        assert "smooth_products/sketched" in taken and FALLBACK not in taken
-        assert ("smooth_products/exact" in taken) == is_given_up
-        assert violations(X, y, fit, "binomial", l1_ratio=0, standardize=False).max() <= 1e-6
+    if flaw == "outlier":
+        X[0, :6] = 3000
+    with trace() as taken:
+        fit = sp.lasso(X, y, 1e-5, family="binomial", l1_ratio=0, standardize=False)
+    assert {name.split("/")[1] for name in taken if "smooth_products" in name} == routes
+    assert FALLBACK not in taken
+    assert violations(X, y, fit, "binomial", l1_ratio=0, standardize=False).max() <= 1e-6
 
 
 def test_an_iteration_that_stopped_too_early_goes_on(rng, monkeypatch):

@@ -20,6 +20,9 @@ PRODUCTS = Choice("smooth_products", "exact", "sketched")
 _GAIN = 200  # They are taken to fall by so much between anchors,
 _SURE_GAIN = 100  # and by so much before a certificate.
 _LEAST_GAIN = 10  # If an anchor finds less, the sketch is too coarse.
+_MOST_STEPS = 12  # between anchors, since a coarse sketch may never reach that gain
+# One level of the sketch, in a column's sd. It was faster up to 0.31, and mostly slower from 0.5.
+_COARSEST = 0.4
 _STEP_COST = 0.3  # of a step by the sketch, in exact ones
 
 
@@ -27,14 +30,15 @@ class Products:
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
         self._sketched: SketchedGram | None = None
-        self._is_anchor = True  # whether the latest point is one
         self._violation = self._excess = np.inf  # at the anchor
+        self._n_steps = 0  # since then
         design = objective.design
         if PRODUCTS.forced() == "sketched":
             design = replace(design, sketch=make_sketch(objective.features))
         is_possible = design.sketch is not None and not design.sketch.by_row
         if is_possible and objective.n_outputs == 1 and PRODUCTS.forced() != "exact":
-            self._sketched = SketchedGram(design, np.arange(design.width))
+            sketched = SketchedGram(design, np.arange(design.width))
+            self._sketched = sketched if sketched.spread.max() <= _COARSEST else None
         PRODUCTS.record("exact" if self._sketched is None else "sketched")
 
     @property
@@ -56,16 +60,16 @@ class Products:
 
     def anchor(self, point: Point) -> Point:
         """The same point, evaluated, with an exact η. It must have been evaluated already."""
-        if not self._is_anchor:
+        if self._n_steps > 0:
             point = self.objective.point(point.coef, point.free)
             self.objective.evaluate(point.eta)
-        self._is_anchor = True
+        self._n_steps = 0
         return point
 
     def of_residual(self) -> FloatArray:
         """Zᵀr at the latest evaluation, in the penalized columns."""
         objective = self.objective
-        if self._sketched is None or self._is_anchor:
+        if self._sketched is None or self._n_steps == 0:
             self._residual = objective.residual
             self._known = objective.residual_products()
             return self._known * objective.is_penalized
@@ -76,7 +80,7 @@ class Products:
         objective = self.objective
         if self._sketched is None:
             return objective.point(coef, free)
-        self._is_anchor = False
+        self._n_steps += 1
         change = objective.sample.pick(self._sketched.change(coef[0]))
         return Point(coef, free, change + free @ objective.free_columns)
 
@@ -84,10 +88,10 @@ class Products:
         """Once a step: whether to anchor again. `excess` is the violation over its goal."""
         if self._sketched is None:
             return False
-        if not self._is_anchor and excess <= 1:
+        if self._n_steps > 0 and excess <= 1:
             return not (is_hopeful and self._excess <= _SURE_GAIN)
-        if not self._is_anchor:
-            return violation * _GAIN <= self._violation
+        if self._n_steps > 0:
+            return violation * _GAIN <= self._violation or self._n_steps >= _MOST_STEPS
         if excess > 1 and violation * _LEAST_GAIN > self._violation:
             self.give_up_sketch()
         self._violation, self._excess = violation, excess
