@@ -13,6 +13,9 @@
 #define WIDEST_QUIET_STEP 0.2   /* the ratio of λ to which they may widen */
 #define SPLIT_MARGIN 0.99       /* keeps a step that is only just too wide from being split */
 #define MOST_POLISHED_LAMBDAS 2 /* a call with so few λ solves them to rounding level */
+/* A Gram matrix of so few features needs none. Going without made fits of 40 targets 3 to 38%
+ * faster at 10 and 30 features, and up to 12% slower at 60 and 120. */
+#define SMALL_GRAM 32
 
 /* Extrapolation along the path. */
 #define LONGEST_BETA_STEP 2.5   /* the most past steps by which β is extrapolated */
@@ -37,6 +40,7 @@
 
 /* The Newton loop. */
 #define CHEAP_PASS 2e4           /* a GLM whose pass costs less is solved to rounding level */
+#define STEP_OVERHEAD 2e3        /* of a lasso's step; on 40 to 90 rows, 2e4 lost up to 25% */
 #define FIRST_SWEEPS 25          /* a first guess at the sweeps of descent per solve */
 #define FIRST_SPARSE_SWEEPS 12   /* the same for squared error on sparse columns */
 #define UNPENALIZED_SWEEPS 10000 /* the same without a penalty, where descent is slow */

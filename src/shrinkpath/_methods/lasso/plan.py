@@ -12,6 +12,7 @@ from shrinkpath._methods.lasso.lanes import suits_lanes
 from shrinkpath._methods.lasso.levels import tables_beat_gram
 from shrinkpath._methods.lasso.scaled_penalty import Settings
 from shrinkpath._methods.lasso.sketched import solve_by_sketch
+from shrinkpath._methods.lasso.smooth.solver import suits_dense_primal
 from shrinkpath._methods.response import Response, prepare
 from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray
@@ -46,17 +47,11 @@ def choose_plan(
     data: Data, settings: Settings, grid: FloatArray, is_relative: bool, max_nonzero: int | None
 ) -> Plan:
     """The Gram matrix if this grid will use much of it, else the rows."""
-    route: str | None = "rows"
-    if data.moments is not None:
-        route = "gram"
-    elif isinstance(data, Rows) and data.family.is_quadratic and data.observations.y.ndim == 1:
-        route = LASSO_DATA.forced() or ("rows" if tables_beat_gram(data, settings, grid) else None)
-        route = route or _route_by_shape(data, grid, max_nonzero)
-        if route != "rows" and not LASSO_DATA.forced():
-            route = "rows" if suits_lanes(data, settings, grid, max_nonzero) else route
+    route = route_before_reading(data, settings, grid, max_nonzero)
     if route == "gram":
         return gram_plan(data, settings)
-    plan = Plan(data, *prepare(data, settings.fit_intercept, with_sketch=settings.l1_ratio > 0))
+    with_sketch = settings.l1_ratio > 0 or suits_dense_primal(*data.shape, len(grid))
+    plan = Plan(data, *prepare(data, settings.fit_intercept, with_sketch))
     if len(grid) == 1 and not is_relative and not LASSO_DATA.forced():
         solutions = solve_by_sketch(plan.design, plan.response, settings, grid[0])
         if solutions is not None:
@@ -67,6 +62,21 @@ def choose_plan(
         return gram_plan(data, settings)
     LASSO_DATA.record(route)
     return plan if route == "rows" else plan._replace(largest_set=_break_even_size(data.n_features))
+
+
+def route_before_reading(
+    data: Data, settings: Settings, grid: FloatArray, max_nonzero: int | None
+) -> str | None:
+    """None if it takes a pass over X to tell."""
+    route: str | None = "rows"
+    if data.moments is not None:
+        route = "gram"
+    elif isinstance(data, Rows) and data.family.is_quadratic and data.observations.y.ndim == 1:
+        route = LASSO_DATA.forced() or ("rows" if tables_beat_gram(data, settings, grid) else None)
+        route = route or _route_by_shape(data, grid, max_nonzero)
+        if route != "rows" and not LASSO_DATA.forced():
+            route = "rows" if suits_lanes(data, settings, grid, max_nonzero) else route
+    return route
 
 
 def second_plan(first: Plan, settings: Settings, lam: float) -> Plan:

@@ -9,6 +9,7 @@ zero in each row, and there W⁻¹ is 1/(w·probability), up to a constant that 
 """
 
 from collections.abc import Callable
+from math import sqrt
 
 import numpy as np
 from scipy import special
@@ -33,11 +34,21 @@ PRECONDITIONER = Choice("smooth_dual", "diagonal", "factor")
 Preconditioner = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
 
 _FORCING = 0.1  # the most of F that a step may leave in its linear system
+# With a sparse K, a new step costs little beside its products. On six fits to word counts, these
+# took 0 to 41% fewer of them.
+_SPARSE_FORCING = 0.3
+_SPARSE_CONTRACTION = 30  # A step leaves about this times ‖F‖/‖r‖ of F, however well it is solved.
 _LEAST_CURVATURE = 1e-12  # as a share of the mean
 # With K in float32: by how much F may shrink before η is formed again, and the least forcing.
 _ANCHOR_RANGE = 1e-4
 _FLOAT32_FORCING = 1e-5
 _MOST_STEPS = 100  # at one λ
+
+# ‖F‖ bounds the violations, but F is seldom near any one column: on word counts, the bound was 4 to
+# 30 times too high. A hopeful solve allows for that, and trusts float32 over a longer range.
+_SLACK_PER_ROOT = 1 / 8  # of the number of rows
+_MOST_SLACK = 8
+_HOPEFUL_RANGE = 1e-6
 
 # A factor takes as long as some iterations with K, and one more for each of so many rows.
 _FACTOR_OVERHEAD = 4
@@ -71,23 +82,30 @@ class Dual:
         self.objective.evaluate(known.eta)
         return self.point(self.objective.residual / lam, known.free)
 
-    def to_primal(self, coef: FloatArray) -> FloatArray:
-        return self.objective.transposed_times(coef) * self.objective.inverse_ridge
+    def to_primal(self, coef: FloatArray, out: FloatArray) -> None:
+        np.multiply(self.objective.transposed_times(coef), self.objective.inverse_ridge, out=out)
 
     def inner(self, left: Point, right: Point) -> float:
         """Σ mⱼβⱼβ′ⱼ."""
         return float(np.vdot(left.coef, right.eta))
 
-    def minimize(self, lam: float, point: Point, tol: float) -> Point:
-        """From a point that has just been evaluated."""
+    def minimize(self, lam: float, point: Point, tol: float, is_hopeful: bool) -> Point:
+        """From a point that has just been evaluated. A hopeful result is only likely to pass."""
         objective = self.objective
+        slack = np.clip(np.sqrt(self.width) * _SLACK_PER_ROOT, 1, _MOST_SLACK) if is_hopeful else 1
         self._products_left = objective.patience
-        loosest = _FORCING
-        anchored = objective.rms(objective.residual - lam * point.coef)
+        loosest, contraction = _FORCING, 1
+        anchored = 0.0  # F's size where η was last exact, if products with K are not
+        if self._kernel.is_rounded:
+            loosest, contraction = _SPARSE_FORCING, _SPARSE_CONTRACTION
+            anchored = objective.rms(objective.residual - lam * point.coef)
         for _ in range(_MOST_STEPS):
             error = objective.residual - lam * point.coef
-            size = objective.rms(error) * np.sqrt(len(error))  # No violation is larger.
-            if self._kernel.is_rounded and size < _ANCHOR_RANGE * anchored:
+            size = objective.rms(error) * sqrt(len(error))  # No violation is larger.
+            scale = objective.ridge_scale(lam, self.inner(point, point)) / self._longest
+            goal = max(slack * tol * min(scale, self._least_scale), objective.noise())
+            reach = _HOPEFUL_RANGE if is_hopeful and size <= goal else _ANCHOR_RANGE
+            if size < reach * anchored:
                 point = self.point(point.coef, point.free)
                 objective.evaluate(point.eta)
                 previous = anchored
@@ -95,11 +113,9 @@ class Dual:
                 if anchored > previous / 2:
                     return point  # Only rounding is left.
                 continue
-            scale = objective.ridge_scale(lam, self.inner(point, point)) / self._longest
-            goal = max(tol * min(scale, self._least_scale), objective.noise())
             if size <= goal:
                 return point
-            forcing = min(loosest, size / objective.rms(objective.residual))
+            forcing = min(loosest, contraction * size / objective.rms(objective.residual))
             forcing = max(forcing, goal / size / 2, _FLOAT32_FORCING * self._kernel.is_rounded)
             direction = self._direction(lam, point, error, forcing)
             slope = lam * self.inner(point, direction)
@@ -120,7 +136,7 @@ class Dual:
             curvature = objective.curvature()[None]
         else:
             curvature = objective.weights * special.softmax(point.eta + objective.offset, axis=0)
-        curvature = np.maximum(curvature, _LEAST_CURVATURE * curvature.mean())
+        curvature = np.maximum(curvature, _LEAST_CURVATURE * curvature.sum() / curvature.size)
         shift = lam / curvature
         goal = forcing * objective.rms(error)
         precondition = self._preconditioner(shift)
@@ -218,8 +234,7 @@ def _by_diagonal(gain: FloatArray, explicit: FloatArray, n_free: int) -> Precond
             whole -= flat @ flat.T
     if n_outputs > 1:  # A common shift of the intercepts does nothing, so any curvature will do.
         system[:, :n_free, :, :n_free] += gain.sum() / n_outputs**2
-    (long,) = np.nonzero(np.tile(np.arange(count) >= n_free, n_outputs))
-    whole[long, long] += 1
+    np.einsum("kckc->kc", system)[:, n_free:] += 1
     inverse = inverse_of(whole)
 
     def apply(vectors: FloatArray) -> tuple[FloatArray, FloatArray]:
