@@ -66,7 +66,9 @@ class Subproblem:
             is_slow = decrement / 2 < step.decrement
             has_stalled = is_slow and step.decrement <= noise
             decrement = step.decrement
-            found = self._backtrack(beta, step, objective + noise)
+            # Beside huge coefficients the noise can dwarf the objective, and would excuse any rise.
+            rise = min(noise, _MOST_LOST * abs(objective))
+            found = self._backtrack(beta, step, objective + rise)
             if found is None:
                 break
             has_same_support = gradient is not None and np.array_equal(beta == 0, found[0] == 0)
