@@ -18,6 +18,7 @@ simd_sources = files(
   'simd/mixtures.c',
   'simd/flows.c',
   'simd/graphical.c',
+  'simd/group_step.c',
   'simd/lanes.c',
   'simd/outer.c',
   'simd/panels.c',

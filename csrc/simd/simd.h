@@ -3,6 +3,7 @@
 
 #include "simd/class_tiles.h"
 #include "simd/codes.h"
+#include "simd/group_step.h"
 #include "simd/lanes.h"
 #include "simd/singles.h"
 #include "simd/small_lasso.h"
@@ -120,6 +121,8 @@ typedef struct {
     /* The same, while it brings `next` into cache */ \
     K(void, single_combine_before, (sp_index n, sp_singles x, const float *weights, \
                                     sp_index stride, sp_singles y, sp_singles next)) \
+    /* Moves a group to its best in every way. False if it stays where it was in all. */ \
+    K(bool, group_step, (sp_group_ways *ways, const sp_group_block *block)) \
     /* Adds one tile's part of Hessian·in to `out`, as SP_SINGLE_RUN partial sums per entry */ \
     K(void, class_product, (const sp_class_tiles *z, sp_index tile, sp_class_entries in, \
                             sp_class_entries out)) \

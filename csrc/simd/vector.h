@@ -28,6 +28,7 @@ INLINE vec vec_add(vec a, vec b) { return _mm512_add_pd(a, b); }
 INLINE vec vec_sub(vec a, vec b) { return _mm512_sub_pd(a, b); }
 INLINE vec vec_mul(vec a, vec b) { return _mm512_mul_pd(a, b); }
 INLINE vec vec_div(vec a, vec b) { return _mm512_div_pd(a, b); }
+INLINE vec vec_sqrt(vec a) { return _mm512_sqrt_pd(a); }
 INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_pd(a, b, c); }
 INLINE vec vec_min(vec a, vec b) { return _mm512_min_pd(a, b); }
 INLINE vec vec_max(vec a, vec b) { return _mm512_max_pd(a, b); }
@@ -58,6 +59,7 @@ INLINE vec vec_add(vec a, vec b) { return _mm256_add_pd(a, b); }
 INLINE vec vec_sub(vec a, vec b) { return _mm256_sub_pd(a, b); }
 INLINE vec vec_mul(vec a, vec b) { return _mm256_mul_pd(a, b); }
 INLINE vec vec_div(vec a, vec b) { return _mm256_div_pd(a, b); }
+INLINE vec vec_sqrt(vec a) { return _mm256_sqrt_pd(a); }
 INLINE vec vec_fma(vec a, vec b, vec c) { return _mm256_fmadd_pd(a, b, c); }
 INLINE vec vec_min(vec a, vec b) { return _mm256_min_pd(a, b); }
 INLINE vec vec_max(vec a, vec b) { return _mm256_max_pd(a, b); }
@@ -89,6 +91,7 @@ INLINE vec vec_add(vec a, vec b) { return vaddq_f64(a, b); }
 INLINE vec vec_sub(vec a, vec b) { return vsubq_f64(a, b); }
 INLINE vec vec_mul(vec a, vec b) { return vmulq_f64(a, b); }
 INLINE vec vec_div(vec a, vec b) { return vdivq_f64(a, b); }
+INLINE vec vec_sqrt(vec a) { return vsqrtq_f64(a); }
 INLINE vec vec_fma(vec a, vec b, vec c) { return vfmaq_f64(c, a, b); }
 INLINE vec vec_min(vec a, vec b) { return vminq_f64(a, b); }
 INLINE vec vec_max(vec a, vec b) { return vmaxq_f64(a, b); }
@@ -118,6 +121,7 @@ INLINE vec vec_add(vec a, vec b) { return a + b; }
 INLINE vec vec_sub(vec a, vec b) { return a - b; }
 INLINE vec vec_mul(vec a, vec b) { return a * b; }
 INLINE vec vec_div(vec a, vec b) { return a / b; }
+INLINE vec vec_sqrt(vec a) { return sqrt(a); }
 INLINE vec vec_fma(vec a, vec b, vec c) { return a * b + c; }
 INLINE vec vec_min(vec a, vec b) { return a < b ? a : b; }
 INLINE vec vec_max(vec a, vec b) { return a > b ? a : b; }

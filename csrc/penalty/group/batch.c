@@ -64,8 +64,7 @@ static void batch_new(sp_solver *s) {
 /* For good: the other routes take the rest of the path. */
 static void give_up(sp_solver *s) {
     sp_batch *b = sp_batch_of(s);
-    for (sp_index id = 0; id <= s->problem.penalty.groups.count; id++)
-        sp_free(s->ctx, b->bases[id]);
+    while (b->n_slabs) sp_free(s->ctx, b->slabs[--b->n_slabs]);
     if (b->has_solved) s->sweeps_per_solve = SP_MAX(s->sweeps_per_solve, b->sweeps);
     b->has_failed = true;
     b->is_running = s->keeps_set = false;
@@ -91,7 +90,13 @@ static bool extend(sp_solver *s) {
     if (size == b->n_slots) return true;
     SP_RESERVE(s->ctx, b->scratch, (BATCH_LANES + 1) * size);
     SP_RESERVE(s->ctx, b->products, BATCH_LANES * size);
+    SP_RESERVE(s->ctx, b->weights, BATCH_LANES * size);
     SP_RESERVE(s->ctx, b->awake, size + 1);
+    SP_RESERVE(s->ctx, b->gammas, size);
+    SP_RESERVE(s->ctx, b->pulls, size);
+    SP_RESERVE(s->ctx, b->values, size);
+    SP_RESERVE(s->ctx, b->roots, size);
+    SP_RESERVE(s->ctx, b->idle, size);
     FOR_PENDING(b, lane) {
         SP_RESERVE(s->ctx, lane->beta, size);
         SP_RESERVE(s->ctx, lane->gradient, size);

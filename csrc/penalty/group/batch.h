@@ -19,18 +19,30 @@ typedef struct {
     sp_anderson anderson;
 } sp_batch_lane;
 
+/* A group as the sweeps take it. */
+typedef struct {
+    sp_group_block block;
+    sp_singles basis;
+} sp_batch_visit;
+
 typedef struct sp_batch {
     sp_batch_lane lanes[BATCH_LANES];
-    int first, count;  /* the lanes before `first` have been handed over */
-    sp_index n_slots;  /* that the lanes know */
-    float **bases;     /* by group: √w∘Z times its eigenvectors, each column of length 1 */
-    sp_singles change; /* by lane: the head of `point`, during a sweep */
-    sp_group *awake;   /* the groups that are swept; size 0 is past the end */
-    double sweeps;     /* of this batch, per lane */
+    int first, count;          /* the lanes before `first` have been handed over */
+    sp_index n_slots;          /* that the lanes know */
+    float **bases;             /* by group: √w∘Z times its eigenvectors, each column of length 1 */
+    float **slabs;             /* their memory */
+    sp_index n_slabs, n_bases; /* the latter counts columns */
+    sp_singles room;           /* what is left of the last slab */
+    sp_singles change;         /* by lane: the head of `point`, during a sweep */
+    sp_batch_visit *awake;     /* the groups that are swept; order 0 is past the end */
+    sp_by_way *gammas, *pulls; /* by slot: those of all lanes, during a sweep */
+    double *values, *roots;    /* by slot: the eigenvalues, and their square roots */
+    double *idle;              /* zeros, for the lanes that are not swept */
+    double sweeps;             /* of this batch, per lane */
     bool is_running, has_failed;
     bool has_solved; /* a batch that was at least half full */
     double *scratch;
-    float *products;
+    float *products, *weights; /* as in sp_group_ways */
 } sp_batch;
 
 static inline sp_batch *sp_batch_of(const sp_solver *s) { return sp_grouped(s)->batch; }

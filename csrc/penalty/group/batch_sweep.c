@@ -2,10 +2,6 @@
  * exact step is the same few operations in every lane. */
 #include "penalty/group/batch.h"
 
-enum { WAYS = BATCH_LANES };
-typedef double by_lane[WAYS];
-#define FOR_WAYS(l) for (int l = 0; l < WAYS; l++)
-
 static const double *eigenvalues(const sp_solver *s, sp_group group) {
     return sp_grouped(s)->spectra[group.id];
 }
@@ -18,11 +14,31 @@ static sp_singles basis_of(const sp_solver *s, sp_group group) {
     return (sp_singles){sp_batch_of(s)->bases[group.id], group.size, sp_batch_of(s)->change.stride};
 }
 
+/* Room for a basis. The bases follow one another in the order of the sweeps, which the prefetcher
+ * and the page tables both repay. */
+static float *claim(sp_solver *s, sp_index count) {
+    sp_batch *b = sp_batch_of(s);
+    sp_index stride = b->change.stride;
+    if (b->room.count < count) {
+        sp_index to_come = s->problem.design.n_features + 1 - b->n_bases;
+        sp_index size = SP_MAX(count, SP_MIN(BASIS_SLAB / stride, to_come));
+        SP_RESERVE(s->ctx, b->slabs, b->n_slabs + 1);
+        float *slab = SP_NEW(s->ctx, float, (size * stride));
+        if (!slab) return NULL;
+        b->slabs[b->n_slabs++] = slab;
+        b->room = (sp_singles){slab, size, stride};
+    }
+    float *basis = b->room.values;
+    b->room = sp_singles_part(b->room, count, b->room.count);
+    b->n_bases += count;
+    return basis;
+}
+
 void sp_batch_add_basis(sp_solver *s, sp_group group) {
     sp_batch *b = sp_batch_of(s);
     sp_index n = s->n_rows;
     if (b->bases[group.id]) return;
-    b->bases[group.id] = SP_NEW(s->ctx, float, (group.size * b->change.stride));
+    b->bases[group.id] = claim(s, group.size);
     double *weights = b->scratch, *sum = s->row_scratch[0], *roots = s->row_scratch[1];
     const double *inverse = sp_grouped(s)->inverse_unit + group.first;
     for (sp_index i = 0; i < n; i++) roots[i] = sqrt(s->loss.diagonal[i]);
@@ -72,91 +88,15 @@ void sp_batch_leave(sp_solver *s, sp_batch_lane *lane) {
     }
 }
 
-/* Newton's method on the equation of sp_group_length, from the last lengths. */
-static void find_lengths(sp_index order, const double *values, by_lane *at_zero,
-                         const by_lane ridge, const by_lane threshold, by_lane length) {
-    for (int iteration = 0; iteration < MOST_SECULAR_STEPS; iteration++) {
-        by_lane sum = {0}, slope = {0};
-        for (sp_index e = 0; e < order; e++) {
-            FOR_WAYS(l) {
-                double inverse = 1 / ((values[e] + ridge[l]) * length[l] + threshold[l]);
-                double share = at_zero[e][l] * inverse;
-                sum[l] += share * share;
-                slope[l] += share * share * inverse * (values[e] + ridge[l]);
-            }
-        }
-        bool is_done = true;
-        FOR_WAYS(l) {
-            double next = sum[l] > 0 ? length[l] + (sqrt(sum[l]) - 1) * sum[l] / slope[l] : 0;
-            next = SP_MAX(next, 0);
-            is_done &= !(fabs(next - length[l]) > SECULAR_TOLERANCE * next);
-            length[l] = next;
-        }
-        if (is_done) return;
-    }
-}
-
-/* Moves one group to its best in the lanes from `first` on. Takes the products of its basis with
- * the change of the residual, and replaces them with the weights that update that. */
-static bool step(sp_solver *s, sp_group group, int first, const by_lane shares) {
-    sp_batch *b = sp_batch_of(s);
-    const sp_group_state *g = sp_grouped(s);
-    const double *values = eigenvalues(s, group);
-    by_lane *at_zero = (by_lane *)b->scratch, length = {0}, ridge, threshold;
-    double *roots = b->scratch + WAYS * group.size, strictness = 0;
-    sp_index at = s->n_rows + group.first;
-    sp_zero(b->scratch, WAYS * group.size);
-    for (sp_index e = 0, i = group.first; e < group.size; e++, i++) {
-        roots[e] = sqrt(values[e]);
-        strictness = SP_MAX(strictness, g->unit[i] * g->inverse_tolerance[i]);
-        for (int l = first; l < b->count; l++) {
-            double gamma = b->lanes[l].point[at + e];
-            double change = s->sigma * roots[e] * b->products[e * WAYS + l];
-            at_zero[e][l] = b->lanes[l].pull[i] + change + values[e] * gamma;
-            length[l] += gamma * gamma;
-        }
-    }
-    FOR_WAYS(l) {
-        ridge[l] = shares[l] * s->l2 * group.ridge_factor;
-        threshold[l] = shares[l] * sp_group_threshold(s, group);
-        length[l] = threshold[l] > 0 ? sqrt(length[l]) : 1;
-    }
-    if (group.threshold_factor > 0)
-        find_lengths(group.size, values, at_zero, ridge, threshold, length);
-    by_lane *best = at_zero;
-    for (sp_index e = 0; e < group.size; e++) {
-        FOR_WAYS(l) {
-            best[e][l] *= length[l] / ((values[e] + ridge[l]) * length[l] + threshold[l]);
-        }
-    }
-    bool moves = false;
-    double shrink = 1 / s->sigma;
-    for (int l = first; l < b->count; l++) {
-        sp_batch_lane *lane = &b->lanes[l];
-        double squares = 0;
-        for (sp_index e = 0; e < group.size; e++) {
-            double change = best[e][l] - lane->point[at + e];
-            double size = change * values[e] * strictness;
-            lane->point[at + e] = best[e][l];
-            b->products[l * group.size + e] = (float)(-change * roots[e] * shrink);
-            squares += size * size;
-        }
-        moves |= squares != 0;
-        if (!(squares <= lane->movement)) lane->movement = squares;
-    }
-    return moves;
-}
-
 static sp_singles changes_from(const sp_batch *b, int first) {
     return sp_singles_part(b->change, first, b->count - first);
 }
 
-/* Adds a listed group's basis to the changes, weighted by the products. */
-static void add_group(sp_solver *s, const sp_group *group, int first) {
+/* Adds a basis to the changes, with the weights. */
+static void add_basis(sp_solver *s, sp_singles basis, sp_singles next, int first) {
     sp_batch *b = sp_batch_of(s);
-    sp_singles next = group[1].size ? basis_of(s, group[1]) : (sp_singles){0};
-    s->ctx->simd->single_combine_before(sp_singles_length(s->n_rows), basis_of(s, *group),
-                                        b->products + first * group->size, group->size,
+    s->ctx->simd->single_combine_before(sp_singles_length(s->n_rows), basis,
+                                        b->weights + first * basis.count, basis.count,
                                         changes_from(b, first), next);
 }
 
@@ -179,42 +119,80 @@ void sp_batch_shift(sp_solver *s, const double *origin) {
             double scale = sqrt(eigenvalues(s, *group)[e]) / s->sigma;
             for (int l = 0; l < b->count; l++) {
                 double change = b->lanes[l].point[s->n_rows + i] - gamma[i];
-                b->products[l * group->size + e] = (float)(-scale * change);
+                b->weights[l * group->size + e] = (float)(-scale * change);
             }
         }
-        add_group(s, group, 0);
+        sp_singles next = group[1].size ? basis_of(s, group[1]) : (sp_singles){0};
+        add_basis(s, basis_of(s, *group), next, 0);
     }
     store_changes(s, 0);
 }
 
 static void sweep(sp_solver *s, int first) {
     sp_batch *b = sp_batch_of(s);
-    sp_index n = s->n_rows;
+    const sp_simd *simd = s->ctx->simd;
+    sp_index n = s->n_rows, size = s->set.size, widest = 0;
+    sp_group_ways ways = {.sigma = s->sigma,
+                          .tolerance = SECULAR_TOLERANCE,
+                          .most_steps = MOST_SECULAR_STEPS,
+                          .products = b->products,
+                          .weights = b->weights,
+                          .scratch = (sp_by_way *)b->scratch};
+    double *gammas[BATCH_LANES];
+    const double *pulls[BATCH_LANES];
+    for (int l = 0; l < BATCH_LANES; l++) {
+        pulls[l] = gammas[l] = b->idle;
+        ways.share[l] = 1;
+    }
     for (int l = first; l < b->count; l++) {
         sp_batch_lane *lane = &b->lanes[l];
         float *change = sp_singles_at(b->change, l);
         for (sp_index i = 0; i < n; i++) change[i] = (float)lane->point[i];
-        sp_assign(lane->before + n, lane->point + n, s->set.size);
-        lane->movement = 0;
+        sp_assign(lane->before + n, lane->point + n, size);
+        gammas[l] = lane->point + n;
+        pulls[l] = lane->pull;
+        ways.share[l] = lane->lambda / s->lambda;
     }
-    by_lane shares; /* of the present λ */
-    FOR_WAYS(l) shares[l] = b->lanes[SP_MIN(l, b->count - 1)].lambda / s->lambda;
-    for (const sp_group *group = b->awake; group->size; group++) {
-        s->ctx->simd->single_cross(sp_singles_length(n), changes_from(b, first),
-                                   basis_of(s, *group), b->products + first, WAYS);
-        if (step(s, *group, first, shares)) add_group(s, group, first);
+    simd->interleave((sp_vectors)gammas, 0, size, *b->gammas, BATCH_LANES);
+    simd->interleave(pulls, 0, size, *b->pulls, BATCH_LANES);
+    for (const sp_batch_visit *v = b->awake; v->block.order; v++)
+        widest = SP_MAX(widest, v->block.order);
+    memset(b->products, 0, (size_t)(BATCH_LANES * widest) * sizeof *b->products);
+    for (const sp_batch_visit *v = b->awake; v->block.order; v++) {
+        simd->single_cross(sp_singles_length(n), changes_from(b, first), v->basis,
+                           b->products + first, BATCH_LANES);
+        if (simd->group_step(&ways, &v->block)) add_basis(s, v->basis, v[1].basis, first);
     }
+    simd->deinterleave(*b->gammas, gammas, 0, size);
     store_changes(s, first);
     for (int l = first; l < b->count; l++)
-        b->lanes[l].movement = sqrt(b->lanes[l].movement) / shares[l];
+        b->lanes[l].movement = sqrt(ways.movement[l]) / ways.share[l];
     sp_poll(s->ctx, sp_batch_sweep_cost(s) * (b->count - first));
+}
+
+static sp_batch_visit visit_to(sp_solver *s, sp_group group) {
+    sp_batch *b = sp_batch_of(s);
+    const sp_group_state *g = sp_grouped(s);
+    sp_group_block block = {.order = group.size,
+                            .values = b->values + group.first,
+                            .roots = b->roots + group.first,
+                            .threshold = sp_group_threshold(s, group),
+                            .ridge = s->l2 * group.ridge_factor,
+                            .gamma = b->gammas + group.first,
+                            .pull = b->pulls + group.first};
+    for (sp_index e = 0, i = group.first; e < group.size; e++, i++) {
+        b->values[i] = eigenvalues(s, group)[e];
+        b->roots[i] = sqrt(b->values[i]);
+        block.strictness = SP_MAX(block.strictness, g->unit[i] * g->inverse_tolerance[i]);
+    }
+    return (sp_batch_visit){block, basis_of(s, group)};
 }
 
 /* Lists the groups that are nonzero in some lane, or above `share` of its threshold at the anchor.
  */
 void sp_batch_wake(sp_solver *s, double share) {
     sp_batch *b = sp_batch_of(s);
-    sp_group *end = b->awake;
+    sp_batch_visit *end = b->awake;
     SP_FOR_GROUPS(s, group) {
         bool is_awake = false;
         for (int l = b->first; l < b->count && !is_awake; l++) {
@@ -227,9 +205,9 @@ void sp_batch_wake(sp_solver *s, double share) {
             }
             is_awake |= squares >= level * level;
         }
-        if (is_awake) *end++ = group;
+        if (is_awake) *end++ = visit_to(s, group);
     }
-    end->size = 0;
+    *end = (sp_batch_visit){0};
 }
 
 /* Sweeps until no lane moves by more than `aim`. False as soon as their rate shows that the batch

@@ -60,8 +60,10 @@
 #define WIDEST_BATCH_STEP 0.9      /* the least ratio of neighbouring λ */
 #define LEAST_BATCH_SIMD 4         /* doubles in a vector: with 1 they were up to 14% slower */
 #define FINEST_BATCH_ACCURACY 5e-8 /* that single precision reaches from a rough anchor */
-#define BATCH_LANES 8
-#define BATCH_SPEED 0.8      /* of a lane over a sweep on the rows, per double in a SIMD vector */
+#define BATCH_LANES SP_GROUP_WAYS
+#define BASIS_SLAB \
+    (1 << 21)           /* floats allocated at once for the bases, so that they get huge pages */
+#define BATCH_SPEED 0.8 /* of a lane over a sweep on the rows, per double in a SIMD vector */
 #define BATCH_GROUP_COST 0.5 /* of visiting a group in one lane, per row */
 #define MOST_BATCH_SWEEPS 60 /* that are affordable: independent groups take 12 to 35 */
 #define FORCED_BATCH_SWEEPS 500
