@@ -148,6 +148,7 @@ kernel_sources = files(
   'penalty/group/descent.c',
   'penalty/group/dual.c',
   'penalty/group/dual_factor.c',
+  'penalty/group/dual_guess.c',
   'penalty/group/dual_pass.c',
   'penalty/group/dual_step.c',
   'penalty/group/newton.c',

@@ -8,16 +8,6 @@ typedef struct {
     double inverse_tolerance; /* the largest */
 } iterate;
 
-/* Files the present η as the latest of the past. */
-void sp_group_remember(sp_solver *s) {
-    sp_group_state *g = sp_grouped(s);
-    if (!s->n_rows || s->n_rows > MOST_DUAL_ROWS || s->loss.add_product) return;
-    if (!g->dual) g->dual = SP_NEW(s->ctx, sp_dual, 1);
-    if (!g->dual) return;
-    sp_history_push(s, g->dual->past, s->eta);
-    g->dual->is_new_lambda = true;
-}
-
 static void start(sp_solver *s, iterate *it) {
     sp_dual *d = sp_dual_of(s);
     sp_group_read_tolerances(s, 0);
@@ -40,10 +30,7 @@ static void start(sp_solver *s, iterate *it) {
     d->direction = d->gradient + slots;
     sp_assign(it->guess, s->set.beta, slots);
     sp_assign(d->fit, s->eta, size);
-    if (d->is_new_lambda && s->past.count > 1) {
-        sp_zero(d->fit, size);
-        s->ctx->simd->combine(size, (sp_vectors)d->past, s->past.count, s->past.weights, d->fit);
-    }
+    if (d->is_new_lambda && s->past.count > 1) sp_dual_extrapolate(s, it->guess);
     sp_rays_anchor(s);
     it->inverse_tolerance = sp_grouped(s)->most_inverse_tolerance;
 }
@@ -191,6 +178,7 @@ static bool is_due(sp_solver *s, iterate *it) {
 bool sp_group_solve_dual(sp_solver *s) {
     sp_dual *d = sp_dual_of(s);
     iterate it = {0};
+    if (d) d->has_solved = false;
     if (!d || !(s->l1 > 0) || s->separated || s->set.size == 0) return false;
     bool is_solved = false;
     if (is_due(s, &it)) {
@@ -202,5 +190,6 @@ bool sp_group_solve_dual(sp_solver *s) {
         if (!is_solved && !s->ctx->status) retreat(s, &it);
     }
     d->is_new_lambda = false;
+    d->has_solved = is_solved;
     return is_solved || s->ctx->status;
 }

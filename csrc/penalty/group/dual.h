@@ -43,6 +43,14 @@ typedef struct {
     double stale_work;
 } sp_jacobian;
 
+typedef struct {
+    double *past[SP_HISTORY];     /* η at the last few λ, latest first */
+    double *eta, *beta;           /* their plain extrapolation; β is by feature and output */
+    double *eta_miss, *beta_miss; /* the last solution, less its plain extrapolation */
+    double trust;                 /* the share of that miss which is expected again */
+    bool is_made;                 /* at the present λ */
+} sp_dual_guess;
+
 typedef struct sp_dual {
     sp_index n_rays, *ray_of; /* by key */
     sp_index *missing;        /* scratch: rays that need a column */
@@ -56,11 +64,12 @@ typedef struct sp_dual {
     sp_singles vectors[2]; /* scratch, each with one vector per output */
     sp_jacobian jacobian;
 
-    double *past[SP_HISTORY]; /* η at the last few λ, latest first */
-    bool is_new_lambda;       /* no solve has yet used them */
-    double descent_waste;     /* the work that this method would have saved */
-    double lost_work;         /* in solves that it had to give up */
-    double gain;              /* the error of a gradient, per unit of mismatch between η and η̂ */
+    sp_dual_guess guess;
+    bool is_new_lambda;   /* no solve has yet used the guess */
+    bool has_solved;      /* the last solve was by this method, and left its η̂ */
+    double descent_waste; /* the work that this method would have saved */
+    double lost_work;     /* in solves that it had to give up */
+    double gain;          /* the error of a gradient, per unit of mismatch between η and η̂ */
     bool is_chosen, is_reversed;
     double *memory;
     float *products;
@@ -95,6 +104,9 @@ static inline double sp_sum_of_squares(const double *x, sp_index count) {
     }
     return even + odd;
 }
+
+/* dual_guess.c */
+void sp_dual_extrapolate(sp_solver *s, double *beta);
 
 /* dual_pass.c */
 void sp_rays_list(sp_solver *s);

@@ -137,7 +137,7 @@ void sp_outputs_clear(sp_solver *s);
 void sp_outputs_update(sp_solver *s, const double *moves, const double *diagonal);
 double sp_outputs_order(const sp_solver *s);
 
-/* dual.c */
+/* dual.c and dual_guess.c */
 void sp_group_remember(sp_solver *s);
 double sp_group_dual_cost(const sp_solver *s);
 bool sp_group_solve_dual(sp_solver *s);
