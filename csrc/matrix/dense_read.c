@@ -3,6 +3,12 @@
 
 #include <stdlib.h>
 
+#if defined(__GNUC__)
+#define PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#else
+#define PREFETCH(address) ((void)(address))
+#endif
+
 typedef struct {
     uint16_t bits;
 } float16;
@@ -145,16 +151,36 @@ bool sp_dense_pack_scaled(const sp_dense *x, sp_selection rows, sp_selection col
     return true;
 }
 
+/* Each entry is on a cache line of its own, so it asks for those of a later row meanwhile. */
+static void gather_by_rows(const sp_dense *x, sp_selection rows, sp_selection columns,
+                           const sp_column *out) {
+    enum { ENTRIES_AHEAD = 256 };
+    sp_index lead = 1 + ENTRIES_AHEAD / columns.count;
+#define COPY(type)                                                                              \
+    for (sp_index i = 0; i < rows.count; i++) {                                                 \
+        sp_index later = SP_MIN(i + lead, rows.count - 1);                                      \
+        const type *from = (const type *)x->values + sp_selected(rows, i) * x->row_stride;      \
+        const type *ahead = (const type *)x->values + sp_selected(rows, later) * x->row_stride; \
+        for (sp_index j = 0; j < columns.count; j++) {                                          \
+            sp_index at = sp_selected(columns, j) * x->column_stride;                           \
+            PREFETCH(ahead + at);                                                               \
+            out[j].values[i] = WIDEN(from[at]);                                                 \
+        }                                                                                       \
+    }
+    FOR_ELEMENT_TYPE(x, COPY)
+#undef COPY
+}
+
 void sp_dense_gather(const sp_dense *x, sp_selection rows, sp_selection columns,
                      const sp_column *out) {
-    /* A few rows at a time, so that columns share the pages and lines that those rows bring in. */
-    enum { SHARED_ROWS = 64 };
-    sp_index depth = is_row_major(x) ? SHARED_ROWS : rows.count;
-    for (sp_index i = 0; i < rows.count; i += depth) {
-        for (sp_index j = 0; j < columns.count; j++) {
-            gather_column(x, sp_part(rows, i, depth), sp_selected(columns, j), out[j].values + i);
-        }
+    /* By rows took two thirds of the time on 600 and 1,000 rows, and a little longer on 200. */
+    enum { LEAST_ROWS = 256 };
+    if (is_row_major(x) && rows.count >= LEAST_ROWS && columns.count > 0) {
+        gather_by_rows(x, rows, columns, out);
+        return;
     }
+    for (sp_index j = 0; j < columns.count; j++)
+        gather_column(x, rows, sp_selected(columns, j), out[j].values);
 }
 
 static bool tiles_in_place(const sp_dense *x) {
