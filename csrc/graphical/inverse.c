@@ -7,9 +7,14 @@
 
 #include "graphical/graphical.h"
 
+/* A core up to this order is eliminated too, since that takes less than the calls of LAPACK. */
+enum { SMALL_CORE = 32 };
+
 /* A feature of degree d costs d² scattered updates and d rows of Σ, and saves LAPACK the square of
  * the number that remain. The limit comes from those counts. */
-static sp_index largest_degree(sp_index remaining) { return 8 + remaining / 8; }
+static sp_index largest_degree(sp_index remaining) {
+    return remaining <= SMALL_CORE ? 2 * SMALL_CORE : 8 + remaining / 8;
+}
 
 /* Subtracts feature j from the rows of its neighbours. */
 static void eliminate(double *theta, sp_index p, sp_index j, const sp_index *neighbours,
@@ -39,7 +44,8 @@ sp_index sp_graphical_eliminate(sp_context *ctx, sp_index p, double *theta, sp_i
         order[j] = j;
     }
     sp_index done = 0;
-    for (sp_index limit = 2; limit <= largest_degree(p - done); limit += 1 + limit / 8) {
+    for (sp_index limit = 2; done < p && limit <= largest_degree(p - done);
+         limit += 1 + limit / 8) {
         for (sp_index place = done; place < p && !ctx->status; place++) {
             sp_index j = order[place];
             if (degree[j] > limit) continue;
