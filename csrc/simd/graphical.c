@@ -1,59 +1,43 @@
 /* The graphical lasso's passes over the rows of its matrices. */
-#include "simd/vector.h"
+#define ANY_LANES
+#include "simd/hits.h"
 
-INLINE vec vec_gather(const double *x, const sp_index *at) {
-#if defined(SP_USE_AVX2)
-    return _mm256_setr_pd(x[at[0]], x[at[1]], x[at[2]], x[at[3]]);
-#else
-    double lanes[LANES];
-    for (int l = 0; l < LANES; l++) lanes[l] = x[at[l]];
-    return vec_load(lanes);
-#endif
+/* Without a centre, it tests for xᵢ ≠ 0. */
+INLINE int64_t outside_block(sp_index first, sp_index n, const double *x, const bool has_centre,
+                             const double *centre, double scale, const double *radius) {
+    int64_t hits = 0;
+    FOR_LANES(l, lanes, n, {
+        vec offset = vec_get(x + first + l, lanes);
+        vec limit = vec_all(0);
+        if (has_centre) {
+            offset = vec_sub(offset, vec_get(centre + first + l, lanes));
+            limit = vec_mul(vec_all(scale), vec_get(radius + first + l, lanes));
+        }
+        hits |= (int64_t)vec_greater(vec_abs(offset), limit) << l;
+    });
+    return hits;
 }
 
-/* Appends first + l for each lane l of the mask. */
-INLINE sp_index append_lanes(int mask, sp_index first, sp_index lanes, sp_index *list,
-                             sp_index count) {
-    if (!mask) return count;
-    for (int l = 0; l < lanes; l++) {
-        list[count] = first + l;
-        count += mask >> l & 1;
+INLINE sp_index list_outside(sp_index n, const double *x, const bool has_centre,
+                             const double *centre, double scale, const double *radius,
+                             sp_index *list) {
+    sp_index count = 0;
+    sp_index i = 0;
+    for (; i + HIT_BLOCK <= n; i += HIT_BLOCK) {
+        int64_t hits = outside_block(i, HIT_BLOCK, x, has_centre, centre, scale, radius);
+        count = append_hits(hits, i, list, count);
     }
-    return count;
+    int64_t hits = outside_block(i, n - i, x, has_centre, centre, scale, radius);
+    return append_hits(hits, i, list, count);
 }
 
 sp_index KERNEL(nonzeros)(sp_index n, const double *x, sp_index *list) {
-    sp_index count = 0;
-    FOR_LANES(i, lanes, n, {
-        int mask = vec_greater(vec_abs(vec_get(x + i, lanes)), vec_all(0));
-        count = append_lanes(mask, i, lanes, list, count);
-    });
-    return count;
+    return list_outside(n, x, false, NULL, 0, NULL, list);
 }
 
 sp_index KERNEL(outside)(sp_index n, const double *x, const double *centre, double scale,
                          const double *radius, sp_index *list) {
-    sp_index count = 0;
-    FOR_LANES(i, lanes, n, {
-        vec distance = vec_abs(vec_sub(vec_get(x + i, lanes), vec_get(centre + i, lanes)));
-        int mask = vec_greater(distance, vec_mul(vec_all(scale), vec_get(radius + i, lanes)));
-        count = append_lanes(mask, i, lanes, list, count);
-    });
-    return count;
-}
-
-void KERNEL(symmetric_block)(sp_index n, sp_vectors rows, const sp_index *members, double *out) {
-    for (sp_index r = 0; r < n; r += LANES) {
-        for (sp_index c = 0; c <= r; c += LANES) {
-            vec square[LANES];
-            for (int l = 0; l < LANES; l++) {
-                square[l] = vec_gather(rows[r + l], members + c);
-                vec_store(out + (r + l) * n + c, square[l]);
-            }
-            vec_transpose(square);
-            for (int l = 0; l < LANES; l++) vec_store(out + (c + l) * n + r, square[l]);
-        }
-    }
+    return list_outside(n, x, true, centre, scale, radius, list);
 }
 
 double KERNEL(relax)(sp_index n, const double *target, double excess, double noise,

@@ -1,6 +1,6 @@
 /* The one-byte copy of X, and the tests that run over every feature at every λ. */
 #define ANY_LANES
-#include "simd/vector.h"
+#include "simd/hits.h"
 
 INLINE void quantize_group(sp_vectors rows, const sp_index depth, sp_index width, const double *low,
                            const double *gain, uint8_t *group, sp_index stride,
@@ -36,13 +36,6 @@ void KERNEL(tile_quantize)(sp_tile tile, const double *low, const double *gain, 
     }
 }
 
-/* The place of the only bit that is set, read off a float's exponent. */
-INLINE sp_index place_of(int64_t bit) {
-    double value = (double)bit;
-    memcpy(&bit, &value, sizeof bit);
-    return (bit >> 52) - 1023;
-}
-
 /* Bit l is set if coordinate `first` + l is flagged. */
 INLINE int64_t flag_block(sp_index first, sp_index n, const sp_estimates e, const sp_flag_rule r) {
     int64_t hits = 0;
@@ -63,14 +56,13 @@ INLINE int64_t flag_block(sp_index first, sp_index n, const sp_estimates e, cons
 
 sp_index KERNEL(flag)(sp_index n, const sp_estimates *estimates, const sp_flag_rule *rule,
                       sp_index *flagged) {
-    /* Hits are too many and too random to branch on one by one. */
-    enum { BLOCK = 48 };
     const sp_estimates e = *estimates;
     const sp_flag_rule r = *rule;
     sp_index count = 0;
-    for (sp_index j = 0; j < n; j += BLOCK) {
-        int64_t hits = j + BLOCK <= n ? flag_block(j, BLOCK, e, r) : flag_block(j, n - j, e, r);
-        for (; hits; hits &= hits - 1) flagged[count++] = j + place_of(hits & -hits);
+    for (sp_index j = 0; j < n; j += HIT_BLOCK) {
+        int64_t hits =
+            j + HIT_BLOCK <= n ? flag_block(j, HIT_BLOCK, e, r) : flag_block(j, n - j, e, r);
+        count = append_hits(hits, j, flagged, count);
     }
     return count;
 }

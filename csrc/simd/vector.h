@@ -169,10 +169,14 @@ INLINE void vec_put(double *p, vec x, sp_index count) {
 }
 
 INLINE double vec_largest(vec a) {
+#if defined(EIGHT_LANES)
+    return _mm512_reduce_max_pd(a);
+#else
     double lanes[LANES];
     vec_store(lanes, a);
     for (int l = 1; l < LANES; l++) lanes[0] = SP_MAX(lanes[0], lanes[l]);
     return lanes[0];
+#endif
 }
 
 INLINE void prefetch(const void *p) {

@@ -25,6 +25,9 @@ _MOST_SWEEPS = 2000  # after which they count as stalled
 # They stall too if so many in a row do not halve the change. With 25, relaxed sweeps gave up on
 # `meats` while they were still the faster, and its path took four times as long.
 _MOST_IDLE_SWEEPS = 80
+# The error is about the next sweep's change, and is looked at once so many times that is within
+# `tol`. That saves a sweep of five to ten; with 2, paths took up to a fifth more certificates.
+_ERROR_MARGIN = 3
 _SETTLED = 1e-3  # a change of W from which Newton steps are worth a try
 _EXACT_NOISE = 1e-9  # Exact sweeps come to rest below this change, at their lassos' tolerance.
 _MOST_NEWTON_ORDER = 1000  # a conjugate-gradient step takes four products of this order
@@ -164,13 +167,16 @@ class Sweeps:
         relaxation = _Relaxation(max(first_factor, _FIRST_RELAXATION))
         progress = _Progress()
         aim = tol
+        last = 0.0
         for _ in range(_MOST_SWEEPS):
             change, distance, is_complete = _native.graphical_sweep(
                 *self.problem, self.dual, self.coef, False, relaxation.factor
             )
             if not is_complete:
                 return None
-            if change <= aim:
+            is_close = aim == tol and _ERROR_MARGIN * change * change <= tol * last
+            last = change
+            if change <= aim or is_close:
                 found = self._certify(tol)
                 if found.error <= tol:
                     return found._replace(relaxation=relaxation.factor)
