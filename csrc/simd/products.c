@@ -17,14 +17,26 @@ double KERNEL(dot)(sp_index n, const double *x, const double *y) {
 /* Four by so many sums and their operands fill the registers: sixteen, or 32 of eight lanes. */
 enum { MOST_Y = LANES == 8 ? 6 : 3 };
 
+/* The four vectors that are read next. They lie apart, so the processor cannot foresee them. */
+typedef struct {
+    sp_vectors x;
+    sp_index done, pace; /* in bytes: how many are asked for, and how many more at each step */
+} lookahead;
+
+INLINE void look_ahead(lookahead *next) {
+    for (int c = 0; c < 4; c++) prefetch((const char *)next->x[c] + next->done);
+    next->done += next->pace;
+}
+
 INLINE void cross_block(sp_index first, sp_index n, sp_vectors x, sp_vectors y, const int y_count,
-                        double *out, sp_index stride) {
+                        double *out, sp_index stride, lookahead *next) {
     vec sum[MOST_Y][4];
     for (int j = 0; j < y_count; j++) {
         for (int c = 0; c < 4; c++) sum[j][c] = vec_all(0);
     }
     FOR_LANES(i, lanes, n, {
         vec factor[MOST_Y];
+        if (next) look_ahead(next);
         for (int j = 0; j < y_count; j++) factor[j] = vec_get(y[j] + first + i, lanes);
         for (int c = 0; c < 4; c++) {
             vec value = vec_get(x[c] + first + i, lanes);
@@ -38,29 +50,44 @@ void KERNEL(dots)(sp_index n, sp_vectors x, sp_index count, const double *v, dou
     sp_index c = 0;
     for (; c + 4 <= count; c += 4) {
         memset(out + c, 0, 4 * sizeof *out);
-        cross_block(0, n, x + c, &v, 1, out + c, 0);
+        cross_block(0, n, x + c, &v, 1, out + c, 0, NULL);
     }
     for (; c < count; c++) out[c] = KERNEL(dot)(n, x[c], v);
+}
+
+/* Four vectors of x by all of y. */
+INLINE void cross_four(sp_index first, sp_index n, sp_vectors x, sp_vectors y, sp_index y_count,
+                       double *out, sp_index stride, lookahead *next) {
+    sp_index j = 0;
+    for (; j + MOST_Y <= y_count; j += MOST_Y)
+        cross_block(first, n, x, y + j, MOST_Y, out + j * stride, stride, next);
+    for (; j + 3 <= y_count; j += 3)
+        cross_block(first, n, x, y + j, 3, out + j * stride, stride, next);
+    if (y_count - j == 2) cross_block(first, n, x, y + j, 2, out + j * stride, stride, next);
+    if (y_count - j == 1) cross_block(first, n, x, y + j, 1, out + j * stride, stride, next);
 }
 
 void KERNEL(cross)(sp_index n, sp_vectors x, sp_index x_count, sp_vectors y, sp_index y_count,
                    double *out, sp_index stride) {
     /* Pieces of y stay in the second-level cache while x streams past. */
     enum { PIECE = 512, Y_BLOCK = 24 };
+    /* Shorter vectors are usually in cache, where asking for them only costs time. */
+    enum { LEAST_AHEAD = 750 };
     for (sp_index first = 0; first < n; first += PIECE) {
         sp_index length = SP_MIN(PIECE, n - first);
         for (sp_index start = 0; start < y_count; start += Y_BLOCK) {
             sp_index end = SP_MIN(start + Y_BLOCK, y_count);
+            sp_index passes = (end - start + MOST_Y - 1) / MOST_Y;
             sp_index c = 0;
             for (; c + 4 <= x_count; c += 4) {
-                sp_index j = start;
-                for (; j + MOST_Y <= end; j += MOST_Y)
-                    cross_block(first, length, x + c, y + j, MOST_Y, out + j * stride + c, stride);
-                for (; j + 3 <= end; j += 3)
-                    cross_block(first, length, x + c, y + j, 3, out + j * stride + c, stride);
-                double *rest = out + j * stride + c;
-                if (end - j == 2) cross_block(first, length, x + c, y + j, 2, rest, stride);
-                if (end - j == 1) cross_block(first, length, x + c, y + j, 1, rest, stride);
+                double *block = out + start * stride + c;
+                if (c + 8 <= x_count && n >= LEAST_AHEAD) {
+                    lookahead next = {x + c + 4, first * (sp_index)sizeof(double),
+                                      (sp_index)sizeof(vec) / passes};
+                    cross_four(first, length, x + c, y + start, end - start, block, stride, &next);
+                } else {
+                    cross_four(first, length, x + c, y + start, end - start, block, stride, NULL);
+                }
             }
             for (; c < x_count; c++) {
                 for (sp_index j = start; j < end; j++) {
