@@ -5,6 +5,7 @@
 
 /* A type of element, by NumPy's letter for its kind and its size in bytes. */
 #define SP_ELEMENT(kind, size) (256 * (kind) + (size))
+#define SP_ELEMENT_SIZE(element) ((element) % 256)
 
 typedef struct {
     sp_matrix base;

@@ -46,6 +46,15 @@ static void centre_panel(sp_context *ctx, source *from, sp_selection rows, const
     }
 }
 
+/* The memory of up to `depth` rows from `first` on, or nothing unless it is in one piece. */
+static sp_span span_of(const sp_dense *x, sp_selection rows, sp_index first, sp_index depth) {
+    bool is_whole = !rows.list && x->column_stride == 1 && x->row_stride == x->base.n_columns;
+    if (!is_whole || first >= rows.count) return (sp_span){x->values, 0};
+    sp_selection part = sp_part(rows, first, depth);
+    sp_index row_size = x->row_stride * SP_ELEMENT_SIZE(x->element);
+    return (sp_span){(const char *)x->values + part.first * row_size, part.count * row_size};
+}
+
 static sp_index panel_depth(sp_index width, bool in_registers) {
     if (in_registers) return PANEL_DEPTH / 2; /* It stays in cache. */
     return width > VERY_WIDE ? PANEL_DEPTH / 4 : PANEL_DEPTH;
@@ -85,7 +94,9 @@ void sp_dense_covariance(sp_context *ctx, const sp_matrix *x, const sp_matrix *y
                          weight, panel, stride);
         }
         if (in_registers) {
-            ctx->simd->outer_products((sp_panel){panel, part.count + 1, width, stride}, covariance);
+            sp_span ahead = span_of(sp_as_dense(x), rows, first + depth, depth);
+            ctx->simd->outer_products((sp_panel){panel, part.count + 1, width, stride}, covariance,
+                                      ahead);
             sp_poll(ctx, 0.5 * (double)(depth * width * width));
         } else {
             sp_add_outer_products(ctx, 1, panel, part.count + 1, width, stride, covariance);

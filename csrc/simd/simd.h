@@ -22,6 +22,11 @@ typedef struct {
     sp_index depth, width, stride;
 } sp_panel;
 
+typedef struct {
+    const char *start;
+    sp_index size; /* in bytes */
+} sp_span;
+
 /* One value per column. The mean is shift + mean: two parts keep the digits of a column that lies
  * far from zero. The fingerprint is Xᵀu for a fixed pseudo-random u, summed in row order. It is not
  * finite if X is not, and it tells when X has changed and which columns are identical. */
@@ -111,8 +116,9 @@ typedef struct {
     /* out[j·stride + i] += x[i]·y[j] */ \
     K(void, cross, (sp_index n, sp_vectors x, sp_index x_count, sp_vectors y, sp_index y_count, \
                     double *out, sp_index stride)) \
-    /* Adds PᵀP to the lower triangle of `sum` (width × width), and spoils the upper one */ \
-    K(void, outer_products, (sp_panel p, double *sum)) \
+    /* Adds PᵀP to the lower triangle of `sum` (width × width), and spoils the upper one. \
+     * Meanwhile it brings `ahead` into cache. */ \
+    K(void, outer_products, (sp_panel p, double *sum, sp_span ahead)) \
     /* out[k·stride + c] = x[c]·y[k]. Here and next, n is a multiple of SP_SINGLE_RUN. */ \
     K(void, single_cross, (sp_index n, sp_singles x, sp_singles y, float *out, sp_index stride)) \
     /* y[k] += Σ weights[k·stride + c]·x[c] */ \
