@@ -13,6 +13,7 @@ INLINE void quantize_group(sp_vectors rows, const sp_index depth, sp_index width
         vec error = vec_get(squared_error + j, lanes);
         vec bytes = vec_all(0);
         for (sp_index i = depth - 1; i >= 0; i--) {
+            prefetch(rows[i] + j + width); /* the next tile, if X is read in place */
             vec exact = vec_mul(vec_sub(vec_get(rows[i] + j, lanes), origin), factor);
             vec level = vec_add(exact, rounder);
             vec miss = vec_sub(exact, vec_sub(level, rounder));
