@@ -251,6 +251,27 @@ void sp_scan_estimate_some(sp_context *ctx, sp_scan *scan, const double *r, cons
     }
 }
 
+bool sp_scan_estimate_many(sp_context *ctx, sp_scan *scan, sp_vectors r, sp_index n_residuals,
+                           sp_selection features, sp_scan_result *out) {
+    enum { CACHED_BYTES = 1 << 20, LEAST_COLUMNS = 512 }; /* the latter repay rounding r again */
+    if (!scan->sketch || scan->sketch->by_row) return false;
+    sp_index width = SP_MAX(CACHED_BYTES / scan->sketch->bytes.n_rows, LEAST_COLUMNS);
+    double a = scan->a, b = scan->b;
+    for (sp_index first = 0; first < features.count && !ctx->status; first += width) {
+        sp_selection part = sp_part(features, first, width);
+        for (sp_index k = 0; k < n_residuals; k++) {
+            sketch_products(ctx, scan, part, r[k], scan->scratch);
+            for (sp_index c = 0; c < part.count; c++)
+                out[k].gradient[sp_selected(part, c)] = scan->scratch[c];
+            out[k].a = scan->a;
+            out[k].b = scan->b;
+        }
+    }
+    scan->a = a;
+    scan->b = b;
+    return true;
+}
+
 sp_index sp_scan_screen(sp_context *ctx, sp_scan *scan, const double *r, sp_flag_rule rule,
                         sp_index *flagged) {
     sp_index p = scan->design->n_features;

@@ -46,6 +46,17 @@ void sp_scan_estimate(sp_context *ctx, sp_scan *scan, const double *r);
 void sp_scan_estimate_some(sp_context *ctx, sp_scan *scan, const double *r, const sp_index *list,
                            sp_index count);
 
+/* Estimates by feature, with the a and b of their radius. */
+typedef struct {
+    double *gradient, a, b;
+} sp_scan_result;
+
+/* The same for several residuals, with one read of the sketch from memory. It leaves the scan's own
+ * estimates alone. False, with nothing done, unless there is a sketch that can be read by column.
+ */
+bool sp_scan_estimate_many(sp_context *ctx, sp_scan *scan, sp_vectors r, sp_index n_residuals,
+                           sp_selection features, sp_scan_result *out);
+
 /* For a design with only a Gram matrix: out = Zᵀ(Σ weight[c]·z(features[c]) + y), where y counts
  * only `with_y`. */
 void sp_gram_products(sp_context *ctx, const sp_design *design, const sp_index *features,

@@ -10,12 +10,13 @@ void sp_anderson_reset(sp_context *ctx, sp_anderson *anderson, sp_index size) {
 
 void sp_anderson_record(sp_context *ctx, sp_anderson *anderson, const double *x,
                         const double *image) {
-    sp_index n = anderson->size;
+    sp_index first = anderson->n_carried;
+    sp_index n = anderson->size - first;
     sp_index place = anderson->count % SP_ANDERSON_MEMORY;
     anderson->count++;
     double *step = anderson->steps + place * n;
-    sp_assign(anderson->images + place * n, image, n);
-    for (sp_index i = 0; i < n; i++) step[i] = image[i] - x[i];
+    sp_assign(anderson->images + place * anderson->size, image, anderson->size);
+    for (sp_index i = 0; i < n; i++) step[i] = image[first + i] - x[first + i];
     for (sp_index m = 0; m < SP_MIN(anderson->count, SP_ANDERSON_MEMORY); m++) {
         anderson->products[place][m] = anderson->products[m][place] =
             ctx->simd->dot(n, step, anderson->steps + m * n);

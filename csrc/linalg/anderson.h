@@ -7,6 +7,7 @@ enum { SP_ANDERSON_MEMORY = 10 };
 
 typedef struct {
     sp_index size, count; /* the length of x, and how many steps were recorded */
+    sp_index n_carried;   /* the first entries of x, which follow along but have no say in w */
     double *images, *steps;
     double products[SP_ANDERSON_MEMORY][SP_ANDERSON_MEMORY];
 } sp_anderson;

@@ -58,6 +58,7 @@ static void batch_new(sp_solver *s) {
     for (int l = 0; l < BATCH_LANES; l++) {
         b->lanes[l].eta = SP_NEW(s->ctx, double, s->n_rows);
         b->lanes[l].residual = SP_NEW(s->ctx, double, s->n_rows);
+        b->estimates[l].gradient = SP_NEW(s->ctx, double, s->problem.design.n_features);
     }
 }
 
@@ -71,12 +72,18 @@ static void give_up(sp_solver *s) {
     b->first = b->count = 0;
 }
 
+/* Those of the lanes that are pending. Returns their number. */
+static sp_index list_residuals(const sp_batch *b, const double *out[BATCH_LANES]) {
+    for (int l = b->first; l < b->count; l++) out[l - b->first] = b->lanes[l].residual;
+    return b->count - b->first;
+}
+
 /* Sets the anchors' gradients from this slot on. */
 static void measure_gradients(sp_solver *s, sp_index first) {
     sp_batch *b = sp_batch_of(s);
-    sp_index count = s->set.size - first, n_lanes = 0;
+    sp_index count = s->set.size - first;
     const double *residuals[BATCH_LANES] = {0};
-    FOR_PENDING(b, lane) residuals[n_lanes++] = lane->residual;
+    sp_index n_lanes = list_residuals(b, residuals);
     sp_columns_cross(s->ctx, s->set.column_at + first, count, s->n_rows, residuals, n_lanes,
                      b->scratch);
     for (sp_index l = 0; l < n_lanes; l++)
@@ -126,6 +133,7 @@ static void evaluate(sp_solver *s) {
     enum { COLUMNS = 4 };
     sp_batch *b = sp_batch_of(s);
     sp_index n = s->n_rows, size = s->set.size;
+    b->has_estimates = false;
     FOR_PENDING(b, lane) {
         sp_batch_leave(s, lane);
         sp_zero(lane->eta, n);
@@ -144,7 +152,8 @@ static void evaluate(sp_solver *s) {
 
 /* Admits the groups whose gradients at this residual are over `share` of the present threshold. */
 static void admit(sp_solver *s, const double *residual, double share) {
-    sp_scan_estimate(s->ctx, s->screen.scans, residual);
+    sp_index count = sp_group_list_outside(s);
+    sp_scan_estimate_some(s->ctx, s->screen.scans, residual, s->screen.flagged, count);
     s->screen.is_current = false;
     if (!s->ctx->status) sp_group_admit_above(s, share * s->l1);
     if (!s->ctx->status) sp_update_variables(s);
@@ -245,6 +254,29 @@ void sp_batch_advance(sp_solver *s) {
     if (s->n_ahead == 0 || (b->first < b->count && b->lanes[b->first].lambda != s->ahead[0]))
         b->first = b->count;
     s->keeps_set = b->first < b->count;
+}
+
+/* Gives the scan its estimates of the listed features, if the base point is a lane's anchor. Those
+ * of all lanes are made together, and last, since no feature leaves the working set meanwhile. */
+bool sp_batch_estimate(sp_solver *s, sp_index n_outside) {
+    sp_batch *b = sp_batch_of(s);
+    if (!b || b->first == b->count) return false;
+    if (memcmp(s->residual, b->lanes[b->first].residual, (size_t)s->n_rows * sizeof(double)))
+        return false;
+    sp_scan *scan = s->screen.scans;
+    sp_scan_result *own = b->estimates + b->first;
+    const sp_index *outside = s->screen.flagged;
+    if (!b->has_estimates) {
+        const double *residuals[BATCH_LANES] = {0};
+        sp_index n_lanes = list_residuals(b, residuals);
+        b->has_estimates = sp_scan_estimate_many(s->ctx, scan, residuals, n_lanes,
+                                                 (sp_selection){outside, 0, n_outside}, own);
+    }
+    if (!b->has_estimates) return false;
+    for (sp_index c = 0; c < n_outside; c++) scan->gradient[outside[c]] = own->gradient[outside[c]];
+    scan->a = own->a;
+    scan->b = own->b;
+    return true;
 }
 
 bool sp_batch_is_running(const sp_solver *s) {

@@ -39,6 +39,8 @@ typedef struct sp_batch {
     double *values, *roots;    /* by slot: the eigenvalues, and their square roots */
     double *idle;              /* zeros, for the lanes that are not swept */
     double sweeps;             /* of this batch, per lane */
+    sp_scan_result estimates[BATCH_LANES]; /* of the features outside, at the anchors */
+    bool has_estimates;
     bool is_running, has_failed;
     bool has_solved; /* a batch that was at least half full */
     double *scratch;

@@ -215,8 +215,10 @@ void sp_batch_wake(sp_solver *s, double share) {
 bool sp_batch_descend(sp_solver *s, double aim, double most_sweeps) {
     sp_batch *b = sp_batch_of(s);
     int first = b->first;
-    for (int l = first; l < b->count; l++)
+    for (int l = first; l < b->count; l++) {
         sp_anderson_reset(s->ctx, &b->lanes[l].anderson, s->n_rows + s->set.size);
+        b->lanes[l].anderson.n_carried = s->n_rows; /* Only γ counts in the weights. */
+    }
     double start = 0, least = INFINITY;
     for (int done = 0; b->sweeps < most_sweeps && !s->ctx->status; done++) {
         sweep(s, first);
@@ -231,7 +233,6 @@ bool sp_batch_descend(sp_solver *s, double aim, double most_sweeps) {
         if (!(b->sweeps + left <= most_sweeps)) return false;
         for (sp_batch_lane *lane = b->lanes + first; lane < b->lanes + b->count; lane++) {
             if (lane->movement <= aim) continue;
-            sp_assign(lane->before, lane->point, s->n_rows); /* Only γ counts in the weights. */
             sp_anderson_record(s->ctx, &lane->anderson, lane->before, lane->point);
             sp_anderson_extrapolate(s->ctx, &lane->anderson, lane->point);
         }

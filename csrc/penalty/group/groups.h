@@ -110,6 +110,7 @@ bool sp_group_is_stuck(sp_solver *s, double violation, double last);
 
 /* screen.c */
 double sp_group_largest_lambda(sp_solver *s);
+sp_index sp_group_list_outside(sp_solver *s);
 void sp_group_nominate(sp_solver *s, double slope, double level);
 void sp_group_admit(sp_solver *s, sp_index count, sp_index support);
 void sp_group_admit_above(sp_solver *s, double level);
@@ -144,5 +145,6 @@ bool sp_group_solve_dual(sp_solver *s);
 
 /* batch.c */
 void sp_batch_advance(sp_solver *s);
+bool sp_batch_estimate(sp_solver *s, sp_index n_outside);
 bool sp_batch_is_running(const sp_solver *s);
 bool sp_group_solve_batch(sp_solver *s);

@@ -95,6 +95,16 @@ double sp_group_largest_lambda(sp_solver *s) {
     return largest;
 }
 
+/* Lists the features outside the working set in `screen.flagged`, and returns their number. */
+sp_index sp_group_list_outside(sp_solver *s) {
+    sp_index count = 0;
+    for (sp_index j = 0; j < s->problem.design.n_features; j++) {
+        s->screen.flagged[count] = j;
+        count += s->screen.threshold[j] < INFINITY;
+    }
+    return count;
+}
+
 /* Brings the estimates up to date. */
 static void refresh(sp_solver *s) {
     sp_screen *screen = &s->screen;
@@ -102,11 +112,8 @@ static void refresh(sp_solver *s) {
         sp_screen_exact(s, 0, NULL);
         return;
     }
-    sp_index count = 0;
-    for (sp_index j = 0; j < s->problem.design.n_features; j++) {
-        screen->flagged[count] = j;
-        count += screen->threshold[j] < INFINITY;
-    }
+    sp_index count = sp_group_list_outside(s);
+    if (sp_batch_estimate(s, count)) return;
     for (sp_index k = 0; k < s->n_outputs; k++)
         sp_scan_estimate_some(s->ctx, &screen->scans[k], sp_residual_of(s, k), screen->flagged,
                               count);
