@@ -171,16 +171,30 @@ static void gather_by_rows(const sp_dense *x, sp_selection rows, sp_selection co
 #undef COPY
 }
 
+/* Whether most of the columns do not follow the one before. */
+static bool is_scattered(sp_selection columns) {
+    sp_index n_runs = columns.count > 0;
+    for (sp_index j = 1; j < columns.count; j++)
+        n_runs += sp_selected(columns, j) != sp_selected(columns, j - 1) + 1;
+    return 2 * n_runs > columns.count;
+}
+
 void sp_dense_gather(const sp_dense *x, sp_selection rows, sp_selection columns,
                      const sp_column *out) {
-    /* By rows took two thirds of the time on 600 and 1,000 rows, and a little longer on 200. */
-    enum { LEAST_ROWS = 256 };
-    if (is_row_major(x) && rows.count >= LEAST_ROWS && columns.count > 0) {
+    /* Prefetching took two thirds of the time on 600 and 1,000 rows, but longer on 200, and on the
+     * neighbouring columns of groups. */
+    enum { LEAST_ROWS = 256, SHARED_ROWS = 64 };
+    if (is_row_major(x) && rows.count >= LEAST_ROWS && is_scattered(columns)) {
         gather_by_rows(x, rows, columns, out);
         return;
     }
-    for (sp_index j = 0; j < columns.count; j++)
-        gather_column(x, rows, sp_selected(columns, j), out[j].values);
+    /* A few rows at a time, so that columns share the pages and lines that those rows bring in. */
+    sp_index depth = is_row_major(x) ? SHARED_ROWS : rows.count;
+    for (sp_index i = 0; i < rows.count; i += depth) {
+        for (sp_index j = 0; j < columns.count; j++) {
+            gather_column(x, sp_part(rows, i, depth), sp_selected(columns, j), out[j].values + i);
+        }
+    }
 }
 
 static bool tiles_in_place(const sp_dense *x) {
