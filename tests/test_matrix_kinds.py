@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+import shrinkpath as sp
 from shrinkpath._core import _native
 from shrinkpath._input.codes import CodedMatrix
 from shrinkpath._input.features import as_features
@@ -83,3 +84,15 @@ def test_blocks_and_predictions(X, features, rows, rng):
     coef = rng.normal(size=3)
     assert_array_equal(features.block(rows, columns), X[rows][:, columns])
     assert_allclose(features.multiply(coef, rows, columns), X[rows][:, columns] @ coef)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.float16, np.int8])
+@pytest.mark.parametrize("step", [1, -1, 2])
+def test_scattered_columns_are_gathered_from_many_rows(dtype, step, rng):
+    X = rng.integers(-9, 10, (400, 1000)).astype(dtype)[::-1, ::step]
+    y = X[:, ::50].sum(axis=1, dtype=float) + 20 * rng.normal(size=400)
+    weights = (rng.random(400) < 0.9).astype(float)
+    fit = sp.lasso(X, y, 1.0, sample_weight=weights)
+    by_columns = sp.lasso(np.asfortranarray(X, float), y, 1.0, sample_weight=weights)
+    assert np.count_nonzero(fit.coef) > 20
+    assert_allclose(fit.coef, by_columns.coef, atol=1e-6)

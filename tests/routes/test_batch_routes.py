@@ -19,7 +19,7 @@ def solve(X, y, groups, *forced, grid=None, **options):
     with trace(*forced) as taken:
         path = sp.lasso_path(X, y, feature_groups=groups, **grid, **options)
     assert path.converged.all()
-    assert violation(X, y, path, "gaussian", groups, **options) <= 1e-6
+    assert violation(X.astype(float), y, path, "gaussian", groups, **options) <= 1e-6
     return path, taken
 
 
@@ -83,3 +83,13 @@ def test_batches_give_way_where_sweeps_are_slow():
     _, taken = solve(X + 2 * X[:, -1:], y, groups)
     assert (ROUTE in taken) == HAS_WIDE_VECTORS
     assert "group/dual_newton" in taken
+
+
+@pytest.mark.parametrize("reading", ["sketch/copy", "sketch/in_place", "scan/exact"])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_lanes_are_screened_together_in_several_blocks(reading, order):
+    X, y, groups = independent(600, 4000, 5)
+    X = np.asarray(np.round(20 * X), np.int8, order=order)
+    grid = {"n_lambdas": 25, "lambda_min_ratio": 0.3}
+    _, taken = solve(X, y, groups, ROUTE, reading, grid=grid)
+    assert {ROUTE, reading} <= taken
