@@ -3,6 +3,12 @@
 
 #include <stdlib.h>
 
+#if defined(__GNUC__)
+#define PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#else
+#define PREFETCH(address) ((void)(address))
+#endif
+
 typedef struct {
     uint16_t bits;
 } float16;
@@ -145,10 +151,44 @@ bool sp_dense_pack_scaled(const sp_dense *x, sp_selection rows, sp_selection col
     return true;
 }
 
+/* Each entry is on a cache line of its own, so it asks for those of a later row meanwhile. */
+static void gather_by_rows(const sp_dense *x, sp_selection rows, sp_selection columns,
+                           const sp_column *out) {
+    enum { ENTRIES_AHEAD = 256 };
+    sp_index lead = 1 + ENTRIES_AHEAD / columns.count;
+#define COPY(type)                                                                              \
+    for (sp_index i = 0; i < rows.count; i++) {                                                 \
+        sp_index later = SP_MIN(i + lead, rows.count - 1);                                      \
+        const type *from = (const type *)x->values + sp_selected(rows, i) * x->row_stride;      \
+        const type *ahead = (const type *)x->values + sp_selected(rows, later) * x->row_stride; \
+        for (sp_index j = 0; j < columns.count; j++) {                                          \
+            sp_index at = sp_selected(columns, j) * x->column_stride;                           \
+            PREFETCH(ahead + at);                                                               \
+            out[j].values[i] = WIDEN(from[at]);                                                 \
+        }                                                                                       \
+    }
+    FOR_ELEMENT_TYPE(x, COPY)
+#undef COPY
+}
+
+/* Whether most of the columns do not follow the one before. */
+static bool is_scattered(sp_selection columns) {
+    sp_index n_runs = columns.count > 0;
+    for (sp_index j = 1; j < columns.count; j++)
+        n_runs += sp_selected(columns, j) != sp_selected(columns, j - 1) + 1;
+    return 2 * n_runs > columns.count;
+}
+
 void sp_dense_gather(const sp_dense *x, sp_selection rows, sp_selection columns,
                      const sp_column *out) {
+    /* Prefetching took two thirds of the time on 600 and 1,000 rows, but longer on 200, and on the
+     * neighbouring columns of groups. */
+    enum { LEAST_ROWS = 256, SHARED_ROWS = 64 };
+    if (is_row_major(x) && rows.count >= LEAST_ROWS && is_scattered(columns)) {
+        gather_by_rows(x, rows, columns, out);
+        return;
+    }
     /* A few rows at a time, so that columns share the pages and lines that those rows bring in. */
-    enum { SHARED_ROWS = 64 };
     sp_index depth = is_row_major(x) ? SHARED_ROWS : rows.count;
     for (sp_index i = 0; i < rows.count; i += depth) {
         for (sp_index j = 0; j < columns.count; j++) {

@@ -3,6 +3,7 @@
 
 #include "simd/class_tiles.h"
 #include "simd/codes.h"
+#include "simd/group_step.h"
 #include "simd/lanes.h"
 #include "simd/singles.h"
 #include "simd/small_lasso.h"
@@ -20,6 +21,11 @@ typedef struct {
     const double *values;
     sp_index depth, width, stride;
 } sp_panel;
+
+typedef struct {
+    const char *start;
+    sp_index size; /* in bytes */
+} sp_span;
 
 /* One value per column. The mean is shift + mean: two parts keep the digits of a column that lies
  * far from zero. The fingerprint is Xᵀu for a fixed pseudo-random u, summed in row order. It is not
@@ -110,8 +116,9 @@ typedef struct {
     /* out[j·stride + i] += x[i]·y[j] */ \
     K(void, cross, (sp_index n, sp_vectors x, sp_index x_count, sp_vectors y, sp_index y_count, \
                     double *out, sp_index stride)) \
-    /* Adds PᵀP to the lower triangle of `sum` (width × width), and spoils the upper one */ \
-    K(void, outer_products, (sp_panel p, double *sum)) \
+    /* Adds PᵀP to the lower triangle of `sum` (width × width), and spoils the upper one. \
+     * Meanwhile it brings `ahead` into cache. */ \
+    K(void, outer_products, (sp_panel p, double *sum, sp_span ahead)) \
     /* out[k·stride + c] = x[c]·y[k]. Here and next, n is a multiple of SP_SINGLE_RUN. */ \
     K(void, single_cross, (sp_index n, sp_singles x, sp_singles y, float *out, sp_index stride)) \
     /* y[k] += Σ weights[k·stride + c]·x[c] */ \
@@ -120,6 +127,8 @@ typedef struct {
     /* The same, while it brings `next` into cache */ \
     K(void, single_combine_before, (sp_index n, sp_singles x, const float *weights, \
                                     sp_index stride, sp_singles y, sp_singles next)) \
+    /* Moves a group to its best in every way. False if it stays where it was in all. */ \
+    K(bool, group_step, (sp_group_ways *ways, const sp_group_block *block)) \
     /* Adds one tile's part of Hessian·in to `out`, as SP_SINGLE_RUN partial sums per entry */ \
     K(void, class_product, (const sp_class_tiles *z, sp_index tile, sp_class_entries in, \
                             sp_class_entries out)) \

@@ -110,6 +110,7 @@ bool sp_group_is_stuck(sp_solver *s, double violation, double last);
 
 /* screen.c */
 double sp_group_largest_lambda(sp_solver *s);
+sp_index sp_group_list_outside(sp_solver *s);
 void sp_group_nominate(sp_solver *s, double slope, double level);
 void sp_group_admit(sp_solver *s, sp_index count, sp_index support);
 void sp_group_admit_above(sp_solver *s, double level);
@@ -137,12 +138,13 @@ void sp_outputs_clear(sp_solver *s);
 void sp_outputs_update(sp_solver *s, const double *moves, const double *diagonal);
 double sp_outputs_order(const sp_solver *s);
 
-/* dual.c */
+/* dual.c and dual_guess.c */
 void sp_group_remember(sp_solver *s);
 double sp_group_dual_cost(const sp_solver *s);
 bool sp_group_solve_dual(sp_solver *s);
 
 /* batch.c */
 void sp_batch_advance(sp_solver *s);
+bool sp_batch_estimate(sp_solver *s, sp_index n_outside);
 bool sp_batch_is_running(const sp_solver *s);
 bool sp_group_solve_batch(sp_solver *s);
