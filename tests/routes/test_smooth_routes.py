@@ -10,12 +10,12 @@ from glm_cases import awkward_case, simulate
 from numpy.testing import assert_allclose
 from optimality import violations
 from precise import compare
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.linear_model import LogisticRegression
 
 import shrinkpath as sp
 from shrinkpath._core.routes import trace
-from shrinkpath._methods.lasso.smooth import dual
+from shrinkpath._methods.lasso.smooth import certificate, dual
 from shrinkpath.estimators import LogisticNet, LogisticNetCV
 
 FALLBACK = "smooth/path_solver"
@@ -191,6 +191,21 @@ def test_an_iteration_that_stopped_too_early_goes_on(rng, monkeypatch):
         fit = sp.lasso(sparse.csc_array(X), y, 0.1, family="binomial", l1_ratio=0)
     assert FALLBACK not in taken
     assert violations(X, y, fit, "binomial", l1_ratio=0).max() <= 1e-6
+
+
+def test_an_early_stop_does_not_pass_for_rounding(rng, monkeypatch):
+    """With 70,000 words and a small λ, the real floor too lies above `tol`."""
+    monkeypatch.setattr(certificate, "_ROUNDING_FLOOR", 1e12)
+    monkeypatch.setattr(dual, "_SLACK_PER_ROOT", 300)
+    monkeypatch.setattr(dual, "_MOST_SLACK", 300)
+    X = counts(rng, 40, 70)
+    y = response(rng, "binomial", X)
+    options = {"family": "binomial", "l1_ratio": 0, "standardize": False, "fit_intercept": False}
+    with trace("smooth/dual") as taken:
+        fit = sp.lasso(sparse.csc_array(X), y, 0.1, **options)
+    assert FALLBACK not in taken
+    gradient = X.T @ (y - special.expit(X @ fit.coef)) / 40 - 0.1 * fit.coef
+    assert np.abs(gradient).max() <= 1e-6 * 0.1 * np.sqrt(np.mean(fit.coef**2))
 
 
 def test_a_sparse_copy_of_more_rows_than_two_bytes_can_count(rng):

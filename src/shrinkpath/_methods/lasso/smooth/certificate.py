@@ -24,6 +24,7 @@ class Certified(NamedTuple):
     loss: float
     kkt: float
     remainder: Remainder
+    raw_kkt: float  # before any violation is put down to rounding
 
 
 class _State(NamedTuple):
@@ -79,7 +80,7 @@ def _judge(
 
     shares = violation / objective.scales(lam, squares)
     free_shares = of_free / objective.free_scales
-    kkt = free_shares.max(initial=shares.max())
+    kkt = raw_kkt = free_shares.max(initial=shares.max())
     if kkt > tol:
         shares = np.hstack([shares, free_shares])
         is_real = np.hstack([violation, of_free]) > _ROUNDING_FLOOR * noise
@@ -93,4 +94,4 @@ def _judge(
     if not is_proved:
         raise Unproved
     left = Remainder(objective.null_loss, objective.rms(residual), state.curvature, float(largest))
-    return Certified(state.free, state.loss, float(kkt), left)
+    return Certified(state.free, state.loss, float(kkt), left, float(raw_kkt))

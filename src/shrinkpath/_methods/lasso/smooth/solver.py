@@ -272,13 +272,24 @@ def _prove(
 def _prove_hopeful(
     space: Dual | Primal, grid: FloatArray, points: list[Point], coef: FloatArray
 ) -> list[Certified]:
-    """The same for one point, whose iteration goes on if it has stopped too early."""
+    """The same for one point, whose iteration goes on if it may have stopped too early.
+
+    An early stop can pass for rounding. If it was rounding after all, going on can do harm.
+    """
+    to_beat = np.inf
     with suppress(Unproved):
-        return _prove(space, grid, points, coef)
-    point = space.point(points[0].coef, points[0].free)
-    space.objective.evaluate(point.eta)
-    point = space.minimize(grid[0], point, _aim(space.objective), is_hopeful=False)
-    return _prove(space, grid, [point], coef)
+        proofs = _prove(space, grid, points, coef)
+        to_beat = proofs[0].raw_kkt
+        if to_beat <= space.objective.tol:
+            return proofs
+    with suppress(Unproved):
+        point = space.point(points[0].coef, points[0].free)
+        space.objective.evaluate(point.eta)
+        point = space.minimize(grid[0], point, _aim(space.objective), is_hopeful=False)
+        proofs = _prove(space, grid, [point], coef)
+        if proofs[0].raw_kkt <= to_beat:
+            return proofs
+    return _prove(space, grid, points, coef)
 
 
 def _extrapolated(space: Dual | Primal, history: dict[float, Point], place: float) -> Point:
