@@ -182,6 +182,13 @@ def test_a_sketch_that_is_too_coarse_is_given_up(rng, flaw, routes):
     assert violations(X, y, fit, "binomial", l1_ratio=0, standardize=False).max() <= 1e-6
 
 
+def test_a_ridge_that_ends_at_the_gram_matrix_makes_no_sketch(rng):
+    X = rng.normal(size=(10000, 200))
+    with trace() as taken:
+        sp.lasso(X, response(rng, "gaussian", X), 0.1, l1_ratio=0)
+    assert "lasso_data/gram" in taken and "sketch/copy" not in taken
+
+
 def test_an_iteration_that_stopped_too_early_goes_on(rng, monkeypatch):
     monkeypatch.setattr(dual, "_SLACK_PER_ROOT", 1e6)
     monkeypatch.setattr(dual, "_MOST_SLACK", 1e6)

@@ -50,8 +50,9 @@ def choose_plan(
     route = route_before_reading(data, settings, grid, max_nonzero)
     if route == "gram":
         return gram_plan(data, settings)
-    with_sketch = settings.l1_ratio > 0 or suits_dense_primal(*data.shape, len(grid))
-    plan = Plan(data, *prepare(data, settings.fit_intercept, with_sketch))
+    # A ridge alone uses every column, so an open route will end at the Gram matrix.
+    may_iterate = route == "rows" and suits_dense_primal(*data.shape, len(grid))
+    plan = Plan(data, *prepare(data, settings.fit_intercept, settings.l1_ratio > 0 or may_iterate))
     if len(grid) == 1 and not is_relative and not LASSO_DATA.forced():
         solutions = solve_by_sketch(plan.design, plan.response, settings, grid[0])
         if solutions is not None:
