@@ -71,8 +71,8 @@ def coded(family, *routes, **options):
         return lasso(frame, y, family=family, n_lambdas=2, **options)[1].predict(frame)
 
 
-def in_lanes():
-    with taking("lambdas/in_lanes"):
+def in_lanes(*routes):
+    with taking("lambdas/in_lanes", *routes):
         return lasso(SPARSE[:, :12], Y_SPARSE > 0, family="binomial", n_lambdas=12)
 
 
@@ -136,6 +136,7 @@ PATHS = {
     "sparse": partial(lasso, SPARSE, Y_SPARSE),
     "tall sparse": partial(lasso, SPARSE[:, :12], Y_SPARSE),
     "lanes": in_lanes,
+    "lanes by columns": partial(in_lanes, "lanes/by_columns"),
     "sparse binomial": partial(lasso, SPARSE, Y_SPARSE > 0, family="binomial"),
     **{family: partial(glm, family) for family in FAMILIES},
     "estimated size": partial(lasso, WIDE, RESPONSES["poisson"] ** 2, family="negative_binomial"),

@@ -22,6 +22,7 @@ static void write_entry(sp_row_copy copy, sp_index at, sp_index column, double v
 static void visit_entries(sp_context *ctx, sp_column_cache *cache, sp_row_copy copy,
                           sp_index *next) {
     sp_view z = sp_design_view(cache->design, &cache->workspace);
+    z.centre = copy.centre;
     sp_selection all = sp_range(0, cache->design->n_features);
     for (sp_index first = 0; first < all.count; first += SP_FETCH_BATCH) {
         sp_column columns[SP_FETCH_BATCH];
@@ -74,14 +75,29 @@ static sp_row_tile lay_out(sp_row_copy *copy, sp_index first, sp_index count, sp
     return tile;
 }
 
-sp_row_copy sp_row_copy_new(sp_context *ctx, sp_column_cache *cache) {
+/* A column this close to zero loses under a digit by being stored without its centre. */
+static const double LARGEST_OFFSET = 3;
+
+static void leave_out_centres(sp_row_copy *copy, const sp_design *design, bool may_offset) {
+    for (sp_index j = 0; j < design->n_features; j++) {
+        double offset = -design->centre[j] * design->gain[j];
+        bool is_offset = may_offset && offset != 0 && fabs(offset) <= LARGEST_OFFSET;
+        copy->centre[j] = is_offset ? 0 : design->centre[j];
+        if (is_offset) copy->offsets[copy->n_offsets++] = (sp_column_offset){j, offset};
+    }
+}
+
+sp_row_copy sp_row_copy_new(sp_context *ctx, sp_column_cache *cache, bool may_offset) {
     sp_index n = cache->design->rows.count;
     sp_row_copy copy = {.n_tiles = (n + SP_TILE_ROWS - 1) / SP_TILE_ROWS};
     sp_index *next = SP_NEW(ctx, sp_index, n);
     copy.tiles = SP_NEW(ctx, sp_row_tile, copy.n_tiles);
     copy.place = SP_NEW(ctx, uint16_t, n);
     copy.lengths = SP_NEW(ctx, uint16_t, n / SP_BAND + 1);
+    copy.centre = SP_NEW(ctx, double, cache->design->n_features);
+    copy.offsets = SP_NEW(ctx, sp_column_offset, cache->design->n_features);
     if (ctx->status) return copy;
+    leave_out_centres(&copy, cache->design, may_offset);
     visit_entries(ctx, cache, copy, next);
     for (sp_index t = 0, first = 0; t < copy.n_tiles; t++, first += SP_TILE_ROWS)
         copy.tiles[t] = lay_out(&copy, first, SP_MIN(SP_TILE_ROWS, n - first), next);
@@ -102,7 +118,7 @@ sp_row_copy sp_row_copy_new(sp_context *ctx, sp_column_cache *cache) {
 }
 
 void sp_row_copy_free(sp_context *ctx, sp_row_copy *copy) {
-    void *blocks[] = {copy->tiles,   copy->place,  copy->lengths,
-                      copy->columns, copy->values, copy->rests};
-    for (int b = 0; b < 6; b++) sp_free(ctx, blocks[b]);
+    void *blocks[] = {copy->tiles,  copy->place, copy->lengths, copy->columns,
+                      copy->values, copy->rests, copy->centre,  copy->offsets};
+    for (int b = 0; b < 8; b++) sp_free(ctx, blocks[b]);
 }

@@ -22,13 +22,12 @@ void sp_anderson_record(sp_context *ctx, sp_anderson *anderson, const double *x,
     }
 }
 
-bool sp_anderson_extrapolate(sp_context *ctx, const sp_anderson *anderson, double *out) {
+bool sp_anderson_weights(const sp_anderson *anderson, double *weights) {
     int m = (int)SP_MIN(anderson->count, SP_ANDERSON_MEMORY);
     if (m < 2) return false;
     /* The weights are proportional to P⁻¹1, for P the Gram matrix of the steps. A relative ridge
      * keeps the elimination safe. */
     double p[SP_ANDERSON_MEMORY][SP_ANDERSON_MEMORY];
-    double weights[SP_ANDERSON_MEMORY];
     double total = 0;
     memcpy(p, anderson->products, sizeof p);
     for (int i = 0; i < m; i++) {
@@ -49,12 +48,16 @@ bool sp_anderson_extrapolate(sp_context *ctx, const sp_anderson *anderson, doubl
         total += weights[i];
     }
     if (!(total > 0) || !isfinite(total)) return false;
+    for (int i = 0; i < m; i++) weights[i] /= total;
+    return true;
+}
 
+bool sp_anderson_extrapolate(sp_context *ctx, const sp_anderson *anderson, double *out) {
+    int m = (int)SP_MIN(anderson->count, SP_ANDERSON_MEMORY);
+    double weights[SP_ANDERSON_MEMORY];
+    if (!sp_anderson_weights(anderson, weights)) return false;
     const double *images[SP_ANDERSON_MEMORY];
-    for (int i = 0; i < m; i++) {
-        images[i] = anderson->images + i * anderson->size;
-        weights[i] /= total;
-    }
+    for (int i = 0; i < m; i++) images[i] = anderson->images + i * anderson->size;
     sp_zero(out, anderson->size);
     ctx->simd->combine(anderson->size, images, m, weights, out);
     return true;

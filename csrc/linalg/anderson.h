@@ -20,3 +20,6 @@ void sp_anderson_record(sp_context *ctx, sp_anderson *anderson, const double *x,
 /* The affine combination of the recent images whose steps f(x) − x cancel best. False, with `out`
  * untouched, if there are fewer than two. */
 bool sp_anderson_extrapolate(sp_context *ctx, const sp_anderson *anderson, double *out);
+
+/* The weights of that combination, from `count` and `products` alone. */
+bool sp_anderson_weights(const sp_anderson *anderson, double *weights);

@@ -3,7 +3,7 @@
 
 typedef struct {
     int32_t *selected_row; /* by row of X: its place among the selected rows, or −1 */
-    double *spread;        /* a vector by row of X */
+    double *spread;        /* a vector by row of X, and room for a column */
 } workspace;
 
 static const sp_sparse *as_sparse(const sp_matrix *x) { return (const sp_sparse *)x; }
@@ -130,17 +130,15 @@ static void fetch(sp_context *ctx, sp_view z, sp_selection columns, sp_column *o
         out[c] = fetch_column(ctx, z, work->selected_row, sp_selected(columns, c));
 }
 
-/* A column that is centred is nearly full, so visiting its zeros too costs little, and nothing
- * cancels when it lies far from zero. */
-static double centred_dot(const sp_sparse *x, sp_index j, double centre, const double *v) {
-    double sum = 0;
-    int64_t e = x->starts[j];
-    for (sp_index i = 0; i < x->base.n_rows; i++) {
-        bool is_stored = e < x->starts[j + 1] && x->rows[e] == i;
-        sum += ((is_stored ? x->values[e] : 0) - centre) * v[i];
-        e += is_stored;
-    }
-    return sum;
+/* Column j of X − centre, by row of X. One that is centred is nearly full, so visiting its zeros
+ * too costs little, and nothing cancels when it lies far from zero. */
+static sp_column centred_column(const sp_sparse *x, sp_index j, double centre, double *full) {
+    int64_t first = x->starts[j], end = x->starts[j + 1];
+    if (centre == 0)
+        return (sp_column){(double *)x->values + first, (int32_t *)x->rows + first, end - first};
+    for (sp_index i = 0; i < x->base.n_rows; i++) full[i] = -centre;
+    for (int64_t e = first; e < end; e++) full[x->rows[e]] += x->values[e];
+    return (sp_column){full, NULL, x->base.n_rows};
 }
 
 static sp_matrix_costs costs(const sp_matrix *x, sp_index n_rows) {
@@ -150,18 +148,44 @@ static sp_matrix_costs costs(const sp_matrix *x, sp_index n_rows) {
         .pass = 4 * n_entries + 16.0 * (double)x->n_columns, .listed = 4, .cross_speedup = 1};
 }
 
+/* The products with SP_WAYS vectors in one pass, by lanes. */
+static void products_in_lanes(sp_context *ctx, sp_view z, sp_selection columns, sp_vectors v,
+                              double *full, double *out) {
+    const sp_sparse *x = as_sparse(z.matrix);
+    double *by_row = SP_NEW(ctx, double, (x->base.n_rows * SP_WAYS));
+    if (!by_row) return;
+    for (sp_index i = 0; i < z.rows.count; i++) {
+        for (int l = 0; l < SP_WAYS; l++) by_row[sp_selected(z.rows, i) * SP_WAYS + l] = v[l][i];
+    }
+    for (sp_index c = 0; c < columns.count; c++) {
+        sp_index j = sp_selected(columns, c);
+        sp_column own = centred_column(x, j, z.centre[j], full);
+        double sums[SP_WAYS];
+        ctx->simd->lane_column_dot(own.count, own.rows, own.values, by_row, sums, NULL);
+        for (int l = 0; l < SP_WAYS; l++) out[l * columns.count + c] = sums[l] * z.gain[j];
+    }
+    sp_free(ctx, by_row);
+    double share = (double)columns.count / (double)x->base.n_columns;
+    sp_poll(ctx, 2 * share * costs(z.matrix, z.rows.count).pass);
+}
+
 static void products(sp_context *ctx, sp_view z, sp_selection columns, sp_vectors v,
                      sp_index n_vectors, double *out) {
     const sp_sparse *x = as_sparse(z.matrix);
     sp_index p = x->base.n_columns;
     workspace *work = workspace_of(ctx, z);
-    if (work && !work->spread) work->spread = SP_NEW(ctx, double, x->base.n_rows);
-    for (sp_index k = 0; k < n_vectors && !ctx->status; k++) {
+    if (work && !work->spread) work->spread = SP_NEW(ctx, double, 2 * x->base.n_rows);
+    if (ctx->status) return;
+    double *full = work->spread + x->base.n_rows;
+    sp_index k = 0;
+    for (; k + SP_WAYS <= n_vectors; k += SP_WAYS)
+        products_in_lanes(ctx, z, columns, v + k, full, out + k * columns.count);
+    for (; k < n_vectors && !ctx->status; k++) {
         const double *r = work->spread;
         scatter(z.rows, v[k], work->spread);
         for (sp_index c = 0; c < columns.count; c++) {
             sp_index j = sp_selected(columns, c);
-            double sum = z.centre[j] != 0 ? centred_dot(x, j, z.centre[j], r) : column_dot(x, j, r);
+            double sum = sp_column_dot(ctx, centred_column(x, j, z.centre[j], full), r);
             out[k * columns.count + c] = sum * z.gain[j];
         }
         sp_poll(ctx, costs(z.matrix, z.rows.count).pass * (double)columns.count / (double)p);

@@ -33,7 +33,9 @@
 #define ROW_PASS_SLOWDOWN 2.5 /* weighs a gradient from the rows against size² from the Hessian */
 #define PAIRED_ENTRY_COST 40  /* of sorting one entry of sparse columns into its row */
 #define PAIR_COST 3           /* of each product within a row */
-#define MOST_BLOCK_ELEMENTS (1 << 23) /* of the weighted columns that are held at once */
+#define MOST_BLOCK_ELEMENTS (1 << 23)  /* of the weighted columns that are held at once */
+#define LEAST_BLOCK_ELEMENTS (1 << 19) /* where they would outgrow X, so many, */
+#define BLOCK_SHARE 0.03               /* or this share of a pass over X */
 
 /* The Newton loop. */
 #define CHEAP_PASS 2e4           /* a GLM whose pass costs less is solved to rounding level */
@@ -57,6 +59,9 @@
 #define LEAST_LANE_SET 100      /* variables in the working set, */
 #define LEAST_LANE_SHARE 0.025  /* and a pass over them, as a share of a product in lanes */
 #define MOST_LANE_INFLATION 1e3 /* of the unpenalized variables' variance */
+#define WIDEST_LANES 0.4 /* the least ratio of λ across lanes by columns; a default grid has 0.47 \
+                          */
+#define LANE_SWEEP_COST 3 /* in passes over its columns */
 /* Eight λ may take the products that a factor of order k would cost them, a·k² + b·k³ each. */
 #define LEAST_LANE_BUDGET 24 /* and so many more, for the passes over the rows */
 #define MOST_LANE_BUDGET 2000
@@ -75,6 +80,13 @@
 #define LANE_FORCING 0.05      /* times `kkt`, up to 1: the share that a GLM's step leaves */
 #define FAR_VIOLATION 1e-2     /* a step from a larger `kkt` renews the curvature */
 #define LEAST_LANE_CURVATURE 1e-12
+#define LONGEST_CURVE 2 /* times the lanes' span in log λ, over which a GLM is extrapolated */
+/* Long columns lose digits in float32. Once a step for squared error has ended so many tolerances
+ * off, each first step stops halfway. On word counts that saved a fifth of the products. */
+#define REFINED_VIOLATION 4
+#define HALF_PRECISION 1e-3
+#define NEAR_LANE_THRESHOLD 0.97 /* of it, from which a zero keeps a column; 0.85 cost 15% more */
+#define OVERLAP_NOISE 1e-7       /* the relative error of products of moves in float32 */
 
 /* ---- Numerical tolerances: these decide what counts as an answer. ---- */
 

@@ -21,6 +21,15 @@ void sp_history_push(const sp_solver *s, double *past[SP_HISTORY], const double 
     sp_assign(oldest, latest, sp_eta_size(s));
 }
 
+/* Gives back the memory that only a forecast by a factor needs. */
+void sp_history_release(sp_solver *s) {
+    for (int a = 0; a < SP_HISTORY; a++) {
+        sp_free(s->ctx, s->past.residuals[a]);
+        s->past.residuals[a] = NULL;
+    }
+    s->past.is_forecast_due = false;
+}
+
 static inline void push(double past[SP_HISTORY], double latest) {
     for (int a = SP_HISTORY - 1; a > 0; a--) past[a] = past[a - 1];
     past[0] = latest;
@@ -64,8 +73,13 @@ void sp_predict(sp_solver *s, double lambda) {
         if (!s->separated) set->beta[i] = sp_confine(v, set->beta[i], guess);
     }
     if (s->is_quadratic) return;
-    sp_history_push(s, past->residuals, s->residual);
-    past->is_forecast_due = past->count > 1 && !s->separated && !s->ctx->status;
+    if (s->method == SP_BY_FACTOR) {
+        sp_history_push(s, past->residuals, s->residual);
+    } else {
+        sp_history_release(s);
+    }
+    bool is_known = past->count > 1 && past->residuals[past->count - 1];
+    past->is_forecast_due = is_known && !s->separated && !s->ctx->status;
     for (sp_index i = 0; i < set->size; i++) {
         sp_variable *v = &set->variables[i];
         push(v->past_gradients, set->base_gradient[i]);

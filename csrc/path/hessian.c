@@ -31,7 +31,7 @@ static void rows_by_columns(sp_solver *s) {
     sp_index n = s->n_rows, tied = set->tied, first = set->n_hessian;
     sp_index n_outputs = s->n_outputs / tied;
     sp_index length = (n * n_outputs / 8 | 1) * 8 + 16; /* an odd number of cache lines */
-    sp_index fitting = SP_MIN(3 + MOST_BLOCK_ELEMENTS / (n * n_outputs), SP_MAX_CROSS);
+    sp_index fitting = SP_MIN(3 + sp_block_room(s) / (n * n_outputs), SP_MAX_CROSS);
     sp_index count = SP_MIN(set->size / tied - first, fitting);
     SP_RESERVE(s->ctx, s->block, count * (length + set->size));
     if (s->ctx->status) return;

@@ -1,8 +1,11 @@
-/* Eight λ of an elastic net at a time, on tall sparse data, with no working set and no factor.
+/* Eight λ of an elastic net at a time, on sparse data, with no factor.
  *
  * lanes_anchor.c evaluates the loss and the certificate in float64. lanes_step.c minimizes the
  * quadratic model about that anchor in float32. lanes.c alternates them, and records the points.
- * Arrays are by lanes, as in simd/lanes.h, and the intercept comes after the last feature. */
+ *
+ * Tall data is read by rows, with all its features, and its models go to conjugate gradients. Other
+ * data is read by columns: lanes_columns.c chooses them, and lanes_descent.c sweeps them. Arrays
+ * are by lanes, as in simd/lanes.h, and the intercept comes after the last column. */
 #pragma once
 
 #include "design/row_copy.h"
@@ -16,17 +19,33 @@ typedef struct {
     double loss, penalty, kkt;
     double worst;   /* the largest violation, in tolerances */
     double largest; /* and as it is */
-    sp_index size;  /* the coefficients that are nonzero or would like to be */
     bool is_proved;
 } sp_lane;
+
+/* What only the lanes by columns need. */
+typedef struct {
+    sp_column *z;
+    bool *is_wanted; /* by feature: whether it is to have a column */
+    double *outlook; /* by feature: its gradient in the last two lanes, at the last screen */
+    double *weights; /* as in sp_lanes */
+    sp_lane_descent descent;
+    float *moves; /* of the sweeps since the last extrapolation */
+} sp_lane_columns;
 
 typedef struct {
     sp_solver *s;
     sp_index p;
+    sp_index *features; /* of the p columns */
+    int32_t *column_of; /* by feature; −1 for none */
+    bool by_columns;
+    sp_lane_columns columns;
     sp_row_copy z;
-    double *tile, *values; /* scratch for the rows of one, and for its entries */
+    double *tile;   /* η and then the residual, of a tile's rows or, by columns, of all rows */
+    double *values; /* scratch for a tile's entries, */
+    double *panels; /* and for three numbers in each of its rows and lanes */
 
     sp_lane lane[SP_WAYS];
+    sp_index size; /* as in sp_lane_check */
     double *beta, *gradient;
     double *last_beta; /* where the last step began */
 
@@ -36,22 +55,29 @@ typedef struct {
     double *sums, *squares;
 
     sp_lane_model model;
+    bool needs_refining;              /* float32 has fallen short of the tolerance in one step */
     double products_left;             /* before the iteration gives up */
     double n_products, most_products; /* at these λ, and the most at any eight */
 } sp_lanes;
 
-/* What the certificate measures the violation of feature j against. */
-static inline double sp_lane_scale(const sp_solver *s, const sp_lane *lane, sp_index j) {
-    double scale = s->problem.penalty.spread[j] * s->sigma;
-    double threshold = lane->l1 * s->problem.penalty.l1_factor[j];
-    return threshold > 0 && threshold < scale ? threshold : scale;
-}
+enum { SP_LAST_LANE = SP_WAYS - 1 };
 
-/* The violation of feature j that is not worth mending. */
-static inline double sp_lane_tolerance(const sp_solver *s, const sp_lane *lane, sp_index j) {
-    if (s->problem.penalty.l1_factor[j] == 0) return lane->free_tolerance;
-    return AIMED_SHARE * s->problem.tol * sp_lane_scale(s, lane, j);
-}
+/* A tile's rows, and a cache line more, so that the lanes do not compete for a place in cache. */
+enum { SP_PANEL_ROWS = SP_TILE_ROWS + 8 };
+
+/* lanes.c */
+void sp_lanes_resize(sp_lanes *w, sp_index p);
+
+/* lanes_columns.c */
+void sp_lanes_choose_columns(sp_lanes *w);
+void sp_lanes_multiply_columns(sp_lanes *w);
+void sp_lanes_sum_columns(sp_lanes *w, bool with_moments);
+bool sp_lanes_screen(sp_lanes *w);
+void sp_lanes_look_ahead(sp_lanes *w, double steps, double l1);
+
+/* lanes_descent.c */
+void sp_lanes_pack(sp_lanes *w);
+bool sp_lanes_descend(sp_lanes *w, const float *aim);
 
 /* lanes_anchor.c */
 typedef enum { SP_OLD_WEIGHTS, SP_NEW_WEIGHTS, SP_NEW_DIAGONAL } sp_renewal; /* each does more */

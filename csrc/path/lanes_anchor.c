@@ -2,21 +2,47 @@
 #include "design/rounding.h"
 #include "path/lanes.h"
 
-/* Replaces a tile's η by its residual. The solver's own vectors over the rows are the scratch. */
-static void evaluate_tile(sp_lanes *w, sp_index first, sp_index count, bool renews_weights) {
+/* Where row i is within its tile. */
+static inline sp_index place_of(const sp_lanes *w, sp_index i) {
+    return (w->by_columns ? i % SP_TILE_ROWS : w->z.place[i]) * SP_WAYS;
+}
+
+/* Turns one lane's η on some rows into its residual. The solver's own vectors are the scratch. */
+static void evaluate_lane(sp_lanes *w, int l, sp_index first, sp_index count, double *own) {
     sp_solver *s = w->s;
     const double *offset = s->problem.response.offset;
-    const uint16_t *place = w->z.place;
-    double unit = 1 / s->mean_curvature;
+    sp_assign(s->eta + first, own, count);
+    for (sp_index i = first; offset && i < first + count; i++) s->eta[i] += offset[i];
+    w->lane[l].loss += s->loss.evaluate(s->ctx, &s->loss, first, count, s->eta, s->residual);
+    sp_assign(own, s->residual + first, count);
+}
+
+/* Replaces a tile's η by its residual. */
+static void evaluate_tile(sp_lanes *w, double *tile, sp_index first, bool renews_weights) {
+    sp_solver *s = w->s;
+    const sp_simd *simd = s->ctx->simd;
+    sp_index count = SP_MIN(SP_TILE_ROWS, s->n_rows - first);
+    double *panel = w->panels, *residuals[SP_WAYS], *curvatures[SP_WAYS];
     for (int l = 0; l < SP_WAYS; l++) {
-        double *own = w->tile + l;
-        float *weights = w->weights + first * SP_WAYS + l;
-        for (sp_index i = first; i < first + count; i++) s->eta[i] = own[place[i] * SP_WAYS];
-        for (sp_index i = first; offset && i < first + count; i++) s->eta[i] += offset[i];
-        w->lane[l].loss += s->loss.evaluate(s->ctx, &s->loss, first, count, s->eta, s->residual);
-        for (sp_index i = first; i < first + count; i++) own[place[i] * SP_WAYS] = s->residual[i];
-        for (sp_index i = first; renews_weights && i < first + count; i++)
-            weights[place[i] * SP_WAYS] = (float)(s->loss.latest[i] * unit);
+        residuals[l] = panel + (SP_WAYS + l) * SP_PANEL_ROWS;
+        curvatures[l] = residuals[l] + SP_WAYS * SP_PANEL_ROWS;
+    }
+    for (sp_index i = 0; i < count; i++)
+        sp_assign(panel + i * SP_WAYS, tile + place_of(w, first + i), SP_WAYS);
+    simd->deinterleave(panel, residuals, 0, count);
+    for (int l = 0; l < SP_WAYS; l++) {
+        evaluate_lane(w, l, first, count, residuals[l]);
+        if (renews_weights) sp_assign(curvatures[l], s->loss.latest + first, count);
+    }
+    simd->interleave((sp_vectors)residuals, 0, count, panel, SP_WAYS);
+    for (sp_index i = 0; i < count; i++)
+        sp_assign(tile + place_of(w, first + i), panel + i * SP_WAYS, SP_WAYS);
+    if (!renews_weights) return;
+    simd->interleave((sp_vectors)curvatures, 0, count, panel, SP_WAYS);
+    double unit = 1 / s->mean_curvature;
+    for (sp_index i = 0; i < count; i++) {
+        float *weights = w->weights + first * SP_WAYS + place_of(w, first + i);
+        for (int l = 0; l < SP_WAYS; l++) weights[l] = (float)(panel[i * SP_WAYS + l] * unit);
     }
 }
 
@@ -32,59 +58,76 @@ static void add_moments(sp_lanes *w, sp_index t, sp_renewal renewal) {
     simd->lane_scatter(z, w->values, w->tile, w->squares);
 }
 
-void sp_lanes_evaluate(sp_lanes *w, sp_renewal renewal) {
+/* Turns the sums over the stored columns into those over Z's. */
+static void add_offsets(sp_lanes *w, sp_renewal renewal) {
+    for (const sp_column_offset *o = w->z.offsets; o < w->z.offsets + w->z.n_offsets; o++) {
+        for (int l = 0; l < SP_WAYS; l++) {
+            sp_index at = o->column * SP_WAYS + l, ones = w->p * SP_WAYS + l;
+            double added = o->value * w->sums[ones];
+            w->gradient[at] += o->value * w->gradient[ones];
+            if (renewal == SP_NEW_DIAGONAL) w->squares[at] += o->value * (2 * w->sums[at] + added);
+            if (renewal != SP_OLD_WEIGHTS) w->sums[at] += added;
+        }
+    }
+}
+
+static void evaluate_by_rows(sp_lanes *w, sp_renewal renewal) {
     sp_context *ctx = w->s->ctx;
     sp_index n = w->s->n_rows, size = (w->p + 1) * SP_WAYS;
-    for (int l = 0; l < SP_WAYS; l++) w->lane[l].loss = 0;
     sp_zero(w->gradient, size);
     if (renewal != SP_OLD_WEIGHTS) sp_zero(w->sums, size);
     if (renewal == SP_NEW_DIAGONAL) sp_zero(w->squares, size);
+    double intercept[SP_WAYS], *of_ones = w->beta + w->p * SP_WAYS;
+    sp_assign(intercept, of_ones, SP_WAYS);
+    for (const sp_column_offset *o = w->z.offsets; o < w->z.offsets + w->z.n_offsets; o++) {
+        for (int l = 0; l < SP_WAYS; l++) of_ones[l] += o->value * w->beta[o->column * SP_WAYS + l];
+    }
     double work = 16 * (double)w->z.n_entries + SP_WAYS * LOSS_COST * (double)n;
     for (sp_index t = 0; t < w->z.n_tiles && !sp_poll(ctx, work / (double)w->z.n_tiles); t++) {
         const sp_row_tile *z = &w->z.tiles[t];
         sp_index first = t * SP_TILE_ROWS, count = SP_MIN(SP_TILE_ROWS, n - first);
         ctx->simd->lane_values(z, w->values);
         ctx->simd->lane_gather(z, w->values, w->beta, w->tile);
-        evaluate_tile(w, first, count, renewal != SP_OLD_WEIGHTS);
+        evaluate_tile(w, w->tile, first, renewal != SP_OLD_WEIGHTS);
         sp_zero(w->tile + count * SP_WAYS, (SP_TILE_ROWS - count) * SP_WAYS);
         ctx->simd->lane_scatter(z, w->values, w->tile, w->gradient);
         if (renewal != SP_OLD_WEIGHTS) add_moments(w, t, renewal);
     }
+    sp_assign(of_ones, intercept, SP_WAYS);
+    add_offsets(w, renewal);
+}
+
+static void evaluate_by_columns(sp_lanes *w, bool renews_weights) {
+    sp_lanes_multiply_columns(w);
+    for (sp_index first = 0; first < w->s->n_rows; first += SP_TILE_ROWS) {
+        if (sp_poll(w->s->ctx, SP_WAYS * LOSS_COST * SP_TILE_ROWS)) return;
+        evaluate_tile(w, w->tile + first * SP_WAYS, first, renews_weights);
+    }
+    sp_lanes_sum_columns(w, renews_weights);
+}
+
+void sp_lanes_evaluate(sp_lanes *w, sp_renewal renewal) {
+    for (int l = 0; l < SP_WAYS; l++) w->lane[l].loss = 0;
+    if (w->by_columns) {
+        evaluate_by_columns(w, renewal != SP_OLD_WEIGHTS);
+    } else {
+        evaluate_by_rows(w, renewal);
+    }
 }
 
 /* The thresholds hold the penalized variables, and the curvature the others, as in gap.c. */
-static void certify_lane(sp_lanes *w, int l) {
+static void certify_lane(sp_lanes *w, const sp_lane_check *check, int l) {
     const sp_solver *s = w->s;
-    const sp_penalty *penalty = &s->problem.penalty;
     sp_lane own = w->lane[l];
-    const double *beta = w->beta + l, *gradient = w->gradient + l;
-    double of_free = s->problem.intercept ? fabs(gradient[w->p * SP_WAYS]) : 0;
-    double norm = fabs(beta[w->p * SP_WAYS]), of_penalized = 0;
-    own.penalty = 0;
-    own.kkt = of_free / s->sigma;
-    own.largest = 0;
-    own.size = 0;
-    for (sp_index j = 0; j < w->p; j++) {
-        if (isinf(penalty->l1_factor[j])) continue;
-        double b = beta[j * SP_WAYS];
-        double l1 = own.l1 * penalty->l1_factor[j], l2 = own.l2 * penalty->l2_factor[j];
-        double pull = gradient[j * SP_WAYS] - l2 * b;
-        double violation = fabs(pull - copysign(l1, b) * (b != 0)) - l1 * (b == 0);
-        double share = violation / sp_lane_scale(s, &own, j);
-        norm += fabs(b) + 0 * pull; /* A gradient that is not finite spoils the proof. */
-        own.penalty += fabs(b) * (l1 + l2 * fabs(b) / 2);
-        own.largest = SP_MAX(own.largest, violation);
-        own.kkt = SP_MAX(own.kkt, share);
-        own.size += violation >= 0;
-        if (l1 > 0) {
-            of_penalized = SP_MAX(of_penalized, share);
-        } else {
-            of_free = SP_MAX(of_free, violation);
-        }
-    }
+    sp_index last = w->p * SP_WAYS + l;
+    double of_intercept = s->problem.intercept ? fabs(w->gradient[last]) : 0;
+    double of_free = SP_MAX(of_intercept, check->largest[0][l]), of_penalized = check->share[1][l];
+    double norm = fabs(w->beta[last]) + check->norm[l];
+    own.penalty = check->penalty[l];
+    own.kkt = SP_MAX(of_intercept / s->sigma, SP_MAX(check->share[0][l], of_penalized));
+    own.largest = SP_MAX(check->largest[1][l], of_free);
     double tol = s->problem.tol, curvature = s->mean_curvature * w->sums[w->p * SP_WAYS + l];
     double noise = sp_gradient_noise(s->problem.response_size + curvature * norm);
-    own.largest = SP_MAX(own.largest, of_free);
     own.worst = SP_MAX(of_penalized / (AIMED_SHARE * tol), of_free / (own.free_tolerance + noise));
 
     double loss = SP_MAX(own.loss - s->problem.saturated_loss, 0);
@@ -98,5 +141,18 @@ static void certify_lane(sp_lanes *w, int l) {
 }
 
 void sp_lanes_certify(sp_lanes *w) {
-    for (int l = 0; l < SP_WAYS; l++) certify_lane(w, l);
+    const sp_solver *s = w->s;
+    const sp_penalty *penalty = &s->problem.penalty;
+    sp_lane_check check = {.features = w->features,
+                           .l1_factor = penalty->l1_factor,
+                           .l2_factor = penalty->l2_factor,
+                           .spread = penalty->spread,
+                           .sigma = s->sigma};
+    for (int l = 0; l < SP_WAYS; l++) {
+        check.l1[l] = w->lane[l].l1;
+        check.l2[l] = w->lane[l].l2;
+    }
+    s->ctx->simd->lane_check(w->p, w->beta, w->gradient, &check);
+    w->size = check.size;
+    for (int l = 0; l < SP_WAYS; l++) certify_lane(w, &check, l);
 }

@@ -22,11 +22,12 @@ static void set_hessian(sp_lanes *w) {
         inverse[l] = inverse_total(w, l);
         l2[l] = w->lane[l].l2 / s->mean_curvature;
     }
-    for (sp_index j = 0; j < w->p; j++) {
+    for (sp_index c = 0; c < w->p; c++) {
+        sp_index j = w->features[c];
         double factor =
             isinf(s->problem.penalty.l1_factor[j]) ? 0 : s->problem.penalty.l2_factor[j];
         for (int l = 0; l < SP_WAYS; l++) {
-            sp_index at = j * SP_WAYS + l;
+            sp_index at = c * SP_WAYS + l;
             double mean = w->sums[at] * inverse[l];
             double variance = w->squares[at] - mean * w->sums[at];
             m->mean[at] = (float)mean;
@@ -44,6 +45,12 @@ static void multiply(sp_lanes *w) {
     sp_lane_model *m = &w->model;
     double work = 8 * (double)w->z.n_entries / (double)w->z.n_tiles;
     memset(m->product, 0, (size_t)(w->p * SP_WAYS) * sizeof(float));
+    /* Zd has a weighted mean of zero, so the offsets add nothing to its products. */
+    float *of_ones = m->direction + w->p * SP_WAYS;
+    for (const sp_column_offset *o = w->z.offsets; o < w->z.offsets + w->z.n_offsets; o++) {
+        for (int l = 0; l < SP_WAYS; l++)
+            of_ones[l] += (float)o->value * m->direction[o->column * SP_WAYS + l];
+    }
     for (sp_index t = 0; t < w->z.n_tiles && !sp_poll(ctx, work); t++) {
         const float *weights = w->weights + t * SP_TILE_ROWS * SP_WAYS;
         ctx->simd->lane_product(&w->z.tiles[t], weights, m->direction, m->product);
@@ -103,24 +110,38 @@ static void set_gradient(sp_lanes *w, const double *unit) {
     const sp_solver *s = w->s;
     const sp_penalty *penalty = &s->problem.penalty;
     const sp_lane_model *m = &w->model;
-    double gain[SP_WAYS], shift[SP_WAYS];
+    double gain[SP_WAYS], shift[SP_WAYS], l1[SP_WAYS], l2[SP_WAYS], in_tolerances[SP_WAYS];
     for (int l = 0; l < SP_WAYS; l++) {
         gain[l] = 1 / unit[l];
         shift[l] = w->gradient[w->p * SP_WAYS + l] * inverse_total(w, l);
+        l1[l] = w->lane[l].l1;
+        l2[l] = w->lane[l].l2;
+        in_tolerances[l] = unit[l] / (AIMED_SHARE * s->problem.tol);
     }
-    for (sp_index j = 0; j < w->p; j++) {
-        bool is_out = isinf(penalty->l1_factor[j]);
+    for (sp_index c = 0; c < w->p; c++) {
+        sp_index j = w->features[c];
+        double factor = penalty->l1_factor[j], ridge = isinf(factor) ? 0 : penalty->l2_factor[j];
+        double scale = penalty->spread[j] * s->sigma, curvature = s->mean_curvature;
+        const double *beta = w->beta + c * SP_WAYS, *sums = w->sums + c * SP_WAYS;
+        const double *gradient = w->gradient + c * SP_WAYS;
+        float start[SP_WAYS], rise[SP_WAYS], fall[SP_WAYS], urgency[SP_WAYS];
         for (int l = 0; l < SP_WAYS; l++) {
-            sp_index at = j * SP_WAYS + l;
-            const sp_lane *lane = &w->lane[l];
-            double beta = w->beta[at], l1 = lane->l1 * penalty->l1_factor[j];
-            double pull = w->gradient[at] - w->sums[at] * shift[l];
-            pull -= is_out ? 0 : lane->l2 * penalty->l2_factor[j] * beta;
-            m->beta[at] = (float)(beta * s->mean_curvature * gain[l]);
-            m->rise[at] = (float)SP_MAX((pull - l1) * gain[l], -HELD);
-            m->fall[at] = (float)SP_MIN((pull + l1) * gain[l], HELD);
-            m->urgency[at] = is_out ? 0 : (float)(unit[l] / sp_lane_tolerance(s, lane, j));
+            double pull = gradient[l] - sums[l] * shift[l] - l2[l] * ridge * beta[l];
+            double threshold = l1[l] * factor;
+            start[l] = (float)(beta[l] * curvature * gain[l]);
+            rise[l] = (float)((pull - threshold) * gain[l]);
+            fall[l] = (float)((pull + threshold) * gain[l]);
+            urgency[l] = (float)(in_tolerances[l] / SP_MIN(threshold, scale));
         }
+        for (int l = 0; l < SP_WAYS; l++) rise[l] = SP_MAX(rise[l], -HELD);
+        for (int l = 0; l < SP_WAYS; l++) fall[l] = SP_MIN(fall[l], HELD);
+        for (int l = 0; factor == 0 && l < SP_WAYS; l++)
+            urgency[l] = (float)(unit[l] / w->lane[l].free_tolerance);
+        if (isinf(factor)) memset(urgency, 0, sizeof urgency);
+        memcpy(m->beta + c * SP_WAYS, start, sizeof start);
+        memcpy(m->rise + c * SP_WAYS, rise, sizeof rise);
+        memcpy(m->fall + c * SP_WAYS, fall, sizeof fall);
+        memcpy(m->urgency + c * SP_WAYS, urgency, sizeof urgency);
     }
 }
 
@@ -158,7 +179,7 @@ bool sp_lanes_step(sp_lanes *w, double forcing) {
     }
     set_hessian(w);
     set_gradient(w, unit);
-    if (!minimize(w, aim)) return false;
+    if (!(w->by_columns ? sp_lanes_descend : minimize)(w, aim)) return false;
     take_step(w, unit);
     return true;
 }

@@ -83,6 +83,8 @@ enum {
     SP_GAP_BY_CURVATURE,
     SP_LAMBDAS_SINGLY,
     SP_LAMBDAS_IN_LANES,
+    SP_LANES_BY_ROWS,
+    SP_LANES_BY_COLUMNS,
     SP_FIRST_PENALTY_ROUTE
 };
 
@@ -167,6 +169,14 @@ static inline sp_index sp_block_size(const sp_solver *s, sp_index first) {
 /* Of η, or of the residual. */
 static inline sp_index sp_eta_size(const sp_solver *s) { return s->n_rows * s->n_outputs; }
 
+/* The entries of weighted columns that may be held at once. They outgrow X if it is sparse, or if
+ * there is one for each class. */
+static inline sp_index sp_block_room(const sp_solver *s) {
+    if (!s->is_sparse && s->n_outputs == 1) return MOST_BLOCK_ELEMENTS;
+    double share = BLOCK_SHARE * sp_design_costs(&s->problem.design).pass;
+    return (sp_index)sp_clip(share, LEAST_BLOCK_ELEMENTS, MOST_BLOCK_ELEMENTS);
+}
+
 static inline double *sp_residual_of(const sp_solver *s, sp_index output) {
     return s->residual + output * s->n_rows;
 }
@@ -233,6 +243,7 @@ void sp_screen_advance(sp_solver *s, double next_lambda);
 /* forecast.c */
 double sp_slope_to(const sp_solver *s, double lambda);
 void sp_history_push(const sp_solver *s, double *past[SP_HISTORY], const double *latest);
+void sp_history_release(sp_solver *s);
 void sp_predict(sp_solver *s, double lambda);
 void sp_forecast_apply(sp_solver *s);
 

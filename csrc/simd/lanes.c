@@ -1,83 +1,33 @@
-/* The kernels that lanes.h states. */
+/* The kernels of lanes.h that conjugate gradients take, in float32. */
 #include "simd/wide.h"
 
-/* The registers that hold one number for each lane. */
-enum { VECS = SP_WAYS / LANES, WIDES = SP_WAYS / WIDE };
+enum { WIDES = SP_WAYS / WIDE }; /* the registers that hold one number for each lane */
 
-#define FOR_BAND(r, u, count)         \
-    for (int r = 0; r < SP_BAND; r++) \
-        for (int u = 0; u < (count); u++)
-
-void KERNEL(lane_values)(const sp_row_tile *tile, double *out) {
-    sp_row_tile z = *tile;
-    for (sp_index e = 0; e < z.n_entries; e++) {
-        union {
-            double value;
-            int64_t bits;
-        } exact = {z.values[e]};
-        exact.bits += z.rests[e];
-        out[e] = exact.value;
-    }
-}
-
-void KERNEL(lane_gather)(const sp_row_tile *tile, const double *values, const double *x,
-                         double *out) {
-    sp_row_tile z = *tile;
-    for (sp_index band = 0, e = 0; band < z.n_bands; band++, out += SP_BAND * SP_WAYS) {
-        vec sum[SP_BAND][VECS];
-        FOR_BAND(r, u, VECS) sum[r][u] = vec_load(x + z.n_columns * SP_WAYS + u * LANES);
-        for (sp_index end = e + SP_BAND * z.lengths[band]; e < end; e += SP_BAND) {
-            FOR_BAND(r, u, VECS) {
-                vec from = vec_load(x + (sp_index)z.columns[e + r] * SP_WAYS + u * LANES);
-                sum[r][u] = vec_fma(vec_all(values[e + r]), from, sum[r][u]);
-            }
-        }
-        FOR_BAND(r, u, VECS) vec_store(out + r * SP_WAYS + u * LANES, sum[r][u]);
-    }
-}
-
-INLINE void add_multiple(double *to, double factor, const vec x[VECS]) {
-    for (int u = 0; u < VECS; u++)
-        vec_store(to + u * LANES, vec_fma(vec_all(factor), x[u], vec_load(to + u * LANES)));
-}
-
-void KERNEL(lane_scatter)(const sp_row_tile *tile, const double *values, const double *v,
-                          double *out) {
-    sp_row_tile z = *tile;
-    for (sp_index band = 0, e = 0; band < z.n_bands; band++, v += SP_BAND * SP_WAYS) {
-        vec own[SP_BAND][VECS];
-        FOR_BAND(r, u, VECS) own[r][u] = vec_load(v + r * SP_WAYS + u * LANES);
-        for (int r = 0; r < SP_BAND; r++) add_multiple(out + z.n_columns * SP_WAYS, 1, own[r]);
-        for (sp_index end = e + SP_BAND * z.lengths[band]; e < end; e += SP_BAND) {
-            for (int r = 0; r < SP_BAND; r++)
-                add_multiple(out + (sp_index)z.columns[e + r] * SP_WAYS, values[e + r], own[r]);
-        }
-    }
-}
-
-INLINE void add_single_multiple(float *to, float factor, const wide x[WIDES]) {
+INLINE void add_single_multiple(float *to, wide factor, const wide x[WIDES]) {
     for (int u = 0; u < WIDES; u++)
-        wide_store(to + u * WIDE, wide_fma(wide_all(factor), x[u], wide_load(to + u * WIDE)));
+        wide_store(to + u * WIDE, wide_fma(factor, x[u], wide_load(to + u * WIDE)));
 }
 
 void KERNEL(lane_product)(const sp_row_tile *tile, const float *w, const float *x, float *out) {
     sp_row_tile z = *tile;
     for (sp_index band = 0, first = 0; band < z.n_bands; band++, w += SP_BAND * SP_WAYS) {
         sp_index end = first + SP_BAND * z.lengths[band];
-        wide sum[SP_BAND][WIDES];
+        wide sum[SP_BAND][WIDES], values[SP_BAND];
         FOR_BAND(r, u, WIDES) sum[r][u] = wide_load(x + z.n_columns * SP_WAYS + u * WIDE);
         for (sp_index e = first; e < end; e += SP_BAND) {
+            wide_four_alls(z.values + e, values);
             FOR_BAND(r, u, WIDES) {
                 wide from = wide_load(x + (sp_index)z.columns[e + r] * SP_WAYS + u * WIDE);
-                sum[r][u] = wide_fma(wide_all(z.values[e + r]), from, sum[r][u]);
+                sum[r][u] = wide_fma(values[r], from, sum[r][u]);
             }
         }
         FOR_BAND(r, u, WIDES)
         sum[r][u] = wide_mul(sum[r][u], wide_load(w + r * SP_WAYS + u * WIDE));
         for (sp_index e = first; e < end; e += SP_BAND) {
+            wide_four_alls(z.values + e, values);
             for (int r = 0; r < SP_BAND; r++) {
                 float *to = out + (sp_index)z.columns[e + r] * SP_WAYS;
-                add_single_multiple(to, z.values[e + r], sum[r]);
+                add_single_multiple(to, values[r], sum[r]);
             }
         }
         first = end;

@@ -8,6 +8,10 @@
 
 enum { SP_WAYS = 8, SP_BAND = 4 };
 
+#define FOR_BAND(r, u, count)         \
+    for (int r = 0; r < SP_BAND; r++) \
+        for (int u = 0; u < (count); u++)
+
 /* Some rows of Z, in bands whose rows take turns at their entries and are padded to one length.
  * Bands of one length are neighbours, so the processor foresees where each ends.
  *
@@ -47,3 +51,37 @@ typedef struct {
     float worst[SP_WAYS];                     /* the largest h|z|·urgency */
     float slope[SP_WAYS], bend[SP_WAYS];      /* Σ hzd and dᵀHd */
 } sp_lane_model;
+
+/* The same model for coordinate descent, which leaves `rise` and `fall` as they are at δ = 0.
+ * Columns are padded to whole runs of SP_BAND entries.
+ *
+ *   lane_sweep        minimizes along each coordinate in turn; writes the moves, and sets `worst`
+ *   lane_overlaps     out[a][b] += Σ hab, for the moves of each two sweeps b ≤ a
+ *   lane_mix          d = Σ share·(moves, d), stopped at zero; sets `bend`, and `slope` to δᵀHd
+ *   lane_follow       moves δ along d */
+typedef struct {
+    sp_index n_rows;
+    sp_index *starts; /* of each column's entries */
+    int32_t *offsets; /* of each entry's row in `rows` */
+    float *values;
+    float *rows;                           /* for each row, Zδ by lanes and then w by lanes */
+    float *change;                         /* Zd, as the first half of `rows` */
+    float total[SP_WAYS];                  /* Σ w */
+    float shift[SP_WAYS], of_mix[SP_WAYS]; /* wᵀZδ and wᵀZd, or 0 without an intercept */
+} sp_lane_descent;
+
+/* The moves of so many sweeps are kept. Ten saved a tenth of the sweeps at most. */
+enum { SP_LANE_MOVES = 5, SP_LANE_ROW = 2 * SP_WAYS };
+
+/* What a certificate needs of the coefficients. Column c has the penalty of features[c]. Its
+ * violation is measured against the less of its threshold, if it has one, and of spread·sigma. */
+typedef struct {
+    const sp_index *features;
+    const double *l1_factor, *l2_factor, *spread;
+    double sigma, l1[SP_WAYS], l2[SP_WAYS];
+
+    /* These start at zero. The first two are of the columns without a threshold, and with one. */
+    double largest[2][SP_WAYS], share[2][SP_WAYS]; /* the worst violation, and as measured */
+    double norm[SP_WAYS], penalty[SP_WAYS];        /* Σ|β|, or NaN if a gradient is not finite */
+    sp_index size; /* the last lane's coefficients that are nonzero or would like to be */
+} sp_lane_check;

@@ -132,6 +132,19 @@ typedef struct {
     K(void, lane_conjugate, (sp_lane_model *model, const float *memory)) \
     K(void, lane_bend, (sp_lane_model *model)) \
     K(void, lane_gain, (const sp_lane_model *model, const float *length, float *out)) \
+    K(void, lane_sweep, (sp_lane_model *model, sp_lane_descent *z, float *moves)) \
+    K(void, lane_overlaps, (const sp_lane_model *model, const float *moves, double *out)) \
+    K(void, lane_mix, (sp_lane_model *model, sp_lane_descent *z, const float *moves, \
+                       const float *shares)) \
+    K(void, lane_follow, (sp_lane_model *model, sp_lane_descent *z, const float *length)) \
+    K(void, lane_check, (sp_index count, const double *beta, const double *gradient, \
+                         sp_lane_check *check)) \
+    /* By lanes, out = zᵀv and, unless it is NULL, of_squares = (z∘z)ᵀv. A dense z has no rows. */ \
+    K(void, lane_column_dot, (sp_index count, const int32_t *rows, const double *z, \
+                              const double *v, double *out, double *of_squares)) \
+    /* By lanes, v += x·z */ \
+    K(void, lane_column_add, (sp_index count, const int32_t *rows, const double *z, \
+                              const double *x, double *v)) \
     /* For each j, rotates the pair (panel[j], carry) by the cosine and sine in givens[j] */ \
     K(void, rotate, (sp_index n, const double *givens, double *panel, double *carry)) \
     /* panel[j·stride + r] = rows[r][first + j] for SP_ROTATED_ROWS rows and j < n, and back */ \

@@ -33,6 +33,14 @@ INLINE wide wide_mul(wide a, wide b) { return _mm256_mul_ps(a, b); }
 INLINE wide wide_min(wide a, wide b) { return _mm256_min_ps(a, b); }
 INLINE wide wide_max(wide a, wide b) { return _mm256_max_ps(a, b); }
 INLINE wide wide_abs(wide a) { return _mm256_andnot_ps(wide_all(-0.0f), a); }
+/* Each of four numbers in a whole vector. One load and four shuffles spare the ports that load. */
+INLINE void wide_four_alls(const float *p, wide out[4]) {
+    wide both = _mm256_broadcast_ps((const __m128 *)(const void *)p);
+    out[0] = _mm256_permute_ps(both, 0x00);
+    out[1] = _mm256_permute_ps(both, 0x55);
+    out[2] = _mm256_permute_ps(both, 0xAA);
+    out[3] = _mm256_permute_ps(both, 0xFF);
+}
 /* x where a ≠ b, and 0 elsewhere. */
 INLINE wide wide_if_unequal(wide a, wide b, wide x) {
     return _mm256_and_ps(_mm256_cmp_ps(a, b, _CMP_NEQ_OQ), x);
@@ -80,6 +88,12 @@ INLINE wide wide_abs(wide a) { return fabsf(a); }
 INLINE wide wide_if_unequal(wide a, wide b, wide x) { return a != b ? x : 0; }
 INLINE void wide_four_sums(const wide a[4], float *out) { memcpy(out, a, 4 * sizeof *a); }
 
+#endif
+
+#if !defined(SP_USE_AVX2)
+INLINE void wide_four_alls(const float *p, wide out[4]) {
+    for (int c = 0; c < 4; c++) out[c] = wide_all(p[c]);
+}
 #endif
 
 /* A whole vector, or else one run of SP_SINGLE_RUN. Only vectors of 16 are longer than that. */

@@ -102,7 +102,7 @@ static void append_free(sp_solver *s, sp_index k, sp_column *columns) {
     if (size == f->factor.size) return;
     for (sp_index m = 0; m < size; m++)
         columns[m] = set->variables[sp_class_slot(s, f->features[m], k)].column;
-    sp_index most = SP_MIN(3 + MOST_BLOCK_ELEMENTS / s->n_rows, SP_CHOLESKY_BLOCK);
+    sp_index most = SP_MIN(3 + sp_block_room(s) / s->n_rows, SP_CHOLESKY_BLOCK);
     while (f->factor.size < size && !s->ctx->status)
         append(s, k, columns, SP_MIN(size - f->factor.size, most));
 }

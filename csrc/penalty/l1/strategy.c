@@ -67,6 +67,8 @@ static void switch_to(sp_solver *s, sp_method method) {
         sp_free(s->ctx, s->set.hessian);
         s->set.hessian = NULL;
         s->set.n_hessian = 0;
+        sp_free(s->ctx, s->block);
+        s->block = NULL;
     }
     s->method = method;
     sp_l1(s)->descent_waste = 0;

@@ -17,6 +17,7 @@ _DRIVER_CHOICES = (
     Choice("recheck", "columns", "all"),
     Choice("gap", "by_kkt", "by_penalty", "by_curvature"),
     Choice("lambdas", "singly", "in_lanes"),
+    Choice("lanes", "by_rows", "by_columns"),
 )
 
 
