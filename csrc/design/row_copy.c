@@ -18,11 +18,12 @@ static void write_entry(sp_row_copy copy, sp_index at, sp_index column, double v
 }
 
 /* Advances next[i] by a band for each entry of row i, after writing the entry there if the copy has
- * room. */
-static void visit_entries(sp_context *ctx, sp_column_cache *cache, sp_row_copy copy,
-                          sp_index *next) {
+ * room. Returns the most entries of a column. */
+static sp_index visit_entries(sp_context *ctx, sp_column_cache *cache, sp_row_copy copy,
+                              sp_index *next) {
     sp_view z = sp_design_view(cache->design, &cache->workspace);
     z.centre = copy.centre;
+    sp_index longest = 0;
     sp_selection all = sp_range(0, cache->design->n_features);
     for (sp_index first = 0; first < all.count; first += SP_FETCH_BATCH) {
         sp_column columns[SP_FETCH_BATCH];
@@ -35,11 +36,13 @@ static void visit_entries(sp_context *ctx, sp_column_cache *cache, sp_row_copy c
                 if (copy.values) write_entry(copy, *own, first + c, column.values[e]);
                 *own += SP_BAND;
             }
+            longest = SP_MAX(longest, column.count);
             sp_free(ctx, column.values);
             sp_poll(ctx, ENTRY_COST * (double)column.count);
         }
-        if (ctx->status) return;
+        if (ctx->status) break;
     }
+    return longest;
 }
 
 enum { SHORT_ROW = 128, N_CLASSES = 2 * SHORT_ROW };
@@ -98,7 +101,7 @@ sp_row_copy sp_row_copy_new(sp_context *ctx, sp_column_cache *cache, bool may_of
     copy.offsets = SP_NEW(ctx, sp_column_offset, cache->design->n_features);
     if (ctx->status) return copy;
     leave_out_centres(&copy, cache->design, may_offset);
-    visit_entries(ctx, cache, copy, next);
+    copy.longest_column = visit_entries(ctx, cache, copy, next);
     for (sp_index t = 0, first = 0; t < copy.n_tiles; t++, first += SP_TILE_ROWS)
         copy.tiles[t] = lay_out(&copy, first, SP_MIN(SP_TILE_ROWS, n - first), next);
 

@@ -15,6 +15,7 @@ typedef struct {
 /* Tile t has the rows from t·SP_TILE_ROWS on. Empty rows fill the last band. */
 typedef struct {
     sp_index n_tiles, n_entries, most_entries; /* in all, and in one tile */
+    sp_index longest_column;
     sp_row_tile *tiles;
     uint16_t *place; /* of each row of Z within its tile */
     uint16_t *lengths, *columns;

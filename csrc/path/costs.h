@@ -81,9 +81,9 @@
 #define FAR_VIOLATION 1e-2     /* a step from a larger `kkt` renews the curvature */
 #define LEAST_LANE_CURVATURE 1e-12
 #define LONGEST_CURVE 2 /* times the lanes' span in log λ, over which a GLM is extrapolated */
-/* Long columns lose digits in float32. Once a step for squared error has ended so many tolerances
- * off, each first step stops halfway. On word counts that saved a fifth of the products. */
-#define REFINED_VIOLATION 4
+/* Sums over longer columns lose too many digits in float32 for one step to solve squared error, so
+ * the first stops halfway. On word counts that saved a fifth of the products. */
+#define LONG_LANE_COLUMN 2000
 #define HALF_PRECISION 1e-3
 #define NEAR_LANE_THRESHOLD 0.97 /* of it, from which a zero keeps a column; 0.85 cost 15% more */
 #define OVERLAP_NOISE 1e-7       /* the relative error of products of moves in float32 */

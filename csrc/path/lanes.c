@@ -253,7 +253,7 @@ static double forcing_term(const sp_lanes *w, double kkt, bool is_first) {
     double share = LANE_FORCING * SP_MIN(kkt, 1);
     if (w->by_columns) return SP_MAX(share, HALF_PRECISION);
     if (!w->s->is_quadratic) return SP_MAX(share, LANE_PRECISION);
-    return is_first && w->needs_refining ? HALF_PRECISION : LANE_PRECISION;
+    return is_first && w->z.longest_column > LONG_LANE_COLUMN ? HALF_PRECISION : LANE_PRECISION;
 }
 
 /* Screens the features without a column, and makes sure that none of them violates. */
@@ -284,7 +284,6 @@ static bool solve_block(sp_lanes *w, sp_lane *before, double products) {
         if (takes_step && w->by_columns && (was_far || are_proved(w))) screen(w);
         if (s->ctx->status) return false;
         kkt = largest_kkt(w);
-        w->needs_refining |= anchors == 0 && kkt > REFINED_VIOLATION * s->problem.tol;
         if (are_proved(w)) return true;
         if (!takes_step) continue;
         memcpy(before, w->lane, sizeof w->lane);

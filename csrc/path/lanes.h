@@ -55,7 +55,6 @@ typedef struct {
     double *sums, *squares;
 
     sp_lane_model model;
-    bool needs_refining;              /* float32 has fallen short of the tolerance in one step */
     double products_left;             /* before the iteration gives up */
     double n_products, most_products; /* at these λ, and the most at any eight */
 } sp_lanes;
