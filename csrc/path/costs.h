@@ -59,9 +59,8 @@
 #define LEAST_LANE_SET 100      /* variables in the working set, */
 #define LEAST_LANE_SHARE 0.025  /* and a pass over them, as a share of a product in lanes */
 #define MOST_LANE_INFLATION 1e3 /* of the unpenalized variables' variance */
-#define WIDEST_LANES 0.4 /* the least ratio of λ across lanes by columns; a default grid has 0.47 \
-                          */
-#define LANE_SWEEP_COST 3 /* in passes over its columns */
+#define WIDEST_LANES 0.4        /* by columns, the least ratio of eight steps; a default has 0.47 */
+#define LANE_SWEEP_COST 3       /* in passes over its columns */
 /* Eight λ may take the products that a factor of order k would cost them, a·k² + b·k³ each. */
 #define LEAST_LANE_BUDGET 24 /* and so many more, for the passes over the rows */
 #define MOST_LANE_BUDGET 2000

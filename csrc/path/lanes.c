@@ -31,8 +31,7 @@ static bool are_far_apart(const sp_solver *s, double first, double last) {
     return may_part && last < WIDEST_LANES * first;
 }
 
-/* Of one product or sweep in all lanes, with the work on its vectors, for a support of this order.
- */
+/* Of one product or sweep in all lanes, with the work on its vectors, at a support's order. */
 static double product_cost(const sp_solver *s, sp_index order) {
     const sp_design *design = &s->problem.design;
     double growth = (double)(order + 1) / (double)(s->set.size + 1);
@@ -88,7 +87,7 @@ void sp_lanes_resize(sp_lanes *w, sp_index p) {
 static void begin_by_rows(sp_lanes *w) {
     sp_context *ctx = w->s->ctx;
     w->z = sp_row_copy_new(ctx, &w->s->columns, w->s->problem.intercept);
-    w->tile = SP_NEW(ctx, double, SP_TILE_ROWS *SP_WAYS);
+    w->tile = SP_NEW(ctx, double, (SP_TILE_ROWS * SP_WAYS));
     w->values = SP_NEW(ctx, double, w->z.most_entries);
     sp_lanes_resize(w, w->s->problem.design.n_features);
     for (sp_index j = 0; j < w->p; j++) w->features[j] = w->column_of[j] = (int32_t)j;
@@ -98,13 +97,13 @@ static void begin_by_columns(sp_lanes *w) {
     sp_solver *s = w->s;
     sp_lane_columns *own = &w->columns;
     sp_index n = s->n_rows, p = s->problem.design.n_features;
-    w->tile = SP_NEW(s->ctx, double, n *SP_WAYS);
-    own->weights = SP_NEW(s->ctx, double, n *SP_WAYS);
+    w->tile = SP_NEW(s->ctx, double, (n * SP_WAYS));
+    own->weights = SP_NEW(s->ctx, double, (n * SP_WAYS));
     own->is_wanted = SP_NEW(s->ctx, bool, p);
     own->outlook = SP_NEW(s->ctx, double, 2 * p);
     own->descent.n_rows = n;
-    own->descent.rows = SP_NEW(s->ctx, float, n *SP_LANE_ROW);
-    own->descent.change = SP_NEW(s->ctx, float, n *SP_WAYS);
+    own->descent.rows = SP_NEW(s->ctx, float, (n * SP_LANE_ROW));
+    own->descent.change = SP_NEW(s->ctx, float, (n * SP_WAYS));
     sp_lanes_resize(w, 0);
     if (s->ctx->status) return;
     for (sp_index j = 0; j < p; j++) {

@@ -260,7 +260,8 @@ def test_columns_of_every_density_and_distance_from_zero(way, family):
     X, y = draw(family)
     rng = np.random.default_rng(1)
     common = (rng.random((700, 6)) < [0.2, 0.3, 0.5, 0.8, 0.95, 1]) * rng.normal(5, 1, (700, 6))
-    X = sparse.hstack([X, sparse.csc_array(common + [0, 0, 0, 0, 0, 1e3])], format="csc")
+    common[:, -1] += 1e3
+    X = sparse.hstack([X, sparse.csc_array(common)], format="csc")
     weights = rng.integers(0, 3, 700)
     path = in_lanes(way, X, y, family=family, sample_weight=weights)
     assert_optimal(X, y, path, family, 1e-6, sample_weight=weights)

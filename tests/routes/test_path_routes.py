@@ -100,7 +100,8 @@ def test_a_route_of_the_group_lasso(route, displaced, family):
 
 
 def test_every_route_has_a_case():
-    """Batches have test_batch_routes.py."""
+    """Batches have test_batch_routes.py, and lanes test_lane_routes.py."""
     choices = {*L1.choices, *Grouped.choices}
     routes = {f"{choice.name}/{route}" for choice in choices for route in choice.routes}
-    assert {case[0] for case in L1_CASES + GROUP_CASES} == routes - {"group/batched_descent"}
+    elsewhere = {"group/batched_descent", "lanes/by_rows", "lanes/by_columns"}
+    assert {case[0] for case in L1_CASES + GROUP_CASES} == routes - elsewhere
