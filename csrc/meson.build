@@ -94,6 +94,7 @@ kernel_sources = files(
   'graphical/inverse.c',
   'graphical/sweep.c',
   'levels/certificate.c',
+  'levels/forecast.c',
   'levels/model.c',
   'levels/pass.c',
   'levels/steps.c',

@@ -69,3 +69,27 @@ sp_level_verdict sp_levels_judge(sp_levels *s) {
                         by_ridge <= RIDGE_ERROR * RIDGE_ERROR * penalty;
     return verdict;
 }
+
+bool sp_levels_take_as_null(sp_levels *s, sp_level_point *point, sp_level_problem *completed) {
+    sp_level_problem *p = &s->problem;
+    sp_margin total = s->margins.total;
+    double size = p->response_size + total.mass * fabs(s->intercept);
+    *point = (sp_level_point){s->intercept, s->value, .mean_curvature = total.mass};
+    p->sigma = sqrt(s->residual_squares);
+    p->free_trace = 1 / total.mass;
+    p->largest_lambda = 0;
+    double leading = 0; /* the slope along the first feature to enter, standardized */
+    for (sp_index j = 0; j < s->table.size; j++) {
+        const sp_level *v = &s->levels[j];
+        if (isinf(v->l1_factor)) continue;
+        double gradient = fabs(gradient_of(s, j));
+        point->largest_gradient = SP_MAX(point->largest_gradient, gradient / v->sd);
+        if (gradient <= p->largest_lambda * v->l1_factor) continue;
+        p->largest_lambda = gradient / v->l1_factor;
+        leading = gradient / v->sd;
+    }
+    if (p->l1_ratio > 0) s->lambda = p->largest_lambda / p->l1_ratio;
+    *completed = *p;
+    return fabs(total.gradient) < NULL_SLOPE * leading && leading > NULL_SIGNAL * size &&
+           s->value > p->saturated_loss && isfinite(s->value + p->sigma + p->free_trace);
+}

@@ -17,6 +17,15 @@
 #define FIRST_PATIENCE 10
 #define PATIENCE 5
 
+/* A forecast wants a fine grid, and an even one: on that its weights add up to 7 at most. */
+#define WIDEST_FORECAST 0.5
+#define MOST_FORECAST_WEIGHT 10
+
+/* A constant is the null fit if its slope moves the first λ by far less than the margin below. A
+ * first slope that is nearer to rounding is left to the path solver. */
+#define NULL_SLOPE 1e-10
+#define NULL_SIGNAL 1e-6
+
 #define FIRST_LAMBDA_MARGIN 1e-9 /* so near the first λ, only rounding would let a feature in */
 #define SHIFT_NOISE 1e-15        /* of the terms of a factor's equation for the intercept */
 #define LOSS_NOISE 1e-13         /* of the loss */

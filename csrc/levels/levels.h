@@ -18,8 +18,8 @@ typedef struct {
      * a feature out. */
     const double *l1_factor, *l2_factor;
     double l1_ratio, tol, saturated_loss, response_size;
-    /* Of the unpenalized fit: the first λρ, the residual's rms, and tr(H⁻¹) on the design's scale
-     */
+    /* Of the unpenalized fit: the first λρ, the residual's rms, and tr(H⁻¹) on the design's scale.
+     * NaN leaves them to `sp_levels_take_as_null`. */
     double largest_lambda, sigma, free_trace;
     bool is_patient; /* it goes on even where its sweeps cost more than the path solver would */
 } sp_level_problem;
@@ -35,6 +35,10 @@ typedef struct sp_levels sp_levels;
 /* Starts from the solution at `lambda`, or from the best constant. */
 sp_levels *sp_levels_begin(sp_context *ctx, const sp_level_problem *problem, double lambda,
                            double intercept, const double *coef);
+
+/* Right after `sp_levels_begin`, where every feature is penalized: takes the start for the
+ * unpenalized fit. False unless it is the best constant, and leaves more than rounding. */
+bool sp_levels_take_as_null(sp_levels *s, sp_level_point *point, sp_level_problem *completed);
 
 /* Goes on to a smaller λ, and writes its solution. False if that is not proved at a fair cost. */
 bool sp_levels_solve(sp_levels *s, double lambda, sp_level_point *point, double *coef);

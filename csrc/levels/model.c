@@ -152,12 +152,11 @@ bool sp_levels_minimize(sp_levels *s, double goal, sp_index most_sweeps, bool ho
     double shift = s->margins.total.gradient / s->own->total.mass;
     for (sp_index j = 0; j < size; j++)
         s->slope[j] = s->margins.of_slot[j].gradient - m[j].mass * shift;
-    sp_zero(s->step, size);
     sp_anderson_reset(s->ctx, &s->anderson, size);
 
     double *before = s->scaled[1], *best = s->scaled[2], least = INFINITY;
     bool is_solved = false;
-    sp_zero(best, size);
+    sp_assign(best, s->step, size);
     for (sp_index k = 0; k < most_sweeps && !is_solved && !s->ctx->status; k++) {
         if (s->spare_sweeps < 0) break;
         scale_step(s, before);

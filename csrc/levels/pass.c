@@ -1,20 +1,28 @@
 /* The work that reads the rows. */
 #include "levels/state.h"
 
+static const double *weights_from(const sp_levels *s, sp_index first) {
+    return s->loss.data.weights + (s->has_equal_weights ? 0 : first);
+}
+
 /* The loss on a block of rows, whose η and residual stay in the cache. */
 static double evaluate_block(sp_levels *s, sp_index first, sp_index count) {
     sp_loss block = s->loss;
     block.data.y += first;
-    block.data.weights += first;
+    block.data.weights = weights_from(s, first);
     block.latest += first;
     return block.evaluate(s->ctx, &block, 0, count, s->eta, s->residual);
 }
 
 static void pass_over(sp_levels *s, sp_index first, sp_index count, bool wants_squares) {
     const sp_response *data = &s->loss.data;
-    const double *offset = data->offset, *w = data->weights + first, *h = s->loss.latest + first;
-    const double *arrays[SP_MOST_AHEAD] = {data->y, data->weights, s->loss.latest, offset};
-    sp_tile ahead = {.rows = arrays, .depth = SP_MOST_AHEAD - !offset};
+    const double *offset = data->offset, *w = weights_from(s, first);
+    const double *h = data->family->is_quadratic ? w : s->loss.latest + first;
+    const double *arrays[SP_MOST_AHEAD] = {data->y};
+    sp_tile ahead = {.rows = arrays, .depth = 1};
+    if (offset) arrays[ahead.depth++] = offset;
+    if (!s->has_equal_weights) arrays[ahead.depth++] = data->weights;
+    if (!data->family->is_quadratic) arrays[ahead.depth++] = s->loss.latest;
     sp_selection rows = sp_range(first, count);
     for (sp_index i = 0; i < count; i += SP_TABLE_BLOCK) {
         sp_selection block = sp_part(rows, i, SP_TABLE_BLOCK);
@@ -26,8 +34,9 @@ static void pass_over(sp_levels *s, sp_index first, sp_index count, bool wants_s
         sp_selection block = sp_part(rows, i, SP_TABLE_BLOCK);
         sp_pass_add(s->ctx, &s->table, block, s->residual + i, h + i, ahead, &s->margins);
     }
-    for (sp_index i = 0; wants_squares && i < count; i++)
-        s->residual_squares += s->residual[i] * s->residual[i] / w[i];
+    if (!wants_squares) return;
+    for (sp_index i = 0; i < count; i++) s->eta[i] = s->residual[i] / w[i];
+    s->residual_squares += s->ctx->simd->dot(count, s->eta, s->residual);
 }
 
 void sp_levels_pass(sp_levels *s, bool wants_squares) {

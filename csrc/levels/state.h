@@ -12,6 +12,13 @@ typedef struct {
     double scale;  /* what the iteration measures its violation against */
 } sp_level;
 
+/* An earlier solution, with the gradients of its margins. */
+enum { LEVEL_HISTORY = 3 };
+typedef struct {
+    double lambda, intercept, total_gradient;
+    double *beta, *gradient;
+} sp_level_past;
+
 struct sp_levels {
     sp_context *ctx;
     sp_level_problem problem;
@@ -25,7 +32,9 @@ struct sp_levels {
     double value;
     sp_margins margins;
     double *eta, *residual; /* of a block of rows */
+    bool has_equal_weights; /* Then the first block's serve for all, and stay in the cache. */
     double residual_squares;
+    sp_level_past past[LEVEL_HISTORY]; /* the latest first */
 
     /* The quadratic model. Its own blocks come from `own`, which is `margins` or `tabulated`. */
     sp_margins tabulated;
@@ -55,9 +64,18 @@ void sp_levels_pass(sp_levels *s, bool wants_squares);
 /* Tabulates the Hessian of the last pass. */
 void sp_levels_tabulate(sp_levels *s);
 
-/* Sets `step` and `intercept_step` to the model's minimum, to a violation of about `goal` times
+/* Moves `step` and `intercept_step` to the model's minimum, to a violation of about `goal` times
  * each scale. False if that takes more sweeps. With `holds_zero`, no penalized slot moves. */
 bool sp_levels_minimize(sp_levels *s, double goal, sp_index most_sweeps, bool holds_zero);
+
+/* Keeps the present point, which is a solution. */
+void sp_levels_remember(sp_levels *s);
+
+/* Puts a forecast for the present λ in place of the latest solution, if the grid allows one. */
+bool sp_levels_look_ahead(sp_levels *s);
+
+/* Returns to that solution, and makes the step from the forecast a step from there. */
+void sp_levels_look_back(sp_levels *s);
 
 /* The change in a slot's penalty, which keeps its digits however small the step. */
 static inline double sp_level_penalty_change(const sp_level *v, double beta, double step) {

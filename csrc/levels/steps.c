@@ -30,6 +30,11 @@ sp_levels *sp_levels_begin(sp_context *ctx, const sp_level_problem *p, double la
     s->table = sp_cross_table_new(ctx, x, p->design.rows, p->design.centre, NULL, 0);
     s->loss = sp_loss_new(ctx, p->response);
     sp_index size = s->table.size, depth = s->loss.by_rows ? SP_TABLE_BLOCK : s->table.n_rows;
+    /* Nothing here freezes the Hessian, and an evaluation takes one block. */
+    sp_free(ctx, s->loss.diagonal);
+    sp_free(ctx, s->loss.scratch);
+    s->loss.diagonal = NULL;
+    s->loss.scratch = SP_NEW(ctx, double, depth);
     s->levels = SP_NEW(ctx, sp_level, size);
     s->rows = SP_NEW(ctx, const double *, size);
     s->margins = sp_margins_new(ctx, &s->table);
@@ -51,8 +56,10 @@ sp_levels *sp_levels_begin(sp_context *ctx, const sp_level_problem *p, double la
         s->beta[j] = coef[k];
         s->intercept += coef[k] * centre_of(s, j);
     }
+    const double *w = p->response.weights;
+    s->has_equal_weights = !memcmp(w, w + 1, (size_t)(s->table.n_rows - 1) * sizeof *w);
     s->spare_sweeps = p->is_patient ? INFINITY : FIRST_PATIENCE * sweeps_per_pass(&s->table);
-    sp_levels_pass(s, false);
+    sp_levels_pass(s, isnan(p->sigma));
     return ctx->status ? NULL : s;
 }
 
@@ -85,7 +92,8 @@ static bool search_line(sp_levels *s) {
                        ? 1
                        : SP_MIN(LONGEST_STEP * s->loss.eta_unit / reach_of_step(s), 1);
     sp_assign(start, s->beta, size);
-    for (int trial = 0; trial < MOST_HALVINGS && !s->ctx->status; trial++, share /= 2) {
+    bool has_fallen = false;
+    for (int k = 0; k < MOST_HALVINGS && !has_fallen && !s->ctx->status; k++, share /= 2) {
         double change = 0;
         for (sp_index j = 0; j < size; j++) {
             s->beta[j] = start[j] + share * s->step[j];
@@ -93,9 +101,10 @@ static bool search_line(sp_levels *s) {
         }
         s->intercept = intercept + share * s->intercept_step;
         sp_levels_pass(s, false);
-        if (s->value - value + change <= noise) return true;
+        has_fallen = s->value - value + change <= noise;
     }
-    return false;
+    sp_zero(s->step, size);
+    return has_fallen;
 }
 
 /* In passes. */
@@ -122,19 +131,22 @@ static bool find_step(sp_levels *s, double goal) {
         if (sp_levels_minimize(s, goal, MOST_STALE_SWEEPS, holds_zero)) return true;
         /* Factors that nearly determine each other need blocks that are all of one age. */
         s->own = &s->tabulated;
+        sp_zero(s->step, s->table.size);
         sp_levels_tabulate(s);
     }
     return sp_levels_minimize(s, goal, MOST_SWEEPS, holds_zero);
 }
 
-/* One step at each hidden λ between the present one and the target. */
+/* One step at each hidden λ between the present one and the target. Where the model is exact, the
+ * step is only where the next sweeps start. */
 static bool bridge(sp_levels *s, double target) {
     if (s->problem.l1_ratio < LEAST_BRIDGED_RATIO) return true;
     s->lambda = SP_MIN(s->lambda, s->problem.largest_lambda / s->problem.l1_ratio);
     while (target < HIDDEN_RATIO * s->lambda) {
         set_lambda(s, HIDDEN_RATIO * s->lambda);
         find_step(s, FAR_MODEL_SHARE * sp_levels_judge(s).violation);
-        if (s->spare_sweeps < 0 || !search_line(s)) return false;
+        if (s->spare_sweeps < 0) return false;
+        if (!s->loss.data.family->is_quadratic && !search_line(s)) return false;
     }
     return true;
 }
@@ -150,6 +162,20 @@ static void write_solution(const sp_levels *s, sp_level_verdict verdict, sp_leve
     }
 }
 
+/* How closely a model is solved, from a point with this violation. */
+static double goal_of(const sp_levels *s, double violation) {
+    double share = s->loss.data.family->is_quadratic ? 0 : MODEL_SHARE;
+    return SP_MAX(share * violation, SP_MIN(LEVEL_AIM * s->problem.tol, violation) / 4);
+}
+
+/* As `find_step`, from a forecast if there is one. */
+static bool find_first_step(sp_levels *s, double violation) {
+    if (!sp_levels_look_ahead(s)) return find_step(s, goal_of(s, violation));
+    bool is_solved = find_step(s, goal_of(s, sp_levels_judge(s).violation));
+    sp_levels_look_back(s);
+    return is_solved;
+}
+
 bool sp_levels_solve(sp_levels *s, double lambda, sp_level_point *point, double *coef) {
     double aim = LEVEL_AIM * s->problem.tol;
     bool is_resolved = aim * lambda > sp_gradient_noise(s->problem.response_size);
@@ -158,7 +184,7 @@ bool sp_levels_solve(sp_levels *s, double lambda, sp_level_point *point, double 
     sp_level_verdict verdict = sp_levels_judge(s);
     for (int step = 0, n_poor = 0; !verdict.is_proved; step++) {
         double violation = verdict.violation;
-        n_poor += !find_step(s, SP_MAX(MODEL_SHARE * violation, SP_MIN(aim, violation) / 4));
+        n_poor += !(step ? find_step(s, goal_of(s, violation)) : find_first_step(s, violation));
         bool is_hopeless = step == MOST_STEPS || n_poor >= MOST_POOR_STEPS || s->spare_sweeps < 0;
         if (is_hopeless || !search_line(s)) return false;
         verdict = sp_levels_judge(s);
@@ -166,6 +192,7 @@ bool sp_levels_solve(sp_levels *s, double lambda, sp_level_point *point, double 
         if (!verdict.is_proved) s->wasted_passes += waste_of(step, violation / verdict.violation);
     }
     write_solution(s, verdict, point, coef);
+    sp_levels_remember(s);
     return !s->ctx->status;
 }
 

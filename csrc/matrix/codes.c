@@ -86,23 +86,61 @@ static void record(sp_survey out, sp_index j, column_sums s, double r_sum) {
     out.products[j] = s.product - s.mean * r_sum;
 }
 
-static column_sums survey_numbers(const double *values, sp_selection rows, const double *w,
-                                  const double *r, const double *u) {
-    column_sums s = {.low = INFINITY, .high = -INFINITY};
-    for (sp_index i = 0; i < rows.count; i++) {
-        double value = values[sp_selected(rows, i)];
-        s.shift += w[i] * value;
-        s.fingerprint += u[i] * value;
+/* A block of rows, with their weights, residuals and probes. */
+typedef struct {
+    sp_selection rows;
+    const double *w, *r;
+    double u[SP_TABLE_BLOCK];
+} survey_block;
+
+static void add_numbers(const double *values, const survey_block *b, column_sums *sums) {
+    column_sums s = *sums;
+    for (sp_index i = 0; i < b->rows.count; i++) {
+        double value = values[sp_selected(b->rows, i)];
+        s.shift += b->w[i] * value;
+        s.fingerprint += b->u[i] * value;
         s.low = SP_MIN(s.low, value);
         s.high = SP_MAX(s.high, value);
     }
-    for (sp_index i = 0; i < rows.count; i++) {
-        double d = values[sp_selected(rows, i)] - s.shift;
-        s.mean += w[i] * d;
-        s.squares += w[i] * d * d;
-        s.product += r[i] * d;
+    *sums = s;
+}
+
+static void add_deviations(sp_context *ctx, const double *values, sp_selection rows,
+                           const double *w, const double *r, column_sums *s) {
+    double d[SP_TABLE_BLOCK];
+    sp_margin sums = {0};
+    for (sp_index i = 0; i < rows.count; i++) d[i] = values[sp_selected(rows, i)] - s->shift;
+    s->squares += ctx->simd->margin_sums(rows.count, d, r, w, &sums);
+    s->product += sums.gradient;
+    s->mean += sums.mass;
+}
+
+/* Factors take turns on each row, or a small one would wait for its own last sum. */
+static void add_levels(const sp_codes *x, const survey_block *b, level_sums *const *sums) {
+    sp_index n_factors = x->n_factors, stride = x->base.n_rows;
+    for (sp_index i = 0; i < b->rows.count; i++) {
+        const int16_t *codes = x->codes + sp_selected(b->rows, i);
+        level_sums row = {b->w[i], b->r[i], b->u[i]};
+        for (sp_index f = 0; f < n_factors; f++) {
+            level_sums *own = sums[f] + codes[f * stride];
+            *own = (level_sums){own->weight + row.weight, own->product + row.product,
+                                own->fingerprint + row.fingerprint};
+        }
     }
-    return s;
+}
+
+/* Asks for the block after the one at `first`. The processor loses track of so many short reads. */
+static void fetch_after(sp_context *ctx, const sp_codes *x, sp_selection rows, sp_index first,
+                        const double *w, const double *r) {
+    sp_index next = first + SP_TABLE_BLOCK;
+    if (rows.list || next + SP_TABLE_BLOCK > rows.count) return;
+    ctx->simd->fetch_ahead(w + next, SP_TABLE_BLOCK * sizeof *w);
+    ctx->simd->fetch_ahead(r + next, SP_TABLE_BLOCK * sizeof *r);
+    next += rows.first;
+    for (sp_index f = 0; f < x->n_factors; f++)
+        ctx->simd->fetch_ahead(sp_codes_of(x, f) + next, SP_TABLE_BLOCK * sizeof *x->codes);
+    for (sp_index f = x->n_factors; f < x->n_parts; f++)
+        ctx->simd->fetch_ahead(sp_numbers_of(x, f) + next, SP_TABLE_BLOCK * sizeof *x->numbers);
 }
 
 static column_sums survey_level(const level_sums *sums, sp_index width, sp_index l, double r_sum) {
@@ -126,30 +164,47 @@ static column_sums survey_level(const level_sums *sums, sp_index width, sp_index
 static void survey(sp_context *ctx, const sp_matrix *matrix, sp_selection rows, const double *w,
                    const double *r, sp_survey out) {
     const sp_codes *x = as_codes(matrix);
-    double *u = sp_new_probes(ctx, rows);
-    level_sums *places = SP_NEW(ctx, level_sums, most_places(x));
+    sp_index n_factors = x->n_factors, n_numeric = x->n_parts - n_factors;
+    level_sums **levels = SP_NEW(ctx, level_sums *, n_factors);
+    level_sums *places = SP_NEW(ctx, level_sums, matrix->n_columns + n_factors);
+    column_sums *numbers = SP_NEW(ctx, column_sums, n_numeric);
     if (ctx->status) return;
-    double r_sum = 0;
-    for (sp_index i = 0; i < rows.count; i++) r_sum += r[i];
-    for (sp_index j = 0; j < matrix->n_columns; j++) record(out, j, (column_sums){0}, 0);
+    for (sp_index f = 0; f < n_factors; places += x->width[f++] + 1) levels[f] = places + 1;
+    for (sp_index k = 0; k < n_numeric; k++)
+        numbers[k] = (column_sums){.low = INFINITY, .high = -INFINITY};
 
-    for (sp_index f = 0; f < x->n_parts && !sp_poll(ctx, 8.0 * (double)rows.count); f++) {
-        if (f >= x->n_factors) {
-            record(out, x->first[f], survey_numbers(sp_numbers_of(x, f), rows, w, r, u), r_sum);
-            continue;
+    double r_sum = 0;
+    survey_block b;
+    for (sp_index first = 0; first < rows.count; first += SP_TABLE_BLOCK) {
+        b.rows = sp_part(rows, first, SP_TABLE_BLOCK);
+        b.w = w + first;
+        b.r = r + first;
+        for (sp_index i = 0; i < b.rows.count; i++) {
+            b.u[i] = sp_row_probe(sp_selected(b.rows, i));
+            r_sum += b.r[i];
         }
-        const int16_t *codes = sp_codes_of(x, f);
-        memset(places, 0, (size_t)(x->width[f] + 1) * sizeof *places);
-        for (sp_index i = 0; i < rows.count; i++) {
-            level_sums *own = places + 1 + codes[sp_selected(rows, i)];
-            own->weight += w[i];
-            own->product += r[i];
-            own->fingerprint += u[i];
-        }
-        for (sp_index l = 0; l < x->width[f]; l++)
-            record(out, x->first[f] + l, survey_level(places + 1, x->width[f], l, r_sum), r_sum);
+        fetch_after(ctx, x, rows, first, w, r);
+        add_levels(x, &b, levels);
+        for (sp_index k = 0; k < n_numeric; k++)
+            add_numbers(sp_numbers_of(x, n_factors + k), &b, numbers + k);
+        if (sp_poll(ctx, 8.0 * (double)(b.rows.count * x->n_parts))) return;
     }
-    sp_free(ctx, u);
+    for (sp_index first = 0; first < rows.count; first += SP_TABLE_BLOCK) {
+        sp_selection block = sp_part(rows, first, SP_TABLE_BLOCK);
+        for (sp_index k = 0; k < n_numeric; k++) {
+            const double *values = sp_numbers_of(x, n_factors + k);
+            add_deviations(ctx, values, block, w + first, r + first, numbers + k);
+        }
+        if (sp_poll(ctx, 4.0 * (double)(block.count * n_numeric))) return;
+    }
+
+    for (sp_index j = 0; j < matrix->n_columns; j++) record(out, j, (column_sums){0}, 0);
+    for (sp_index k = 0; k < n_numeric; k++)
+        record(out, x->first[n_factors + k], numbers[k], r_sum);
+    for (sp_index f = 0; f < n_factors; f++) {
+        for (sp_index l = 0; l < x->width[f]; l++)
+            record(out, x->first[f] + l, survey_level(levels[f], x->width[f], l, r_sum), r_sum);
+    }
 }
 
 /* A counting sort. */

@@ -4,11 +4,30 @@
 /* Centring a level with more of the weight, after its products, would lose over two digits. */
 #define MOST_SHARE 0.99
 
-static void tabulate_pair(const sp_cross_table *t, sp_index f, sp_index g, const double *h) {
-    const int16_t *down = t->codes[f], *across = t->codes[g];
+/* Factor f with `count` earlier ones from g on, which share a reading of the rows. */
+INLINE void tabulate_run(const sp_cross_table *t, sp_index f, sp_index g, const int count,
+                         const double *h) {
+    const int16_t *down = t->codes[f], *across[SP_CODE_RUN];
+    double *cells[SP_CODE_RUN];
     sp_index stride = t->start[f];
-    double *cells = t->cross[stride] + stride + t->start[g] + 1;
-    for (sp_index i = 0; i < t->n_rows; i++) cells[down[i] * stride + across[i]] += h[i];
+    for (int u = 0; u < count; u++) {
+        across[u] = t->codes[g + u];
+        cells[u] = t->cross[stride] + stride + t->start[g + u] + 1;
+    }
+    for (sp_index i = 0; i < t->n_rows; i++) {
+        sp_index line = down[i] * stride;
+        double weight = h[i];
+        for (int u = 0; u < count; u++) cells[u][line + across[u][i]] += weight;
+    }
+}
+
+static void tabulate_factors(const sp_cross_table *t, sp_index f, sp_index g, const double *h) {
+    switch (f - g) {
+    case 1: tabulate_run(t, f, g, 1, h); break;
+    case 2: tabulate_run(t, f, g, 2, h); break;
+    case 3: tabulate_run(t, f, g, 3, h); break;
+    default: tabulate_run(t, f, g, SP_CODE_RUN, h);
+    }
 }
 
 /* The products of numeric columns k and k + 1 with all before them. They are the margins of a pass
@@ -40,9 +59,9 @@ static void tabulate_numbers(sp_context *ctx, const sp_cross_table *t, sp_index 
 void sp_cross_table_fill(sp_context *ctx, sp_cross_table *t, const double *h, const sp_margins *m) {
     for (sp_index f = 0; f < t->n_parts; f++) {
         for (sp_index j = t->start[f]; j < t->start[f + 1]; j++) sp_zero(t->cross[j], t->start[f]);
-        for (sp_index g = 0; g < f && f < t->n_factors; g++) {
-            tabulate_pair(t, f, g, h);
-            if (sp_poll(ctx, 8.0 * (double)t->n_rows)) return;
+        for (sp_index g = 0; g < f && f < t->n_factors; g += SP_CODE_RUN) {
+            tabulate_factors(t, f, g, h);
+            if (sp_poll(ctx, 16.0 * (double)t->n_rows)) return;
         }
     }
     sp_margins sums = sp_margins_new(ctx, t);

@@ -1,4 +1,5 @@
 /* The inner loops of a pass over integer codes. */
+#define ANY_LANES
 #include "simd/vector.h"
 
 INLINE void gather(sp_index n, sp_code_run run, int count, const double *values,

@@ -150,11 +150,16 @@ def table_moments(
 ) -> tuple[IndexArray, FloatArray, FloatArray]:
     """`sp_table_moments` of a matrix of codes."""
 
+def count_codes(codes: NDArray[Any], n_labels: int) -> IndexArray:
+    """`np.bincount` of contiguous int8 or int16, without its copy in int64."""
+
 class LevelSolver:
     """csrc/levels. The options are the fields of `sp_level_problem`, and the first point."""
 
     def __init__(self, design: Design, response: Response, **options: Any) -> None: ...
     def solve(self, lam: float) -> tuple[FloatArray, float, float, float, float, float] | None: ...
+    def take_as_null(self) -> tuple[float, float, float, float, float, float] | None:
+        """The first λρ, the loss, tr(H⁻¹), and the last three fields of `sp_remainder`."""
     def table_moments(self) -> tuple[IndexArray, FloatArray, FloatArray]: ...
     def residual_rms(self) -> float: ...
 

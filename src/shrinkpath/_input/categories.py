@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shrinkpath._core import _native
 from shrinkpath._input.frames import is_a, is_frame
 from shrinkpath._types import IndexArray
 
@@ -41,6 +42,10 @@ def as_level(label: Any) -> Level:
         return label
     label = label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
     return label if type(label) in (str, int, float, bool) else str(label)
+
+
+def as_levels(labels: list[Any]) -> list[Level]:
+    return labels if set(map(type, labels)) <= {str, int} else list(map(as_level, labels))
 
 
 def _as_arrow(column: Any) -> Any:
@@ -100,8 +105,13 @@ def read_categories(name: str, column: Any) -> Categories:
     # An Arrow table's unordered dictionary may only list the values as they first occurred.
     is_unordered = column.implementation.is_pyarrow() and not getattr(native.type, "ordered", False)
     order = None if is_unordered else declared_order(native)
-    counts = np.bincount(codes, minlength=len(labels))
-    return Categories(labels, codes, counts, order, column.dtype == nw.String)
+    return Categories(labels, codes, _count(codes, len(labels)), order, column.dtype == nw.String)
+
+
+def _count(codes: IndexArray, n_labels: int) -> IndexArray:
+    if codes.dtype in (np.int8, np.int16):
+        return _native.count_codes(np.ascontiguousarray(codes), n_labels)
+    return np.bincount(codes, minlength=n_labels)
 
 
 def check_is_category(name: str, texts: list[Any], n_rows: int) -> None:

@@ -14,6 +14,7 @@ from shrinkpath._input.arrays import as_numeric, as_weights
 from shrinkpath._input.categories import (
     Categories,
     as_level,
+    as_levels,
     check_is_category,
     is_categorical,
     read_categories,
@@ -200,8 +201,11 @@ def _numbers(name: str, column: Any) -> NDArray[Any]:
 
 def _label_codes(factor: Factor, column: Categories) -> IndexArray:
     """The place of each of the column's labels among the levels."""
+    levels = as_levels(column.labels)
+    if tuple(levels) == factor.levels:
+        return np.arange(len(levels))
     code_of_level = {level: code for code, level in enumerate(factor.levels)}
-    return np.array([code_of_level.get(as_level(label), _NO_LEVEL) for label in column.labels])
+    return np.array([code_of_level.get(level, _NO_LEVEL) for level in levels])
 
 
 def _totals(factor: Factor, columns: _Columns, weights: FloatArray | None) -> FloatArray:

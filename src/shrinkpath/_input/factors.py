@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from shrinkpath._input.categories import Categories, Level, as_level, check_is_category
+from shrinkpath._input.categories import Categories, Level, as_levels, check_is_category
 from shrinkpath._input.frames import listing
 from shrinkpath._input.row_labels import named_items
 from shrinkpath._types import FloatArray
@@ -88,7 +88,7 @@ def declared_factor(name: str, position: int, column: Categories) -> Factor:
         raise TypeError(f"X column {name!r} mixes text with other values") from None
     if column.is_text:
         check_is_category(name, column.labels, len(column.codes))
-    levels = tuple(dict.fromkeys(map(as_level, labels)))
+    levels = tuple(dict.fromkeys(as_levels(labels)))
     return Factor(name, position, levels, len(levels) == 2, has_order=column.order is not None)
 
 

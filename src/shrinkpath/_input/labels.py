@@ -33,6 +33,11 @@ def as_labels(name: str, value: Any, n_rows: int, unit: str = "row") -> NDArray[
 
 def distinct_labels(name: str, labels: NDArray[Any]) -> tuple[NDArray[Any], IndexArray]:
     """The sorted distinct labels, and each row's place among them."""
+    if labels.dtype.kind in "fiub" and labels.ndim == 1 and labels.size:  # Two need no sort.
+        ends = np.array([labels.min(), labels.max()], labels.dtype)
+        is_high = labels != ends[0]
+        if ends[0] < ends[1] and np.array_equal(is_high, labels == ends[1]):
+            return read_only(ends), is_high.astype(np.int64)
     try:
         distinct, codes = interruptible(
             lambda: np.unique(labels, return_inverse=True), ROW_WORK * len(labels)

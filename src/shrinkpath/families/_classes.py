@@ -180,6 +180,8 @@ class Binomial(_Categorical):
 
 
 def _entropy(y: FloatArray) -> FloatArray:
+    if not ((y > 0) & (y < 1)).any():
+        return np.zeros(y.shape)
     return special.entr(y) + special.entr(1 - y)
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import special
 
 from shrinkpath._input.arrays import reject
 from shrinkpath._types import BoolArray, FloatArray, IndexArray
@@ -90,7 +89,7 @@ class Poisson(_NonNegative):
         return np.log([w @ y]) - np.log(w @ np.exp(offset))
 
     def saturated_loss(self, y: FloatArray, w: FloatArray) -> float:
-        return float(w @ (y + special.entr(y)))
+        return float(w @ y - w @ (y * np.log(y + (y == 0))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,9 +32,26 @@ cdef extern from "levels/levels.h" nogil:
         pass
     sp_levels *sp_levels_begin(sp_context *, const sp_level_problem *, double lam, double intercept,
                                const double *coef)
+    bint sp_levels_take_as_null(sp_levels *, sp_level_point *, sp_level_problem *completed)
     bint sp_levels_solve(sp_levels *, double lam, sp_level_point *, double *coef)
     sp_table_moments sp_levels_moments(sp_levels *)
     double sp_levels_residual_rms(sp_levels *)
+
+
+ctypedef fused narrow_code:
+    signed char
+    int16_t
+
+
+def count_codes(const narrow_code[::1] codes, sp_index n_labels):
+    counts = np.zeros(n_labels, np.int64)
+    cdef int64_t[::1] sums = counts
+    cdef sp_index i
+    for i in range(codes.shape[0]):
+        if not 0 <= codes[i] < n_labels:
+            raise ValueError(f"the code {codes[i]} has no label")
+        sums[codes[i]] += 1
+    return counts
 
 
 cdef read_moments(sp_table_moments m):
@@ -81,6 +98,12 @@ cdef class LevelSolver:
         self.call = Call()
         with self.call, nogil:
             self.solver = sp_levels_begin(&self.call.ctx, &problem, lam, intercept, &coef[0])
+
+    def take_as_null(self):
+        cdef sp_level_point p
+        cdef sp_level_problem q
+        if sp_levels_take_as_null(self.solver, &p, &q):
+            return q.largest_lambda, p.loss, q.free_trace, q.sigma, p.mean_curvature, p.largest_gradient
 
     def solve(self, double lam):
         """β and the fields of sp_level_point, or None."""

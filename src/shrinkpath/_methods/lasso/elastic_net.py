@@ -78,10 +78,19 @@ class ElasticNetSolver:
         self.design = design
         self.response = response
         self.settings = settings
-        self.penalty = penalty = ScaledPenalty.of(design, settings)
-        self._kind = kind = settings.kind
+        self.penalty = ScaledPenalty.of(design, settings)
+        self._kind = settings.kind
+        self._tick = tick
         self.separating = np.empty(0, dtype=np.int64)  # the features, once they are known
-        self._native = _native.PathSolver(
+        self._fit_unpenalized()
+
+    def _fit_unpenalized(self) -> None:
+        self._native = self._new_native()
+
+    def _new_native(self) -> _native.PathSolver:
+        design, response, settings = self.design, self.response, self.settings
+        penalty, kind = self.penalty, self._kind
+        return _native.PathSolver(
             design.native(),
             response.native,
             table=kind.table,
@@ -97,7 +106,7 @@ class ElasticNetSolver:
             saturated_loss=response.saturated_loss,
             response_size=response.size,
             tol=settings.tol,
-            tick=tick,
+            tick=self._tick,
             groups=penalty.blocks,
             forced_routes=forced_mask(*kind.choices),
         )

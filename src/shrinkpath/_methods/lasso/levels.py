@@ -1,6 +1,7 @@
 """The elastic net on a frame's codes, by csrc/levels, for as far as that proves its points."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath._core import _native
+from shrinkpath._core.locks import cached_property
 from shrinkpath._core.routes import Choice
 from shrinkpath._data.design import Design
 from shrinkpath._data.level_table import LevelTable
@@ -16,7 +18,6 @@ from shrinkpath._input.coded_features import CodedFeatures
 from shrinkpath._input.features import Features
 from shrinkpath._methods.lasso.elastic_net import ElasticNetSolver, Remainder, Saturation, too_many
 from shrinkpath._methods.lasso.scaled_penalty import Settings
-from shrinkpath._methods.response import Response
 from shrinkpath._solutions.coefficients import SparseCoefficients
 from shrinkpath._solutions.solutions import Solutions
 from shrinkpath._types import FloatArray
@@ -63,35 +64,65 @@ class _Point(NamedTuple):
     largest_gradient: float
 
 
-class LevelSolver(ElasticNetSolver):
-    """The path solver fits the unpenalized part, and goes on from the first point that fails."""
+class _FreeFit(NamedTuple):
+    """The fit of what is unpenalized."""
 
-    def __init__(
-        self,
-        design: Design,
-        response: Response,
-        settings: Settings,
-        tick: Callable[[], object] | None = None,
-    ) -> None:
-        super().__init__(design, response, settings, tick)
-        self._tick = tick
-        self._unpenalized = super().remainder()
-        self._free_loss, self._free_trace = self._native.free_fit()
+    largest_lambda: float
+    loss: float
+    trace: float  # of the inverse Hessian
+    remainder: Remainder
+
+
+# Tells the kernel to take these from its first pass.
+_UNKNOWN = _FreeFit(np.nan, np.nan, np.nan, Remainder(np.nan, np.nan, np.nan, np.nan))
+
+
+class LevelSolver(ElasticNetSolver):
+    """The path solver fits unpenalized features, and goes on from the first point that fails."""
+
+    def _fit_unpenalized(self) -> None:
         self._start: Solutions | None = None  # the latest point, if the path solver is not there
-        self._latest: tuple[_native.LevelSolver, _Point] | None = None
-        self._has_failed = not (self._unpenalized.null_loss > 0 and self._free_trace < np.inf)
-        self._has_failed |= self.largest_lambda == 0
+        self._kernel: _native.LevelSolver | None = None
+        self._latest: _Point | None = None  # the kernel's
+        self._free = free = self._fit_constant() or self._fit_by_path_solver()
+        self._has_failed = not (free.remainder.null_loss > 0 and free.trace < np.inf)
+        self._has_failed |= free.largest_lambda == 0
+
+    def _fit_constant(self) -> _FreeFit | None:
+        """The kernel's first pass tells all, if the response knows the best constant."""
+        if not self.penalty.l1_factor.all():
+            return None
+        kernel = self._new_kernel(_UNKNOWN)
+        found = kernel.take_as_null()
+        if found is None:
+            return None
+        self._kernel = kernel
+        largest_lambda, loss, trace, *left = found
+        remainder = Remainder(loss - self.response.saturated_loss, *left)
+        return _FreeFit(largest_lambda, loss, trace, remainder)
+
+    def _fit_by_path_solver(self) -> _FreeFit:
+        remainder = Remainder(*self._native.remainder())
+        return _FreeFit(self._native.largest_lambda, *self._native.free_fit(), remainder)
+
+    @cached_property
+    def _native(self) -> _native.PathSolver:  # type: ignore[override]
+        """It holds up to nine numbers for each row, so it waits until it is needed."""
+        return self._new_native()
+
+    @property
+    def largest_lambda(self) -> float:
+        return self._free.largest_lambda
 
     def remainder(self) -> Remainder:
-        if self._latest is None:
-            return super().remainder()
-        kernel, point = self._latest
-        null_loss = self._unpenalized.null_loss
-        return Remainder(null_loss, kernel.residual_rms(), *point[-2:])
+        if self._kernel is None or self._latest is None:
+            return super().remainder() if self._has_failed else self._free.remainder
+        null_loss = self._free.remainder.null_loss
+        return Remainder(null_loss, self._kernel.residual_rms(), *self._latest[-2:])
 
     def start_from(self, start: Solutions) -> None:
         if start.converged[0]:
-            self._start, self._latest = start, None
+            self._start, self._kernel, self._latest = start, None, None
 
     def solve(
         self,
@@ -111,9 +142,10 @@ class LevelSolver(ElasticNetSolver):
             if len(head) == len(grid) or head.stop_reason:
                 return replace(head, df=self._count_df(head)) if self._df_is_rank else head
         LEVELS.record("path_solver")
+        self._kernel = self._latest = None
         if self._start is not None:
             super().start_from(self._start)
-        self._start = self._latest = None
+        self._start = None
         self._has_failed = True
         if head is None:
             return super().solve(grid, max_nonzero, saturation)
@@ -122,13 +154,11 @@ class LevelSolver(ElasticNetSolver):
             return replace(head, stop_reason=too_many(max_nonzero))
         return _joined(head, tail)
 
-    def _kernel(self) -> _native.LevelSolver:
-        if self._latest is not None:
-            return self._latest[0]
+    def _new_kernel(self, free: _FreeFit) -> _native.LevelSolver:
         design, response, penalty = self.design, self.response, self.penalty
         assert response.native is not None and response.intercept is not None
         l1_ratio = self.settings.l1_ratio
-        lam = self.largest_lambda / l1_ratio if l1_ratio else np.inf
+        lam = free.largest_lambda / l1_ratio if l1_ratio else np.inf
         intercept, coef = response.intercept[0], np.zeros(design.width)
         if self._start is not None:
             lam, coef = self._start.index[0], self._start.coefficients.row(0)
@@ -144,9 +174,9 @@ class LevelSolver(ElasticNetSolver):
             tol=self.settings.tol,
             saturated_loss=response.saturated_loss,
             response_size=response.size,
-            largest_lambda=self.largest_lambda,
-            sigma=self._unpenalized.residual_rms,
-            free_trace=self._free_trace,
+            largest_lambda=free.largest_lambda,
+            sigma=free.remainder.residual_rms,
+            free_trace=free.trace,
             is_patient=LEVELS.forced() == "tables",
             lam=lam,
             intercept=intercept,
@@ -157,9 +187,9 @@ class LevelSolver(ElasticNetSolver):
         self, grid: FloatArray, max_nonzero: int | None, saturation: Saturation
     ) -> Solutions | None:
         """The first points of the grid, if any is proved."""
-        kernel = self._kernel()
+        kernel = self._kernel = self._kernel or self._new_kernel(self._free)
         saturated = self.response.saturated_loss
-        enough = saturated + (1 - saturation.deviance_ratio) * (self._free_loss - saturated)
+        enough = saturated + (1 - saturation.deviance_ratio) * (self._free.loss - saturated)
         points: list[_Point] = []
         stop_reason = None
         for lam in grid[grid > 0].tolist():
@@ -167,7 +197,7 @@ class LevelSolver(ElasticNetSolver):
             if found is None:
                 break
             point = _Point(*found)
-            self._latest = kernel, point
+            self._latest = point
             count = np.count_nonzero(point.coef)
             if points and max_nonzero is not None and count > max_nonzero:
                 stop_reason = too_many(max_nonzero)
@@ -184,7 +214,7 @@ class LevelSolver(ElasticNetSolver):
 
     def _count_df(self, solutions: Solutions) -> FloatArray | None:
         """The ranks, if the only dependence among the used features is that of whole factors."""
-        assert self._latest is not None and self.design.features is not None
+        assert self._kernel is not None and self.design.features is not None
         is_used = solutions.coefficients.to_dense() != 0
         is_used = np.vstack([is_used, is_used.any(axis=0)])
         ranks = is_used.sum(axis=1, dtype=np.float64)
@@ -192,7 +222,7 @@ class LevelSolver(ElasticNetSolver):
         for span in self.design.features.schema.complete_spans():
             ranks -= (is_used[:, span] | is_absent[span]).all(axis=1)
         union = np.flatnonzero(is_used[-1])
-        rank = LevelTable(*self._latest[0].table_moments()).trace(union, np.zeros(len(union)))
+        rank = LevelTable(*self._kernel.table_moments()).trace(union, np.zeros(len(union)))
         return ranks[:-1] if rank == ranks[-1] else None
 
     def _has_separation(self, point: Solutions) -> bool:
@@ -208,7 +238,7 @@ class LevelSolver(ElasticNetSolver):
         self, grid: FloatArray, points: list[_Point], stop_reason: str | None
     ) -> Solutions:
         coef, intercept, loss, kkt = map(np.array, list(zip(*points, strict=True))[:4])
-        unexplained = (loss - self.response.saturated_loss) / self._unpenalized.null_loss
+        unexplained = (loss - self.response.saturated_loss) / self._free.remainder.null_loss
         return Solutions(
             index=grid[: len(points)].copy(),
             coefficients=SparseCoefficients.of(sparse.csr_array(coef), coef.shape[1:]),
