@@ -31,8 +31,15 @@ typedef struct {
 /* The length of the vectors that `rotate` takes. */
 enum { SP_ROTATED_ROWS = 8 };
 
-/* The vectors that `combine_many` takes are whole runs of this length. */
-enum { SP_PANEL_RUN = 16 };
+/* Some columns of `depth` entries, which are whole runs. An entry is `high`, moved by `low`
+ * places in float64. The next panel lies `ahead` entries further on, and is fetched meanwhile. */
+enum { SP_PANEL_RUN = 32 };
+typedef struct {
+    const float *high;
+    const int32_t *low;
+    const sp_index *columns;
+    sp_index count, depth, ahead;
+} sp_halves;
 
 /* A sketch has so many steps between a column's ends. It is written in groups of rows, and is read
  * fastest in whole runs. */
@@ -99,11 +106,16 @@ typedef struct {
     K(void, dots, (sp_index n, sp_vectors x, sp_index count, const double *v, double *out)) \
     /* v += Σ weight[c]·x[c] */ \
     K(void, combine, (sp_index n, sp_vectors x, sp_index count, const double *weight, double *v)) \
-    /* y[k] += Σ weights[k·count + c]·x[c], in the order of c. SP_PANEL_RUN divides n. */ \
-    K(void, combine_many, (sp_index n, sp_vectors x, sp_index count, const double *weights, \
-                           double *const *y, sp_index y_count)) \
-    /* out = high, moved by `low` places in float64. Splitting is the inverse, but for underflow. */ \
-    K(void, join_halves, (sp_index n, const float *high, const int32_t *low, double *out)) \
+    /* y[k] += Σ weights[k·count + c]·x[c], in the order of c. The rough one reads `high` alone. */ \
+    K(void, exact_combine, (sp_halves x, const double *weights, double *const *y, sp_index y_count)) \
+    K(void, rough_combine, (sp_halves x, const float *weights, float *const *y, sp_index y_count)) \
+    /* out[k][columns[c]] += x[c]·y[k] */ \
+    K(void, exact_cross, (sp_halves x, double *const *y, sp_index y_count, double *const *out)) \
+    K(void, rough_cross, (sp_halves x, float *const *y, sp_index y_count, double *const *out)) \
+    /* out = x + change, and out = x − y */ \
+    K(void, add_singles, (sp_index n, const double *x, const float *change, double *out)) \
+    K(void, single_differences, (sp_index n, const double *x, const double *y, float *out)) \
+    /* As in sp_halves. It is exact, but for underflow. */ \
     K(void, split_halves, (sp_index n, const double *x, float *high, int32_t *low)) \
     /* Starts to bring these bytes into the cache */ \
     K(void, fetch_ahead, (const void *memory, sp_index size)) \

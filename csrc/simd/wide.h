@@ -9,6 +9,8 @@
 enum { WIDE = 16 };
 typedef __m512 wide;
 INLINE wide wide_all(float x) { return _mm512_set1_ps(x); }
+INLINE wide wide_load(const float *p) { return _mm512_loadu_ps(p); }
+INLINE void wide_store(float *p, wide x) { _mm512_storeu_ps(p, x); }
 INLINE wide wide_fma(wide a, wide b, wide c) { return _mm512_fmadd_ps(a, b, c); }
 INLINE void wide_four_sums(const wide a[4], float *out) {
     __m256 half[4];

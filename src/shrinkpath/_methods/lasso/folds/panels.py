@@ -15,14 +15,14 @@ from shrinkpath._data.design import Design
 from shrinkpath._data.folds import Fold
 from shrinkpath._types import FloatArray, IndexArray
 
-_DEPTH = 256  # rows of a panel, which stays in the second-level cache
+_DEPTH = 128  # rows of a panel. It stays in the second-level cache, beside the next one.
 _ENTRIES_PER_PRODUCT = 2**17
 _LEAST_PANELS = 4  # in a product, for BLAS to run at full speed
 _LEAST_ROOT = 1e-8  # A row with less curvature adds only subnormal numbers, which are slow.
 _LINE = 16  # entries in a cache line
 NO_BLOCK = -1  # what the whole data leaves out
 
-_Entry = TypeVar("_Entry", np.float32, np.int32)
+_Entry = TypeVar("_Entry", np.float32, np.float64, np.int32)
 
 
 class Panels:
@@ -87,7 +87,7 @@ class Panels:
 
     def lane_rows(self, n_lanes: int) -> FloatArray:
         """Room for each lane's η and residuals, which an exact pass fills."""
-        return np.zeros((n_lanes, len(self.blocks), 2, self._high.shape[2]))
+        return _aligned((n_lanes, len(self.blocks), 2, self._high.shape[2]), np.float64)
 
     def eta_of(self, rows: FloatArray) -> FloatArray:
         """From what an exact pass has left of one lane."""
@@ -120,7 +120,7 @@ class Panels:
         return float(largest), parts
 
 
-def _aligned(shape: tuple[int, int, int], dtype: type[_Entry]) -> NDArray[_Entry]:
-    memory = np.empty(prod(shape) + _LINE, dtype)
+def _aligned(shape: tuple[int, ...], dtype: type[_Entry]) -> NDArray[_Entry]:
+    memory = np.zeros(prod(shape) + _LINE, dtype)
     first = -(memory.ctypes.data // memory.itemsize) % _LINE
     return memory[first : first + prod(shape)].reshape(shape)
