@@ -99,6 +99,10 @@ def lazy_data(n_chunks):
     return stacked(xs, float, TALL_COLUMNS), stacked(ys, float), stacked(folds, int)
 
 
+def bare_products(block):
+    return block.T @ block  # NumPy calls syrk, and SciPy's wrapper cannot be pickled.
+
+
 def dask(scale):
     from distributed import Client, LocalCluster
 
@@ -120,6 +124,8 @@ def dask(scale):
             path = sp.lasso_path(X, y)
         with clock("two passes: cross_validate"):
             sp.cross_validate(path, folds=FOLDS)
+        with clock("bare syrk on the same workers"):
+            X.map_blocks(bare_products, chunks=(TALL_COLUMNS,) * 2, meta=np.empty((0, 0))).sum().compute()
         peak = max(client.run(peak_resident_mb).values())
     print(f"{len(y)} × {TALL_COLUMNS} on two Dask workers: {describe(tuning)}")
     clock.report()

@@ -11,6 +11,8 @@ from shrinkpath._input.categories import declared_order, factorize
 from shrinkpath._input.options import as_count
 from shrinkpath._types import IndexArray, read_only
 
+_LEAST_COUNTED = 1000  # labels. Fewer are sorted in about as little time.
+
 
 def as_labels(name: str, value: Any, n_rows: int, unit: str = "row") -> NDArray[Any]:
     """One label per row, none missing. Python objects become strings or numbers where they are."""
@@ -33,11 +35,9 @@ def as_labels(name: str, value: Any, n_rows: int, unit: str = "row") -> NDArray[
 
 def distinct_labels(name: str, labels: NDArray[Any]) -> tuple[NDArray[Any], IndexArray]:
     """The sorted distinct labels, and each row's place among them."""
-    if labels.dtype.kind in "fiub" and labels.ndim == 1 and labels.size:  # Two need no sort.
-        ends = np.array([labels.min(), labels.max()], labels.dtype)
-        is_high = labels != ends[0]
-        if ends[0] < ends[1] and np.array_equal(is_high, labels == ends[1]):
-            return read_only(ends), is_high.astype(np.int64)
+    counted = _count_small_integers(labels)
+    if counted is not None:
+        return counted
     try:
         distinct, codes = interruptible(
             lambda: np.unique(labels, return_inverse=True), ROW_WORK * len(labels)
@@ -45,6 +45,21 @@ def distinct_labels(name: str, labels: NDArray[Any]) -> tuple[NDArray[Any], Inde
     except TypeError:
         raise TypeError(f"{name} must hold labels of one type that can be sorted") from None
     return read_only(distinct), codes.astype(np.int64)
+
+
+def _count_small_integers(labels: NDArray[Any]) -> tuple[NDArray[Any], IndexArray] | None:
+    """`distinct_labels` without a sort, if they are whole numbers from 0 to their count."""
+    if labels.dtype.kind not in "fiub" or labels.ndim != 1 or len(labels) < _LEAST_COUNTED:
+        return None
+    if not (labels.min() >= 0 and labels.max().item() <= len(labels)):
+        return None
+    whole = labels.astype(np.int64)
+    if labels.dtype.kind == "f" and not np.array_equal(whole, labels):
+        return None
+    is_present = np.bincount(whole) > 0
+    distinct = np.flatnonzero(is_present).astype(labels.dtype)
+    codes = whole if is_present.all() else (np.cumsum(is_present, dtype=np.int64) - 1)[whole]
+    return read_only(distinct), codes
 
 
 def in_declared_order(classes: NDArray[Any], column: Any) -> NDArray[Any]:

@@ -67,8 +67,9 @@ class CrossMoments:
         mean = (shares[:, None] * means).sum(axis=0)
         between = np.sqrt(shares)[:, None] * (means - mean)
         covariance = between.T @ between
+        term = np.empty_like(covariance)  # A Dask worker pays page faults for each new array.
         for share, part in zip(shares, parts, strict=True):
-            covariance += share * part.covariance
+            covariance += np.multiply(share, part.covariance, out=term)
         merged = ColumnMoments(
             shift,
             mean,
