@@ -125,7 +125,9 @@ def dask(scale):
         with clock("two passes: cross_validate"):
             sp.cross_validate(path, folds=FOLDS)
         with clock("bare syrk on the same workers"):
-            X.map_blocks(bare_products, chunks=(TALL_COLUMNS,) * 2, meta=np.empty((0, 0))).sum().compute()
+            X.map_blocks(
+                bare_products, chunks=(TALL_COLUMNS,) * 2, meta=np.empty((0, 0))
+            ).sum().compute()
         peak = max(client.run(peak_resident_mb).values())
     print(f"{len(y)} × {TALL_COLUMNS} on two Dask workers: {describe(tuning)}")
     clock.report()

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shrinkpath as sp
+from shrinkpath._core import _native
 from shrinkpath._core.routes import trace
 from shrinkpath._input.codes import CodedMatrix
 from shrinkpath._input.features import as_features
@@ -103,6 +104,30 @@ def test_each_family_and_ratio(rng, frame, name, l1_ratio):
     assert_same_path(found, expected, frame, offset=offset)
     assert_allclose(found.df, expected.df, atol=1e-3)
     assert found.n_nonzero[0] == 0 or l1_ratio == 0
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("name", ["gaussian", "poisson", "binomial", "huber"])
+def test_a_fine_grid_is_forecast_without_a_path_solver(rng, monkeypatch, name, nested):
+    frame = make_frame(rng, nested=nested)
+    y = respond(rng, name, model_matrix(frame))
+    options = {"family": name, "l1_ratio": 0.9, "n_lambdas": 50, "lambda_min_ratio": 1e-3}
+    with trace("model_matrix/dense"):
+        expected = sp.lasso_path(frame, y, **options)
+    if name != "huber":  # Its best constant has no formula.
+        monkeypatch.delattr(_native, "PathSolver")
+    with trace(*CODES):
+        found = sp.lasso_path(frame, y, **options)
+    assert_same_path(found, expected, frame)
+    assert found.n_nonzero[0] == 0
+
+
+def test_a_grid_with_gaps_and_clusters(frame, counts):
+    lambdas = [0.05, 0.0499999, 0.0499998, 0.03, 0.029, 0.028, 0.027, 0.001, 0.0009, 0.0008]
+    options = {"family": "poisson", "lambdas": lambdas}
+    found, expected, routes = both(lambda: sp.lasso_path(frame, counts, **options))
+    assert routes == {"tables"}
+    assert_same_path(found, expected, frame)
 
 
 def test_the_adaptive_df_counts_the_weights(frame, counts):
