@@ -198,7 +198,7 @@ bool sp_levels_solve(sp_levels *s, double lambda, sp_level_point *point, double 
 
 sp_table_moments sp_levels_moments(sp_levels *s) {
     if (!s->has_table) sp_levels_tabulate(s);
-    return sp_cross_table_moments(s->ctx, &s->table, &s->tabulated);
+    return sp_cross_table_moments(&s->table, &s->tabulated);
 }
 
 double sp_levels_residual_rms(sp_levels *s) {

@@ -103,17 +103,16 @@ void sp_cross_table_row(const sp_cross_table *t, const sp_margins *m, sp_index j
     out[j] = SP_MAX((f < t->n_factors ? mean : m->squares[j] * scale) - mean * mean, 0);
 }
 
-sp_table_moments sp_cross_table_moments(sp_context *ctx, const sp_cross_table *t,
-                                        const sp_margins *m) {
-    sp_table_moments out = {t->size, t->n_factors && !ctx->status ? t->start[1] : 0, t->feature,
-                            NULL, NULL};
-    out.mean = SP_NEW(ctx, double, t->size);
-    out.rows = SP_NEW(ctx, double, (t->size - out.n_first) * t->size);
-    for (sp_index j = 0; j < t->size && !sp_poll(ctx, (double)t->size); j++) {
-        out.mean[j] = m->of_slot[j].mass / m->total.mass;
-        if (j >= out.n_first) sp_cross_table_row(t, m, j, out.rows + (j - out.n_first) * t->size);
+sp_table_moments sp_cross_table_moments(const sp_cross_table *t, const sp_margins *m) {
+    return (sp_table_moments){t->size, t->size && t->n_factors ? t->start[1] : 0, t->feature, t, m};
+}
+
+void sp_write_moments(sp_context *ctx, sp_table_moments of, double *mean, double *rows) {
+    for (sp_index j = 0; j < of.size && !sp_poll(ctx, (double)of.size); j++) {
+        mean[j] = of.margins->of_slot[j].mass / of.margins->total.mass;
+        if (j >= of.n_first)
+            sp_cross_table_row(of.table, of.margins, j, rows + (j - of.n_first) * of.size);
     }
-    return out;
 }
 
 void sp_covariance_by_table(sp_context *ctx, const sp_matrix *matrix, const sp_matrix *y,

@@ -72,11 +72,14 @@ void sp_cross_table_row(const sp_cross_table *t, const sp_margins *m, sp_index j
 typedef struct {
     sp_index size, n_first;
     const sp_index *feature;
-    double *mean, *rows; /* the rows have `size` places, with zeros after the diagonal */
+    const sp_cross_table *table;
+    const sp_margins *margins;
 } sp_table_moments;
 
-sp_table_moments sp_cross_table_moments(sp_context *ctx, const sp_cross_table *t,
-                                        const sp_margins *m);
+sp_table_moments sp_cross_table_moments(const sp_cross_table *t, const sp_margins *m);
+
+/* Each of the `rows` has `size` places, and those after the diagonal are left as they are. */
+void sp_write_moments(sp_context *ctx, sp_table_moments moments, double *mean, double *rows);
 
 /* The `covariance` of a matrix of codes. */
 void sp_covariance_by_table(sp_context *ctx, const sp_matrix *x, const sp_matrix *y,

@@ -8,12 +8,11 @@ cdef extern from "matrix/cross_table.h" nogil:
     ctypedef struct sp_table_moments:
         sp_index size, n_first
         const sp_index *feature
-        double *mean
-        double *rows
     sp_cross_table sp_cross_table_new(sp_context *, const sp_codes *, sp_selection,
                                       const double *centre, const void *extra, sp_index n_extra)
     sp_margins sp_cross_table_weigh(sp_context *, sp_cross_table *, const double *weights)
-    sp_table_moments sp_cross_table_moments(sp_context *, const sp_cross_table *, const sp_margins *)
+    sp_table_moments sp_cross_table_moments(const sp_cross_table *, const sp_margins *)
+    void sp_write_moments(sp_context *, sp_table_moments, double *mean, double *rows)
 
 cdef extern from "levels/levels.h" nogil:
     ctypedef struct sp_level_problem:
@@ -54,12 +53,13 @@ def count_codes(const narrow_code[::1] codes, sp_index n_labels):
     return counts
 
 
-cdef read_moments(sp_table_moments m):
-    return (
-        copy_out(m.feature, m.size, np.int64),
-        copy_out(m.mean, m.size, np.float64),
-        copy_out(m.rows, (m.size - m.n_first) * m.size, np.float64).reshape(-1, m.size),
-    )
+cdef read_moments(Call call, sp_table_moments m):
+    mean, rows = np.empty(m.size), np.zeros((m.size - m.n_first, m.size))
+    cdef double *to_mean = floats(mean)
+    cdef double *to_rows = floats(rows.ravel())
+    with call, nogil:
+        sp_write_moments(&call.ctx, m, to_mean, to_rows)
+    return copy_out(m.feature, m.size, np.int64), mean, rows
 
 
 def table_moments(Matrix x not None, rows, const double[::1] weights, const double[::1] centre):
@@ -72,8 +72,8 @@ def table_moments(Matrix x not None, rows, const double[::1] weights, const doub
     with call, nogil:
         table = sp_cross_table_new(&call.ctx, &x.codes, chosen, &centre[0], NULL, 0)
         margins = sp_cross_table_weigh(&call.ctx, &table, &weights[0])
-        moments = sp_cross_table_moments(&call.ctx, &table, &margins)
-    return read_moments(moments)
+        moments = sp_cross_table_moments(&table, &margins)
+    return read_moments(call, moments)
 
 
 cdef class LevelSolver:
@@ -120,7 +120,7 @@ cdef class LevelSolver:
         cdef sp_table_moments moments
         with self.call, nogil:
             moments = sp_levels_moments(self.solver)
-        return read_moments(moments)
+        return read_moments(self.call, moments)
 
     def residual_rms(self):
         cdef double rms
