@@ -36,7 +36,12 @@ INLINE vec vec_entries(sp_halves x, sp_index i) {
 #endif
 }
 
-INLINE void vec_fetch_rest(sp_halves x, sp_index i) { prefetch(x.low + i); }
+/* The combination has skipped the columns without a coefficient, so both halves may be missing. */
+INLINE void vec_fetch_rest(sp_halves x, sp_index i) {
+    prefetch(x.high + i);
+    prefetch(x.low + i);
+}
+
 INLINE void vec_four_sums(const vec a[4], double *zeros) { vec_add_four_sums(a, zeros); }
 INLINE wide wide_entries(sp_halves x, sp_index i) { return wide_load(x.high + i); }
 INLINE void wide_fetch_rest(sp_halves x, sp_index i) { prefetch(x.high + i); }
