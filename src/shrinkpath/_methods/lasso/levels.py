@@ -1,7 +1,5 @@
 """The elastic net on a frame's codes, by csrc/levels, for as far as that proves its points."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +9,6 @@ from scipy import sparse
 from shrinkpath._core import _native
 from shrinkpath._core.locks import cached_property
 from shrinkpath._core.routes import Choice
-from shrinkpath._data.design import Design
 from shrinkpath._data.level_table import LevelTable
 from shrinkpath._data.rows import Rows
 from shrinkpath._input.coded_features import CodedFeatures
@@ -55,6 +52,9 @@ def tables_beat_gram(data: Rows, settings: Settings, grid: FloatArray) -> bool:
     return data.n_features**3 > _PASS_OVER_FACTOR * len(grid) * size
 
 
+_Kernel = _native.LevelSolver
+
+
 class _Point(NamedTuple):
     coef: FloatArray
     intercept: float
@@ -82,7 +82,7 @@ class LevelSolver(ElasticNetSolver):
 
     def _fit_unpenalized(self) -> None:
         self._start: Solutions | None = None  # the latest point, if the path solver is not there
-        self._kernel: _native.LevelSolver | None = None
+        self._kernel: _Kernel | None = None
         self._latest: _Point | None = None  # the kernel's
         self._free = free = self._fit_constant() or self._fit_by_path_solver()
         self._has_failed = not (free.remainder.null_loss > 0 and free.trace < np.inf)
@@ -154,7 +154,7 @@ class LevelSolver(ElasticNetSolver):
             return replace(head, stop_reason=too_many(max_nonzero))
         return _joined(head, tail)
 
-    def _new_kernel(self, free: _FreeFit) -> _native.LevelSolver:
+    def _new_kernel(self, free: _FreeFit) -> _Kernel:
         design, response, penalty = self.design, self.response, self.penalty
         assert response.native is not None and response.intercept is not None
         l1_ratio = self.settings.l1_ratio
@@ -163,7 +163,7 @@ class LevelSolver(ElasticNetSolver):
         if self._start is not None:
             lam, coef = self._start.index[0], self._start.coefficients.row(0)
             intercept = self._start.intercept[0] - response.shift
-        return _native.LevelSolver(
+        return _Kernel(
             design.native(),
             response.native,
             mean=design.moments.mean,
