@@ -4,11 +4,30 @@
 /* Centring a level with more of the weight, after its products, would lose over two digits. */
 #define MOST_SHARE 0.99
 
-static void tabulate_pair(const sp_cross_table *t, sp_index f, sp_index g, const double *h) {
-    const int16_t *down = t->codes[f], *across = t->codes[g];
+/* Factor f with `count` earlier ones from g on, which share a reading of the rows. */
+INLINE void tabulate_run(const sp_cross_table *t, sp_index f, sp_index g, const int count,
+                         const double *h) {
+    const int16_t *down = t->codes[f], *across[SP_CODE_RUN];
+    double *cells[SP_CODE_RUN];
     sp_index stride = t->start[f];
-    double *cells = t->cross[stride] + stride + t->start[g] + 1;
-    for (sp_index i = 0; i < t->n_rows; i++) cells[down[i] * stride + across[i]] += h[i];
+    for (int u = 0; u < count; u++) {
+        across[u] = t->codes[g + u];
+        cells[u] = t->cross[stride] + stride + t->start[g + u] + 1;
+    }
+    for (sp_index i = 0; i < t->n_rows; i++) {
+        sp_index line = down[i] * stride;
+        double weight = h[i];
+        for (int u = 0; u < count; u++) cells[u][line + across[u][i]] += weight;
+    }
+}
+
+static void tabulate_factors(const sp_cross_table *t, sp_index f, sp_index g, const double *h) {
+    switch (f - g) {
+    case 1: tabulate_run(t, f, g, 1, h); break;
+    case 2: tabulate_run(t, f, g, 2, h); break;
+    case 3: tabulate_run(t, f, g, 3, h); break;
+    default: tabulate_run(t, f, g, SP_CODE_RUN, h);
+    }
 }
 
 /* The products of numeric columns k and k + 1 with all before them. They are the margins of a pass
@@ -40,9 +59,9 @@ static void tabulate_numbers(sp_context *ctx, const sp_cross_table *t, sp_index 
 void sp_cross_table_fill(sp_context *ctx, sp_cross_table *t, const double *h, const sp_margins *m) {
     for (sp_index f = 0; f < t->n_parts; f++) {
         for (sp_index j = t->start[f]; j < t->start[f + 1]; j++) sp_zero(t->cross[j], t->start[f]);
-        for (sp_index g = 0; g < f && f < t->n_factors; g++) {
-            tabulate_pair(t, f, g, h);
-            if (sp_poll(ctx, 8.0 * (double)t->n_rows)) return;
+        for (sp_index g = 0; g < f && f < t->n_factors; g += SP_CODE_RUN) {
+            tabulate_factors(t, f, g, h);
+            if (sp_poll(ctx, 16.0 * (double)t->n_rows)) return;
         }
     }
     sp_margins sums = sp_margins_new(ctx, t);
@@ -84,17 +103,16 @@ void sp_cross_table_row(const sp_cross_table *t, const sp_margins *m, sp_index j
     out[j] = SP_MAX((f < t->n_factors ? mean : m->squares[j] * scale) - mean * mean, 0);
 }
 
-sp_table_moments sp_cross_table_moments(sp_context *ctx, const sp_cross_table *t,
-                                        const sp_margins *m) {
-    sp_table_moments out = {t->size, t->n_factors && !ctx->status ? t->start[1] : 0, t->feature,
-                            NULL, NULL};
-    out.mean = SP_NEW(ctx, double, t->size);
-    out.rows = SP_NEW(ctx, double, (t->size - out.n_first) * t->size);
-    for (sp_index j = 0; j < t->size && !sp_poll(ctx, (double)t->size); j++) {
-        out.mean[j] = m->of_slot[j].mass / m->total.mass;
-        if (j >= out.n_first) sp_cross_table_row(t, m, j, out.rows + (j - out.n_first) * t->size);
+sp_table_moments sp_cross_table_moments(const sp_cross_table *t, const sp_margins *m) {
+    return (sp_table_moments){t->size, t->size && t->n_factors ? t->start[1] : 0, t->feature, t, m};
+}
+
+void sp_write_moments(sp_context *ctx, sp_table_moments of, double *mean, double *rows) {
+    for (sp_index j = 0; j < of.size && !sp_poll(ctx, (double)of.size); j++) {
+        mean[j] = of.margins->of_slot[j].mass / of.margins->total.mass;
+        if (j >= of.n_first)
+            sp_cross_table_row(of.table, of.margins, j, rows + (j - of.n_first) * of.size);
     }
-    return out;
 }
 
 void sp_covariance_by_table(sp_context *ctx, const sp_matrix *matrix, const sp_matrix *y,
