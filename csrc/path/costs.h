@@ -42,7 +42,7 @@
 
 /* The Newton loop. */
 #define CHEAP_PASS 2e4           /* a GLM whose pass costs less is solved to rounding level */
-#define STEP_OVERHEAD 2e3        /* of a lasso's step; on 40 to 90 rows, 2e4 lost up to 25% */
+#define LASSO_STEP_COST 2e3      /* of a lasso's step; on 40 to 90 rows, 2e4 lost up to 25% */
 #define FIRST_SWEEPS 25          /* a first guess at the sweeps of descent per solve */
 #define FIRST_SPARSE_SWEEPS 12   /* the same for squared error on sparse columns */
 #define UNPENALIZED_SWEEPS 10000 /* the same without a penalty, where descent is slow */

@@ -163,7 +163,7 @@ static bool newton_step(sp_solver *s, origin *from, double violation, double str
 static bool should_renew(sp_solver *s, int iteration, double violation, double last) {
     double size = (double)s->set.size;
     double pass = 2 * s->set.pass_cost + LOSS_COST * (double)sp_eta_size(s) + 2 * size * size;
-    if (s->l1 > 0) pass += STEP_OVERHEAD;
+    if (s->l1 > 0) pass += LASSO_STEP_COST;
     double renewal = s->ops->renewal_cost(s);
     if (iteration < 2) return s->stale_hessian_work + pass > renewal;
     s->stale_hessian_work += pass;
