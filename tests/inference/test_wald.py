@@ -167,3 +167,14 @@ def test_separation_and_an_exact_fit_are_refused():
         wald(TABLE, TABLE["a"] > 0, family="binomial")
     with pytest.raises(ValueError, match="fits y exactly"):
         wald(TABLE, 2 * TABLE["a"] + 1)
+
+
+def test_a_feature_that_only_tells_the_stratum_does_not_run_off(rng):
+    """The order of the rows changes the rounding that is all there is of its curvature."""
+    X = WITH_COPY.assign(stratum=STRATA)
+    for _ in range(20):
+        order = rng.permutation(len(X))
+        y = sp.censored(*(np.asarray(v)[order] for v in (TIME, EVENT)), strata=STRATA[order])
+        rows = {name: np.asarray(values)[order] for name, values in ROWS.items()}
+        fit = sp.lasso_path(X.iloc[order], y, lambdas=[0.1], family="cox", **rows).at(0)
+        assert fit.converged and abs(fit.coef[-1]) < 10

@@ -95,8 +95,11 @@ class RowLoss:
         roots = np.sqrt(np.maximum(curvature, EPS / self.eta_unit * abs(residual) + 1e-200))
         reduce = self._reduce_diagonal if self._loss.is_diagonal else self._reduce_coupled
         root, working_residual = reduce(roots, residual / roots)
-        rounding = self._precision * np.linalg.norm(root, axis=0)
-        return LeastSquares(root, working_residual + root @ beta, rounding)
+        sizes = np.linalg.norm(root, axis=0)
+        if not self._loss.is_diagonal:
+            # The coupling can cancel a column, as strata do, and leave only its rounding.
+            sizes = np.sqrt(roots**2 @ as_dense(self._columns) ** 2).ravel()
+        return LeastSquares(root, working_residual + root @ beta, self._precision * sizes)
 
     def _reduce_diagonal(
         self, roots: FloatArray, working: FloatArray
