@@ -101,7 +101,11 @@ def test_rows_of_very_different_lengths(way):
     X[:7] = np.random.default_rng(1).random((7, 200)) * (np.arange(200) < 130 + 10 * np.c_[:7])
     X[7:20] = 0
     X = sparse.csc_array(X)
-    assert_optimal(X, y, in_lanes(way, X, y, family="poisson"), "poisson")
+    with trace(LANES, ROWS, way) as taken:
+        path = sp.lasso_path(X, y, family="poisson", **GRID)
+    assert_optimal(X, y, path, "poisson")
+    # The long rows correlate the columns. Rounding then decides if sweeps hand some λ back.
+    assert way in taken and (way == "lanes/by_columns" or SINGLY not in taken)
 
 
 def test_a_tight_tolerance_is_met(way):
