@@ -95,8 +95,9 @@ class RowLoss:
         roots = np.sqrt(np.maximum(curvature, EPS / self.eta_unit * abs(residual) + 1e-200))
         reduce = self._reduce_diagonal if self._loss.is_diagonal else self._reduce_coupled
         root, working_residual = reduce(roots, residual / roots)
-        sizes = np.linalg.norm(root, axis=0)
-        if not self._loss.is_diagonal:
+        if self._loss.is_diagonal:
+            sizes = np.linalg.norm(root, axis=0)
+        else:
             # The coupling can cancel a column, as strata do, and leave only its rounding.
             sizes = np.sqrt(roots**2 @ as_dense(self._columns) ** 2).ravel()
         return LeastSquares(root, working_residual + root @ beta, self._precision * sizes)
